@@ -1,0 +1,123 @@
+//! Every method of the socket API, as a type.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::*;
+
+/// A JSON-RPC method. Its parameters are the fields of `Params`, by name.
+pub trait Method {
+    const NAME: &'static str;
+    const SUMMARY: &'static str;
+    type Params: Serialize + DeserializeOwned + JsonSchema + Send + 'static;
+    type Output: Serialize + DeserializeOwned + JsonSchema + Clone + Send + 'static;
+}
+
+pub(crate) trait Visitor {
+    fn visit<M: Method>(&mut self);
+}
+
+macro_rules! methods {
+    ($(#[doc = $summary:literal] $type:ident = $name:literal ($params:ty) -> $output:ty;)*) => {
+        $(
+            #[doc = $summary]
+            #[derive(Debug)]
+            pub enum $type {}
+
+            impl Method for $type {
+                const NAME: &'static str = $name;
+                const SUMMARY: &'static str = $summary.trim_ascii();
+                type Params = $params;
+                type Output = $output;
+            }
+        )*
+
+        pub const NAMES: &[&str] = &[$($name),*];
+
+        pub(crate) fn visit_all(visitor: &mut impl Visitor) {
+            $(visitor.visit::<$type>();)*
+        }
+    };
+}
+
+methods! {
+    /// Returns the OpenRPC document for this API.
+    RpcDiscover = "rpc.discover" (Nothing) -> serde_json::Value;
+
+    /// Agrees on the protocol, and offers this connection's environment, key and endpoint.
+    DaemonHello = "daemon.hello" (HelloParams) -> DaemonStatus;
+    /// Describes the daemon.
+    DaemonGetStatus = "daemon.status" (Nothing) -> DaemonStatus;
+    /// Stops the daemon after answering. Unfinished runs go on when it next starts.
+    DaemonStop = "daemon.stop" (StopParams) -> Nothing;
+    /// Tries a key and keeps it in an owner-only file.
+    DaemonLogin = "daemon.login" (LoginParams) -> LoggedIn;
+    /// Checks the key, endpoint, canary, git, sandbox and disk.
+    DaemonDoctor = "daemon.doctor" (DoctorParams) -> Checkup;
+
+    /// Starts a run or a chat, and returns at once.
+    SessionStart = "session.start" (StartParams) -> Session;
+    /// Describes a session.
+    SessionGet = "session.get" (IdParams) -> Session;
+    /// Lists sessions, newest first.
+    SessionList = "session.list" (ListParams) -> Sessions;
+    /// Lists a session's turns with their prompts, tool calls and checkpoints.
+    SessionTurns = "session.turns" (IdParams) -> Turns;
+    /// Replays and follows a session's log as `session.event` notifications, up to an `end` event.
+    SessionWatch = "session.watch" (WatchParams) -> Session;
+    /// Ends this connection's watch of a session.
+    SessionUnwatch = "session.unwatch" (IdParams) -> Nothing;
+    /// Steers a working session between turns, or continues one that is at rest.
+    SessionSend = "session.send" (SendParams) -> Sent;
+    /// Answers the session's question.
+    SessionAnswer = "session.answer" (AnswerParams) -> Nothing;
+    /// Stops the run or the exchange, and answers once the session is at rest.
+    SessionCancel = "session.cancel" (IdParams) -> Session;
+    /// Switches between editing and planning.
+    SessionSetMode = "session.set_mode" (SetModeParams) -> Session;
+    /// Sets or clears an objective that keeps a chat working until it is met.
+    SessionSetGoal = "session.set_goal" (SetGoalParams) -> Session;
+    /// Moves a session at rest to another lane, at the price of its cached prompt.
+    SessionSetLane = "session.set_lane" (SetLaneParams) -> LaneQuote;
+    /// Adds a note to the memory that later sessions start with.
+    SessionRemember = "session.remember" (RememberParams) -> Remembered;
+    /// Compacts the conversation of a session at rest.
+    SessionCompact = "session.compact" (IdParams) -> Compacted;
+    /// Takes the files and conversation of a session at rest back to an earlier turn.
+    SessionRewind = "session.rewind" (RewindParams) -> Rewound;
+    /// Copies a session into an idle one with a worktree of its own.
+    SessionFork = "session.fork" (ForkParams) -> Session;
+
+    /// Lists the worktrees that px keeps.
+    WorktreeList = "worktree.list" (Nothing) -> Worktrees;
+    /// Shows what a session changed.
+    WorktreeDiff = "worktree.diff" (IdParams) -> Diff;
+    /// Runs the verify commands on the files of a session at rest.
+    WorktreeVerify = "worktree.verify" (IdParams) -> Verification;
+    /// Brings a result onto the user's current branch.
+    WorktreeApply = "worktree.apply" (ApplyParams) -> Applied;
+    /// Saves a session's work under a ref, then removes its worktree and branch.
+    WorktreeDiscard = "worktree.discard" (IdParams) -> Discarded;
+    /// Discards applied, empty and old worktrees, and prunes logs and checkpoints.
+    WorktreeGc = "worktree.gc" (GcParams) -> Collected;
+
+    /// Writes `.px/verify.toml` from what is in the tree, and tries it.
+    RepoInit = "repo.init" (InitParams) -> Initialised;
+    /// Lets the MCP servers in a repository's `.mcp.json` start, for as long as that file is unchanged.
+    RepoTrust = "repo.trust" (TrustParams) -> Trusted;
+
+    /// Lists the prefix snapshots.
+    PrefixList = "prefix.list" (Nothing) -> Prefixes;
+    /// Shows one prefix snapshot.
+    PrefixGet = "prefix.get" (PrefixParams) -> Prefix;
+    /// Reports a session's hits and misses, turn by turn.
+    PrefixReport = "prefix.report" (IdParams) -> CacheReport;
+
+    /// Totals the ledger, and groups it.
+    LedgerSummary = "ledger.summary" (SummaryParams) -> CostSummary;
+    /// Lists the ledger's rows, oldest first.
+    LedgerCalls = "ledger.calls" (CallsParams) -> Calls;
+    /// Compares the ledger with how the account's balance moved since the last audit.
+    LedgerAudit = "ledger.audit" (Nothing) -> Audit;
+}

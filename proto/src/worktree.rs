@@ -1,0 +1,112 @@
+use std::path::PathBuf;
+
+use crate::{SessionId, Tests, Verdict, params, results};
+
+params! {
+    pub struct ApplyParams {
+        pub id: SessionId,
+        /// Take a result that is neither `passed` nor `review`.
+        #[serde(default)]
+        pub force: bool,
+    }
+
+    #[serde(default)]
+    pub struct GcParams {
+        /// Also collect results that nobody applied, once they are this many days old. 14 unless given.
+        pub older_than_days: Option<u32>,
+    }
+
+    #[serde(default)]
+    pub struct InitParams {
+        pub cwd: PathBuf,
+        /// Replace the `.px/verify.toml` that is there.
+        pub force: bool,
+        /// List the tests that fail today as `known_failures`.
+        pub known_failures: bool,
+    }
+
+    #[serde(default)]
+    pub struct TrustParams {
+        pub cwd: PathBuf,
+        pub revoke: bool,
+    }
+}
+
+results! {
+    #[derive(Copy, Eq)]
+    pub struct Diffstat {
+        pub files: u64,
+        pub insertions: u64,
+        pub deletions: u64,
+    }
+
+    pub struct Worktrees {
+        pub worktrees: Vec<WorktreeInfo>,
+    }
+
+    pub struct WorktreeInfo {
+        pub id: SessionId,
+        pub repo: PathBuf,
+        pub path: PathBuf,
+        pub branch: String,
+    }
+
+    /// The difference from the session's starting tree.
+    pub struct Diff {
+        pub patch: String,
+        pub diffstat: Diffstat,
+        /// True when the patch was too long for one message.
+        pub truncated: bool,
+    }
+
+    pub struct Verification {
+        /// Null in place, where there is no baseline to compare with.
+        pub verdict: Option<Verdict>,
+        /// Whether every verify command exited 0.
+        pub green: bool,
+        pub tests: Tests,
+        pub notes: Vec<String>,
+        /// The failing output, condensed.
+        pub output: String,
+    }
+
+    pub struct Applied {
+        /// The user's branch. Null on a detached HEAD.
+        pub branch: Option<String>,
+        /// Null when the change was left uncommitted, as after `dirty`.
+        pub commit: Option<String>,
+        /// Whether the branch had moved, so that px merged and verified again.
+        pub reverified: bool,
+        pub diffstat: Diffstat,
+    }
+
+    pub struct Discarded {
+        pub id: SessionId,
+        /// The ref that keeps the work. Null when there was none.
+        pub saved_as: Option<String>,
+    }
+
+    pub struct Collected {
+        pub discarded: Vec<Discarded>,
+        /// What was left, and why.
+        pub notes: Vec<String>,
+    }
+
+    pub struct Initialised {
+        pub file: PathBuf,
+        pub contents: String,
+        /// The trial run, in a fresh worktree.
+        pub green: bool,
+        pub passed: u64,
+        pub failing: Vec<String>,
+        pub exit_code_only: bool,
+        /// The failing output, condensed.
+        pub output: String,
+    }
+
+    pub struct Trusted {
+        pub repo: PathBuf,
+        /// The servers that may now start, each with its command or address.
+        pub servers: Vec<String>,
+    }
+}

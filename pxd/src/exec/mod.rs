@@ -1,0 +1,5 @@
+//! The only module that starts processes.
+
+mod trusted;
+
+pub use trusted::trusted;

@@ -1,0 +1,78 @@
+//! Reads the files that people write by hand, however their editor saved them.
+
+use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::path::Path;
+
+use px_proto::{Context, Error, ErrorKind, Result};
+use serde::de::DeserializeOwned;
+
+/// The text of a file, with `\n` line endings. None when there is no such file.
+pub fn read(path: &Path) -> Result<Option<String>> {
+    match std::fs::read(path) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        bytes => decode(path, &bytes.context(ErrorKind::Config, format!("cannot read {}", path.display()))?).map(Some),
+    }
+}
+
+/// Takes UTF-8, or UTF-16 with a byte order mark. `path` only names the file in an error.
+pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let bad = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER));
+    match bad {
+        Some(at) => Err(invalid(path, &text, at, "is not UTF-8 text").hint("save it as UTF-8")),
+        None => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+    }
+}
+
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let at = error.span().map_or(0, |span| span.start);
+        let invisible =
+            text[text.floor_char_boundary(at)..].chars().next().filter(|c| !c.is_ascii() && !c.is_alphabetic());
+        let hint = match invisible {
+            Some(c) => format!("that line has U+{:04X} where TOML needs a plain space or quote", u32::from(c)),
+            None => "correct that line; docs/configuration.md lists every setting".into(),
+        };
+        invalid(path, text, at, "is not valid").detail(error.message()).hint(hint)
+    })
+}
+
+fn invalid(path: &Path, text: &str, at: usize, complaint: &str) -> Error {
+    let line = text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1;
+    Error::new(ErrorKind::Config, format!("{}, line {line}, {complaint}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Settings {
+        name: String,
+    }
+
+    fn load(bytes: &[u8]) -> Result<String> {
+        let path = Path::new("config.toml");
+        parse_toml::<Settings>(path, &decode(path, bytes)?).map(|settings| settings.name)
+    }
+
+    #[test]
+    fn windows_files_read_like_any_other() {
+        let text = "\u{feff}# é\r\n  name = 'é'  \r\n";
+        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!([load(text.as_bytes()), load(&utf16)], [Ok("é".into()), Ok("é".into())]);
+    }
+
+    #[test]
+    fn an_error_names_the_file_the_line_and_the_cause() {
+        for (bytes, cause) in [
+            (&b"name = 'a'\nnmae = 1"[..], "unknown field `nmae`"),
+            (b"\nname = '\xe9'", "not UTF-8"),
+            ("\nname = \u{201c}a\u{201d}".as_bytes(), "U+201C"),
+        ] {
+            let error = load(bytes).unwrap_err().to_string();
+            assert!(error.starts_with("config.toml, line 2") && error.contains(cause), "{error}");
+        }
+    }
+}
