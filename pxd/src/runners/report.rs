@@ -15,6 +15,24 @@ pub struct Report {
     pub unfinished: bool,
 }
 
+impl Report {
+    /// Adds what another runner, or another command, said.
+    pub fn merge(&mut self, other: Report) {
+        other.tests.into_iter().for_each(|(name, outcome)| self.record(name, outcome));
+        self.recognised |= other.recognised;
+        self.build_errors.extend(other.build_errors);
+        self.unfinished |= other.unfinished;
+    }
+
+    /// A test that is reported more than once failed if it ever failed, and is skipped only if it never ran.
+    pub(super) fn record(&mut self, name: String, outcome: Outcome) {
+        let known = self.tests.entry(name).or_insert(outcome);
+        if outcome == Outcome::Failed || *known == Outcome::Skipped {
+            *known = outcome;
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {

@@ -1,0 +1,14 @@
+// A results processor for Jest: unlike a reporter, it leaves the project's own reporters in place.
+'use strict';
+const run = require('./run.cjs').claim();
+
+module.exports = (results) => {
+  for (const { testFilePath: file, testResults: tests, testExecError } of results.testResults) {
+    if (testExecError) run.emit('broken', { file });
+    for (const { ancestorTitles, title, status } of tests) {
+      run.test(file, [...ancestorTitles, title], ['passed', 'failed'].includes(status) ? status : 'skipped');
+    }
+  }
+  if (!results.wasInterrupted) run.emit('end');
+  return results;
+};

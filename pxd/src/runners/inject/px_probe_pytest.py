@@ -1,0 +1,63 @@
+"""A pytest plugin that reports each test to px. An entry point loads it, so its absence breaks nothing."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Generator
+
+import pytest
+
+from px_probe import Run
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
+    run = Run.claim()
+    if run is None:
+        yield
+        return
+    reporter = Reporter(run, str(getattr(early_config, "rootpath", None) or early_config.rootdir))
+    early_config.pluginmanager.register(reporter, "px-reporter")
+    early_config.add_cleanup(lambda: run.close(not reporter.interrupted))
+    outcome = yield
+    if outcome.excinfo:
+        run.emit(event="broken", file=str(getattr(outcome.excinfo[1], "path", "conftest.py")))
+        run.emit(event="end")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: Any) -> None:
+    if config.pluginmanager.has_plugin("px-reporter") or getattr(config, "workerinput", {}).get("px_probe"):
+        option = config.option
+        option.maxfail = 0
+        option.continue_on_collection_errors = True
+        option.lf = option.stepwise = option.stepwise_skip = False
+        # Passes are listed in the output only for when this plugin is not loaded.
+        if getattr(option, "reportchars", "") == "fEp":
+            option.reportchars = "fE"
+
+
+class Reporter:
+    def __init__(self, run: Run, root: str) -> None:
+        self.run, self.root = run, root
+        self.interrupted = False
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["px_probe"] = True
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self.run.emit(event="broken", file=os.path.join(self.root, report.nodeid.partition("::")[0]))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed or report.skipped or (report.passed and report.when == "call"):
+            file, _, name = report.nodeid.partition("::")
+            self.run.emit(event="test", file=os.path.join(self.root, file), name=name, outcome=report.outcome)
+
+    def pytest_keyboard_interrupt(self) -> None:
+        """Also called for `pytest.exit`."""
+        self.interrupted = True
+
+    def pytest_internalerror(self) -> None:
+        self.interrupted = True

@@ -1,0 +1,36 @@
+// The channel on which a JavaScript test runner reports to px.
+'use strict';
+const { appendFileSync, existsSync } = require('fs');
+
+// Tools may load this file more than once, so the run lives on the process.
+const KEY = Symbol.for('px.probe');
+
+class Run {
+  constructor(folder) {
+    this.path = `${folder}/events.${process.pid}-${Date.now()}`;
+    this.seen = new Map();
+  }
+
+  emit(event, fields) {
+    appendFileSync(this.path, `${JSON.stringify({ event, ...fields })}\n`);
+  }
+
+  // Titles need not be unique, so repeats are numbered.
+  test(file, titles, outcome) {
+    const name = titles.join(' > ');
+    const count = (this.seen.get(`${file}::${name}`) || 0) + 1;
+    this.seen.set(`${file}::${name}`, count);
+    this.emit('test', { file, name: count > 1 ? `${name} #${count}` : name, outcome });
+  }
+}
+
+// This process's run, if it is probed. From here on, runners that the tests start are left alone.
+exports.claim = () => {
+  const { env } = process;
+  if (!process[KEY] && env.PX_PROBE && existsSync(env.PX_PROBE)) {
+    process[KEY] = new Run(env.PX_PROBE);
+    delete env.PX_PROBE;
+    env.PYTEST_ADDOPTS = (env.PYTEST_ADDOPTS || '').replace(env.PX_PROBE_ADDOPTS, '');
+  }
+  return process[KEY];
+};

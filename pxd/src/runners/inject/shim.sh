@@ -1,0 +1,155 @@
+#!/bin/sh
+# Stands first on PATH under the name of each tool that px probes, and hands over to the real one.
+# PX_PROBE names the folder for results. A runner unsets it, so that what its tests start is left alone.
+
+tool=${0##*/}
+probe=${0%/*/*}
+finished='px-probe: exit '
+
+# Only folders after this one count, or two probes would call each other for ever.
+find_real() {
+    rest=$PATH:
+    rest=${rest#*"$probe/bin:"}
+    while [ -n "$rest" ]; do
+        folder=${rest%%:*}
+        rest=${rest#*:}
+        real=${folder:-.}/$tool
+        [ "$folder" != "$probe/bin" ] && [ -f "$real" ] && [ -x "$real" ] && return
+    done
+    echo "$tool: command not found" >&2
+    exit 127
+}
+
+# Cargo calls every package's `tests/it.rs` the same. The binary's dependency file says whose it is.
+note_source() {
+    binary=${1##*\(}
+    [ -r "${binary%\)}.d" ] && read -r _ source _ <"${binary%\)}.d" || return
+    folder=$PWD
+    while [ -n "$folder" ] && [ ! -f "$folder/$source" ]; do folder=${folder%/*}; done
+    [ -f "$folder/$source" ] && printf 'px-probe: source %s\n' "$folder/$source"
+}
+
+# Like tee, but it ends with the runner even when a child of a test still holds the pipe.
+copy_to_log() {
+    trap '' PIPE
+    while IFS= read -r line; do
+        printf '%s\n' "$line" >&3
+        case $line in
+            *"$finished"[0-9]*) printf '%s' "${line%"$finished"*}" 2>/dev/null; return "${line##* }" ;;
+            *' Running '*\(*\)) note_source "$line" >&3 ;;
+        esac
+        printf '%s\n' "$line" 2>/dev/null
+    done
+    return 1
+}
+
+# record KIND STDERR ARGS: runs the tool and keeps its output, whatever the caller pipes it through.
+record() {
+    log=$(mktemp "$PX_PROBE/$1.XXXXXX") || exit
+    stderr=$2
+    shift 2
+    unset PX_PROBE
+    PYTEST_ADDOPTS=${PYTEST_ADDOPTS%"$PX_PROBE_ADDOPTS"}
+    { "$real" "$@" 2>&"$stderr"; echo "$finished$?"; } | copy_to_log 3>"$log"
+    exit
+}
+
+probe_cargo() {
+    case " $* " in
+        *' --no-run '* | *' --list '* | *' --help '* | *' -h '* | *' --message-format'*) return ;;
+    esac
+    kind= skip= last=
+    for arg; do
+        case $last:$arg in
+            nextest:run | nextest:r) kind=nextest; break ;;
+            nextest:* | --color:* | --config:* | -Z:* | -C:* | *:[-+]* | *:nextest) ;;
+            *:test | *:t) kind=cargo; break ;;
+            *) return ;;
+        esac
+        last=$arg
+    done
+    [ -n "$kind" ] || return
+    subcommand=$arg
+    for arg; do
+        shift
+        [ -n "$skip" ] && skip= && continue
+        case $arg in
+            -q | --quiet | -v | -vv | --verbose | --format=terse | --color=*) ;;
+            --fail-fast | --ff | --no-fail-fast | --nff | --max-fail=* | --status-level=*) ;;
+            --format | --color | --max-fail | --status-level) skip=1 ;;
+            "$subcommand") set -- "$@" "$arg" --no-fail-fast --color=never; subcommand=-q ;;
+            *) set -- "$@" "$arg" ;;
+        esac
+    done
+    export CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false
+    [ "$kind" = nextest ] && export NEXTEST_STATUS_LEVEL=all
+    record "$kind" 1 "$@"
+}
+
+probe_go() {
+    # `-C folder` has to stay the first flag, so ours go after it.
+    case $1:$2:$3 in
+        test:-C:* | -C:*:test) leading=3 ;;
+        test:-C=* | -C=*:test:*) leading=2 ;;
+        test:*) leading=1 ;;
+        *) return ;;
+    esac
+    stderr=1
+    case " $* " in
+        *' -c '* | *' -n '* | *' -list'[\ =]* | *' -h '*) return ;;
+        *' -json '* | *' --json '*) stderr=2 ;;
+    esac
+    for arg; do
+        shift
+        case $arg in
+            -failfast | --failfast | -failfast=* | -v=false) ;;
+            *) set -- "$@" "$arg" ;;
+        esac
+        leading=$((leading - 1))
+        [ "$leading" = 0 ] && set -- "$@" -v -count=1 -failfast=false
+    done
+    record go "$stderr" "$@"
+}
+
+uses_node_test() {
+    for arg; do
+        case $arg in
+            --test) return ;;
+            *.js | *.[cm]js | *.ts | *.[cm]ts) grep -qs "[\"']node:test[\"']" -- "$arg" && return ;;
+        esac
+    done
+    return 1
+}
+
+probe_node() {
+    uses_node_test "$@" && "$real" --test-reporter=spec --version >/dev/null 2>&1 || return
+    launcher=
+    case $1 in */tsx) launcher=$1; shift ;; esac
+    # Node wants a destination for each reporter as soon as there are two.
+    case " $NODE_OPTIONS $* " in
+        *' --test-reporter-destination'*) ;;
+        *' --test-reporter'[\ =]*) set -- --test-reporter-destination=stdout "$@" ;;
+        *) set -- --test-reporter=spec --test-reporter-destination=stdout "$@" ;;
+    esac
+    exec "$real" ${launcher:+"$launcher"} \
+        --test-reporter="$probe/node/node-test.cjs" --test-reporter-destination=stdout "$@"
+}
+
+# `PYTHONPATH=src pytest` would otherwise drop the hooks.
+probe_python() {
+    case :$PYTHONPATH: in
+        *":$probe/python:"*) ;;
+        *) export PYTHONPATH="$probe/python${PYTHONPATH:+:$PYTHONPATH}" ;;
+    esac
+}
+
+find_real
+if [ -d "$PX_PROBE" ]; then
+    case $tool in
+        cargo) probe_cargo "$@" ;;
+        go) probe_go "$@" ;;
+        node) probe_node "$@" ;;
+        *) probe_python ;;
+    esac
+fi
+exec "$real" "$@"
