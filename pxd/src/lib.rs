@@ -2,9 +2,13 @@
 
 pub mod condense;
 
+pub mod deepseek;
+
 pub mod env;
 
 pub mod exec;
+
+pub mod pricing;
 
 pub mod runners;
 

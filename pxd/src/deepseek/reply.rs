@@ -1,0 +1,110 @@
+//! What the model said, and the ways in which that can be unusable.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// This many bytes of repetition show a loop in a reply that ran into its output cap.
+const SHORT_LOOP: usize = 1024;
+/// This many show one in a reply that is still coming.
+pub(super) const LONG_LOOP: usize = 16 << 10;
+const MIN_REPEATS: usize = 4;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Reply {
+    pub content: String,
+    pub reasoning: String,
+    pub calls: Vec<ToolCall>,
+    /// It ran into `max_tokens`, or px hung up on it.
+    pub truncated: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// Exactly as streamed.
+    pub arguments: String,
+}
+
+impl ToolCall {
+    /// An id for a call that came with none, or with one that is taken.
+    pub fn fresh_id() -> String {
+        format!("call_{:016x}", fastrand::u64(..))
+    }
+
+    fn is_whole(&self) -> bool {
+        !self.name.is_empty() && serde_json::from_str::<serde_json::Value>(&self.arguments).is_ok()
+    }
+}
+
+/// Why a reply must be neither acted on nor kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flaw {
+    Empty,
+    LeakedMarkup,
+    CutArguments,
+    Repetition,
+}
+
+impl Reply {
+    pub fn flaw(&self) -> Option<Flaw> {
+        if self.truncated && self.is_repeating() {
+            Some(Flaw::Repetition)
+        } else if !self.calls.iter().all(ToolCall::is_whole) {
+            Some(Flaw::CutArguments)
+        } else if self.leaks_markup() {
+            Some(Flaw::LeakedMarkup)
+        } else if self.calls.is_empty() && self.content.trim().is_empty() {
+            Some(Flaw::Empty)
+        } else {
+            None
+        }
+    }
+
+    fn is_repeating(&self) -> bool {
+        let arguments = self.calls.last().map(|call| &call.arguments);
+        let last = arguments.unwrap_or(if self.content.is_empty() { &self.reasoning } else { &self.content });
+        ends_in_loop(last, SHORT_LOOP) || ends_in_loop(last, LONG_LOOP)
+    }
+
+    /// Markup in the reasoning is harmless when the calls were then made properly.
+    fn leaks_markup(&self) -> bool {
+        let no_calls = self.calls.is_empty();
+        has_bare_markup(&self.content) || (no_calls && has_bare_markup(&self.reasoning))
+    }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Empty => "the reply was empty",
+            Self::LeakedMarkup => "the reply had tool-call markup as text",
+            Self::CutArguments => "a tool call's arguments were cut off or are not JSON",
+            Self::Repetition => "the reply kept repeating itself",
+        })
+    }
+}
+
+/// Whether `text` has call markup, other than quoted as code beside some prose.
+fn has_bare_markup(text: &str) -> bool {
+    static MARKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"</? ?[|｜]+ ?(DSML ?[|｜]|tool[▁_]calls?[▁_]begin)"));
+    static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s:```.*?```|~~~.*?~~~)|``.+?``|`[^`\n]+`"));
+    if !text.contains(['|', '｜']) || !MARKUP.is_match(text) {
+        return false;
+    }
+    let prose = CODE.replace_all(text, " ");
+    MARKUP.is_match(&prose) || !prose.chars().any(char::is_alphanumeric)
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is a constant")
+}
+
+/// Whether the last `window` bytes of `text` are one passage, over and over.
+pub(super) fn ends_in_loop(text: &str, window: usize) -> bool {
+    let Some(start) = text.len().checked_sub(window) else { return false };
+    let tail = &text.as_bytes()[start..];
+    (1..=window / MIN_REPEATS).any(|period| tail[period..] == tail[..window - period])
+}

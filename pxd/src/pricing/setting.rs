@@ -1,0 +1,57 @@
+//! Prices and dates as people write them in TOML.
+
+use jiff::civil::Date;
+use px_proto::{Band, Money, Price};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+/// One of config.toml's `[[prices]]`: dollars for a million tokens, off-peak.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriceSetting {
+    pub model: String,
+    /// The first day, in UTC, on which it applies.
+    pub from: Option<Day>,
+    pub hit: Money,
+    pub miss: Money,
+    pub output: Money,
+    #[serde(default = "flat", deserialize_with = "factor")]
+    pub peak_factor: f64,
+}
+
+impl PriceSetting {
+    pub(super) fn factor(&self, band: Band) -> f64 {
+        if band == Band::Peak { self.peak_factor } else { 1.0 }
+    }
+
+    pub(super) fn price(&self, band: Band) -> Price {
+        let scale = |money: Money| Money::from_nanos((money.nanos() as f64 * self.factor(band)).round() as u64);
+        Price { hit: scale(self.hit), miss: scale(self.miss), output: scale(self.output) }
+    }
+}
+
+fn flat() -> f64 {
+    1.0
+}
+
+fn factor<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    match f64::deserialize(deserializer)? {
+        factor if factor.is_finite() && factor > 0.0 => Ok(factor),
+        factor => Err(D::Error::custom(format!("{factor} is not a factor above zero, such as 2"))),
+    }
+}
+
+/// A date in TOML, with or without quotes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Day(pub Date);
+
+impl<'de> Deserialize<'de> for Day {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(text) => text,
+            toml::Value::Datetime(date) => date.to_string(),
+            other => other.to_string(),
+        };
+        text.trim().parse().map(Self).map_err(|_| D::Error::custom(format!("{text} is not a date, such as 2027-01-31")))
+    }
+}
