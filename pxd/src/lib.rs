@@ -4,6 +4,8 @@ pub mod condense;
 
 pub mod deepseek;
 
+pub mod anchors;
+
 pub mod env;
 
 pub mod exec;
@@ -11,5 +13,7 @@ pub mod exec;
 pub mod pricing;
 
 pub mod runners;
+
+pub mod tools;
 
 pub mod userfile;

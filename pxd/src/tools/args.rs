@@ -1,0 +1,134 @@
+//! A tool call's arguments, forgiving the slips that leave no doubt about what was meant.
+//!
+//! This is for execution only: the transcript keeps the raw string. Broken JSON is never repaired.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+#[derive(Debug, Clone, Default)]
+pub struct Args(Map<String, Value>);
+
+impl Args {
+    pub fn parse(raw: &str) -> Result<Self, String> {
+        if raw.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let mut value =
+            serde_json::from_str(raw).map_err(|error| format!("the arguments are not valid JSON: {error}"))?;
+        loop {
+            value = match value {
+                Value::String(inner) => serde_json::from_str(&inner).unwrap_or(Value::Bool(false)),
+                Value::Object(mut map) if map.len() == 1 && map.contains_key("arguments") => {
+                    map.remove("arguments").unwrap_or_default()
+                }
+                Value::Object(map) => return Ok(Self(map)),
+                Value::Null => return Ok(Self::default()),
+                _ => return Err("the arguments must be a JSON object".into()),
+            }
+        }
+    }
+
+    pub fn text(&self, name: &str) -> Result<String, String> {
+        self.optional_text(name)?.ok_or_else(|| {
+            let given: Vec<&str> = self.0.keys().map(String::as_str).filter(|key| *key != name).take(8).collect();
+            if given.is_empty() {
+                format!("`{name}` is required")
+            } else {
+                format!("`{name}` is required; got {}", given.join(", "))
+            }
+        })
+    }
+
+    pub fn optional_text(&self, name: &str) -> Result<Option<String>, String> {
+        match self.value(name) {
+            None => Ok(None),
+            Some(Value::String(text)) => Ok(Some(text.clone())),
+            Some(scalar @ (Value::Number(_) | Value::Bool(_))) => Ok(Some(scalar.to_string())),
+            Some(_) => Err(format!("`{name}` must be a string")),
+        }
+    }
+
+    pub fn number(&self, name: &str) -> Result<Option<u64>, String> {
+        let number = match self.value(name) {
+            None => return Ok(None),
+            Some(Value::String(text)) if is_blank(text) => return Ok(None),
+            Some(Value::String(text)) => text.trim().parse().ok(),
+            Some(other) => other.as_f64(),
+        };
+        let whole = number.filter(|number| *number >= 0.0 && number.fract() == 0.0);
+        whole.map(|number| Some(number as u64)).ok_or_else(|| format!("`{name}` must be a whole number, 0 or more"))
+    }
+
+    /// False when absent.
+    pub fn flag(&self, name: &str) -> Result<bool, String> {
+        match self.optional_text(name).map(|text| text.unwrap_or_default().trim().to_lowercase()).as_deref() {
+            Ok("true" | "1") => Ok(true),
+            Ok(text) if matches!(text, "false" | "0") || is_blank(text) => Ok(false),
+            _ => Err(format!("`{name}` must be true or false")),
+        }
+    }
+
+    /// None when absent or null.
+    pub fn value(&self, name: &str) -> Option<&Value> {
+        self.0.get(name).filter(|value| !value.is_null())
+    }
+
+    /// JSON with the keys sorted at every depth, so that equal calls compare equal.
+    pub fn canonical(&self) -> String {
+        sorted(&Value::Object(self.0.clone())).to_string()
+    }
+}
+
+fn is_blank(text: &str) -> bool {
+    matches!(text.trim(), "" | "null")
+}
+
+fn sorted(value: &Value) -> Value {
+    match value {
+        Value::Object(map) => {
+            let in_order: BTreeMap<_, _> = map.iter().collect();
+            in_order.into_iter().map(|(key, value)| (key.clone(), sorted(value))).collect()
+        }
+        Value::Array(items) => items.iter().map(sorted).collect(),
+        scalar => scalar.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn wrapped_and_twice_encoded_arguments_mean_the_same() {
+        let plain = json!({"b": {"y": 1, "x": 2}, "a": "1"});
+        for raw in [
+            plain.clone(),
+            json!(plain.to_string()),
+            json!({"arguments": plain}),
+            json!({"arguments": plain.to_string()}),
+        ] {
+            assert_eq!(Args::parse(&raw.to_string()).unwrap().canonical(), r#"{"a":"1","b":{"x":2,"y":1}}"#);
+        }
+    }
+
+    #[test]
+    fn scalars_are_taken_in_either_spelling_and_null_is_absent() {
+        let args = Args::parse(r#"{"n": " 12", "f": 3.0, "yes": "True", "after": 0, "none": null}"#).unwrap();
+        assert_eq!([args.number("n"), args.number("f"), args.number("none")], [Ok(Some(12)), Ok(Some(3)), Ok(None)]);
+        assert_eq!([args.flag("yes"), args.flag("none")], [Ok(true), Ok(false)]);
+        assert_eq!(args.text("after"), Ok("0".into()));
+    }
+
+    #[test]
+    fn what_is_in_doubt_is_an_error() {
+        for raw in [r#"{"content": "cut of"#, "[1]", r#""words""#] {
+            assert!(Args::parse(raw).is_err(), "{raw}");
+        }
+        let args = Args::parse(r#"{"file": [-1]}"#).unwrap();
+        assert_eq!(args.text("path"), Err("`path` is required; got file".into()));
+        assert!(args.text("file").is_err() && args.number("file").is_err() && args.flag("file").is_err());
+    }
+}

@@ -1,0 +1,95 @@
+//! `read_file`: lines with anchors, pointing to long runs that the model can still see.
+
+use std::io::ErrorKind;
+use std::ops::Range;
+
+use super::encoding::Encoding;
+use super::lines::Lines;
+use super::listing::Listing;
+use super::place::Place;
+use super::{Args, Files, Outcome, count, disk, image, walk};
+use crate::anchors::{Repeat, Seen, Sight, Version};
+
+const MAX_LINES: usize = 2000;
+
+pub fn run(files: &Files, args: &Args, seen: &Seen) -> Result<Outcome, String> {
+    let place = files.to_read(&args.text("path")?)?;
+    let start = args.number("offset")?.unwrap_or(1).saturating_sub(1) as usize;
+    let limit = args.number("limit")?.filter(|&limit| limit > 0).map_or(usize::MAX, |limit| limit as usize);
+    let bytes = load(files, &place)?;
+    if image::media_type(&bytes).is_some() {
+        return look_at(files, &place, &bytes);
+    }
+    let text = match Encoding::decode(&bytes) {
+        Some((text, _)) => text,
+        // A command's log is worth reading even if the command printed a NUL.
+        None if !place.in_root => String::from_utf8_lossy(&bytes).into(),
+        None => return Err(binary(&place)),
+    };
+    let lines = Lines::new(&text);
+    match lines.len() {
+        0 => Ok(Outcome::ok("[px: the file is empty]", "empty")),
+        total if start >= total => Err(format!("{} has only {}", place.name, count(total, "line"))),
+        total => Ok(page(&place.name, &lines, start..start.saturating_add(limit).min(total), seen)),
+    }
+}
+
+/// A file's bytes, or an error that helps to find the right one.
+pub fn load(files: &Files, place: &Place) -> Result<Vec<u8>, String> {
+    disk::read(place).map_err(|error| match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => walk::not_found(files, place),
+        _ => format!("cannot read {}: {error}", place.name),
+    })
+}
+
+pub fn binary(place: &Place) -> String {
+    format!("{} is binary, or in an encoding that px cannot keep; use bash (file, xxd, iconv)", place.name)
+}
+
+fn look_at(files: &Files, place: &Place, bytes: &[u8]) -> Result<Outcome, String> {
+    if !files.images {
+        return Err(format!("{} is an image, and the pro model cannot see images", place.name));
+    }
+    Ok(Outcome { image: Some(image::image_url(bytes)?), ..Outcome::ok("[px: image attached]", "image") })
+}
+
+fn page(path: &str, lines: &Lines, asked: Range<usize>, seen: &Seen) -> Outcome {
+    let version = Version::of(lines.source);
+    let view = seen.view(path, version, &lines.text);
+    let wanted = asked.start..asked.end.min(asked.start + MAX_LINES);
+    let asked_again = view.was_pointed_to(&wanted);
+    let repeats = if asked_again { Vec::new() } else { view.repeats(wanted.clone()) };
+
+    let mut listing = Listing::new(lines);
+    let (mut next, mut pointed) = (wanted.start, None::<Range<usize>>);
+    for repeat in repeats {
+        next = listing.show(next..repeat.lines.start);
+        if next == repeat.lines.start {
+            next = repeat.lines.end;
+            pointed = Some(pointed.map_or(repeat.lines.start, |lines| lines.start)..next);
+            point_to(&mut listing, repeat);
+        }
+    }
+    next = listing.show(next..wanted.end);
+    if next < asked.end {
+        listing.notice(&format!("the file has {} lines; go on with offset={}", lines.len(), next + 1));
+    }
+
+    let (text, sight) = listing.finish(path, version);
+    let mut sights = vec![sight];
+    if asked_again || pointed.is_some() {
+        sights.push(Sight::pointed(path, version, pointed));
+    }
+    Outcome { sights, ..Outcome::ok(text, count(next - wanted.start, "line")) }
+}
+
+fn point_to(listing: &mut Listing, Repeat { lines, shown_at }: Repeat) {
+    let unchanged = format!("lines {}-{} unchanged, as shown earlier", lines.start + 1, lines.end);
+    if shown_at == lines.start {
+        listing.notice(&format!("{unchanged}; ask again to see them"));
+        listing.vouch_for(lines);
+    } else {
+        let (first, last) = (shown_at + 1, shown_at + lines.len());
+        listing.notice(&format!("{unchanged} as {first}-{last}, and those anchors still work; ask again to see them"));
+    }
+}
