@@ -17,3 +17,5 @@ pub mod runners;
 pub mod tools;
 
 pub mod userfile;
+
+pub mod workspace;

@@ -1,0 +1,280 @@
+//! Runs the `git` program on a repository that px names, never on one that git finds.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+use px_proto::{Error, ErrorKind, Result};
+
+use super::CommitId;
+use super::disk::RelPath;
+use crate::env::Env;
+use crate::exec;
+
+/// A git directory and its working tree.
+#[derive(Debug, Clone)]
+pub struct Git {
+    pub dir: PathBuf,
+    pub root: PathBuf,
+    env: Env,
+}
+
+/// What px's own calls do differently from the user's, whatever is configured.
+const SETTINGS: &[&str] = &[
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.untrackedCache=false",
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+    "core.filesRefLockTimeout=10000",
+    "core.packedRefsTimeout=10000",
+    "reftable.lockTimeout=10000",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+    "worktree.useRelativePaths=false",
+];
+
+/// Variables that would point git elsewhere. A client that runs inside a git hook has several.
+const REDIRECTS: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_ATTR_SOURCE",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_GRAFT_FILE",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// The version of the git on the client's PATH, such as `2.47.3`.
+pub fn git_version(env: &Env) -> Result<String> {
+    let line = Call::unpinned(Path::new("/"), env, &["version"]).text()?;
+    Ok(line.trim_start_matches("git version ").to_owned())
+}
+
+impl Git {
+    pub fn new(dir: &Path, root: &Path, env: &Env) -> Self {
+        Self { dir: dir.into(), root: root.into(), env: env.clone() }
+    }
+
+    /// Another repository or working tree, for the same client.
+    pub fn at(&self, dir: &Path, root: &Path) -> Self {
+        Self::new(dir, root, &self.env)
+    }
+
+    pub fn with_index(&self, index: &Path) -> Indexed {
+        Indexed { git: self.clone(), index: index.into() }
+    }
+
+    pub fn call(&self, args: &[&str]) -> Call {
+        let mut call = self.unpinned(args);
+        call.options =
+            vec!["--git-dir".into(), self.dir.clone().into(), "--work-tree".into(), self.root.clone().into()];
+        call
+    }
+
+    /// For commands that make a repository of their own.
+    pub fn unpinned(&self, args: &[&str]) -> Call {
+        Call::unpinned(&self.root, &self.env, args)
+    }
+
+    pub fn commit_of(&self, rev: &str) -> Result<Option<CommitId>> {
+        let rev = format!("{rev}^{{commit}}");
+        Ok(self.call(&["rev-parse", "--quiet", "--verify", "--end-of-options", &rev]).answer()?.map(CommitId))
+    }
+
+    pub fn tree_of(&self, commit: &CommitId) -> Result<String> {
+        self.call(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text()
+    }
+
+    /// The branch that is checked out. None on a detached HEAD.
+    pub fn branch(&self) -> Result<Option<String>> {
+        let name = self.call(&["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        Ok(name.map(|name| name.strip_prefix("refs/heads/").unwrap_or(&name).to_owned()))
+    }
+
+    pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
+        Ok(older == newer || self.call(&["merge-base", "--is-ancestor", &older.0, &newer.0]).answer()?.is_some())
+    }
+
+    /// An unsigned commit that moves no ref.
+    pub fn commit_tree(&self, tree: &str, parents: &[&CommitId], message: &str) -> Result<CommitId> {
+        let mut args = vec!["commit-tree", "--no-gpg-sign", tree];
+        args.extend(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
+        self.call(&args).with_identity()?.message(message).text().map(CommitId)
+    }
+}
+
+/// A repository seen through an index other than its own.
+pub struct Indexed {
+    git: Git,
+    index: PathBuf,
+}
+
+impl Indexed {
+    pub fn call(&self, args: &[&str]) -> Call {
+        self.git.call(args).env("GIT_INDEX_FILE", &self.index.to_string_lossy())
+    }
+
+    /// Fills the index with all of a commit, also what a sparse checkout leaves out.
+    pub fn load(&self, rev: &str) -> Result<()> {
+        self.call(&["read-tree", rev]).dense().run()
+    }
+}
+
+/// One run of git.
+#[must_use]
+pub struct Call {
+    cwd: PathBuf,
+    env: Env,
+    options: Vec<OsString>,
+    args: Vec<OsString>,
+    stdin: Vec<u8>,
+    as_user: bool,
+}
+
+impl Call {
+    pub fn unpinned(cwd: &Path, env: &Env, args: &[&str]) -> Self {
+        let env = env.clone().retaining(|name, _| !REDIRECTS.contains(&name));
+        let args = args.iter().map(Into::into).collect();
+        Self { cwd: cwd.into(), env, options: Vec::new(), args, stdin: Vec::new(), as_user: false }
+    }
+
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.args.push(arg.as_ref().into());
+        self
+    }
+
+    pub fn env(self, name: &str, value: &str) -> Self {
+        Self { env: self.env.with(name, value), ..self }
+    }
+
+    pub fn setting(mut self, setting: &str) -> Self {
+        self.options.extend(["-c".into(), setting.into()]);
+        self
+    }
+
+    pub fn dense(self) -> Self {
+        self.setting("core.sparseCheckout=false").setting("index.sparse=false")
+    }
+
+    /// Takes attributes, and so filters, from a commit rather than from files that commands can write.
+    pub fn attributes_of(self, rev: &str) -> Self {
+        self.env("GIT_ATTR_SOURCE", rev)
+    }
+
+    /// Leaves the user's hooks and settings in force.
+    pub fn on_behalf_of_user(self) -> Self {
+        Self { as_user: true, ..self }
+    }
+
+    /// Stands in as author or committer where git knows of none.
+    pub fn with_identity(mut self) -> Result<Self> {
+        for role in ["AUTHOR", "COMMITTER"] {
+            let question = Self::unpinned(&self.cwd, &self.env, &["var", &format!("GIT_{role}_IDENT")]);
+            if !(Self { options: self.options.clone(), ..question }).output()?.status.success() {
+                self = self.env(&format!("GIT_{role}_NAME"), "px").env(&format!("GIT_{role}_EMAIL"), "px@localhost");
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn stdin(self, stdin: Vec<u8>) -> Self {
+        Self { stdin, ..self }
+    }
+
+    pub fn message(self, message: &str) -> Self {
+        self.stdin(format!("{}\n", message.replace('\0', "").trim_end()).into_bytes())
+    }
+
+    /// Gives these paths on stdin, each ended by a NUL.
+    pub fn paths<'a>(self, paths: impl IntoIterator<Item = &'a RelPath>) -> Self {
+        self.stdin(paths.into_iter().flat_map(|path| path.bytes().iter().copied().chain([0])).collect())
+    }
+
+    /// Limits the command to exactly these paths, of which there must be at least one.
+    pub fn pathspecs<'a>(self, paths: impl IntoIterator<Item = &'a RelPath>) -> Self {
+        self.env("GIT_LITERAL_PATHSPECS", "1").arg("--pathspec-from-file=-").arg("--pathspec-file-nul").paths(paths)
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub fn text(self) -> Result<String> {
+        self.bytes().map(|bytes| line(&bytes))
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        let output = self.output()?;
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
+    }
+
+    /// For commands that say "no" by exiting 1.
+    pub fn answer(self) -> Result<Option<String>> {
+        let output = self.output()?;
+        match output.status.code() {
+            Some(0) => Ok(Some(line(&output.stdout))),
+            Some(1) => Ok(None),
+            _ => Err(self.failure(&output)),
+        }
+    }
+
+    pub fn output(&self) -> Result<Output> {
+        let mut env = self.env.clone().with("GIT_TERMINAL_PROMPT", "0");
+        let mut args: Vec<&OsStr> = Vec::new();
+        if !self.as_user {
+            // A relative entry would find a `git` that a command left in the worktree.
+            let path: Vec<&str> =
+                self.env.get("PATH").unwrap_or_default().split(':').filter(|dir| dir.starts_with('/')).collect();
+            env = env.with("PATH", path.join(":")).with("GIT_OPTIONAL_LOCKS", "0");
+            args.extend(SETTINGS.iter().flat_map(|setting| ["-c", setting]).map(OsStr::new));
+        }
+        args.extend(self.options.iter().chain(&self.args).map(OsString::as_os_str));
+        exec::trusted("git", &args, &self.cwd, &env, &self.stdin).map_err(|cause| {
+            if self.cwd.is_dir() {
+                Error::new(ErrorKind::Git, "cannot run git").detail(cause).hint("install git, or add it to PATH")
+            } else {
+                Error::new(ErrorKind::Git, format!("the folder {} is gone", self.cwd.display()))
+            }
+        })
+    }
+
+    pub fn failure(&self, output: &Output) -> Error {
+        const LINES: usize = 40;
+        const COLUMNS: usize = 500;
+        let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+        let mut tail: Vec<&str> =
+            said.trim().lines().rev().take(LINES).map(|line| &line[..line.floor_char_boundary(COLUMNS)]).collect();
+        tail.reverse();
+        let command = self.args.first().map(|name| name.to_string_lossy()).unwrap_or_default();
+        let error = Error::new(ErrorKind::Git, format!("`git {command}` failed in {}", self.cwd.display()));
+        if tail.is_empty() { error.detail(output.status) } else { error.detail(tail.join("\n")) }
+    }
+}
+
+fn line(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
+}
+
+/// The records of `-z` output.
+pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+/// Splits a record such as `100644 blob 3b18e5<TAB>path` into its `N` words and its path.
+pub fn fields<const N: usize>(record: &[u8]) -> Option<([&str; N], RelPath)> {
+    let mut halves = record.splitn(2, |&byte| byte == b'\t');
+    let words: Vec<&str> = std::str::from_utf8(halves.next()?).ok()?.split(' ').collect();
+    Some((words.try_into().ok()?, RelPath::new(halves.next()?)))
+}

@@ -1,0 +1,106 @@
+//! Which files in a working tree count as work.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use git2::Oid;
+use px_proto::Result;
+
+use super::disk::RelPath;
+use super::git::{Call, fields, records};
+
+/// Lists the index and the untracked files, less what tools leave behind whether or not it is
+/// ignored. It reads no file's content, and so runs no filter.
+pub const ARGS: &[&str] = &[
+    "ls-files",
+    "-z",
+    "-t",
+    "--stage",
+    "--others",
+    "--exclude-standard",
+    "--exclude=__pycache__/",
+    "--exclude=.pytest_cache/",
+    "--exclude=.mypy_cache/",
+    "--exclude=.ruff_cache/",
+    "--exclude=node_modules",
+    "--exclude=.DS_Store",
+];
+
+/// A file by one of these names marks its folder as a cache or a virtualenv.
+const MARKERS: [&[u8]; 2] = [b"CACHEDIR.TAG", b"pyvenv.cfg"];
+
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_UNTRACKED_BYTES: u64 = 256 << 20;
+const MAX_UNTRACKED_FILES: usize = 50_000;
+
+#[derive(Default)]
+pub struct Listing {
+    pub tracked: Vec<Tracked>,
+    pub untracked: Vec<RelPath>,
+    /// What may be work but is left out. A folder ends in a slash.
+    pub skipped: Vec<RelPath>,
+}
+
+pub struct Tracked {
+    pub path: RelPath,
+    /// None where the repository's ids are not SHA-1.
+    pub id: Option<Oid>,
+    pub mode: u32,
+}
+
+impl Listing {
+    /// `call` is git with [`ARGS`].
+    pub fn read(call: Call) -> Result<Self> {
+        let mut listing = Self::default();
+        for record in records(&call.bytes()?) {
+            if let Some(path) = record.strip_prefix(b"? ") {
+                listing.untracked.push(RelPath::new(path));
+            } else if let Some(([_, mode, id, _], path)) = fields(record) {
+                let mode = u32::from_str_radix(mode, 8).unwrap_or_default();
+                listing.tracked.push(Tracked { path, id: Oid::from_str(id).ok(), mode });
+            }
+        }
+        // A file with a conflict is listed once for each side.
+        listing.tracked.dedup_by(|a, b| a.path == b.path);
+        listing.drop_marked_folders();
+        // Git lists a nested repository as a folder, and does not look inside.
+        listing.skipped = listing.untracked.extract_if(.., |path| path.bytes().ends_with(b"/")).collect();
+        Ok(listing)
+    }
+
+    /// Drops untracked paths that are in `excluded`, or below one that is.
+    pub fn exclude(&mut self, excluded: &HashSet<RelPath>) {
+        if !excluded.is_empty() {
+            self.untracked.retain(|path| !path.lineage().any(|part| excluded.contains(part)));
+            self.skipped.retain(|path| !path.lineage().any(|part| excluded.contains(part)));
+        }
+    }
+
+    /// Skips the largest untracked files until the rest fit the limits.
+    pub fn drop_oversized(&mut self, root: &Path) {
+        let size = |path: &RelPath| fs::symlink_metadata(root.join(path.as_path())).map_or(0, |file| file.len());
+        let mut sized: Vec<(u64, RelPath)> = self.untracked.drain(..).map(|path| (size(&path), path)).collect();
+        sized.sort_unstable();
+        let mut total = 0u64;
+        for (size, path) in sized {
+            total = total.saturating_add(size);
+            let fits =
+                size <= MAX_FILE_BYTES && total <= MAX_UNTRACKED_BYTES && self.untracked.len() < MAX_UNTRACKED_FILES;
+            if fits { &mut self.untracked } else { &mut self.skipped }.push(path);
+        }
+    }
+
+    /// A marker counts for nothing in a folder with tracked files, or it could hide new source.
+    fn drop_marked_folders(&mut self) {
+        let markers = self.untracked.iter().filter(|path| MARKERS.contains(&path.name()));
+        let mut marked: HashSet<RelPath> =
+            markers.filter_map(|path| path.folders().next_back()).map(RelPath::new).collect();
+        if !marked.is_empty() {
+            for folder in self.tracked.iter().flat_map(|file| file.path.folders()) {
+                marked.remove(folder);
+            }
+            self.exclude(&marked);
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The user's repository and checkout.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use px_proto::{Context, Error, ErrorKind, Result};
+use tempfile::TempDir;
+
+use super::CommitId;
+use super::disk::{self, RelPath};
+use super::git::{Call, Git, Indexed, fields, records};
+use super::listing::{self, Listing};
+use crate::env::Env;
+
+#[derive(Debug, Clone)]
+pub struct Repo {
+    pub(super) git: Git,
+    /// The git directory that all the repository's worktrees share.
+    pub(super) common: PathBuf,
+    /// Whether its object ids are of the kind that checkpoints use.
+    pub(super) sha1: bool,
+}
+
+impl Repo {
+    pub fn discover(cwd: &Path, env: &Env) -> Result<Self> {
+        let args = ["rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format"];
+        let call = Call::unpinned(cwd, env, &args);
+        let output = call.output()?;
+        let lines: Vec<&[u8]> = output.stdout.split(|&byte| byte == b'\n').collect();
+        let (true, [root, dir, common, format, _]) = (output.status.success(), lines.as_slice()) else {
+            let message = format!("{} is not in a git checkout", cwd.display());
+            return Err(Error { message, ..call.failure(&output) }.hint("run px in a repository, or `git init` one"));
+        };
+        let path = |bytes| disk::real(&disk::join(cwd, bytes));
+        Ok(Self { git: Git::new(&path(dir), &path(root), env), common: path(common), sha1: *format == b"sha1" })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.git.root
+    }
+
+    /// The git directory that the checkout shares with its worktrees.
+    pub fn common_dir(&self) -> &Path {
+        &self.common
+    }
+
+    pub fn resolve(&self, rev: &str) -> Result<CommitId> {
+        self.git.commit_of(rev)?.ok_or_else(|| match rev {
+            "HEAD" => Error::new(ErrorKind::Git, format!("{} has no commits yet", self.root().display()))
+                .detail("a run starts from a commit")
+                .hint("make a first commit, or work in place with `pxctl chat`"),
+            _ => Error::new(ErrorKind::Git, format!("`{rev}` is not a commit in {}", self.root().display()))
+                .hint("name a branch, a tag or a commit; `git branch --all` lists the branches"),
+        })
+    }
+
+    /// None on a detached HEAD.
+    pub fn branch(&self) -> Result<Option<String>> {
+        self.git.branch()
+    }
+
+    /// Files that are staged, edited or untracked, less obvious junk.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let mut paths = self.edited()?;
+        paths.extend(Listing::read(self.git.call(listing::ARGS))?.untracked);
+        Ok(paths.iter().map(RelPath::to_string).collect())
+    }
+
+    pub fn files(&self, commit: &CommitId) -> Result<Vec<String>> {
+        let output = self.git.call(&["ls-tree", "-r", "-z", commit.as_str()]).bytes()?;
+        let blobs = records(&output).filter_map(fields).filter(|([_, kind, _], _)| *kind == "blob");
+        Ok(blobs.map(|(_, path)| path.to_string()).collect())
+    }
+
+    /// A file's committed bytes, through links that stay inside the commit.
+    pub fn read(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
+        let name = format!("{commit}:{}", RelPath::tidy(path));
+        if name.contains('\n') {
+            return Ok(self.git.call(&["cat-file", "blob", &name]).bytes().ok());
+        }
+        let call = self.git.call(&["cat-file", "--batch=%(objecttype)", "--follow-symlinks"]);
+        let output = call.stdin(format!("{name}\n").into_bytes()).bytes()?;
+        Ok(output.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")).map(<[u8]>::to_vec))
+    }
+
+    /// HEAD and all uncommitted work as a commit; HEAD itself if there is none. The index and the
+    /// files are not touched. Untracked files that a checkpoint would skip are left out.
+    pub fn snapshot_dirty(&self) -> Result<CommitId> {
+        self.snapshot(&self.spare_index()?.0)
+    }
+
+    /// Which of these paths git ignores.
+    pub fn ignored(&self, paths: &[String]) -> Result<Vec<String>> {
+        // The prefix keeps a leading colon from being read as pathspec magic.
+        let asked: Vec<RelPath> = paths.iter().map(|path| RelPath::new(format!("./{path}"))).collect();
+        let answer = match self.git.call(&["check-ignore", "-z", "--stdin"]).paths(&asked).answer() {
+            Ok(answer) => answer.unwrap_or_default(),
+            // Git gives up on all paths if one is beyond a link or inside a submodule.
+            Err(_) if paths.len() > 1 => {
+                let (left, right) = paths.split_at(paths.len() / 2);
+                return Ok([self.ignored(left)?, self.ignored(right)?].concat());
+            }
+            Err(error) => return self.git.branch().map(|_| Vec::new()).or(Err(error)),
+        };
+        Ok(answer.split('\0').filter_map(|path| path.strip_prefix("./")).map(str::to_owned).collect())
+    }
+
+    /// Tracked files that differ from HEAD, in the index or on disk.
+    pub(super) fn edited(&self) -> Result<BTreeSet<RelPath>> {
+        let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty"];
+        Ok(records(&self.git.call(&args).bytes()?).filter_map(|record| record.get(3..)).map(RelPath::new).collect())
+    }
+
+    /// Brings `index` up to date with the files, and commits it on no branch.
+    pub(super) fn snapshot(&self, index: &Indexed) -> Result<CommitId> {
+        index.call(&["add", "--update"]).run()?;
+        let mut listing = Listing::read(index.call(listing::ARGS))?;
+        listing.drop_oversized(self.root());
+        index.call(&["update-index", "--add", "--remove", "-z", "--stdin"]).paths(&listing.untracked).run()?;
+        let tree = index.call(&["write-tree"]).text()?;
+        match self.git.commit_of("HEAD")? {
+            Some(head) if self.git.tree_of(&head)? == tree => Ok(head),
+            head => self.git.commit_tree(&tree, &Vec::from_iter(&head), "Uncommitted work that px started from"),
+        }
+    }
+
+    /// A copy of the user's index, which lasts as long as the folder.
+    pub(super) fn spare_index(&self) -> Result<(Indexed, TempDir)> {
+        let copy = || -> io::Result<_> {
+            let folder = tempfile::Builder::new().prefix("px-index-").tempdir_in(&self.git.dir)?;
+            let path = folder.path().join("index");
+            match File::open(self.git.dir.join("index")) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                original => {
+                    let (mut original, mut spare) = (original?, fs::File::create(&path)?);
+                    io::copy(&mut original, &mut spare)?;
+                    // Git rereads the files that are as new as the index, so the copy must be no newer.
+                    spare.set_modified(original.metadata()?.modified()?)?;
+                }
+            }
+            Ok((self.git.with_index(&path), folder))
+        };
+        copy().context(ErrorKind::Storage, format!("cannot copy the index in {}", self.git.dir.display()))
+    }
+}
