@@ -1,5 +1,32 @@
-//! The only module that starts processes.
+//! The only module that starts processes. `docs/containment.md` says what its sandbox promises.
 
+mod caches;
+mod capture;
+mod child;
+mod command;
+mod denial;
+mod family;
+mod folders;
+mod grants;
+mod hook;
+mod job;
+mod registry;
+mod sandbox;
+mod server;
+mod shell;
 mod trusted;
 
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+mod os;
+
+pub use child::adopt_orphans;
+pub use command::{Access, Command, Exit, Finished};
+pub use family::is_sandboxed_peer;
+pub use hook::hook;
+pub use os::not_enforced;
+pub use registry::kill_leftovers;
+pub use sandbox::{Sandbox, SandboxSettings};
+pub use server::{Server, ServerProcess, server};
+pub use shell::Shell;
 pub use trusted::trusted;

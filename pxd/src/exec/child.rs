@@ -1,0 +1,133 @@
+//! Starting a child of the daemon, and reaping the orphans that the daemon inherits.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Command};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, RwLock};
+use std::time::Duration;
+
+use nix::sys::signal::{SigHandler, Signal, signal};
+use nix::sys::wait::{WaitPidFlag, waitpid};
+use nix::unistd::{Pid, setsid};
+use tokio::signal::unix::SignalKind;
+
+use super::family::Mark;
+use super::os;
+use crate::env::Env;
+
+/// Time for an exited child to be collected by whoever started it, which spares a look at every process.
+const REAP_DELAY: Duration = Duration::from_millis(10);
+
+static ADOPTING: AtomicBool = AtomicBool::new(false);
+static CLAIMED: Mutex<BTreeSet<Pid>> = Mutex::new(BTreeSet::new());
+/// Shared from before a child starts until it is claimed, so that the reaper never sees it in between.
+static STARTING: RwLock<()> = RwLock::new(());
+
+/// Makes this process the parent of its descendants' orphans, and reaps them. Call it once, inside the runtime.
+pub fn adopt_orphans() {
+    let exits = tokio::signal::unix::signal(SignalKind::child());
+    let mut exits = match exits.and_then(|exits| os::become_subreaper().map(|()| exits)) {
+        Ok(exits) => exits,
+        Err(error) => return tracing::warn!(%error, "cannot adopt orphaned processes"),
+    };
+    ADOPTING.store(true, Ordering::Relaxed);
+    tokio::spawn(async move {
+        while exits.recv().await.is_some() {
+            tokio::time::sleep(REAP_DELAY).await;
+            let _ = tokio::task::spawn_blocking(reap_orphans).await;
+        }
+    });
+}
+
+pub(super) fn reap_orphans() {
+    if !ADOPTING.load(Ordering::Relaxed) || !os::has_zombie() {
+        return;
+    }
+    let zombies = os::processes().into_iter().filter(|process| process.zombie && process.parent == Pid::this());
+    let _no_starts = STARTING.write().unwrap_or_else(PoisonError::into_inner);
+    let claimed = lock(&CLAIMED);
+    for zombie in zombies.filter(|zombie| !claimed.contains(&zombie.pid)) {
+        let _ = waitpid(zombie.pid, Some(WaitPidFlag::WNOHANG));
+    }
+}
+
+/// While this lives, the child's exit status is left for its holder.
+pub(super) struct Claim(pub Pid);
+
+impl Claim {
+    fn new(id: u32) -> Self {
+        let pid = Pid::from_raw(id.cast_signed());
+        lock(&CLAIMED).insert(pid);
+        Self(pid)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        lock(&CLAIMED).remove(&self.0);
+    }
+}
+
+pub(super) fn spawn(mut command: Command) -> io::Result<(process::Child, Claim)> {
+    let _starting = STARTING.read().unwrap_or_else(PoisonError::into_inner);
+    let child = command.spawn()?;
+    let claim = Claim::new(child.id());
+    Ok((child, claim))
+}
+
+pub(super) fn spawn_async(command: Command) -> io::Result<(tokio::process::Child, Claim)> {
+    let _starting = STARTING.read().unwrap_or_else(PoisonError::into_inner);
+    let child = tokio::process::Command::from(command).spawn()?;
+    let claim = Claim::new(child.id().ok_or_else(|| io::Error::other("the process has no id"))?);
+    Ok((child, claim))
+}
+
+/// A process with exactly the client's environment, less its way back to the client's terminal.
+pub(super) fn command(program: impl AsRef<OsStr>, cwd: &Path, env: &Env) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(cwd).env_clear().envs(env.iter()).env_remove("GPG_TTY").env("GIT_TERMINAL_PROMPT", "0");
+    command
+}
+
+/// Finds a program on the client's `PATH`. Left to search by itself, the standard library forks, which is slower.
+pub(super) fn which(program: &str, env: &Env) -> Option<PathBuf> {
+    let runs =
+        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    let folders = std::env::split_paths(env.get("PATH").filter(|_| !program.contains('/'))?);
+    folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(program)).find(runs)
+}
+
+/// Gives the child a process group of its own and no terminal, without forking if the daemon has none either.
+pub(super) fn detach(command: &mut Command) {
+    static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| std::fs::File::open("/dev/tty").is_ok());
+    if *HAS_TERMINAL {
+        new_session(command, None);
+    } else {
+        command.process_group(0);
+    }
+}
+
+pub(super) fn new_session(command: &mut Command, mark: Option<Mark>) {
+    let enter = move || {
+        setsid()?;
+        // A daemon started by `nohup` or `&` would pass on that these are ignored.
+        for inherited in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+            // SAFETY: the default action runs none of this program's code.
+            unsafe { signal(inherited, SigHandler::SigDfl) }?;
+        }
+        mark.into_iter().for_each(os::wear);
+        Ok(())
+    };
+    // SAFETY: `enter` only makes system calls. It neither allocates nor locks.
+    unsafe { command.pre_exec(enter) };
+}
+
+/// Everything that this module locks stays valid if a holder panics.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

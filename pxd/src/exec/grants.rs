@@ -1,0 +1,123 @@
+//! Decides which paths a command may read, write and connect to.
+//!
+//! Landlock can only allow, and a rule covers all that lies beneath it. To allow a folder less
+//! something inside it, the rules name every sibling along the way down to that thing.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{Access, Sandbox, caches};
+use crate::env::Env;
+
+const DEVICES: [&str; 8] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
+const SYSTEM_TEMP: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+/// The C library looks up hosts and users, and logs, through these.
+const SYSTEM_SOCKETS: [&str; 5] =
+    ["/run/systemd/resolve", "/run/systemd/userdb", "/run/nscd", "/var/lib/sss/pipes", "/dev/log"];
+/// SQLite keeps recent rows beside the database.
+const COMPANIONS: [&str; 4] = ["", "-wal", "-shm", "-journal"];
+
+/// Paths with no symlinks in them, each with all that lies beneath it.
+#[derive(Debug, Default)]
+pub(super) struct Grants {
+    pub read: Vec<PathBuf>,
+    /// Reading and connecting are included.
+    pub write: Vec<PathBuf>,
+    pub connect: Vec<PathBuf>,
+}
+
+impl Grants {
+    /// `own` are the shell's temporary folders.
+    pub fn new(sandbox: &Sandbox, access: &Access, env: &Env, own: &[PathBuf]) -> Self {
+        let checkout = resolve(&sandbox.checkout);
+        let mut secret = hidden(sandbox);
+        secret.push(resolve(&sandbox.socket));
+        let px = [&secret[..], &[resolve(&sandbox.state)]].concat();
+        let guarded = [&px[..], std::slice::from_ref(&checkout)].concat();
+        let (folders, added) = match access {
+            Access::Write(folders) => (&folders[..], expand(&sandbox.settings.writable, env)),
+            Access::ReadOnly | Access::Unconfined => (&[][..], Vec::new()),
+        };
+
+        let mut grants = Self::default();
+        carve(Path::new("/"), &secret, &mut grants.read);
+        for socket in expand(&sandbox.settings.sockets, env).into_iter().chain(SYSTEM_SOCKETS.map(PathBuf::from)) {
+            carve(&resolve(&socket), &secret, &mut grants.connect);
+        }
+        let holds_nothing = |temp: &PathBuf| !guarded.iter().any(|path| path.starts_with(temp));
+        let temp = SYSTEM_TEMP.into_iter().map(|temp| resolve(Path::new(temp))).filter(holds_nothing);
+        let mut shared: Vec<_> = temp.chain(caches::prepare(env, &checkout)).chain(added).collect();
+        shared.retain(|path| !resolve(path).starts_with(&checkout));
+        shared.sort();
+        for path in shared.iter().map(PathBuf::as_path).chain(DEVICES.map(Path::new)) {
+            grants.allow_writing(path, &guarded, &secret);
+        }
+        for folder in own.iter().chain(folders) {
+            grants.allow_writing(&resolve(folder), &px, &secret);
+        }
+        grants
+    }
+
+    /// Allows `path`, less whatever of `except` lies in it.
+    fn allow_writing(&mut self, path: &Path, except: &[PathBuf], secret: &[PathBuf]) {
+        // Inside a writable folder a command could have swapped the path for a link to anywhere.
+        let covered = |above: &Path| self.write.iter().any(|granted| above.starts_with(granted));
+        if path.ancestors().skip(1).filter_map(|above| above.canonicalize().ok()).any(|above| covered(&above)) {
+            return;
+        }
+        let Ok(path) = path.canonicalize() else { return };
+        if !secret.iter().any(|secret| path.starts_with(secret)) {
+            carve(&path, except, &mut self.write);
+        }
+    }
+}
+
+/// Adds the fewest paths that cover `path` and none of `except`.
+fn carve(path: &Path, except: &[PathBuf], into: &mut Vec<PathBuf>) {
+    let inside: Vec<PathBuf> = except.iter().filter(|excepted| excepted.starts_with(path)).cloned().collect();
+    if inside.is_empty() {
+        into.push(path.to_owned());
+    } else if !inside.iter().any(|excepted| excepted == path) {
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        // What a link leads to is allowed, or not, where it really is.
+        let mut entries: Vec<_> = entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+            .map(|entry| entry.path())
+            .collect();
+        if entries.is_empty() {
+            // A folder that cannot be listed may still be passed through.
+            let next = |excepted: &PathBuf| Some(path.join(excepted.strip_prefix(path).ok()?.iter().next()?));
+            entries.extend(inside.iter().filter_map(next));
+            entries.dedup();
+        }
+        entries.iter().for_each(|entry| carve(entry, &inside, into));
+    }
+}
+
+fn hidden(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let with_companions = |path: PathBuf| {
+        COMPANIONS.map(|suffix| {
+            let mut name = path.clone().into_os_string();
+            name.push(suffix);
+            PathBuf::from(name)
+        })
+    };
+    sandbox.hidden.iter().map(|path| resolve(path)).flat_map(with_companions).collect()
+}
+
+fn expand(paths: &[PathBuf], env: &Env) -> Vec<PathBuf> {
+    let expand = |path: &PathBuf| match path.strip_prefix("~") {
+        Ok(rest) => Some(env.home()?.join(rest)),
+        Err(_) => Some(path.clone()),
+    };
+    paths.iter().filter_map(expand).collect()
+}
+
+/// The path without symlinks, as far as it exists.
+pub(super) fn resolve(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => path.to_owned(),
+    })
+}

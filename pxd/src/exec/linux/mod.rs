@@ -1,0 +1,7 @@
+//! All that only Linux offers. `portable.rs` has the same items for other systems.
+
+mod jail;
+mod procfs;
+
+pub use jail::{Jail, can_confine, not_enforced, vanished_peer_is_suspect};
+pub(super) use procfs::{FOLLOWS_MARKS, become_subreaper, has_zombie, no_new_privs, process, processes, wear};

@@ -1,0 +1,66 @@
+//! The process table, and marks.
+//!
+//! A mark is the soft value of `RLIMIT_LOCKS`. The kernel has not enforced that limit since 2.4, but still
+//! hands it down to every descendant and shows it to the same user, with no need for privileges or cgroups.
+
+use std::{fs, io, ptr};
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
+use nix::unistd::Pid;
+
+use crate::exec::family::{Mark, Process};
+
+pub const FOLLOWS_MARKS: bool = true;
+
+pub fn become_subreaper() -> io::Result<()> {
+    Ok(nix::sys::prctl::set_child_subreaper(true)?)
+}
+
+/// Whether any child has exited and not been waited for. It collects none.
+pub fn has_zombie() -> bool {
+    let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    !matches!(waitid(Id::All, peek), Ok(WaitStatus::StillAlive) | Err(Errno::ECHILD))
+}
+
+/// Marks the calling process. It is safe between fork and exec.
+pub fn wear(mark: Mark) {
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_LOCKS) {
+        let _ = setrlimit(Resource::RLIMIT_LOCKS, mark.0 as libc::rlim_t, hard);
+    }
+}
+
+pub fn processes() -> Vec<Process> {
+    let pid = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw);
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(pid).filter_map(process).collect()
+}
+
+pub fn process(pid: Pid) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    // The fields follow the program's name, which may hold anything.
+    let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+    let (state, parent, threads, started) = (fields.first()?, fields.get(1)?, fields.get(17)?, fields.get(19)?);
+    Some(Process {
+        pid,
+        parent: Pid::from_raw(parent.parse().ok()?),
+        started: started.parse().ok()?,
+        // A process whose first thread has exited looks the same, but its other threads live.
+        zombie: matches!(*state, "Z" | "X") && matches!(*threads, "0" | "1"),
+        mark: mark(pid),
+    })
+}
+
+fn mark(pid: Pid) -> Option<Mark> {
+    let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: nothing is set, and `limit` is valid to write.
+    let status = unsafe { libc::prlimit64(pid.as_raw(), libc::RLIMIT_LOCKS, ptr::null(), &raw mut limit) };
+    (status == 0).then_some(Mark(limit.rlim_cur))
+}
+
+pub fn no_new_privs(pid: Pid) -> bool {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    status.split(|&byte| byte == b'\n').any(|line| line == b"NoNewPrivs:\t1")
+}
