@@ -10,6 +10,8 @@ pub mod env;
 
 pub mod exec;
 
+pub mod policy;
+
 pub mod pricing;
 
 pub mod runners;
