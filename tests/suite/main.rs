@@ -1,0 +1,5 @@
+//! The one integration test binary. It drives the real `pxctl` and `pxd` against the stand-in.
+
+#![allow(clippy::unwrap_used, reason = "in a helper too, a panic is how a test fails")]
+
+pub mod harness;
