@@ -1,23 +1,140 @@
-//! Makes a command's output fit for the model.
+//! Makes a command's output fit for the model: what it needs of tests and builds, in few tokens.
+//!
+//! Each [`Format`] finds the stretch of lines that its tool wrote, and shortens only that. Within it, a line that the
+//! format does not know is kept, since it is probably the program's own.
 
+mod build;
+mod digest;
+mod go;
+mod javascript;
+mod node;
+mod pytest;
+mod python;
+mod rust;
 mod text;
 
 use std::path::Path;
+use std::sync::LazyLock;
 
+use digest::Digest;
+use regex::Regex;
 pub(crate) use text::Root;
 pub use text::{cap, clean};
 
 /// Declares a regular expression that is compiled at its first use.
 macro_rules! pattern {
-    ($name:ident = $source:expr) => {
-        static $name: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("a pattern in the source is valid"));
+    ($name:ident = $($source:literal)+) => {
+        static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new(concat!($($source),+)).expect("a pattern in the source is valid")
+        });
     };
 }
 pub(crate) use pattern;
 
 /// What the model is shown of `output`, whose whole text is in `log`.
 pub fn condense(output: &str, root: &Path, log: &Path, max_bytes: usize) -> String {
-    let text = Root::new(root).strip(&clean(output));
-    text::cap_noting(&text, max_bytes, &format!("; full log: {}", log.display())).into_owned()
+    let output = clean(output);
+    let Some(digest) = digest(&output, root) else {
+        return text::cap_noting(&output, max_bytes, &format!("; full log: {}", log.display())).into_owned();
+    };
+    digest.render(log, max_bytes)
 }
+
+/// The output of one tool.
+struct Format {
+    /// A line that only this tool writes, and that can come first, even after `| tail`.
+    opens: &'static LazyLock<Regex>,
+    /// How many of the lines from there on are the tool's: 0 after a false alarm, `None` if its end never comes.
+    extent: fn(&[&str]) -> Option<usize>,
+    shorten: fn(&[&str], &mut Digest),
+}
+
+static FORMATS: [&Format; 12] = [
+    &pytest::FORMAT,
+    &python::UNITTEST,
+    &rust::LIBTEST,
+    &rust::NEXTEST,
+    &go::FORMAT,
+    &javascript::JEST,
+    &javascript::VITEST,
+    &node::TAP,
+    &node::SPEC,
+    &build::RUSTC,
+    &build::TSC,
+    &build::CHATTER,
+];
+
+/// `None` if no line was recognised.
+fn digest(output: &str, root: &Path) -> Option<Digest> {
+    let lines: Vec<&str> = output.lines().collect();
+    let root = LazyLock::new(|| Root::new(root));
+    let mut formats = FORMATS.to_vec();
+    let mut digest = Digest::default();
+    let mut recognised = false;
+    let mut rest = lines.as_slice();
+    while let Some((line, after)) = rest.split_first() {
+        if let Some((format, extent)) = recognise(rest, &mut formats) {
+            let (own, after) = rest.split_at(extent);
+            let own = root.strip(&own.join("\n"));
+            digest.trim_end();
+            (format.shorten)(&own.lines().collect::<Vec<_>>(), &mut digest);
+            rest = &after[count_while(after, str::is_empty)..];
+            recognised = true;
+        } else {
+            digest.verbatim(line);
+            rest = after;
+        }
+    }
+    recognised.then_some(digest)
+}
+
+/// A format whose end never comes is struck off, so that the search for it is made only once.
+fn recognise(lines: &[&str], formats: &mut Vec<&'static Format>) -> Option<(&'static Format, usize)> {
+    let first = lines.first()?;
+    let mut found = None;
+    formats.retain(|format| {
+        if found.is_some() || !format.opens.is_match(first) {
+            return true;
+        }
+        let extent = (format.extent)(lines);
+        found = extent.filter(|extent| *extent > 0).map(|extent| (*format, extent));
+        extent.is_some()
+    });
+    found
+}
+
+/// The number of lines up to and including the first that matches.
+fn through(lines: &[&str], last: &Regex) -> Option<usize> {
+    lines.iter().position(|line| last.is_match(line)).map(|at| at + 1)
+}
+
+/// Like [`through`], but goes on while another run follows at once.
+fn through_all(lines: &[&str], opens: &Regex, last: &Regex) -> Option<usize> {
+    let mut end = through(lines, last)?;
+    loop {
+        let next = end + count_while(&lines[end..], str::is_empty);
+        if !lines.get(next).is_some_and(|line| opens.is_match(line)) {
+            return Some(end);
+        }
+        let Some(more) = through(&lines[next..], last) else { return Some(end) };
+        end = next + more;
+    }
+}
+
+fn count_while(lines: &[&str], test: impl Fn(&str) -> bool) -> usize {
+    lines.iter().take_while(|line| test(line)).count()
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start_matches(' ').len()
+}
+
+/// Whether a stack frame lies in a dependency or in the language's own library.
+fn is_library(frame: &str) -> bool {
+    pattern!(LIBRARY = r"(site|dist)-packages/|/lib(64)?/python[0-9]|<frozen |node_modules/|(^|[ (])node:[a-z]"
+        r"|\((<anonymous>|index [0-9]+)\)|/rustc/|/rustlib/|\.cargo/(registry|git)/|/pkg/mod/");
+    LIBRARY.is_match(frame)
+}
+
+#[cfg(test)]
+mod tests;

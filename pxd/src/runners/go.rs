@@ -30,10 +30,11 @@ struct JsonEvent {
 pub fn parse(text: &str) -> Report {
     // Under -json the packages' lines are interleaved.
     let mut outputs: BTreeMap<String, String> = BTreeMap::new();
-    for event in text.lines().filter_map(|line| serde_json::from_str::<JsonEvent>(line).ok()) {
+    let (json, plain): (Vec<_>, Vec<_>) = text.lines().partition(|line| line.starts_with(r#"{"Time":"#));
+    for event in json.iter().filter_map(|line| serde_json::from_str::<JsonEvent>(line).ok()) {
         outputs.entry(event.package).or_default().push_str(&event.output);
     }
-    let mut report = parse_plain(text);
+    let mut report = parse_plain(&plain.join("\n"));
     outputs.values().for_each(|output| report.merge(parse_plain(output)));
     report
 }

@@ -12,3 +12,6 @@ mod report;
 pub use junit::junit;
 pub use probe::Probe;
 pub use report::{Outcome, Report};
+
+#[cfg(test)]
+mod tests;

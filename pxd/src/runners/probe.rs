@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::{Report, cargo, events, go, nextest, pytest};
-use crate::condense::{Root, clean};
+use super::{Outcome, Report, cargo, events, go, nextest, pytest};
+use crate::condense::{Root, clean, pattern};
 use crate::env::Env;
 
 const SHIM: &str = "shim.sh";
@@ -63,14 +63,23 @@ impl Probe {
             report.merge(read_result(&entry.path(), &root));
         }
         if !report.recognised {
-            let output = root.strip(&clean(output));
-            [pytest::parse, nextest::parse, go::parse].iter().for_each(|parse| report.merge(parse(&output)));
-            if !report.recognised {
-                report.merge(cargo::parse(&output));
-            }
+            report.merge(from_output(&root.strip(&clean(output))));
         }
         report
     }
+}
+
+/// Left to themselves, runners may name only the tests that fail, and then a mended test would seem to vanish.
+/// So output counts only if it shows that passes are named, or that nothing was built.
+fn from_output(output: &str) -> Report {
+    let mut report = Report::default();
+    for found in [pytest::parse, cargo::parse, nextest::parse, go::parse].map(|parse| parse(output)) {
+        let names_passes = found.tests.values().any(|outcome| *outcome == Outcome::Passed);
+        if names_passes || (found.tests.is_empty() && !found.build_errors.is_empty()) {
+            report.merge(found);
+        }
+    }
+    report
 }
 
 fn install(scratch: &Path, env: &Env) -> io::Result<()> {
@@ -104,7 +113,8 @@ fn hooked(env: Env, scratch: &str) -> Env {
 
 /// Reads what one runner left. The file's stem says which format it has.
 fn read_result(path: &Path, root: &Root) -> Report {
-    let parse = match path.file_stem().and_then(|stem| stem.to_str()) {
+    let format = path.file_stem().and_then(|stem| stem.to_str());
+    let parse = match format {
         Some("events") => events::parse,
         Some("cargo") => cargo::parse,
         Some("nextest") => nextest::parse,
@@ -115,16 +125,15 @@ fn read_result(path: &Path, root: &Root) -> Report {
         return Report { recognised: true, unfinished: true, ..Report::default() };
     };
     let mut report = parse(&root.strip(&clean(&text)));
-    if !path.with_extension("").ends_with("events") {
-        report.unfinished |= !ended_by_itself(&text);
-    }
+    report.unfinished |= format != Some("events") && !ended_by_itself(&text);
     report
 }
 
 /// The shim ends a log with the runner's status, which is above 128 after a signal.
 fn ended_by_itself(log: &str) -> bool {
-    let status = log.rsplit_once("px-probe: exit ").and_then(|(_, status)| status.trim().parse::<u8>().ok());
-    status.is_some_and(|status| status <= 128)
+    pattern!(EXIT = r"px-probe: [0-9]+ exit ([0-9]+)$");
+    let exit = log.lines().next_back().and_then(|line| EXIT.captures(line));
+    exit.is_some_and(|exit| exit[1].parse().is_ok_and(|status: u8| status <= 128))
 }
 
 fn read_capped(path: &Path) -> io::Result<String> {

@@ -4,12 +4,10 @@
 
 tool=${0##*/}
 probe=${0%/*/*}
-finished='px-probe: exit '
+finished="px-probe: $$ exit "
 
-# Only folders after this one count, or two probes would call each other for ever.
+# Takes folders off `rest` until one has the tool.
 find_real() {
-    rest=$PATH:
-    rest=${rest#*"$probe/bin:"}
     while [ -n "$rest" ]; do
         folder=${rest%%:*}
         rest=${rest#*:}
@@ -18,6 +16,13 @@ find_real() {
     done
     echo "$tool: command not found" >&2
     exit 127
+}
+
+# A version manager's shim may look on PATH for "the system's" tool and find this one. The call then comes back
+# under the same process id, and the search goes on from where it was.
+hand_over() {
+    export PX_PROBE_CALL="$$ $tool $# $1" PX_PROBE_REST="$rest"
+    exec "$real" "$@"
 }
 
 # Cargo calls every package's `tests/it.rs` the same. The binary's dependency file says whose it is.
@@ -69,6 +74,7 @@ probe_cargo() {
         last=$arg
     done
     [ -n "$kind" ] || return
+    # Drops the flags that hide names or stop early, and adds ours after the subcommand.
     subcommand=$arg
     for arg; do
         shift
@@ -77,9 +83,12 @@ probe_cargo() {
             -q | --quiet | -v | -vv | --verbose | --format=terse | --color=*) ;;
             --fail-fast | --ff | --no-fail-fast | --nff | --max-fail=* | --status-level=*) ;;
             --format | --color | --max-fail | --status-level) skip=1 ;;
-            "$subcommand") set -- "$@" "$arg" --no-fail-fast --color=never; subcommand=-q ;;
             *) set -- "$@" "$arg" ;;
         esac
+        if [ -n "$subcommand" ] && [ "$arg" = "$subcommand" ]; then
+            set -- "$@" --no-fail-fast --color=never
+            subcommand=
+        fi
     done
     export CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false
     [ "$kind" = nextest ] && export NEXTEST_STATUS_LEVEL=all
@@ -131,7 +140,7 @@ probe_node() {
         *' --test-reporter'[\ =]*) set -- --test-reporter-destination=stdout "$@" ;;
         *) set -- --test-reporter=spec --test-reporter-destination=stdout "$@" ;;
     esac
-    exec "$real" ${launcher:+"$launcher"} \
+    hand_over ${launcher:+"$launcher"} \
         --test-reporter="$probe/node/node-test.cjs" --test-reporter-destination=stdout "$@"
 }
 
@@ -143,6 +152,15 @@ probe_python() {
     esac
 }
 
+if [ "$PX_PROBE_CALL" = "$$ $tool $# $1" ]; then
+    rest=$PX_PROBE_REST
+    find_real
+    hand_over "$@"
+fi
+
+# Only folders after this one count, or two probes would call each other for ever.
+rest=$PATH:
+rest=${rest#*"$probe/bin:"}
 find_real
 if [ -d "$PX_PROBE" ]; then
     case $tool in
@@ -152,4 +170,4 @@ if [ -d "$PX_PROBE" ]; then
         *) probe_python ;;
     esac
 fi
-exec "$real" "$@"
+hand_over "$@"

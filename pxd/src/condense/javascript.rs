@@ -1,0 +1,94 @@
+//! Jest and Vitest.
+
+use regex::Regex;
+
+use super::digest::{Digest, Omission};
+use super::{Format, count_while, is_library, pattern, through};
+
+pub static JEST: Format = Format { opens: &JEST_OPENS, extent: jest_extent, shorten: jest };
+pub static VITEST: Format = Format { opens: &VITEST_OPENS, extent: vitest_extent, shorten: vitest };
+
+pattern!(JEST_OPENS = r"^ ?(PASS|FAIL) +([^ ]+ )?[^ ]+\.[cm]?[jt]sx?( \(.*\))?$|^  ● |^Test Suites: .* total$");
+pattern!(JEST_TOTALS = r"^Tests: +.*[0-9]+ total$");
+pattern!(JEST_FOOTER = r"^(Snapshots: +0 total|Time: +[0-9]|Ran all test suites)");
+pattern!(JEST_NOISE = r"^ ?PASS +[^ ]|^ +[✓√✕×○✎] |^Test Suites: [0-9]+ passed, ");
+pattern!(VITEST_OPENS = r"^ (RUN|DEV) +v[0-9]+\.[0-9]|^⎯+ Failed (Tests|Suites) [0-9]+ ⎯+$|^ FAIL  [^ ]+ [>\[] "
+    r"|^ [✓❯] [^ ]+ \([0-9]+ tests?|^ Test Files  ");
+pattern!(VITEST_TOTALS = r"^      Tests  ([0-9]|no tests)");
+pattern!(VITEST_FOOTER = r"^   (Start at|Duration)  ");
+pattern!(VITEST_NOISE = r"^ (RUN|DEV) +v[0-9]|^ +[✓↓] |^⎯+(\[[0-9/]+\]| Failed [A-Za-z]+ [0-9]+ )?⎯*$"
+    r"|^ Test Files  [0-9]+ passed \(");
+pattern!(VITEST_PREVIEW = r"^ ❯ .+ \([0-9]+ tests?|^ +[×→] ");
+pattern!(SOURCE = r"^ +(> +)?([0-9]+) ?\|(.*)$");
+pattern!(CARET = r"^ +\| *\^+$");
+pattern!(FRAME = r"^ +(at|❯) .*(:[0-9]+:[0-9]+\)?|\(<anonymous>\)|\(index [0-9]+\))( \{)?$");
+
+fn jest_extent(lines: &[&str]) -> Option<usize> {
+    with_footer(lines, &JEST_TOTALS, &JEST_FOOTER)
+}
+
+fn vitest_extent(lines: &[&str]) -> Option<usize> {
+    with_footer(lines, &VITEST_TOTALS, &VITEST_FOOTER)
+}
+
+fn with_footer(lines: &[&str], totals: &Regex, footer: &Regex) -> Option<usize> {
+    let end = through(lines, totals)?;
+    Some(end + count_while(&lines[end..], |line| footer.is_match(line)))
+}
+
+fn jest(lines: &[&str], digest: &mut Digest) {
+    // After many files, Jest prints every failure a second time. With `| tail`, that may be the only time.
+    let repeat = lines.iter().position(|line| *line == "Summary of all failing tests");
+    let totals = lines.iter().rposition(|line| line.starts_with("Test Suites: "));
+    let failures = |lines: &[&str]| lines.iter().filter(|line| line.starts_with("  ● ")).count();
+    let repeated = match (repeat, totals) {
+        (Some(from), Some(to)) if failures(&lines[..from]) >= failures(&lines[from..]) => from..to,
+        _ => 0..0,
+    };
+    for (at, line) in lines.iter().enumerate() {
+        let next = lines.get(at + 1).copied().unwrap_or_default();
+        if !repeated.contains(&at) && !JEST_NOISE.is_match(line) && !JEST_FOOTER.is_match(line) && !is_group(line, next)
+        {
+            failure_line(line.strip_prefix("  ").filter(|rest| rest.starts_with('●')).unwrap_or(line), next, digest);
+        }
+    }
+}
+
+/// The title of a `describe` in the verbose list of tests.
+fn is_group(line: &str, next: &str) -> bool {
+    line.starts_with("  ") && super::indent(next) > super::indent(line) && JEST_NOISE.is_match(next)
+}
+
+fn vitest(lines: &[&str], digest: &mut Digest) {
+    let has_details = lines.iter().any(|line| line.starts_with(" FAIL "));
+    for (at, line) in lines.iter().enumerate() {
+        let is_preview = has_details && VITEST_PREVIEW.is_match(line);
+        if !is_preview && !VITEST_NOISE.is_match(line) && !VITEST_FOOTER.is_match(line) {
+            failure_line(line, lines.get(at + 1).copied().unwrap_or_default(), digest);
+        }
+    }
+}
+
+/// Of a source excerpt, only the line that the caret points at stays.
+fn failure_line(line: &str, next: &str, digest: &mut Digest) {
+    match SOURCE.captures(line) {
+        Some(source) if source.get(1).is_some() || CARET.is_match(next) => {
+            digest.keep(format!("    {}| {}", &source[2], source[3].trim()));
+        }
+        Some(_) => digest.omit(Omission::Source),
+        None if CARET.is_match(line) => {}
+        None => keep_unless_library_frame(line, digest),
+    }
+}
+
+pub fn keep_unless_library_frame(line: &str, digest: &mut Digest) {
+    if FRAME.is_match(line) && is_library(line) {
+        digest.omit(Omission::LibraryFrames);
+        // Node opens an error's properties at the end of its last frame.
+        if line.ends_with('{') {
+            digest.keep(format!("{}{{", &line[..super::indent(line).saturating_sub(4)]));
+        }
+    } else {
+        digest.keep(line);
+    }
+}
