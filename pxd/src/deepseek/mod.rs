@@ -104,3 +104,6 @@ async fn receive(
 fn overdue(stream: &Stream, deadlines: Deadlines) -> Failure {
     if stream.progress() == 0 { Failure::silent(deadlines.first_token) } else { Failure::stalled(deadlines.progress) }
 }
+
+#[cfg(test)]
+mod tests;
