@@ -62,17 +62,11 @@ impl<'a> View<'a> {
     /// The lines that `from` and `to` bound, if there is no doubt which they are and all are as shown.
     pub fn resolve(&self, from: Anchor, to: Anchor) -> Result<Range<usize>, Refusal> {
         let (firsts, lasts) = (self.meanings(from)?, self.meanings(to)?);
-        let mut pairs: Vec<(Mark, Mark)> = firsts
+        let pairs: Vec<(Mark, Mark)> = firsts
             .iter()
             .flat_map(|&first| lasts.iter().map(move |&last| (first, last)))
             .filter(|(first, last)| if from == to { first.now_at == last.now_at } else { first.now_at < last.now_at })
             .collect();
-        // When one result showed both anchors and neither has moved, a reading that would take
-        // its two ends from different numberings is no rival.
-        let unmoved = |mark: &Mark| mark.now_at == mark.shown_at;
-        if pairs.iter().any(|(first, last)| first.numbering == last.numbering && unmoved(first) && unmoved(last)) {
-            pairs.retain(|(first, last)| first.now_at + last.shown_at == last.now_at + first.shown_at);
-        }
         match pairs[..] {
             [] => Err(Refusal::Backwards),
             [(first, last)] => self.confirm(first, last),

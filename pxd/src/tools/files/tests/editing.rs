@@ -1,0 +1,196 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+fn replacing(old: &str, new: &str) -> Value {
+    json!({"old_string": old, "new_string": new})
+}
+
+#[test]
+fn new_lines_match_their_neighbours() {
+    for (before, place, new_text, after) in [
+        ("\u{feff}a\r\nb\r\nc", ("from", 2), "x\ny\n", "\u{feff}a\r\nx\r\ny\r\nc"),
+        ("a\nb\r\nc\n", ("after", 2), "x", "a\nb\r\nx\r\nc\n"),
+        ("a\r\nb", ("from", 2), "x\ny\n", "a\r\nx\r\ny"),
+        ("a\r\nb", ("after", 2), "x\n", "a\r\nb\r\nx"),
+        ("a\rb\r", ("from", 1), "x\r\ny", "x\ry\rb\r"),
+        ("a\nb\n", ("from", 1), "", "b\n"),
+        ("a\nb\n", ("from", 1), "\n", "\nb\n"),
+    ] {
+        let mut desk = Desk::with(before);
+        let anchor = anchor(&desk.read(json!({})), place.1);
+        desk.edit(json!({place.0: anchor, "new_text": new_text}));
+        assert_eq!(desk.text(), after);
+    }
+}
+
+#[test]
+fn every_encoding_survives_and_is_used_for_the_new_text() {
+    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>();
+    let latin = |text: &str| encoding_rs::WINDOWS_1252.encode(text).0.to_vec();
+    let gbk = |text: &str| encoding_rs::GBK.encode(text).0.to_vec();
+    let stray = |text: &str| [text.as_bytes(), b"\xff"].concat();
+    for (encode, line, word) in [
+        (&utf16 as &dyn Fn(&str) -> Vec<u8>, "grüße", "🦀"),
+        (&latin, "un café très fort", "été"),
+        (&gbk, "这是一个配置文件，请不要修改", "中文"),
+        (&stray, "grüße", "é"),
+    ] {
+        let mut desk = Desk::with(encode(&format!("{line}\r\nold\r\n")));
+        assert!(desk.read(json!({})).text.contains(line), "{line}");
+        desk.edit(replacing("old", word));
+        assert_eq!(desk.bytes(), encode(&format!("{line}\r\n{word}\r\n")));
+    }
+}
+
+#[test]
+fn a_character_that_the_encoding_lacks_is_refused() {
+    let mut desk = Desk::with(b"un caf\xe9 old\n");
+    assert_refused(&desk.edit(replacing("old", "🦀")), "has no '🦀'");
+    assert_eq!(desk.bytes(), b"un caf\xe9 old\n");
+}
+
+#[test]
+fn rewriting_a_file_keeps_its_bom_and_endings() {
+    let mut desk = Desk::with("\u{feff}a\r\nb\n");
+    desk.write(json!({"content": "a\nnew\nb\n"}));
+    assert_eq!(desk.text(), "\u{feff}a\r\nnew\r\nb\n");
+}
+
+#[test]
+fn a_stale_anchor_is_refused_with_anchors_that_work() {
+    let mut desk = Desk::with("a\nb\n");
+    let stale = anchor(&desk.read(json!({})), 2);
+    desk.put("f", "a\nc\n");
+    let refusal = desk.edit(json!({"from": stale, "new_text": "x"}));
+    assert_refused(&refusal, "has changed");
+    assert_eq!(desk.text(), "a\nc\n");
+    let outcome = desk.edit(json!({"from": anchor(&refusal, 2), "new_text": "x"}));
+    assert_eq!((desk.text().as_str(), outcome.note.as_str()), ("a\nx\n", "+1 -1"));
+    assert_eq!(outcome.change.unwrap().diff, "@@ -1,2 +1,2 @@\n a\n-c\n+x\n");
+}
+
+#[test]
+fn a_muddled_call_is_told_how_to_mend_itself() {
+    let mut desk = Desk::with("a\nb\n");
+    let read = desk.read(json!({}));
+    let [one, two] = [1, 2].map(|number| anchor(&read, number));
+    for (args, why) in [
+        (json!({"from": 2, "new_text": ""}), &*format!("\n{two}\tb")),
+        (json!({"from": two, "to": one, "new_text": ""}), "`to` comes before `from`"),
+        (json!({"from": one, "after": one, "new_text": ""}), "or only `after`"),
+        (json!({"from": "900aa", "new_text": ""}), "900aa was not shown"),
+        (json!({"from": one}), "`new_text` is required"),
+    ] {
+        assert_refused(&desk.edit(args), why);
+    }
+    assert_eq!(desk.text(), "a\nb\n");
+}
+
+#[test]
+fn edits_in_one_reply_share_one_numbering_and_report_the_final_one() {
+    let mut desk = Desk::with(numbered(6));
+    let read = desk.read(json!({}));
+    let outcomes = desk.edit_together([
+        json!({"from": anchor(&read, 5), "new_text": "five"}),
+        json!({"after": anchor(&read, 1), "new_text": "x"}),
+        json!({"after": anchor(&read, 1), "new_text": "y"}),
+        replacing("y\nline 2\n", "y\n"),
+        json!({"from": anchor(&read, 3), "new_text": "three"}),
+    ]);
+    assert_eq!(desk.text(), "line 1\nx\ny\nthree\nline 4\nfive\nline 6\n");
+    assert_eq!(plain(&outcomes[0]), "ok\n5 line 4\n6 five\n7 line 6");
+    desk.edit(json!({"from": anchor(&outcomes[0], 6), "to": anchor(&read, 6), "new_text": ""}));
+    assert_eq!(desk.text(), "line 1\nx\ny\nthree\nline 4\n");
+}
+
+#[test]
+fn one_bad_edit_stops_the_others_in_its_reply() {
+    let mut desk = Desk::with(numbered(3));
+    let read = desk.read(json!({}));
+    let outcomes = desk.edit_together([
+        json!({"from": anchor(&read, 1), "to": anchor(&read, 2), "new_text": "x"}),
+        json!({"from": anchor(&read, 2), "new_text": "y"}),
+    ]);
+    assert_refused(&outcomes[0], "not applied");
+    assert_refused(&outcomes[1], "overlaps");
+    assert_eq!(desk.text(), numbered(3));
+}
+
+#[test]
+fn old_string_must_be_unique_unless_all_are_wanted() {
+    let mut desk = Desk::with("x = 1\nooo\nx = 2\n");
+    assert!(plain(&desk.edit(replacing("x =", "y ="))).ends_with(":\n1 x = 1\n3 x = 2"));
+    assert_refused(&desk.edit(replacing("oo", "p")), "occurs 2 times");
+    let all = desk.edit(json!({"old_string": "x", "new_string": "\ny", "replace_all": "true"}));
+    assert_eq!(plain(&all), "ok, 2 places\n1 \n2 y = 1\n3 ooo\n4 \n5 y = 2");
+}
+
+#[test]
+fn a_missed_old_string_shows_the_nearest_lines() {
+    let mut desk = Desk::with(format!("{}fn total() {{\n\tsum(prices)\n}}\n", numbered(9)));
+    let refusal = desk.edit(replacing("fn total() {\n    sum(prices)", ""));
+    assert!(plain(&refusal).ends_with("are:\n9 line 9\n10 fn total() {\n11 \tsum(prices)\n12 }"), "{}", refusal.text);
+}
+
+#[test]
+fn pasted_anchors_and_notices_are_refused() {
+    let mut desk = Desk::with("a\nb\n");
+    let read = desk.read(json!({}));
+    for text in [&*read.text, "x\n7zz\ty", "a\n[px: 90 lines left out]\nb", "a [px: line cut to bytes 1-9 of 99]"] {
+        assert_refused(&desk.write(json!({"content": text})), "the new text");
+        assert_refused(&desk.edit(replacing("a", text)), "the new text");
+        assert_refused(&desk.edit(json!({"after": 0, "new_text": text})), "the new text");
+    }
+    assert!(desk.write(json!({"content": "1st\tgold\n20kg\tflour\nsay(\"[px: hi]\")\n"})).ok);
+}
+
+#[test]
+fn a_line_that_was_cut_cannot_be_replaced_by_anchor() {
+    let mut desk = Desk::with("x".repeat(3000));
+    let line = anchor(&desk.read(json!({})), 1);
+    assert_refused(&desk.edit(json!({"from": line, "new_text": "xxx"})), "edit_file");
+}
+
+/// Lines of any bytes, each with its own ending.
+fn any_lines() -> impl Strategy<Value = Vec<Vec<u8>>> {
+    let byte = prop_oneof![Just(b' '), Just(b'\t'), b'a'..=b'c', 0x80..=0xfd_u8];
+    let line = (prop::collection::vec(byte, 0..6), prop::sample::select(&["\n", "\r\n"][..]));
+    prop::collection::vec(line.prop_map(|(text, ending)| [&b"#"[..], &text, ending.as_bytes()].concat()), 1..10)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 128, ..ProptestConfig::default() })]
+
+    #[test]
+    fn an_edit_keeps_every_other_byte(
+        above in any_lines(),
+        below in any_lines(),
+        ending in "\r?\n",
+        bom in any::<bool>(),
+        open_end in any::<bool>(),
+        by_anchor in any::<bool>(),
+    ) {
+        let head = [if bom { "\u{feff}".as_bytes() } else { b"" }, &above.concat()].concat();
+        let tail = [&below.concat()[..], if open_end { b"end" } else { b"" }].concat();
+        let file = |middle: &str| [&head, middle.replace('\n', &ending).as_bytes(), &tail].concat();
+        let mut desk = Desk::with(file("OLD\nTEXT\n"));
+        let read = desk.read(json!({}));
+        let [from, to] = [1, 2].map(|offset| anchor(&read, above.len() + offset));
+        desk.edit(if by_anchor { json!({"from": from, "to": to, "new_text": "1\n2\n3"}) } else { replacing("\nOLD\nTEXT\n#", "\n1\n2\n3\n#") });
+        prop_assert_eq!(desk.bytes(), file("1\n2\n3\n"));
+    }
+
+    #[test]
+    fn anchors_survive_any_text_edit_or_are_refused(start in 0..48_usize, length in 1..20_usize, new in "[x\n]{0,4}", line in 1..=7_usize) {
+        let mut desk = Desk::with(numbered(7));
+        let anchor = anchor(&desk.read(json!({})), line);
+        let old = numbered(7)[start..(start + length).min(49)].to_owned();
+        desk.edit(json!({"old_string": old, "new_string": new, "replace_all": true}));
+        let edited = numbered(7).replace(&old, &new);
+        prop_assert_eq!(&desk.text(), &edited);
+        desk.edit(json!({"from": anchor, "new_text": "HERE"}));
+        prop_assert_eq!(desk.text().replace("HERE", &format!("line {line}")), edited);
+    }
+}

@@ -1,0 +1,107 @@
+//! Drives the file tools as a model would, in a temporary folder.
+
+mod editing;
+mod paths;
+mod reading;
+
+use std::fs;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::*;
+
+struct Desk {
+    folder: TempDir,
+    files: Files,
+    seen: Seen,
+}
+
+impl Desk {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let [root, logs] = ["root", "logs"].map(|name| folder.path().join(name));
+        fs::create_dir_all(root.join(".git")).unwrap();
+        fs::create_dir(&logs).unwrap();
+        let files = Files { hidden: vec![root.join("private")], root, readable: vec![logs], images: true };
+        Self { folder, files, seen: Seen::default() }
+    }
+
+    /// A desk with one file, `f`.
+    fn with(content: impl AsRef<[u8]>) -> Self {
+        let desk = Self::new();
+        desk.put("f", content);
+        desk
+    }
+
+    fn put(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.files.root.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        fs::read(self.files.root.join("f")).unwrap()
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8(self.bytes()).unwrap()
+    }
+
+    fn read(&mut self, args: Value) -> Outcome {
+        self.heard(self.files.read_file(&on_f(args), &self.seen))
+    }
+
+    fn grep(&mut self, args: Value) -> Outcome {
+        self.heard(self.files.grep(&parse(args), &self.seen))
+    }
+
+    fn write(&mut self, args: Value) -> Outcome {
+        self.heard(self.files.write_file(&on_f(args), &self.seen))
+    }
+
+    fn edit(&mut self, args: Value) -> Outcome {
+        self.edit_together([args]).remove(0)
+    }
+
+    fn edit_together<const N: usize>(&mut self, edits: [Value; N]) -> Vec<Outcome> {
+        let edits = edits.map(on_f);
+        let kind = |args: &Args| if args.value("old_string").is_some() { EditKind::Text } else { EditKind::Lines };
+        let outcomes = self.files.edit(&edits.each_ref().map(|args| (kind(args), args)), &self.seen);
+        outcomes.into_iter().map(|outcome| self.heard(outcome)).collect()
+    }
+
+    fn heard(&mut self, outcome: Outcome) -> Outcome {
+        outcome.sights.iter().for_each(|sight| self.seen.apply(sight));
+        outcome
+    }
+}
+
+fn parse(args: Value) -> Args {
+    Args::parse(&args.to_string()).unwrap()
+}
+
+fn on_f(mut args: Value) -> Args {
+    args.as_object_mut().unwrap().entry("path").or_insert(json!("f"));
+    parse(args)
+}
+
+/// The anchor with which `outcome` shows line `number`.
+fn anchor(outcome: &Outcome, number: usize) -> String {
+    let mut anchors = outcome.text.lines().filter_map(crate::anchors::Anchor::split);
+    anchors.find(|(anchor, _)| anchor.index + 1 == number).expect(&outcome.text).0.to_string()
+}
+
+/// The text with `12ab<TAB>` as `12 `.
+fn plain(outcome: &Outcome) -> String {
+    regex::Regex::new(r"(?m)^(\d+)[a-z]{2}\t").unwrap().replace_all(&outcome.text, "$1 ").into()
+}
+
+fn numbered(lines: usize) -> String {
+    (1..=lines).map(|number| format!("line {number}\n")).collect()
+}
+
+#[track_caller]
+fn assert_refused(outcome: &Outcome, why: &str) {
+    assert!(!outcome.ok && outcome.text.starts_with("error: ") && outcome.text.contains(why), "{}", outcome.text);
+}
