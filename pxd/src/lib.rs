@@ -10,6 +10,8 @@ pub mod env;
 
 pub mod exec;
 
+pub mod mcp;
+
 pub mod policy;
 
 pub mod pricing;

@@ -1,0 +1,77 @@
+//! A repository's `.mcp.json`, and the variables in any server's settings.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use px_proto::{Error, ErrorKind, McpServer, Result};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use crate::env::Env;
+use crate::userfile;
+
+/// The servers in `root`'s `.mcp.json`, and the SHA-256 of its text, which is what a user trusts.
+pub fn project_servers(root: &Path) -> Result<Option<(String, BTreeMap<String, McpServer>)>> {
+    let path = root.join(".mcp.json");
+    // This is read before it is trusted, and a link to a device would never end.
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let Some(text) = userfile::read(&path)? else { return Ok(None) };
+    let file: File = serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }).map_err(|error| {
+        Error::new(ErrorKind::Config, format!("{}, line {}, is not valid", path.display(), error.line()))
+            .detail(error)
+            .hint(r#"write it as {"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}"#)
+    })?;
+    let digest = Sha256::digest(&text).iter().map(|byte| format!("{byte:02x}")).collect();
+    let enabled = file.servers.into_iter().filter(|(_, entry)| !entry.disabled);
+    Ok(Some((digest, enabled.map(|(name, entry)| (name, entry.into())).collect())))
+}
+
+#[derive(Deserialize)]
+struct File {
+    #[serde(default, rename = "mcpServers")]
+    servers: BTreeMap<String, Entry>,
+}
+
+/// Other programs share the file, so unlike [`McpServer`] this lets unknown keys pass.
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Entry {
+    command: Option<String>,
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+    url: Option<String>,
+    headers: BTreeMap<String, String>,
+    disabled: bool,
+}
+
+impl From<Entry> for McpServer {
+    fn from(Entry { command, args, env, url, headers, disabled: _ }: Entry) -> Self {
+        Self { command, args, env, url, headers }
+    }
+}
+
+/// `config` with each `${NAME}` and `${NAME:-default}` filled in.
+pub fn expand(config: &McpServer, env: &Env) -> Result<McpServer, String> {
+    let mut config = config.clone();
+    let McpServer { command, args, env: variables, url, headers } = &mut config;
+    for text in command.iter_mut().chain(args).chain(variables.values_mut()).chain(url).chain(headers.values_mut()) {
+        *text = fill_in(text, env)?;
+    }
+    Ok(config)
+}
+
+fn fill_in(mut text: &str, env: &Env) -> Result<String, String> {
+    let mut filled = String::new();
+    while let Some((before, (inside, after))) =
+        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    {
+        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+        let value =
+            env.get(name).or(default).ok_or_else(|| format!("its settings use ${{{name}}}, which is not set"))?;
+        filled.extend([before, value]);
+        text = after;
+    }
+    Ok(filled + text)
+}

@@ -1,0 +1,163 @@
+//! One run of a server, from its handshake until it dies or is dropped.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use px_proto::McpServer;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation,
+    JsonObject, ServerResult, Tool,
+};
+use rmcp::service::{PeerRequestOptions, RunningService};
+use rmcp::{RoleClient, ServiceError, ServiceExt};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{config, http};
+use crate::env::Env;
+use crate::exec::{self, ServerProcess};
+
+/// Long enough for `npx` or `uvx` to fetch the server first.
+const START_DEADLINE: Duration = Duration::from_secs(60);
+const LIST_DEADLINE: Duration = Duration::from_secs(30);
+const CALL_DEADLINE: Duration = Duration::from_secs(300);
+/// For a last notification to get out, or a dead server's last words to come in.
+const GRACE: Duration = Duration::from_millis(200);
+const MAX_PAGES: usize = 50;
+
+pub type Tools = BTreeMap<String, Tool>;
+
+/// All that it takes to start a server.
+#[derive(Clone)]
+pub struct Launch {
+    pub config: McpServer,
+    pub cwd: PathBuf,
+    pub env: Env,
+    pub registry: PathBuf,
+}
+
+pub struct Connection {
+    client: RunningService<RoleClient, ClientConfig>,
+    process: Option<ServerProcess>,
+    tools: Mutex<Arc<Tools>>,
+    broken: AtomicBool,
+}
+
+pub enum Failure {
+    /// The server is well, and answered with an error.
+    Rejected(String),
+    Lost(String),
+    TimedOut(Duration),
+    Cancelled,
+}
+
+impl Connection {
+    pub async fn open(launch: &Launch) -> Result<Self, String> {
+        let config = config::expand(&launch.config, &launch.env)?;
+        let px = ClientConfig::new(ClientCapabilities::default(), Implementation::new("px", env!("CARGO_PKG_VERSION")));
+        let (client, process) = match (&config.command, &config.url) {
+            (Some(command), None) => {
+                let env = config.env.iter().fold(launch.env.clone(), |env, (name, value)| env.with(name, value));
+                let child = exec::server(command, &config.args, &launch.cwd, &env, &launch.registry)
+                    .map_err(|error| format!("cannot run {command}: {error}"))?;
+                (timeout(START_DEADLINE, px.serve((child.stdout, child.stdin))).await, Some(child.process))
+            }
+            (None, Some(url)) => {
+                (timeout(START_DEADLINE, px.serve(http::transport(url, &config.headers, &launch.env)?)).await, None)
+            }
+            _ => return Err("its settings need either `command` or `url`".into()),
+        };
+        let client = match client {
+            Ok(Ok(client)) => client,
+            Ok(Err(error)) => return Err(with_stderr(&error, process.as_ref()).await),
+            Err(_) => return Err(with_stderr(&format!("no answer within {START_DEADLINE:?}"), process.as_ref()).await),
+        };
+        let connection = Self { client, process, tools: Mutex::default(), broken: AtomicBool::new(false) };
+        connection.refresh().await.map_err(|failure| format!("it {failure}"))?;
+        Ok(connection)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.broken.load(Ordering::Relaxed) && !self.client.is_transport_closed()
+    }
+
+    pub fn tools(&self) -> Arc<Tools> {
+        self.tools.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Asks the server which tools it has now.
+    pub async fn refresh(&self) -> Result<(), Failure> {
+        if self.client.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
+            return Ok(());
+        }
+        let listed = match timeout(LIST_DEADLINE, self.client.list_all_tools_with_max_pages(MAX_PAGES)).await {
+            Ok(Ok(listed)) => listed,
+            Ok(Err(error)) => return Err(self.failure(error).await),
+            Err(_) => return Err(self.give_up(Failure::TimedOut(LIST_DEADLINE))),
+        };
+        let tools = listed.items.into_iter().map(|tool| (tool.name.to_string(), tool)).collect();
+        *self.tools.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(tools);
+        Ok(())
+    }
+
+    pub async fn call(
+        &self,
+        tool: &Tool,
+        arguments: JsonObject,
+        cancel: &CancellationToken,
+    ) -> Result<CallToolResult, Failure> {
+        let request = CallToolRequest::new(CallToolRequestParams::new(tool.name.clone()).with_arguments(arguments));
+        let mut pending =
+            match self.client.send_cancellable_request(request.into(), PeerRequestOptions::no_options()).await {
+                Ok(pending) => pending,
+                Err(error) => return Err(self.failure(error).await),
+            };
+        let abandoned = tokio::select! {
+            answer = &mut pending.rx => return match answer.unwrap_or(Err(ServiceError::TransportClosed)) {
+                Ok(ServerResult::CallToolResult(result)) => Ok(result),
+                Ok(_) => Err(Failure::Rejected("its answer is not a tool's result".into())),
+                Err(error) => Err(self.failure(error).await),
+            },
+            () = cancel.cancelled() => Failure::Cancelled,
+            () = sleep(CALL_DEADLINE) => self.give_up(Failure::TimedOut(CALL_DEADLINE)),
+        };
+        _ = timeout(GRACE, pending.cancel(None)).await;
+        Err(abandoned)
+    }
+
+    async fn failure(&self, error: ServiceError) -> Failure {
+        match error {
+            ServiceError::McpError(error) => Failure::Rejected(error.message.into()),
+            error @ ServiceError::ResponseDecode { .. } => Failure::Rejected(error.to_string()),
+            error => self.give_up(Failure::Lost(with_stderr(&error, self.process.as_ref()).await)),
+        }
+    }
+
+    fn give_up(&self, failure: Failure) -> Failure {
+        self.broken.store(true, Ordering::Relaxed);
+        failure
+    }
+}
+
+async fn with_stderr(why: &(impl ToString + Sync), process: Option<&ServerProcess>) -> String {
+    let Some(process) = process else { return why.to_string() };
+    sleep(GRACE).await;
+    format!("{}\n{}", why.to_string(), process.stderr()).trim_end().into()
+}
+
+/// Reads on from the server's name.
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const UNSURE: &str = "The request may have taken effect; the next one connects afresh.";
+        match self {
+            Self::Rejected(why) => write!(f, "refused the request: {why}"),
+            Self::Lost(why) => write!(f, "was lost. {UNSURE}\n{why}"),
+            Self::TimedOut(deadline) => write!(f, "did not answer within {deadline:?}. {UNSURE}"),
+            Self::Cancelled => f.write_str("had not answered when the call was cancelled"),
+        }
+    }
+}

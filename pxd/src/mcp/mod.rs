@@ -1,0 +1,84 @@
+//! A session's MCP servers.
+//!
+//! Their tools are never added to the request's tool list. The model is given an index once, and
+//! calls them through `use`, so nothing that a server does can move the cached prefix.
+
+mod config;
+mod connection;
+mod http;
+mod render;
+mod server;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use px_proto::McpServer;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+pub use config::project_servers;
+use connection::Launch;
+use server::Server;
+
+use crate::env::Env;
+
+/// Dropping this ends the servers that it started.
+#[derive(Default)]
+pub struct Servers(BTreeMap<String, Server>);
+
+impl Servers {
+    /// Connects in the background. Call it inside the runtime.
+    pub fn start(configs: BTreeMap<String, McpServer>, cwd: &Path, env: &Env, registry: &Path) -> Self {
+        let start = |(name, config): (String, McpServer)| {
+            let launch = Launch { config, cwd: cwd.into(), env: env.clone(), registry: registry.into() };
+            (name.clone(), Server::start(name, launch))
+        };
+        Self(configs.into_iter().map(start).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// One line a tool, in order, after giving the servers up to `wait` to start.
+    pub async fn index(&self, wait: Duration) -> String {
+        let room = render::INDEX_BYTES / self.0.len().max(1);
+        let sections = self.0.iter().map(|(name, server)| async move {
+            match tokio::time::timeout(wait, server.started()).await {
+                Ok(Ok(connection)) => render::index(name, &connection.tools(), room),
+                Ok(Err(_)) => format!("{name}: failed to start; describe it to try again"),
+                Err(_) => format!("{name}: still starting; describe it to list its tools"),
+            }
+        });
+        join_all(sections).await.join("\n")
+    }
+
+    /// The tools that a server has now, or the description and schema of `server.tool`.
+    pub async fn describe(&self, name: &str) -> Result<String, String> {
+        let (server, tool) = self.find(name)?;
+        server.describe(tool).await
+    }
+
+    /// Calls `server.tool`. A call that was sent is never repeated, as it may have taken effect.
+    pub async fn call(&self, name: &str, arguments: Value, cancel: &CancellationToken) -> Result<String, String> {
+        let (server, tool) = self.find(name)?;
+        let tool = tool.ok_or_else(|| format!("{name} is a server; name one of its tools, as {name}.TOOL"))?;
+        server.call(tool, arguments, cancel).await
+    }
+
+    /// Names of servers and of tools can hold dots too, so the longest server name that fits wins.
+    fn find<'a>(&self, name: &'a str) -> Result<(&Server, Option<&'a str>), String> {
+        let found = self.0.iter().rev().find_map(|(known, server)| match name.strip_prefix(known.as_str())? {
+            "" => Some((server, None)),
+            rest => Some((server, Some(rest.strip_prefix('.')?))),
+        });
+        found.ok_or_else(|| match self.0.keys().map(String::as_str).collect::<Vec<_>>().join(", ").as_str() {
+            "" => "no MCP servers are configured".into(),
+            names => format!("no MCP server matches {name}; the servers are {names}"),
+        })
+    }
+}
