@@ -1,0 +1,155 @@
+//! `@path` in a message attaches that file.
+
+use std::path::{Path, PathBuf};
+
+use px_proto::{Image, Result, Session};
+
+use crate::input;
+use crate::render::plural;
+
+/// A larger file is left for the model to read in parts: the user's words outlive every compaction.
+const MAX_FILE_BYTES: usize = 64 << 10;
+const OPENING: &str = "\n\n<file path=\"";
+const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
+
+pub struct Mentions {
+    /// The folder that the session works in.
+    root: PathBuf,
+    /// The user's current directory, or its twin in the worktree.
+    here: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Message {
+    pub text: String,
+    pub images: Vec<Image>,
+    /// What became of each mention, for the user.
+    pub notes: Vec<String>,
+}
+
+impl Mentions {
+    pub fn new(session: &Session, cwd: Option<&Path>) -> Self {
+        let root = session.worktree.as_ref().unwrap_or(&session.repo).clone();
+        let below = cwd.and_then(|cwd| cwd.strip_prefix(&session.repo).ok()).unwrap_or(Path::new(""));
+        Self { here: root.join(below), root }
+    }
+
+    /// The words stay as they were typed, and the files follow them.
+    pub fn expand(&self, words: &str) -> Message {
+        let mut message = Message { text: words.to_owned(), ..Message::default() };
+        let mut seen = Vec::new();
+        for mention in mentions(words) {
+            let note = match self.find(mention) {
+                Some(file) if seen.contains(&file) => continue,
+                Some(file) => {
+                    let attached = self.attach(&file, &mut message);
+                    seen.push(file);
+                    attached.unwrap_or_else(|error| format!("not attached: {}", error.message))
+                }
+                // Decorators and people's names are not worth a remark.
+                None if !mention.trim_end_matches('.').contains(['.', '/']) => continue,
+                None => format!("not attached: {mention} is no file"),
+            };
+            message.notes.push(note);
+        }
+        message
+    }
+
+    /// The paths that start with `typed`. A folder's ends in a slash.
+    pub fn complete(&self, typed: &str) -> Vec<String> {
+        let (folder, start) = typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1));
+        let entries = self.here.join(folder).read_dir().into_iter().flatten().flatten();
+        let candidates = entries.filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            let hidden = name.starts_with('.') && start.is_empty();
+            if !name.starts_with(start) || hidden || name.contains(char::is_control) {
+                return None;
+            }
+            let path = format!("{folder}{name}{}", if entry.path().is_dir() { "/" } else { "" });
+            Some(if path.contains(' ') { format!("\"{path}\"") } else { path })
+        });
+        let mut candidates: Vec<_> = candidates.collect();
+        candidates.sort();
+        candidates
+    }
+
+    fn find(&self, mention: &str) -> Option<PathBuf> {
+        let names = [mention, mention.trim_end_matches(|c: char| c.is_ascii_punctuation())];
+        names.into_iter().flat_map(|name| [self.here.join(name), self.root.join(name)]).find(|path| path.is_file())
+    }
+
+    fn attach(&self, file: &Path, message: &mut Message) -> Result<String> {
+        let name = file.strip_prefix(&self.root).unwrap_or(file).display();
+        if file.extension().is_some_and(|found| IMAGE_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+        {
+            message.images.push(input::image(file)?);
+            return Ok(format!("attached the image {name}"));
+        }
+        let text = input::text_file(file, MAX_FILE_BYTES)?;
+        message.text += &format!("{OPENING}{name}\">\n{}\n</file>", text.trim_end_matches('\n'));
+        Ok(format!("attached {name} ({})", plural(text.lines().count() as u64, "line")))
+    }
+}
+
+/// A message as it was typed, without what [`Mentions::expand`] added.
+pub fn typed(message: &str) -> &str {
+    message.split_once(OPENING).filter(|_| message.ends_with("</file>")).map_or(message, |(words, _)| words)
+}
+
+/// What follows each `@` that starts a word: up to a space, or in double quotes.
+fn mentions(words: &str) -> impl Iterator<Item = &str> {
+    words.match_indices('@').filter_map(|(at, _)| {
+        let starts_word = words[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
+        let rest = Some(&words[at + 1..]).filter(|_| starts_word)?;
+        match rest.strip_prefix('"') {
+            Some(quoted) => quoted.split('"').next(),
+            None => rest.split(char::is_whitespace).next(),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A session in a worktree, seen from `src` of the user's checkout.
+    fn scene() -> (tempfile::TempDir, Mentions) {
+        let worktree = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(worktree.path().join("src/art")).unwrap();
+        let large = "x".repeat(MAX_FILE_BYTES + 1);
+        for (path, text) in [("src/a.rs", "a\r\n"), ("src/a b.md", "b"), ("top", "t"), ("big", &large), ("p.PNG", "p")]
+        {
+            std::fs::write(worktree.path().join(path), text).unwrap();
+        }
+        let session = Session { repo: "/repo".into(), worktree: Some(worktree.path().into()), ..Session::default() };
+        let mentions = Mentions::new(&session, Some(Path::new("/repo/src")));
+        (worktree, mentions)
+    }
+
+    #[test]
+    fn each_mentioned_file_follows_the_words_once() {
+        let (_worktree, mentions) = scene();
+        let words = "see @a.rs, (@src/a.rs) and @\"a b.md\"; mail me@top or @someone.";
+        let message = mentions.expand(words);
+        let files = "\n\n<file path=\"src/a.rs\">\na\n</file>\n\n<file path=\"src/a b.md\">\nb\n</file>";
+        assert_eq!(message.text, format!("{words}{files}"));
+        assert_eq!(message.notes, ["attached src/a.rs (1 line)", "attached src/a b.md (1 line)"]);
+        assert_eq!(typed(&message.text), words);
+    }
+
+    #[test]
+    fn images_go_as_images_and_what_is_left_out_is_said() {
+        let (_worktree, mentions) = scene();
+        let message = mentions.expand("@p.PNG @big @gone.rs");
+        assert_eq!((message.text.as_str(), message.images.len()), ("@p.PNG @big @gone.rs", 1));
+        assert!(message.notes[1].ends_with("big is too large: the limit is 64 KB"));
+        assert_eq!(message.notes[2], "not attached: gone.rs is no file");
+    }
+
+    #[test]
+    fn paths_complete_from_the_current_directory() {
+        let (_worktree, mentions) = scene();
+        assert_eq!(mentions.complete("a"), ["\"a b.md\"", "a.rs", "art/"]);
+        assert_eq!(mentions.complete("../t"), ["../top"]);
+    }
+}

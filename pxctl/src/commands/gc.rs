@@ -1,0 +1,26 @@
+use px_proto::method::WorktreeGc;
+use px_proto::{GcParams, Result};
+
+use super::{call, discard};
+use crate::report::Report;
+
+/// Discard applied, empty and old worktrees, and prune logs and checkpoints
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  pxctl gc\n  pxctl gc --older-than 3\n\nWork is saved under a ref first.")]
+pub struct Gc {
+    /// Also collect results that nobody applied, once they are this old [default: 14]
+    #[arg(long, value_name = "DAYS")]
+    older_than: Option<u32>,
+}
+
+impl Gc {
+    pub async fn run(self) -> Result<Report> {
+        let collected = call::<WorktreeGc>(GcParams { older_than_days: self.older_than }).await?;
+        let mut lines: Vec<_> = collected.discarded.iter().map(discard::describe).collect();
+        if lines.is_empty() {
+            lines.push("No worktree to discard.".into());
+        }
+        lines.extend(collected.notes.iter().cloned());
+        Report::new(&collected, lines.join("\n"))
+    }
+}

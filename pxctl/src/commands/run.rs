@@ -1,0 +1,121 @@
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use px_proto::method::SessionStart;
+use px_proto::{Kind, Lane, Money, Result, StartParams};
+
+use super::from_one;
+use crate::connection::Client;
+use crate::follow::{Follower, OnInterrupt};
+use crate::input;
+use crate::render::paint::dim;
+use crate::render::progress::Detail;
+use crate::report::Report;
+use crate::terminal::Stream;
+
+/// Turn a task into a branch, judged by the tests
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pxctl run \"fix the failing tests\"
+  pxctl run --file task.md --verify 'make test' --budget 0.25 --apply
+  pxctl run \"port the parser\" --detach --off-peak --best-of 3
+
+Ctrl-C cancels the run.
+Exit codes: 0 passed, 1 failed, 2 refused or an error, 3 partial, 4 stopped, 5 review.")]
+pub struct Run {
+    /// What to do, or - to read that from stdin
+    #[arg(required_unless_present = "file", conflicts_with = "file")]
+    task: Option<String>,
+    /// Read the task from a file
+    #[arg(long)]
+    file: Option<PathBuf>,
+    /// The command that judges the work [default: from .px/verify.toml or the tree]
+    #[arg(long, value_name = "CMD")]
+    verify: Option<String>,
+    /// The model and how hard it thinks
+    #[arg(long, value_parser = lanes())]
+    lane: Option<Lane>,
+    /// The most to spend, in US dollars
+    #[arg(long, value_name = "USD")]
+    budget: Option<Money>,
+    /// The most replies to ask the model for
+    #[arg(long, value_name = "N", value_parser = from_one())]
+    max_turns: Option<u32>,
+    /// Start from this commit and not from HEAD
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Start from your uncommitted work
+    #[arg(long)]
+    dirty: bool,
+    /// Have a reasoning lane write a plan first
+    #[arg(long)]
+    plan_first: bool,
+    /// Bring the result onto your branch if it passes
+    #[arg(long)]
+    apply: bool,
+    /// Let a result pass that depends on changed tests
+    #[arg(long)]
+    allow_test_changes: bool,
+    /// Show the model a PNG, JPEG, GIF or WebP file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    image: Vec<PathBuf>,
+    /// Queue the job, print its id and return
+    #[arg(long)]
+    detach: bool,
+    /// Work only while prices are off-peak
+    #[arg(long)]
+    off_peak: bool,
+    /// Start from that job's branch, once it has passed
+    #[arg(long, value_name = "ID")]
+    after: Option<String>,
+    /// Make N attempts on one budget; the first to pass wins
+    #[arg(long, value_name = "N", value_parser = from_one())]
+    best_of: Option<u32>,
+}
+
+impl Run {
+    pub async fn run(self) -> Result<Report> {
+        let params = self.params()?;
+        let client = Client::open().await?;
+        if params.detach {
+            let session = client.call::<SessionStart>(params).await?;
+            return Report::new(&session, session.id.as_str());
+        }
+        let mut follower = Follower::new(&client, OnInterrupt::Cancel, Detail::Steps)?;
+        let session = client.call::<SessionStart>(params).await?;
+        Stream::Err.say(dim(format!("· session {}", session.id)));
+        Report::outcome(&follower.follow(&session, 0).await?)
+    }
+
+    fn params(self) -> Result<StartParams> {
+        let task = match &self.file {
+            Some(file) => input::task_file(file)?,
+            None => input::words(self.task.as_deref().unwrap_or_default())?,
+        };
+        Ok(StartParams {
+            cwd: input::cwd()?,
+            kind: Kind::Run,
+            task: Some(task),
+            images: self.image.iter().map(|path| input::image(path)).collect::<Result<_>>()?,
+            verify: self.verify,
+            lane: self.lane,
+            budget: self.budget,
+            max_turns: self.max_turns,
+            base: self.base,
+            dirty: self.dirty,
+            plan_first: self.plan_first,
+            apply: self.apply,
+            allow_test_changes: self.allow_test_changes,
+            detach: self.detach,
+            off_peak: self.off_peak,
+            after: self.after.map(Into::into),
+            best_of: self.best_of,
+            ..StartParams::default()
+        })
+    }
+}
+
+pub fn lanes() -> impl TypedValueParser<Value = Lane> {
+    PossibleValuesParser::new(Lane::ALL.iter().map(|lane| lane.as_str())).try_map(|word| word.parse::<Lane>())
+}

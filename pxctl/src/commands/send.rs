@@ -1,0 +1,41 @@
+use px_proto::method::SessionSend;
+use px_proto::{Money, Result, SendParams};
+
+use super::{Target, from_one};
+use crate::connection::Client;
+use crate::follow::{Follower, OnInterrupt};
+use crate::input;
+use crate::render::progress::Detail;
+use crate::report::Report;
+
+/// Steer a running session or continue an ended one, and follow it
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pxctl send 3f2a \"leave the public API as it is\"
+  pxctl send 3f2a \"go on\" --budget 0.50
+
+Ctrl-C cancels the session.")]
+pub struct Send {
+    #[command(flatten)]
+    target: Target,
+    /// What to say, or - to read that from stdin
+    text: String,
+    /// The most to spend from now on, in US dollars
+    #[arg(long, value_name = "USD")]
+    budget: Option<Money>,
+    /// The most replies to ask the model for from now on
+    #[arg(long, value_name = "N", value_parser = from_one())]
+    max_turns: Option<u32>,
+}
+
+impl Send {
+    pub async fn run(self) -> Result<Report> {
+        let Self { target, text, budget, max_turns } = self;
+        let params = SendParams { id: target.id(), text: input::words(&text)?, budget, max_turns, ..<_>::default() };
+        let client = Client::open().await?;
+        let mut follower = Follower::new(&client, OnInterrupt::Cancel, Detail::Steps)?;
+        let sent = client.call::<SessionSend>(params).await?;
+        Report::outcome(&follower.follow(&sent.session, sent.after_seq).await?)
+    }
+}

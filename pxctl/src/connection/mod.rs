@@ -1,0 +1,75 @@
+//! Reaching the daemon: [`Client`] makes calls, and [`Watch`] follows a session's log.
+
+mod launch;
+mod line;
+mod process;
+mod stop;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::sync::Arc;
+
+use px_proto::method::{DaemonGetStatus, Method};
+use px_proto::{DaemonStatus, Error, ErrorKind, Nothing, Paths, Result, WatchParams};
+use tokio::sync::Mutex;
+
+use self::launch::Versions;
+pub use self::launch::{daemon_env, daemon_program};
+use self::line::Connection;
+pub use self::stop::stop;
+pub use self::watch::Watch;
+
+/// The user's daemon. Clones share one connection, on which calls may overlap.
+#[derive(Clone)]
+pub struct Client {
+    paths: Arc<Paths>,
+    connection: Arc<Mutex<Connection>>,
+}
+
+impl Client {
+    /// Connects, after starting the daemon or replacing an idle one of another version if need be.
+    pub async fn open() -> Result<Self> {
+        Self::open_at(Paths::from_env()?).await
+    }
+
+    pub async fn open_at(paths: Paths) -> Result<Self> {
+        let connection = launch::connect(&paths, Versions::Same).await?;
+        Ok(Self { paths: Arc::new(paths), connection: Arc::new(Mutex::new(connection)) })
+    }
+
+    /// Reconnects first if the daemon went away since the last call. A call that loses the daemon
+    /// midway fails and is not repeated, as it may have taken effect.
+    pub async fn call<M: Method>(&self, params: M::Params) -> Result<M::Output> {
+        let connection = {
+            let mut connection = self.connection.lock().await;
+            if connection.is_closed() {
+                *connection = launch::connect(&self.paths, Versions::Compatible).await?;
+            }
+            connection.clone()
+        };
+        Ok(connection.call::<M>(params).await?)
+    }
+
+    /// Follows a session until the [`Watch`] is dropped.
+    pub fn watch(&self, params: WatchParams) -> Watch {
+        Watch::start(self.paths.clone(), params)
+    }
+}
+
+/// Describes the running daemon, whatever its version, and never starts one.
+pub async fn status(paths: &Paths) -> Result<DaemonStatus> {
+    let not_running = || Error::new(ErrorKind::NotFound, "pxd is not running").hint("`pxctl daemon start` starts it");
+    let connection = Connection::dial(&paths.socket, None).await?.ok_or_else(not_running)?;
+    let ask = async {
+        match launch::hello(&connection).await {
+            Ok(status) => Ok(status),
+            Err(_) => connection.call::<DaemonGetStatus>(Nothing {}).await,
+        }
+    };
+    match tokio::time::timeout(stop::PATIENCE, ask).await {
+        Ok(Err(line::Failure::Lost)) => Err(not_running()),
+        Ok(answer) => Ok(answer?),
+        Err(_) => Err(launch::unresponsive(paths)),
+    }
+}

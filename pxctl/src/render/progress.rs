@@ -1,0 +1,172 @@
+//! A session's events as they read while it works.
+
+use std::collections::HashMap;
+
+use px_proto::{Band, Compacted, Event, Mode, Money, Session, Todo, TodoStatus, Tokens, ToolEnded, ToolStarted};
+
+use super::paint::{bold, dim, green, red, yellow};
+use super::{band, cache, clip, count, diff, hit_rate, indent, plural, session};
+
+const DIFF_LINES: usize = 60;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// Only what holds the session up.
+    Quiet,
+    /// A line for each step.
+    Steps,
+    /// Each step, with the diff of each edit. The user's own prompts are not repeated.
+    Chat,
+}
+
+pub struct Progress {
+    detail: Detail,
+    activity: String,
+    turn: u32,
+    tokens: Tokens,
+    usd: Money,
+    band: Band,
+    /// The tool calls that are under way.
+    calls: HashMap<String, String>,
+}
+
+impl Progress {
+    pub fn new(session: &Session, detail: Detail) -> Self {
+        let Session { turns: turn, tokens, usd, band, .. } = *session;
+        let activity = session.waiting.as_ref().map_or(session.state.to_string(), session::waiting);
+        Self { detail, activity, turn, tokens, usd, band, calls: HashMap::new() }
+    }
+
+    pub fn status(&self) -> String {
+        let (rate, activity) = (hit_rate(self.tokens), clip(&self.activity, 80));
+        format!("turn {} · cache {rate} · {} · {} · {activity}", self.turn, self.usd, band(self.band))
+    }
+
+    /// Takes in an event, and returns what it adds to the screen, other than the reply's text.
+    pub fn update(&mut self, event: &Event) -> Option<String> {
+        self.track(event);
+        match event {
+            Event::State { waiting, .. } => waiting.as_ref().map(|waiting| yellow(session::waiting(waiting))),
+            Event::ToolEnded(ended) => {
+                let call = self.calls.remove(&ended.call).unwrap_or_default();
+                (self.detail != Detail::Quiet).then(|| tool(&call, ended, self.detail))
+            }
+            _ if self.detail == Detail::Quiet => None,
+            Event::Prompt { .. } if self.detail == Detail::Chat => None,
+            _ => describe(event),
+        }
+    }
+
+    fn track(&mut self, event: &Event) {
+        match event {
+            Event::State { state, waiting } => {
+                self.activity = waiting.as_ref().map_or(state.to_string(), session::waiting);
+            }
+            Event::Phase { name, .. } => self.activity.clone_from(name),
+            Event::Turn { turn } => (self.turn, self.activity) = (*turn, "asking the model".into()),
+            Event::Thought { .. } => self.activity = "thinking".into(),
+            Event::Text { .. } => self.activity = "writing".into(),
+            Event::Usage(usage) => {
+                (self.tokens, self.usd, self.band) = (usage.session_tokens, usage.session_usd, usage.band);
+            }
+            Event::ToolStarted(ToolStarted { call, name, title, .. }) => {
+                self.activity = clip(&format!("{name} {title}"), 100);
+                self.calls.insert(call.clone(), self.activity.clone());
+            }
+            _ => {}
+        }
+    }
+}
+
+fn describe(event: &Event) -> Option<String> {
+    Some(match event {
+        Event::Prompt { text } => bold(format!("> {}", clip(text, 300))),
+        Event::Phase { name, detail } if detail.is_empty() => dim(format!("· {name}")),
+        Event::Phase { name, detail } => dim(format!("· {name}: {}", clip(detail, 200))),
+        Event::Retry { attempt, cause, delay_ms } => {
+            yellow(format!("· {cause}; asking again in {:.1} s (attempt {attempt})", *delay_ms as f64 / 1000.0))
+        }
+        Event::Usage(usage) => yellow(format!("· cache: {}", cache::excess(usage.excess_miss?))),
+        Event::Todos { todos } if !todos.is_empty() => todos.iter().map(todo).collect::<Vec<_>>().join("\n"),
+        Event::Mode { mode } => dim(format!("· {}", self::mode(*mode))),
+        Event::Goal { goal } => dim(format!("· goal: {}", goal.as_deref().unwrap_or("none"))),
+        Event::Question { question } => {
+            format!("{} {}\n{}", yellow("?"), bold(&question.text), indent(&question.detail))
+        }
+        Event::Answered { answer, .. } => dim(format!("· answered {answer}")),
+        Event::Verified { verdict, tests } => {
+            format!("{} {}  {}", dim("· verify:"), session::verdict(*verdict), dim(session::test_counts(tests)))
+        }
+        Event::Compacted(sizes) => dim(format!("· {}", compacted(sizes))),
+        Event::Rewound { turns } => dim(format!("· rewound to {}", plural((*turns).into(), "turn"))),
+        Event::Notice { text, hint: None } => format!("{} {text}", yellow("note:")),
+        Event::Notice { text, hint: Some(hint) } => format!("{} {text}\nhint: {hint}", yellow("note:")),
+        _ => return None,
+    })
+}
+
+pub fn mode(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Edit => "edit mode",
+        Mode::Plan => "plan mode: writes are refused, and commands run read-only",
+    }
+}
+
+pub fn compacted(sizes: &Compacted) -> String {
+    let how = if sizes.summarised { "with a summary" } else { "by eliding old tool output" };
+    format!("compacted from about {} to {} tokens {how}", count(sizes.before), count(sizes.after))
+}
+
+fn tool(call: &str, ended: &ToolEnded, detail: Detail) -> String {
+    let mark = if ended.ok { green("✓") } else { red("✗") };
+    let took = if ended.ms >= 1000 { format!(" ({:.1} s)", ended.ms as f64 / 1000.0) } else { String::new() };
+    let line = format!("{mark} {call}  {}", dim(clip(&ended.note, 120) + &took));
+    let Some(change) = ended.change.as_ref().filter(|_| detail == Detail::Chat) else { return line };
+    let mut lines: Vec<_> = change.diff.lines().collect();
+    let hidden = lines.split_off(lines.len().min(DIFF_LINES)).len() as u64;
+    let more = (hidden > 0).then(|| dim(format!("\n  … {}: see /diff", plural(hidden, "more line"))));
+    format!("{line}\n{}{}", indent(&diff::colour(&lines.join("\n"))), more.unwrap_or_default())
+}
+
+fn todo(todo: &Todo) -> String {
+    match todo.status {
+        TodoStatus::Pending => format!("  [ ] {}", todo.text),
+        TodoStatus::Doing => bold(format!("  [>] {}", todo.text)),
+        TodoStatus::Done => dim(format!("  [x] {}", todo.text)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use px_proto::{FileChange, Usage};
+
+    use super::*;
+    use crate::render::paint::plain;
+
+    fn edit(detail: Detail) -> Option<String> {
+        let mut progress = Progress::new(&Session::default(), detail);
+        for (call, title) in [("1", "a.py"), ("2", "b.py")] {
+            let started = ToolStarted { call: call.into(), name: "edit".into(), title: title.into(), ..<_>::default() };
+            assert_eq!(progress.update(&Event::ToolStarted(started)), None);
+        }
+        let change = Some(FileChange { diff: "-a\n+b\n".into(), ..FileChange::default() });
+        let ended = ToolEnded { call: "1".into(), ok: true, note: "+1 -1".into(), change, ..ToolEnded::default() };
+        progress.update(&Event::ToolEnded(ended)).as_deref().map(plain)
+    }
+
+    #[test]
+    fn a_tool_call_is_one_line_and_chat_adds_its_diff() {
+        assert_eq!(edit(Detail::Quiet), None);
+        assert_eq!(edit(Detail::Steps).unwrap(), "✓ edit a.py  +1 -1");
+        assert_eq!(edit(Detail::Chat).unwrap(), "✓ edit a.py  +1 -1\n  -a\n  +b");
+    }
+
+    #[test]
+    fn the_status_follows_the_turn_hit_rate_spend_and_band() {
+        let mut progress = Progress::new(&Session::default(), Detail::Steps);
+        let (session_tokens, session_usd) = (Tokens { hit: 3, miss: 1, output: 0 }, Money::from_nanos(300_000));
+        progress.update(&Event::Turn { turn: 4 });
+        progress.update(&Event::Usage(Usage { session_tokens, session_usd, band: Band::Peak, ..Usage::default() }));
+        assert_eq!(progress.status(), "turn 4 · cache 75.0% · $0.0003 · peak · asking the model");
+    }
+}

@@ -1,0 +1,158 @@
+//! How a session stands, and what to type next.
+
+use px_proto::{Kind, Rewound, Session, Tests, Verdict, Waiting};
+
+use super::paint::{bold, dim, green, red, yellow};
+use super::{diffstat, hit_rate, indent, plural, spend, time};
+
+const NAMES_SHOWN: usize = 10;
+
+pub fn outcome(session: &Session) -> String {
+    let mut lines = vec![format!("{}  {}", bold(standing(session)), dim(&session.id))];
+    lines.extend(session.waiting.iter().map(|cause| indent(&waiting(cause))));
+    lines.extend([indent(session.summary.trim()), tests(&session.tests)]);
+    lines.extend(session.notes.iter().map(|note| field("note", note)));
+    if session.diffstat.files > 0 {
+        let applied = if session.applied { ", applied" } else { "" };
+        lines.push(field("changed", &format!("{}{applied}", diffstat(session.diffstat))));
+    }
+    lines.extend(session.branch.iter().map(|branch| field("branch", branch)));
+    lines.push(field("cost", &cost(session)));
+    lines.extend(next_step(session).map(|step| field("next", &step)));
+    lines.retain(|line| !line.is_empty());
+    lines.join("\n")
+}
+
+pub fn field(name: &str, value: &str) -> String {
+    format!("  {} {value}", dim(format!("{name:13}")))
+}
+
+pub fn is_refused(session: &Session) -> bool {
+    session.kind != Kind::Chat && session.verdict.is_none() && session.error.is_some()
+}
+
+/// The verdict, or the state while there is none.
+pub fn standing(session: &Session) -> String {
+    match (session.verdict, &session.reason) {
+        (Some(Verdict::Stopped), Some(reason)) => yellow(format!("stopped ({reason})")),
+        (Some(word), _) => verdict(word),
+        _ if is_refused(session) => red("refused"),
+        _ => session.state.to_string(),
+    }
+}
+
+pub fn verdict(verdict: Verdict) -> String {
+    match verdict {
+        Verdict::Passed => green(verdict),
+        Verdict::Failed => red(verdict),
+        _ => yellow(verdict),
+    }
+}
+
+pub fn cost(session: &Session) -> String {
+    let (spent, turns) = (spend(session.usd, session.unpriced_calls), plural(session.turns.into(), "turn"));
+    let rate = session.tokens.hit_rate().map(|_| format!(", {} cached", hit_rate(session.tokens)));
+    format!("{spent} for {turns}{}", rate.unwrap_or_default())
+}
+
+pub fn waiting(waiting: &Waiting) -> String {
+    let until = waiting.until.map(|until| format!(" (goes on {})", time(until, "%a %H:%M %Z")));
+    format!("{}{}", waiting.message, until.unwrap_or_default())
+}
+
+/// A line for each list that has names in it.
+pub fn tests(tests: &Tests) -> String {
+    let mut lines = Vec::new();
+    for (label, names) in lists(tests) {
+        let more = Some(names.len().saturating_sub(NAMES_SHOWN)).filter(|&more| more > 0);
+        let more = more.map(|more| format!("and {more} more"));
+        let names = names.iter().take(NAMES_SHOWN).chain(&more);
+        lines.extend(names.enumerate().map(|(index, name)| field(if index == 0 { label } else { "" }, name)));
+    }
+    if tests.exit_code_only {
+        lines.push(field("tests", "px saw only the verify command's exit code"));
+    }
+    lines.join("\n")
+}
+
+/// `2 fixed, 1 regressed`.
+pub fn test_counts(tests: &Tests) -> String {
+    lists(tests).map(|(label, names)| format!("{} {label}", names.len())).collect::<Vec<_>>().join(", ")
+}
+
+fn lists(tests: &Tests) -> impl Iterator<Item = (&'static str, &Vec<String>)> {
+    let lists = [
+        ("fixed", &tests.fixed),
+        ("regressed", &tests.regressed),
+        ("missing", &tests.missing),
+        ("still failing", &tests.still_failing),
+        ("flaky", &tests.flaky),
+        ("to review", &tests.changed),
+    ];
+    lists.into_iter().filter(|(_, names)| !names.is_empty())
+}
+
+fn next_step(session: &Session) -> Option<String> {
+    let id = &session.id;
+    Some(match (session.verdict, session.reason.as_deref()) {
+        _ if !session.state.at_rest() => format!("pxctl attach {id}"),
+        _ if session.applied || is_refused(session) => return None,
+        _ if session.kind == Kind::Run && session.worktree.is_none() => return None,
+        (Some(Verdict::Passed), _) => format!("pxctl apply {id}"),
+        (Some(Verdict::Review), _) => format!("pxctl diff {id}, then pxctl apply {id}"),
+        (Some(Verdict::Stopped), Some("budget")) => format!("pxctl send {id} \"go on\" --budget 1"),
+        (Some(Verdict::Stopped), Some("turns" | "cancelled" | "provider")) => format!("pxctl send {id} \"go on\""),
+        _ => format!("pxctl send {id} \"what to do next\""),
+    })
+}
+
+/// What a rewind does to the conversation and to each file.
+pub fn rewound(rewound: &Rewound) -> String {
+    let mut lines = vec![field("conversation", &format!("{} left", plural(rewound.turns.into(), "turn")))];
+    lines.extend(rewound.files.iter().map(|file| field(file.action.as_str(), &file.path)));
+    if rewound.files.is_empty() {
+        lines.push(field("files", "no change"));
+    }
+    lines.extend(rewound.notes.iter().map(|note| field("note", note)));
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use px_proto::{Diffstat, Money, State, Tokens};
+
+    use super::*;
+    use crate::render::paint::plain;
+
+    #[test]
+    fn a_run_ends_with_its_verdict_tests_diffstat_cost_and_next_command() {
+        let session = Session {
+            id: "3f2a".into(),
+            state: State::Ended,
+            verdict: Some(Verdict::Passed),
+            summary: "Fixed add.".into(),
+            branch: Some("px/fix".into()),
+            worktree: Some("/w".into()),
+            turns: 3,
+            usd: Money::from_nanos(1_200_000),
+            tokens: Tokens { hit: 900, miss: 100, output: 5 },
+            tests: Tests { fixed: vec!["test_add".into()], ..Tests::default() },
+            diffstat: Diffstat { files: 1, insertions: 2, deletions: 1 },
+            ..Session::default()
+        };
+        let expected = "passed  3f2a
+  Fixed add.
+  fixed         test_add
+  changed       1 file +2 -1
+  branch        px/fix
+  cost          $0.0012 for 3 turns, 90.0% cached
+  next          pxctl apply 3f2a";
+        assert_eq!(plain(&outcome(&session)), expected);
+    }
+
+    #[test]
+    fn a_long_list_of_tests_says_how_many_it_leaves_out() {
+        let text = plain(&tests(&Tests { regressed: vec!["t".into(); 25], ..Tests::default() }));
+        assert_eq!((text.lines().count(), text.ends_with("and 15 more")), (11, true));
+    }
+}
