@@ -22,4 +22,8 @@ pub mod tools;
 
 pub mod userfile;
 
+pub mod verdict;
+
+pub mod verify;
+
 pub mod workspace;

@@ -1,0 +1,263 @@
+//! The verdict, as a pure function of test reports and a diff. Nothing else in px says "passed".
+
+mod bodies;
+mod changes;
+mod files;
+mod inline;
+mod manifest;
+mod names;
+mod run;
+mod rust;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use px_proto::{Tests, Verdict};
+
+pub use changes::{Edit, TestChanges};
+pub use files::{Harness, RECIPE_FILE, is_snapshot, is_test};
+pub use names::KnownFailures;
+pub use run::{Ending, Run, Step};
+
+use crate::runners::Outcome;
+
+pub struct Evidence<'a> {
+    /// The starting tree.
+    pub baseline: &'a Run,
+    /// The new tree.
+    pub current: &'a Run,
+    /// The baseline's tests and their configuration on the new code, when they differ from the new tree's.
+    pub original: Option<&'a Run>,
+    pub changes: &'a TestChanges,
+    pub known: &'a KnownFailures,
+    pub allow_test_changes: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Decision {
+    pub reason: Reason,
+    pub tests: Tests,
+}
+
+/// The row of the verdict table that matched.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    Unchanged,
+    Setup,
+    Build,
+    Killed,
+    Timeout,
+    Regressed,
+    Red,
+    NoTests,
+    TestsChanged,
+    StillRed,
+    Clean,
+}
+
+pub fn decide(evidence: &Evidence) -> Decision {
+    let moves = evidence.moves(evidence.baseline);
+    let mut tests = evidence.sort_tests(&moves);
+    let depends = evidence.depends_on_changes(&tests);
+    let reason = match evidence.failure(&tests) {
+        Some(reason) => reason,
+        None if depends && !evidence.allow_test_changes => Reason::TestsChanged,
+        None if evidence.ran_no_test() => Reason::NoTests,
+        None if evidence.current.clean(evidence.known) => Reason::Clean,
+        None => Reason::StillRed,
+    };
+    if depends {
+        tests.changed = evidence.changes.paths.clone();
+    }
+    Decision { reason, tests }
+}
+
+/// The decision on a tree that could not be, or need not be, run.
+pub fn without_a_run(reason: Reason, baseline: &Run) -> Decision {
+    Decision { reason, tests: standing(baseline) }
+}
+
+/// The lists of one run with nothing to compare it to.
+pub fn standing(run: &Run) -> Tests {
+    Tests {
+        still_failing: run.with_outcome(Outcome::Failed).into_iter().chain(owned(run.build_errors())).collect(),
+        flaky: owned(run.flaky()),
+        exit_code_only: run.exit_code_only(),
+        ..Tests::default()
+    }
+}
+
+impl Reason {
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Self::TestsChanged => Verdict::Review,
+            Self::StillRed => Verdict::Partial,
+            Self::Clean => Verdict::Passed,
+            _ => Verdict::Failed,
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Unchanged => "unchanged",
+            Self::Setup => "setup",
+            Self::Build => "build",
+            Self::Killed => "killed",
+            Self::Timeout => "timeout",
+            Self::Regressed => "regressed",
+            Self::Red => "red",
+            Self::NoTests => "no_tests",
+            Self::TestsChanged => "tests_changed",
+            Self::StillRed => "still_red",
+            Self::Clean => "verified",
+        }
+    }
+}
+
+/// From the name that a test had to the name that it has now.
+type Moves<'a> = BTreeMap<&'a str, &'a str>;
+
+impl<'a> Evidence<'a> {
+    /// Pairs each test that left `earlier` with a newcomer of the same name and body elsewhere.
+    fn moves(&self, earlier: &'a Run) -> Moves<'a> {
+        let (before, now) = (earlier.tests(), self.current.tests());
+        let mut newcomers = BTreeMap::<&str, Vec<&str>>::new();
+        for name in now.keys().rev().filter(|name| !before.contains_key(*name)) {
+            newcomers.entry(names::leaf(name)).or_default().push(name);
+        }
+        let gone = before.keys().filter(|name| !now.contains_key(*name));
+        gone.filter(|name| !self.changes.rewritten.contains(names::function(name)))
+            .filter_map(|&name| Some((name, newcomers.get_mut(names::leaf(name))?.pop()?)))
+            .collect()
+    }
+
+    fn sort_tests(&self, moves: &Moves) -> Tests {
+        let renamed = |(name, outcome)| (moves.get(name).copied().unwrap_or(name), outcome);
+        let before: BTreeMap<&str, Outcome> = self.baseline.tests().into_iter().map(renamed).collect();
+        let mut tests = Tests { exit_code_only: self.current.exit_code_only(), ..Tests::default() };
+        // A baseline that did not get to all its tests cannot say which of them are new.
+        let hidden = self.baseline.cut_short()
+            || !self.baseline.build_errors().is_empty()
+            || (self.baseline.exit_code_only() && !self.baseline.green());
+        for name in self.current.with_outcome(Outcome::Failed) {
+            let old = match before.get(name.as_str()) {
+                Some(&outcome) => outcome == Outcome::Failed,
+                None => hidden && !self.changes.added.contains(names::function(&name)),
+            };
+            if old || self.known.contains(&name) { &mut tests.still_failing } else { &mut tests.regressed }.push(name);
+        }
+        let broken_before = self.baseline.build_errors();
+        for name in self.current.build_errors() {
+            let old = broken_before.contains(name) || self.known.contains(name);
+            if old { &mut tests.still_failing } else { &mut tests.regressed }.push(name.into());
+        }
+        tests.flaky = owned(self.runs().flat_map(Run::flaky).collect());
+        tests.flaky.retain(|name| !tests.regressed.contains(name));
+        tests.missing = self.missing();
+        tests.fixed = self.fixed(moves, &tests.flaky);
+        tests
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &'a Run> {
+        [self.baseline, self.current].into_iter().chain(self.original)
+    }
+
+    /// The rerun of the baseline's tests, unless all that it shows is imports that no longer resolve after a move.
+    fn witness(&self) -> Option<&'a Run> {
+        let only_imports = |run: &Run| {
+            self.changes.only_moved
+                && self.baseline.build_errors().is_empty()
+                && !run.build_errors().is_empty()
+                && run.with_outcome(Outcome::Failed).iter().all(|name| self.known.contains(name))
+        };
+        self.original.filter(|run| !only_imports(run))
+    }
+
+    fn missing(&self) -> Vec<String> {
+        let now = self.current.tests();
+        let mut missing = BTreeSet::new();
+        // The rerun knows of tests that a broken baseline never reached.
+        let unreached =
+            self.witness().filter(|_| !self.baseline.build_errors().is_empty() || self.baseline.cut_short());
+        for earlier in [self.baseline].into_iter().chain(unreached) {
+            let moves = self.moves(earlier);
+            let ran = earlier.tests().into_iter().filter(|&(_, outcome)| outcome != Outcome::Skipped);
+            missing.extend(ran.map(|(name, _)| name).filter(|name| {
+                let outcome = now.get(moves.get(name).unwrap_or(name));
+                outcome.is_none_or(|&outcome| outcome == Outcome::Skipped)
+                    || self.changes.gutted.contains(names::function(name))
+            }));
+        }
+        owned(missing)
+    }
+
+    /// Only what the baseline's own version of a test confirms, in a run that came to its end.
+    fn fixed(&self, moves: &Moves, flaky: &[String]) -> Vec<String> {
+        if self.current.cut_short() || self.witness().is_some_and(Run::cut_short) {
+            return Vec::new();
+        }
+        let (now, original) = (self.current.tests(), self.witness().map(Run::tests));
+        let passes = |tests: &BTreeMap<&str, Outcome>, name: &str| {
+            let outcome = tests.get(name).or_else(|| tests.get(moves.get(name)?));
+            outcome == Some(&Outcome::Passed)
+        };
+        let mut fixed = self.baseline.with_outcome(Outcome::Failed);
+        fixed.retain(|name| {
+            passes(&now, name) && original.as_ref().is_none_or(|tests| passes(tests, name)) && !flaky.contains(name)
+        });
+        let builds = |run: &Run| run.build_errors().is_empty() && run.with_outcome(Outcome::Failed).is_empty();
+        if builds(self.current) && self.witness().is_none_or(builds) && !self.ran_no_test() {
+            fixed.extend(owned(self.baseline.build_errors()));
+        }
+        fixed
+    }
+
+    fn failure(&self, tests: &Tests) -> Option<Reason> {
+        let steps = || self.baseline.steps.iter().zip(&self.current.steps);
+        let newly = |ending| steps().any(|(before, now)| now.ending == ending && !before.cut_short());
+        let broken = self.current.build_errors();
+        if tests.regressed.iter().any(|name| broken.contains(name.as_str())) {
+            Some(Reason::Build)
+        } else if newly(Ending::TimedOut) {
+            Some(Reason::Timeout)
+        } else if newly(Ending::Killed) {
+            Some(Reason::Killed)
+        } else if !tests.regressed.is_empty() {
+            Some(Reason::Regressed)
+        } else if steps().any(|(before, now)| before.clean(self.known) && !now.clean(self.known)) {
+            Some(Reason::Red)
+        } else {
+            None
+        }
+    }
+
+    fn ran_no_test(&self) -> bool {
+        let nothing_failed = self.current.build_errors().is_empty() && !self.current.cut_short();
+        let expected = !self.current.exit_code_only() || !self.baseline.tests().is_empty();
+        expected && nothing_failed && self.current.tests().values().all(|&outcome| outcome == Outcome::Skipped)
+    }
+
+    fn depends_on_changes(&self, tests: &Tests) -> bool {
+        // Tests that a broken run never reached were not taken away by anyone.
+        let reached_all = self.current.build_errors().is_empty() && !self.current.cut_short();
+        (!tests.missing.is_empty() && (reached_all || !self.changes.paths.is_empty()))
+            || self.changes.recipe
+            || (tests.exit_code_only && self.changes.shrunk)
+            || self.witness().is_some_and(|original| self.worse(original))
+    }
+
+    /// Whether the baseline's tests fail on the new code where the new ones do not.
+    fn worse(&self, original: &'a Run) -> bool {
+        let (now, moves) = (self.current.tests(), self.moves(original));
+        let fails_now = |name: &str| now.get(moves.get(name).unwrap_or(&name)) == Some(&Outcome::Failed);
+        let mut steps = original.steps.iter().zip(&self.current.steps);
+        steps.any(|(original, now)| !original.clean(self.known) && now.clean(self.known))
+            || original.with_outcome(Outcome::Failed).iter().any(|name| !fails_now(name) && !self.known.contains(name))
+            || !original.build_errors().is_subset(&self.current.build_errors())
+    }
+}
+
+fn owned(names: BTreeSet<&str>) -> Vec<String> {
+    names.into_iter().map(String::from).collect()
+}

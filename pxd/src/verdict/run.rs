@@ -1,0 +1,138 @@
+//! What the verify commands did on one tree, with their reruns folded in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::names::KnownFailures;
+use crate::runners::{Outcome, Report};
+
+/// One step for each verify command, in order.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub command: String,
+    pub ending: Ending,
+    pub report: Report,
+    /// Tests that both failed and passed, which `report` has as passed; or the command, if it names none.
+    pub flaky: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// Exit 0, and nothing in the report says otherwise.
+    Green,
+    /// Tests or builds failed that the report names, whatever the exit code.
+    Explained,
+    /// A non-zero exit that no test accounts for.
+    Unexplained,
+    /// By a signal, or the runner left before its summary.
+    Killed,
+    TimedOut,
+}
+
+impl Run {
+    pub fn tests(&self) -> BTreeMap<&str, Outcome> {
+        let mut tests = BTreeMap::new();
+        for (name, &outcome) in self.steps.iter().flat_map(|step| &step.report.tests) {
+            let known = tests.entry(name.as_str()).or_insert(outcome);
+            if outcome == Outcome::Failed || *known == Outcome::Skipped {
+                *known = outcome;
+            }
+        }
+        tests
+    }
+
+    pub fn with_outcome(&self, wanted: Outcome) -> Vec<String> {
+        self.tests().into_iter().filter(|&(_, outcome)| outcome == wanted).map(|(name, _)| name.into()).collect()
+    }
+
+    pub fn build_errors(&self) -> BTreeSet<&str> {
+        self.steps.iter().flat_map(|step| &step.report.build_errors).map(String::as_str).collect()
+    }
+
+    pub fn flaky(&self) -> BTreeSet<&str> {
+        self.steps.iter().flat_map(|step| &step.flaky).map(String::as_str).collect()
+    }
+
+    pub fn green(&self) -> bool {
+        self.steps.iter().all(|step| step.ending == Ending::Green)
+    }
+
+    pub fn clean(&self, known: &KnownFailures) -> bool {
+        self.steps.iter().all(|step| step.clean(known))
+    }
+
+    pub fn cut_short(&self) -> bool {
+        self.steps.iter().any(Step::cut_short)
+    }
+
+    pub fn exit_code_only(&self) -> bool {
+        self.steps.iter().all(|step| !step.report.recognised && step.report.tests.is_empty())
+    }
+}
+
+impl Step {
+    /// `ending` is what the exit status alone says; the report has the last word over a zero.
+    pub fn new(command: &str, ending: Ending, report: Report) -> Self {
+        let failures = !report.build_errors.is_empty() || report.tests.values().any(|&test| test == Outcome::Failed);
+        let ending = match ending {
+            Ending::Killed | Ending::TimedOut => ending,
+            _ if report.unfinished => Ending::Killed,
+            _ if failures => Ending::Explained,
+            _ => ending,
+        };
+        Self { command: command.into(), ending, report, flaky: BTreeSet::new() }
+    }
+
+    pub fn failing(&self) -> impl Iterator<Item = &str> {
+        self.report.tests.iter().filter(|&(_, &outcome)| outcome == Outcome::Failed).map(|(name, _)| name.as_str())
+    }
+
+    pub fn cut_short(&self) -> bool {
+        matches!(self.ending, Ending::Killed | Ending::TimedOut)
+    }
+
+    /// Green, or red only for tests that are flaky or known to fail.
+    pub fn clean(&self, known: &KnownFailures) -> bool {
+        let broken = self.report.build_errors.iter().map(String::as_str);
+        matches!(self.ending, Ending::Green | Ending::Explained)
+            && self.failing().chain(broken).all(|name| known.contains(name))
+    }
+
+    /// Whether running it again could tell anything new: compilers do not flake, and timeouts cost too much.
+    pub fn may_be_flaky(&self, known: &KnownFailures) -> bool {
+        self.ending == Ending::Unexplained || (!self.cut_short() && self.failing().any(|name| !known.contains(name)))
+    }
+
+    /// Folds in another run of the same command on the same tree.
+    pub fn absorb(&mut self, rerun: Step) {
+        if rerun.cut_short() {
+            return;
+        }
+        if self.ending == Ending::Unexplained && rerun.ending == Ending::Green {
+            self.flaky.insert(self.command.clone());
+        }
+        if self.ending != Ending::Unexplained || rerun.ending == Ending::Green {
+            self.ending = rerun.ending;
+        }
+        self.report.recognised |= rerun.report.recognised;
+        self.report.build_errors.extend(rerun.report.build_errors);
+        for (name, again) in rerun.report.tests {
+            let first = self.report.tests.entry(name.clone()).or_insert(again);
+            if matches!((*first, again), (Outcome::Failed, Outcome::Passed) | (Outcome::Passed, Outcome::Failed)) {
+                *first = Outcome::Passed;
+                self.flaky.insert(name);
+            }
+        }
+        // A failure that the rerun skipped or never reached still stands.
+        if self.ending == Ending::Green && (self.failing().next().is_some() || !self.report.build_errors.is_empty()) {
+            self.ending = Ending::Explained;
+        }
+    }
+}

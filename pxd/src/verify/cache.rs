@@ -1,0 +1,125 @@
+//! Baselines that were run before, by tree, recipe and environment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use px_proto::Result;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
+
+use super::execute::Trial;
+use super::{Recipe, Site, cancelled, disk, environment};
+use crate::condense;
+use crate::workspace::TreeId;
+
+const KEPT: usize = 64;
+const MAX_OUTPUT_BYTES: usize = 512 << 10;
+/// Tests also depend on what no key can hold, such as the date and the services that they call.
+const MAX_AGE: Duration = Duration::from_secs(24 * 3600);
+/// They differ from one terminal or login to the next, and tests have no business with them.
+const VOLATILE: [&str; 14] = [
+    "_",
+    "PWD",
+    "OLDPWD",
+    "SHLVL",
+    "COLUMNS",
+    "LINES",
+    "WINDOWID",
+    "STY",
+    "GPG_TTY",
+    "INVOCATION_ID",
+    "JOURNAL_STREAM",
+    "COLORTERM",
+    "PS1",
+    "PYTEST_CURRENT_TEST",
+];
+const VOLATILE_PREFIXES: [&str; 12] = [
+    "TERM",
+    "TMUX",
+    "SSH_",
+    "XDG_SESSION_",
+    "VSCODE_",
+    "KITTY_",
+    "WEZTERM_",
+    "ITERM_",
+    "ALACRITTY_",
+    "ZELLIJ",
+    "NVIM",
+    "DBUS_",
+];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub trial: Trial,
+    pub litter: Vec<String>,
+    /// The worktree that the outputs speak of.
+    pub root: PathBuf,
+}
+
+/// The right to run one baseline. Others who want the same one wait, and then find it cached.
+pub struct Slot {
+    file: PathBuf,
+    _turn: OwnedMutexGuard<()>,
+}
+
+impl Slot {
+    pub async fn take(site: &Site<'_>, recipe: &Recipe, tree: &TreeId) -> Result<Slot> {
+        static TURNS: Mutex<BTreeMap<PathBuf, Weak<Turn<()>>>> = Mutex::new(BTreeMap::new());
+        let file = site.cache.join("baselines").join(key(site, recipe, tree).await?);
+        let turn = {
+            let mut turns = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
+            turns.retain(|_, turn| turn.strong_count() > 0);
+            let turn = turns.get(&file).and_then(Weak::upgrade).unwrap_or_default();
+            turns.insert(file.clone(), Arc::downgrade(&turn));
+            turn
+        };
+        let turn = site.cancel.run_until_cancelled(turn.lock_owned()).await.ok_or_else(cancelled)?;
+        Ok(Slot { file, _turn: turn })
+    }
+
+    /// The entry, with its output turned into a log of this session's.
+    pub fn get(&self, site: &Site<'_>) -> Option<Entry> {
+        let fresh = disk::modified(&self.file)?.elapsed().is_ok_and(|age| age < MAX_AGE);
+        let mut entry: Entry = disk::load(&self.file).filter(|_| fresh)?;
+        for (number, output) in entry.trial.outputs.iter_mut().enumerate() {
+            output.text = output.text.replace(entry.root.to_str()?, site.root().to_str()?);
+            output.log = site.shell.logs().join(format!("baseline-{}.log", number + 1));
+            std::fs::write(&output.log, &output.text).ok()?;
+        }
+        Some(entry)
+    }
+
+    /// A cache that cannot be written costs only time.
+    pub fn put(&self, mut entry: Entry) {
+        for output in &mut entry.trial.outputs {
+            output.text = condense::cap(&output.text, MAX_OUTPUT_BYTES).into_owned();
+        }
+        if let Err(error) = disk::save(&self.file, &entry) {
+            tracing::warn!("{error}");
+        }
+        self.file.parent().into_iter().for_each(|folder| disk::prune(folder, KEPT));
+    }
+}
+
+async fn key(site: &Site<'_>, recipe: &Recipe, tree: &TreeId) -> Result<String> {
+    let (recipe, tree, env) = (recipe.clone(), tree.clone(), site.env.clone());
+    site.blocking(move |workspace, _| {
+        let (checkout, root) = (workspace.repo().root(), workspace.root());
+        let env = environment(env, checkout, root);
+        let matters =
+            |name: &str| !VOLATILE.contains(&name) && !VOLATILE_PREFIXES.iter().any(|head| name.starts_with(head));
+        let portable = |(name, value): (&str, &str)| (name.to_owned(), value.replace(&*root.to_string_lossy(), ""));
+        let variables: Vec<_> = env.iter().filter(|(name, _)| matters(name)).map(portable).collect();
+        // A folder's time changes when a tool or a package is installed in it.
+        let origin = |path: PathBuf| path.strip_prefix(root).map_or(path.clone(), |inside| checkout.join(inside));
+        let tools = environment::path_folders(&env).chain(environment::site_packages(&env)).map(origin);
+        let tools: BTreeSet<_> =
+            tools.chain([checkout.join("node_modules")]).map(|path| disk::modified(&path)).collect();
+        let copied = recipe.copy.iter().flat_map(|pattern| disk::matching(checkout, pattern));
+        let copied: BTreeSet<String> = copied.map(|path| disk::stamp(&checkout.join(Path::new(&path)))).collect();
+        Ok(disk::digest(&(px_proto::VERSION, checkout, tree, &recipe, variables, tools, copied)))
+    })
+    .await
+}

@@ -1,0 +1,142 @@
+//! File work that verify's parts share.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
+use px_proto::{Context, ErrorKind, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
+/// Tools write these as they run, which says nothing about the code.
+const SCRATCH: [&str; 6] = ["__pycache__", ".cache", ".vite", ".vite-temp", ".tmp", ".git"];
+
+/// In name order. Empty if the folder cannot be read.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut paths: Vec<PathBuf> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths.into_iter()
+}
+
+pub fn name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+pub fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+pub fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|meta| meta.is_dir())
+}
+
+/// The folders that hold these files, the root's empty name among them.
+pub fn folders(files: &BTreeSet<String>) -> BTreeSet<&str> {
+    files.iter().flat_map(|file| file.match_indices('/').map(|(at, _)| &file[..at])).chain([""]).collect()
+}
+
+/// What is under `root` and not among `files`, each by its topmost path.
+pub fn strays(root: &Path, files: &BTreeSet<String>) -> BTreeSet<String> {
+    let folders = folders(files);
+    let inside = folders.iter().filter(|folder| is_plain(root, folder)).flat_map(|folder| children(&root.join(folder)));
+    let paths = inside.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned()));
+    paths.filter(|path| path != ".git" && !files.contains(path) && !folders.contains(path.as_str())).collect()
+}
+
+/// Whether `folder` is reached from `root` through no link. px works outside the sandbox, and must not be led out.
+pub fn is_plain(root: &Path, folder: impl AsRef<Path>) -> bool {
+    folder.as_ref().ancestors().all(|part| part.as_os_str().is_empty() || !root.join(part).is_symlink())
+}
+
+/// The paths under `root` that `pattern` matches, relative to it.
+pub fn matching(root: &Path, pattern: &str) -> Vec<String> {
+    let is_pattern = |part: &str| part.contains(['*', '?', '[', '{']);
+    if !is_pattern(pattern) {
+        return exists(&root.join(pattern)).then(|| pattern.to_owned()).into_iter().collect();
+    }
+    let Ok(glob) = globset::GlobBuilder::new(pattern).literal_separator(true).build() else { return Vec::new() };
+    let (glob, start) = (glob.compile_matcher(), pattern.split('/').take_while(|part| !is_pattern(part)));
+    let depth = (!pattern.contains("**")).then(|| pattern.split('/').count() - start.clone().count());
+    let mut walk = ignore::WalkBuilder::new(root.join(start.collect::<PathBuf>()));
+    walk.standard_filters(false).max_depth(depth).filter_entry(|entry| entry.file_name() != ".git");
+    let paths =
+        walk.build().flatten().filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.to_owned()));
+    paths.filter(|path| glob.is_match(path)).collect()
+}
+
+/// Changes when anything under `path` is written, added or removed.
+pub fn stamp(path: &Path) -> String {
+    fn add(path: &Path, hash: &mut Sha256) {
+        let Ok(meta) = path.symlink_metadata() else { return };
+        hash.update(path.as_os_str().as_bytes());
+        if meta.is_dir() {
+            children(path).filter(|child| !SCRATCH.contains(&name(child))).for_each(|child| add(&child, hash));
+        } else {
+            [meta.size() as i64, meta.ctime(), meta.ctime_nsec()].iter().for_each(|n| hash.update(n.to_le_bytes()));
+        }
+    }
+    let mut hash = Sha256::new();
+    add(path, &mut hash);
+    hex(&hash.finalize())
+}
+
+pub fn digest(value: &impl Serialize) -> String {
+    hex(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|meta| meta.modified()).ok()
+}
+
+/// Makes the file newer than any build. One that is gone needs no new time.
+pub fn touch(path: &Path) {
+    let now = TimeSpec::UTIME_NOW;
+    utimensat(AT_FDCWD, path, &now, &now, UtimensatFlags::NoFollowSymlink).ok();
+}
+
+pub fn remove(path: &Path) -> Result<()> {
+    let removed = if is_folder(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    match removed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.context(ErrorKind::Storage, format!("cannot remove {}", path.display())),
+    }
+}
+
+pub fn make_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_reader(io::BufReader::new(File::open(path).ok()?)).ok()
+}
+
+/// Whole or not at all.
+pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+    let write = || -> io::Result<()> {
+        make_parent(path)?;
+        let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        fs::write(&file, serde_json::to_vec(value)?)?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    write().context(ErrorKind::Storage, format!("cannot write {}", path.display()))
+}
+
+/// Removes all but the `keep` newest entries of a cache.
+pub fn prune(folder: &Path, keep: usize) {
+    let mut entries: Vec<PathBuf> = children(folder).collect();
+    entries.sort_by_cached_key(|path| std::cmp::Reverse(modified(path)));
+    entries.iter().skip(keep).for_each(|old| drop(remove(old)));
+}

@@ -1,0 +1,158 @@
+//! While verify runs, the worktree holds only what the branch will hold and what setup supplied.
+//! Afterwards it is as it was. A journal lets that be finished after a crash.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use px_proto::{Context, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+
+use super::prepare::Supplies;
+use super::{Site, disk};
+use crate::verdict::TestChanges;
+use crate::workspace::{TreeId, Workspace};
+
+const JOURNAL: &str = "verify/journal.json";
+const ASIDE: &str = "verify/aside";
+
+#[derive(Serialize, Deserialize)]
+struct Journal {
+    tree: TreeId,
+    /// Each is kept under its position in this list.
+    aside: Vec<String>,
+}
+
+pub struct Guarded<T> {
+    pub value: T,
+    /// Files that the branch will not have, and that were out of sight meanwhile.
+    pub aside: Vec<String>,
+    /// The untracked files that the commands wrote.
+    pub litter: Vec<String>,
+}
+
+/// Awaits `work` on exactly `tree`, which must be the current checkpoint, and puts everything back however it ends.
+pub async fn guarded<T>(site: &Site<'_>, tree: &TreeId, work: impl Future<Output = Result<T>>) -> Result<Guarded<T>> {
+    let tree = tree.clone();
+    let outcome = match site.blocking(move |workspace, folder| begin(workspace, folder, tree)).await {
+        Ok(aside) => work.await.map(|value| (value, aside)),
+        Err(error) => Err(error),
+    };
+    let litter = site.blocking(finish).await?;
+    outcome.map(|(value, aside)| Guarded { value, aside, litter })
+}
+
+/// Undoes what an interrupted verify left in the worktree. `folder` is the session's own. Blocking.
+pub fn recover(workspace: &Workspace, folder: &Path) -> Result<()> {
+    finish(workspace, folder).map(drop)
+}
+
+fn begin(workspace: &Workspace, folder: &Path, tree: TreeId) -> Result<Vec<String>> {
+    let files = files(workspace, &tree)?;
+    let journal = Journal { tree, aside: foreign(workspace, folder, &files) };
+    disk::remove(&folder.join(ASIDE))?;
+    disk::save(&folder.join(JOURNAL), &journal)?;
+    for (number, path) in journal.aside.iter().enumerate() {
+        rename(&workspace.root().join(path), &shelf(folder, number))?;
+    }
+    // Build tools go by modification times, and `mv` or `cp -p` can bring in other text under an old one.
+    let backdated = |meta: fs::Metadata| (meta.ctime(), meta.ctime_nsec()) > (meta.mtime(), meta.mtime_nsec());
+    let paths = files.iter().map(|file| workspace.root().join(file));
+    paths.filter(|path| path.symlink_metadata().is_ok_and(backdated)).for_each(|path| disk::touch(&path));
+    Ok(journal.aside)
+}
+
+fn finish(workspace: &Workspace, folder: &Path) -> Result<Vec<String>> {
+    let Some(Journal { tree, aside }) = disk::load(&folder.join(JOURNAL)) else { return Ok(Vec::new()) };
+    // What is not on the shelf either was never moved or is back already, and is no litter.
+    let in_place = aside.iter().enumerate().filter(|&(number, _)| !disk::exists(&shelf(folder, number)));
+    let litter = reset_sparing(workspace, folder, &tree, &in_place.map(|(_, path)| path).collect())?;
+    for (number, path) in aside.iter().enumerate() {
+        let (kept, home) = (shelf(folder, number), workspace.root().join(path));
+        if disk::exists(&kept) && !disk::exists(&home) {
+            rename(&kept, &home)?;
+        }
+    }
+    Supplies::restamp(workspace.root(), folder)?;
+    disk::remove(&folder.join(JOURNAL))?;
+    disk::remove(&folder.join(ASIDE))?;
+    Ok(litter)
+}
+
+/// Takes back all that commands wrote since the worktree was `tree`, but for build caches and supplies.
+pub fn reset(workspace: &Workspace, folder: &Path, tree: &TreeId) -> Result<()> {
+    reset_sparing(workspace, folder, tree, &BTreeSet::new()).map(drop)
+}
+
+fn reset_sparing(
+    workspace: &Workspace,
+    folder: &Path,
+    tree: &TreeId,
+    spared: &BTreeSet<&String>,
+) -> Result<Vec<String>> {
+    let (root, files) = (workspace.root(), files(workspace, tree)?);
+    let mut litter = Vec::new();
+    for path in foreign(workspace, folder, &files).into_iter().filter(|path| !spared.contains(path)) {
+        litter.extend(itemised(root, &path));
+        disk::remove(&root.join(path))?;
+    }
+    let caches: Vec<String> =
+        disk::strays(root, &files).into_iter().filter(|path| is_cache(&root.join(path))).collect();
+    workspace.exclude(&caches)?;
+    let written = workspace.changes(tree, &workspace.checkpoint()?.tree)?;
+    restore(workspace, tree, written.into_iter().map(|change| change.path).collect())?;
+    Ok(litter)
+}
+
+/// Puts the baseline's tests and their configuration on the new code.
+pub fn swap(workspace: &Workspace, baseline: &TreeId, changes: &TestChanges) -> Result<()> {
+    restore(workspace, baseline, changes.restore.clone())?;
+    for (path, text) in &changes.spliced {
+        let file = workspace.root().join(path);
+        if disk::is_plain(workspace.root(), path) {
+            fs::write(&file, text).context(ErrorKind::Storage, format!("cannot write {}", file.display()))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn restore(workspace: &Workspace, tree: &TreeId, paths: Vec<String>) -> Result<()> {
+    if paths.is_empty() { Ok(()) } else { workspace.restore(tree, Some(&paths)) }
+}
+
+pub fn files(workspace: &Workspace, tree: &TreeId) -> Result<BTreeSet<String>> {
+    Ok(workspace.files(tree)?.into_iter().collect())
+}
+
+/// What is neither in the tree, nor supplied, nor a build cache.
+fn foreign(workspace: &Workspace, folder: &Path, files: &BTreeSet<String>) -> Vec<String> {
+    let (root, supplies) = (workspace.root(), Supplies::load(folder));
+    disk::strays(root, files).into_iter().filter(|path| !supplies.covers(path) && !is_cache(&root.join(path))).collect()
+}
+
+/// Build output that its tool checks against the sources, so that keeping it is safe and saves a cold build.
+pub fn is_cache(path: &Path) -> bool {
+    let cargo = || path.join(".rustc_info.json").exists() || path.join("debug/.fingerprint").exists();
+    let name = disk::name(path);
+    disk::is_folder(path)
+        && ([".gradle", ".mypy_cache", ".tox", ".nox"].contains(&name) || (name == "target" && cargo()))
+}
+
+/// A small folder is named file by file, so that excluding its litter leaves room for real work beside it.
+fn itemised(root: &Path, path: &str) -> Vec<String> {
+    const FEW: usize = 20;
+    let whole = !disk::is_folder(&root.join(path)) || disk::name(Path::new(path)).starts_with(['.', '_']);
+    let mut inside = if whole { Vec::new() } else { disk::matching(root, &format!("{}/**", globset::escape(path))) };
+    inside.retain(|path| !disk::is_folder(&root.join(path)));
+    if whole || inside.len() > FEW { vec![path.to_owned()] } else { inside }
+}
+
+fn shelf(folder: &Path, number: usize) -> PathBuf {
+    folder.join(ASIDE).join(number.to_string())
+}
+
+fn rename(from: &Path, to: &Path) -> Result<()> {
+    let moved = disk::make_parent(to).and_then(|()| fs::rename(from, to));
+    moved.context(ErrorKind::Storage, format!("cannot move {} to {}", from.display(), to.display()))
+}

@@ -1,0 +1,181 @@
+//! Gathers the evidence on a changed worktree, and asks `verdict` what it amounts to.
+
+use std::sync::Arc;
+
+use px_proto::{ErrorKind, Result, Tests, Verdict};
+use serde::{Deserialize, Serialize};
+
+use super::execute::{self, Trial};
+use super::{Baseline, Recipe, Site, dependencies, guard, prepare, wording};
+use crate::verdict::{self, Decision, Edit, Evidence, Harness, Reason, Run, TestChanges};
+use crate::workspace::{TreeId, Workspace};
+
+/// A larger file is data. It is restored whole if its path makes it a test, and never parsed.
+const MAX_SOURCE_BYTES: usize = 4 << 20;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Judgement {
+    /// The checkpoint that the verdict belongs to.
+    pub tree: TreeId,
+    pub verdict: Verdict,
+    /// A word for the rule that gave the verdict.
+    pub reason: String,
+    /// Whether every command was green on the tree as it stands.
+    pub green: bool,
+    pub tests: Tests,
+    /// For the user.
+    pub notes: Vec<String>,
+    /// For the model.
+    pub feedback: String,
+}
+
+/// What is being judged.
+struct Case<'a> {
+    site: &'a Site<'a>,
+    recipe: &'a Recipe,
+    baseline: &'a Baseline,
+    tree: &'a TreeId,
+    changes: Arc<TestChanges>,
+    manifests_changed: bool,
+    allow_test_changes: bool,
+}
+
+struct Finding {
+    decision: Decision,
+    green: bool,
+    output: String,
+    notes: Vec<String>,
+}
+
+/// Judges the worktree as it is now, and leaves it so.
+pub async fn judge(
+    site: &Site<'_>,
+    recipe: &Recipe,
+    baseline: &Baseline,
+    allow_test_changes: bool,
+) -> Result<Judgement> {
+    let checkpoint = site.blocking(|workspace, _| workspace.checkpoint()).await?;
+    let tree = checkpoint.tree;
+    let mut finding = if tree == baseline.tree {
+        let decision = verdict::without_a_run(Reason::Unchanged, &baseline.run);
+        Finding { decision, green: baseline.run.green(), output: baseline.output.clone(), notes: Vec::new() }
+    } else {
+        let (from, to, commands) = (baseline.clone(), tree.clone(), recipe.commands.clone());
+        let (changes, manifests_changed) =
+            site.blocking(move |workspace, _| survey(workspace, &from, &to, &commands)).await?;
+        let changes = Arc::new(changes);
+        let case = Case { site, recipe, baseline, tree: &tree, changes, manifests_changed, allow_test_changes };
+        let guard::Guarded { mut value, aside, .. } = guard::guarded(site, &tree, case.examine()).await?;
+        value.notes.extend(wording::set_aside(&aside).filter(|_| value.decision.reason != Reason::Clean));
+        value
+    };
+    finding.notes.extend(wording::too_large(&checkpoint.skipped));
+    let Finding { decision, green, output, mut notes } = finding;
+    let feedback = wording::feedback(&decision, &notes, &output);
+    notes.splice(0..0, wording::headline(&decision).filter(|_| decision.reason != Reason::Clean));
+    let Decision { reason, tests } = decision;
+    Ok(Judgement { tree, verdict: reason.verdict(), reason: reason.word().into(), green, tests, notes, feedback })
+}
+
+/// What the change did to the tests, and whether it may need other dependencies.
+fn survey(
+    workspace: &Workspace,
+    baseline: &Baseline,
+    tree: &TreeId,
+    commands: &[String],
+) -> Result<(TestChanges, bool)> {
+    let text = |tree: &TreeId, path: &str| -> Result<String> {
+        let bytes = workspace.blob(tree, path)?.filter(|bytes| bytes.len() <= MAX_SOURCE_BYTES);
+        Ok(bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default())
+    };
+    let (before, after) = (guard::files(workspace, &baseline.tree)?, guard::files(workspace, tree)?);
+    let read = |path: &str| before.contains(path).then(|| text(&baseline.tree, path).ok()).flatten();
+    let harness = Harness::trace(commands, &before, read);
+    let mut edits = Vec::new();
+    for change in workspace.changes(&baseline.tree, tree)? {
+        let path = change.path;
+        let side = |tree| if TestChanges::reads(&path, &harness) { text(tree, &path) } else { Ok(String::new()) };
+        let before = before.contains(&path).then(|| side(&baseline.tree)).transpose()?;
+        let after = after.contains(&path).then(|| side(tree)).transpose()?;
+        edits.push(Edit { path, before, after });
+    }
+    let manifests_changed = edits.iter().any(|edit| dependencies::declares_dependencies(&edit.path));
+    Ok((TestChanges::new(&edits, &harness, &baseline.run), manifests_changed))
+}
+
+impl Case<'_> {
+    async fn examine(&self) -> Result<Finding> {
+        let Self { site, recipe, .. } = *self;
+        let mut notes = Vec::new();
+        match prepare::refresh(site, recipe, self.tree, self.manifests_changed).await {
+            Ok(altered) => notes.extend(wording::resupplied(&altered)),
+            Err(error) if error.kind == ErrorKind::Verify && !site.cancel.is_cancelled() => {
+                let decision = verdict::without_a_run(Reason::Setup, &self.baseline.run);
+                let output = format!("{}\n{}", error.message, error.detail.unwrap_or_default());
+                return Ok(Finding { decision, green: false, output, notes });
+            }
+            Err(error) => return Err(error),
+        }
+        let mut current = execute::once(site, recipe).await?;
+        self.settle(&mut current, self.tree, |run| self.decide(run, None)).await?;
+        let mut decision = self.decide(&current.run, None);
+        let mut output = current.condensed(site);
+        // A failure stands whatever the baseline's tests say, but only they can confirm a fix.
+        if self.changes.need_a_rerun()
+            && (decision.reason.verdict() != Verdict::Failed || !decision.tests.fixed.is_empty())
+        {
+            let original = self.run_original_tests(&current.run).await?;
+            decision = self.decide(&current.run, Some(&original.run));
+            if decision.reason == Reason::TestsChanged && output.is_empty() && !original.run.green() {
+                output = format!("The tests as they were, on the new code:\n{}", original.condensed(site));
+            }
+        }
+        if decision.reason == Reason::Clean {
+            output.clear();
+        }
+        notes.extend(wording::caveats(&current.run, recipe));
+        notes.extend(wording::accepted(&decision).filter(|_| self.allow_test_changes));
+        notes.extend(
+            prepare::Supplies::load(&site.folder())
+                .install_failure
+                .filter(|_| self.manifests_changed)
+                .map(|error| format!("{}: {}", error.message, error.detail.unwrap_or_default())),
+        );
+        Ok(Finding { decision, green: current.run.green(), output, notes })
+    }
+
+    async fn run_original_tests(&self, current: &Run) -> Result<Trial> {
+        let (tree, start, changes) = (self.tree.clone(), self.baseline.tree.clone(), self.changes.clone());
+        let swap = move |workspace: &Workspace, folder: &std::path::Path| {
+            guard::reset(workspace, folder, &tree)?;
+            guard::swap(workspace, &start, &changes)?;
+            Ok(workspace.checkpoint()?.tree)
+        };
+        let swapped = self.site.blocking(swap).await?;
+        let mut original = execute::once(self.site, self.recipe).await?;
+        self.settle(&mut original, &swapped, |run| self.decide(current, Some(run))).await?;
+        Ok(original)
+    }
+
+    /// Reruns what may be flaky: once, and once more before it is held against the change.
+    async fn settle(&self, trial: &mut Trial, tree: &TreeId, decide: impl Fn(&Run) -> Decision) -> Result<()> {
+        if trial.may_be_flaky(self.recipe) {
+            trial.rerun(self.site, self.recipe, tree).await?;
+        }
+        if trial.may_be_flaky(self.recipe) && matches!(decide(&trial.run).reason, Reason::Regressed | Reason::Red) {
+            trial.rerun(self.site, self.recipe, tree).await?;
+        }
+        Ok(())
+    }
+
+    fn decide(&self, current: &Run, original: Option<&Run>) -> Decision {
+        verdict::decide(&Evidence {
+            baseline: &self.baseline.run,
+            current,
+            original,
+            changes: &self.changes,
+            known: &self.recipe.known_failures,
+            allow_test_changes: self.allow_test_changes,
+        })
+    }
+}

@@ -1,0 +1,223 @@
+//! Copies files, dependencies and build output into a worktree. Nothing is ever shared by a link.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use px_proto::{Context, ErrorKind, Result};
+
+use super::{Recipe, disk, environment};
+use crate::env::Env;
+use crate::workspace::Workspace;
+
+/// Beyond this, building afresh is kinder to the disk than a copy for each run.
+const MAX_BUILD_BYTES: u64 = 4 << 30;
+const KEPT_BUILDS: usize = 4;
+const MAX_SCRIPT_BYTES: u64 = 256 << 10;
+
+/// Brings in whatever of the recipe's files, the dependencies and the build is not there yet. Returns notices.
+pub fn fill(
+    workspace: &Workspace,
+    files: &BTreeSet<String>,
+    recipe: &Recipe,
+    env: &Env,
+    cache: &Path,
+) -> Result<Vec<String>> {
+    let (checkout, root) = (workspace.repo().root(), workspace.root());
+    let (copier, mut notices) = (Copier { checkout, worktree: root }, Vec::new());
+    for pattern in &recipe.copy {
+        let mut found = disk::matching(checkout, pattern);
+        if found.is_empty() {
+            notices.push(format!("`{pattern}` is listed under `copy`, but the checkout does not have it"));
+        }
+        found.retain(|path| !files.contains(path));
+        for path in found {
+            // The worktree has the links that the checkout has, and a committed one can lead anywhere.
+            if Path::new(&path).parent().is_some_and(|parent| !disk::is_plain(root, parent)) {
+                notices.push(format!("{path} was not copied, as it lies behind a symbolic link"));
+            } else {
+                copier.bring(&path).context(ErrorKind::Verify, format!("cannot copy {path} into the worktree"))?;
+            }
+        }
+    }
+    for path in dependency_folders(checkout, root, files, recipe, env) {
+        if let Err(error) = copier.bring(&path) {
+            disk::remove(&root.join(&path))?;
+            notices.push(format!("could not reuse {path}: {error}"));
+        }
+    }
+    if files.contains("Cargo.toml") && !disk::exists(&root.join("target")) {
+        let sources = [kept_build(cache, checkout), checkout.join("target")];
+        if let Some(source) = sources.iter().max_by_key(|source| disk::modified(&source.join("debug/.fingerprint")))
+            && copy_build(source, &root.join("target")).is_err()
+        {
+            disk::remove(&root.join("target"))?;
+        }
+    }
+    // Cargo and make trust what is newer than its sources, and these copies were built from other sources.
+    if !recipe.copy.is_empty() || disk::exists(&root.join("target")) {
+        files.iter().for_each(|file| disk::touch(&root.join(file)));
+    }
+    Ok(notices)
+}
+
+/// Keeps a baseline's Cargo build, which no model has touched, for later runs on the same checkout.
+pub fn keep_build(workspace: &Workspace, cache: &Path) -> io::Result<()> {
+    let (built, kept) = (workspace.root().join("target"), kept_build(cache, workspace.repo().root()));
+    let units = |target: &Path| -> BTreeSet<String> {
+        disk::children(&target.join("debug/.fingerprint")).map(|unit| disk::name(&unit).into()).collect()
+    };
+    if units(&built).is_subset(&units(&kept)) {
+        return Ok(());
+    }
+    let builds = cache.join("builds");
+    fs::create_dir_all(&builds)?;
+    let staging = tempfile::tempdir_in(&builds)?;
+    copy_build(&built, &staging.path().join("new"))?;
+    fs::rename(&kept, staging.path().join("old")).ok();
+    fs::rename(staging.path().join("new"), &kept)?;
+    drop(staging);
+    disk::prune(&builds, KEPT_BUILDS);
+    Ok(())
+}
+
+fn kept_build(cache: &Path, checkout: &Path) -> PathBuf {
+    cache.join("builds").join(disk::digest(&checkout))
+}
+
+/// Only libraries and build scripts: the project's own binaries are built again in any case.
+fn copy_build(from: &Path, to: &Path) -> io::Result<()> {
+    let debug = from.join("debug");
+    let mut wanted: Vec<PathBuf> =
+        disk::children(&debug.join("deps")).filter(|file| file.extension().is_some()).collect();
+    if wanted.iter().filter_map(|file| file.metadata().ok()).map(|meta| meta.len()).sum::<u64>() > MAX_BUILD_BYTES {
+        return Ok(());
+    }
+    // Fingerprints go first: should a build be running, they are then older than what they vouch for.
+    wanted.splice(0..0, [debug.join(".fingerprint"), debug.join("build")]);
+    for source in wanted.iter().filter(|source| source.exists()) {
+        let target = to.join(source.strip_prefix(from).map_err(io::Error::other)?);
+        disk::make_parent(&target)?;
+        Copier { checkout: from, worktree: to }.copy(source, &target)?;
+    }
+    Ok(())
+}
+
+/// The checkout's `node_modules` folders and virtualenv, unless setup makes its own.
+pub fn dependency_folders(
+    checkout: &Path,
+    root: &Path,
+    files: &BTreeSet<String>,
+    recipe: &Recipe,
+    env: &Env,
+) -> Vec<String> {
+    let setup = recipe.setup.iter().flatten().cloned().collect::<Vec<_>>().join("\n");
+    let mut paths = Vec::new();
+    if !setup.contains("npm ci") && !setup.contains("node_modules") {
+        let packages = files.iter().filter_map(|file| file.strip_suffix("package.json"));
+        paths.extend(
+            packages.filter(|home| home.is_empty() || home.ends_with('/')).map(|home| format!("{home}node_modules")),
+        );
+    }
+    if !["-m venv", "uv venv", "virtualenv"].iter().any(|maker| setup.contains(maker)) {
+        let active = env.get("VIRTUAL_ENV").map(Path::new);
+        let inside =
+            active.and_then(|active| active.strip_prefix(root).or(active.strip_prefix(checkout)).ok()?.to_str());
+        // A virtualenv elsewhere that the user activated wins, unless the commands name the checkout's.
+        let wanted = |name: &&str| active.is_none() || format!("{recipe} {setup}").contains(&format!("{name}/bin"));
+        paths.extend(inside.or(environment::venv_name(checkout).filter(wanted)).map(String::from));
+    }
+    paths.retain(|path| !path.is_empty() && checkout.join(path).is_dir() && !disk::exists(&root.join(path)));
+    paths
+}
+
+struct Copier<'a> {
+    checkout: &'a Path,
+    worktree: &'a Path,
+}
+
+impl Copier<'_> {
+    /// A folder that is itself a link is copied by its contents, or the worktree would share it.
+    fn bring(&self, path: &str) -> io::Result<()> {
+        let (source, target) = (self.checkout.join(path), self.worktree.join(path));
+        disk::make_parent(&target)?;
+        let is_dependency = source.ends_with("node_modules") || source.join("pyvenv.cfg").exists();
+        if !is_dependency || disk::exists(&target) {
+            return self.copy(&source, &target);
+        }
+        fs::create_dir(&target)?;
+        self.copy_children(&source, &target)?;
+        self.relocate(&target, &source.canonicalize()?)
+    }
+
+    /// Never overwrites. `fs::copy` shares blocks where the file system can.
+    fn copy(&self, source: &Path, target: &Path) -> io::Result<()> {
+        let meta = source.symlink_metadata()?;
+        if meta.is_dir() && (disk::is_folder(target) || !disk::exists(target)) {
+            fs::create_dir_all(target)?;
+            self.copy_children(source, target)?;
+        } else if meta.is_symlink() && !disk::exists(target) {
+            symlink(self.retarget(source, fs::read_link(source)?), target)?;
+        } else if meta.is_file() && !disk::exists(target) {
+            fs::copy(source, target)?;
+            File::open(target)?.set_modified(meta.modified()?.min(SystemTime::now()))?;
+        }
+        Ok(())
+    }
+
+    fn copy_children(&self, source: &Path, target: &Path) -> io::Result<()> {
+        let mut children = fs::read_dir(source)?;
+        children.try_for_each(|child| child.and_then(|child| self.copy(&child.path(), &target.join(child.file_name()))))
+    }
+
+    /// A link into the checkout, such as a workspace's package, must lead into the worktree.
+    fn retarget(&self, link: &Path, destination: PathBuf) -> PathBuf {
+        let mut absolute = PathBuf::new();
+        for part in link.parent().unwrap_or(link).join(&destination).components() {
+            match part {
+                Component::ParentDir => drop(absolute.pop()),
+                part => absolute.push(part),
+            }
+        }
+        match absolute.strip_prefix(self.checkout) {
+            Ok(_)
+                if destination.is_relative()
+                    && !destination.iter().any(|part| Some(part) == self.checkout.file_name()) =>
+            {
+                destination
+            }
+            Ok(inside) => self.worktree.join(inside),
+            Err(_) => absolute,
+        }
+    }
+
+    /// Launchers and editable installs hold absolute paths. `origin` is where the copied folder really is.
+    fn relocate(&self, copy: &Path, origin: &Path) -> io::Result<()> {
+        let mut files: Vec<PathBuf> = ["bin", ".bin"].iter().flat_map(|bin| disk::children(&copy.join(bin))).collect();
+        for entry in environment::sites_under(copy).iter().flat_map(|site| disk::children(site)) {
+            let name = disk::name(&entry);
+            if name.ends_with(".dist-info") {
+                files.push(entry.join("direct_url.json"));
+            } else if name.ends_with(".pth") || name.ends_with(".egg-link") || name.contains("editable") {
+                files.push(entry);
+            }
+        }
+        let [origin, checkout] = [origin, self.checkout].map(|path| regex::escape(&path.to_string_lossy()));
+        let old = regex::Regex::new(&format!(r"(?:({origin})|{checkout})([^\w.-]|$)")).map_err(io::Error::other)?;
+        for file in files {
+            let small = file.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() < MAX_SCRIPT_BYTES);
+            let own = file.strip_prefix(copy).is_ok_and(|inside| disk::is_plain(copy, inside));
+            let text = (small && own).then(|| fs::read_to_string(&file).ok()).flatten().unwrap_or_default();
+            let new = old.replace_all(&text, |found: &regex::Captures| {
+                format!("{}{}", if found.get(1).is_some() { copy } else { self.worktree }.display(), &found[2])
+            });
+            if new != text {
+                fs::write(&file, new.as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! What verify says to the model and to the user.
+
+use super::Recipe;
+use crate::runners::Outcome;
+use crate::verdict::{self, Decision, Reason, Run};
+
+const MOST_NAMES: usize = 20;
+
+pub fn status(run: &Run) -> String {
+    let passed = run.with_outcome(Outcome::Passed).len();
+    let failing = run.with_outcome(Outcome::Failed);
+    let broken: Vec<String> = run.build_errors().into_iter().map(String::from).collect();
+    let parts = [
+        Some(if run.exit_code_only() { "exit code only".into() } else { format!("{passed} passing") }),
+        (!failing.is_empty()).then(|| format!("{} failing ({})", failing.len(), names(&failing, 5))),
+        (!broken.is_empty()).then(|| format!("does not build ({})", names(&broken, 5))),
+        run.cut_short().then(|| "did not finish".into()),
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    format!("{}: {}", if run.green() { "green" } else { "red" }, parts.join(", "))
+}
+
+/// What limits the trust that a run deserves.
+pub fn caveats(run: &Run, recipe: &Recipe) -> Vec<String> {
+    let standing = verdict::standing(run);
+    let known: Vec<String> =
+        standing.still_failing.into_iter().filter(|name| recipe.known_failures.contains(name)).collect();
+    let timed_out = run.steps.iter().find(|step| step.ending == verdict::Ending::TimedOut);
+    let notes = [
+        standing.exit_code_only.then(|| "px can see only the verify command's exit code, not single tests".into()),
+        listed("flaky, as they passed on a rerun", &standing.flaky),
+        listed("known failures, which do not block", &known),
+        timed_out.map(|step| {
+            format!(
+                "`{}` timed out after {:?}; `timeout` in .px/verify.toml sets the limit",
+                step.command, recipe.timeout
+            )
+        }),
+    ];
+    notes.into_iter().flatten().collect()
+}
+
+/// The rule that gave the verdict, as a sentence.
+pub fn headline(Decision { reason, tests }: &Decision) -> Option<String> {
+    Some(match reason {
+        Reason::Unchanged => "nothing has changed".into(),
+        Reason::Setup => "setup no longer works".into(),
+        Reason::Build => "the build is broken, or a test file no longer imports".into(),
+        Reason::Killed => "the test runner was killed, or left before its summary".into(),
+        Reason::Timeout => "verify timed out".into(),
+        Reason::Regressed => "tests fail that passed before or are new".into(),
+        Reason::Red => "a verify command that was green is red".into(),
+        Reason::NoTests => "no test ran, so nothing vouches for the change".into(),
+        Reason::TestsChanged => "the result depends on changed tests, which a person has to review".into(),
+        Reason::StillRed if tests.still_failing.is_empty() && tests.fixed.is_empty() => {
+            "red before, and still red".into()
+        }
+        Reason::StillRed => {
+            let (gone, left) = (tests.fixed.len(), tests.still_failing.len());
+            format!("still red: {gone} of {} failures went away", gone + left)
+        }
+        Reason::Clean => return None,
+    })
+}
+
+pub fn feedback(decision: &Decision, notes: &[String], output: &str) -> String {
+    let Decision { reason, tests } = decision;
+    let verdict = reason.verdict();
+    let review = *reason == Reason::TestsChanged;
+    let lines = [
+        Some(headline(decision).map_or(format!("{verdict}"), |headline| format!("{verdict}: {headline}"))),
+        listed("now failing", &tests.regressed),
+        listed("still failing", &tests.still_failing).filter(|_| *reason != Reason::Clean),
+        listed("no longer run or checked", &tests.missing).filter(|_| *reason != Reason::Build),
+        listed("changed tests and test settings", &tests.changed).filter(|_| review),
+        review.then(|| "If the task calls for these changes, keep them and finish again.".into()),
+    ];
+    let output = Some(output.to_owned()).filter(|output| !output.is_empty());
+    lines.into_iter().flatten().chain(notes.iter().cloned()).chain(output).collect::<Vec<_>>().join("\n")
+}
+
+pub fn set_aside(paths: &[String]) -> Option<String> {
+    let caches = ["__pycache__", "_cache", ".coverage"];
+    let paths: Vec<String> =
+        paths.iter().filter(|path| !caches.iter().any(|cache| path.ends_with(cache))).cloned().collect();
+    listed("verify ran without these ignored files, as the branch will not have them", &paths)
+}
+
+pub fn resupplied(paths: &[String]) -> Option<String> {
+    listed("set up afresh before verify, as changes to them are not on the branch", paths)
+}
+
+pub fn too_large(paths: &[String]) -> Option<String> {
+    listed("left off the branch and out of verify", paths)
+}
+
+pub fn accepted(decision: &Decision) -> Option<String> {
+    listed("accepted under --allow-test-changes", &decision.tests.changed)
+}
+
+fn listed(label: &str, items: &[String]) -> Option<String> {
+    (!items.is_empty()).then(|| format!("{label}: {}", names(items, MOST_NAMES)))
+}
+
+fn names(items: &[String], most: usize) -> String {
+    const LONGEST: usize = 200;
+    let shown: Vec<&str> = items.iter().take(most).map(|name| &name[..name.floor_char_boundary(LONGEST)]).collect();
+    match items.len().saturating_sub(most) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
