@@ -172,9 +172,7 @@ impl Route {
     }
 
     fn client(&self) -> Result<Client> {
-        // It fails only when a provider is installed already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        install_tls_provider();
         let mut builder = Client::builder()
             .user_agent(concat!("px/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
@@ -197,6 +195,12 @@ impl Route {
                 .hint("install your system's CA certificates, or set SSL_CERT_FILE")
         })
     }
+}
+
+pub(super) fn install_tls_provider() {
+    // It fails only when a provider is installed already.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 /// The error leaves the value out, as it may hold a password.

@@ -105,6 +105,9 @@ impl Failure {
 
     pub(super) fn network(url: &str, proxied: bool, error: &reqwest::Error) -> Self {
         let hint = match proxied {
+            _ if root_cause(error).contains("certificate") => {
+                "check DEEPSEEK_BASE_URL and the clock; SSL_CERT_FILE can name a certificate authority of your own"
+            }
             true => "check the network, DEEPSEEK_BASE_URL and your proxy (HTTPS_PROXY, HTTP_PROXY, NO_PROXY)",
             false => "check the network connection and DEEPSEEK_BASE_URL",
         };

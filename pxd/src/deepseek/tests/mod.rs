@@ -1,6 +1,7 @@
 mod flaws;
 mod http;
 mod parsing;
+mod tls;
 
 use serde_json::{Value, json};
 
