@@ -1,5 +1,7 @@
 //! Shows a session at work until it comes to rest.
 
+use std::time::Duration;
+
 use px_proto::method::{SessionAnswer, SessionCancel, SessionGet};
 use px_proto::{
     Answer, AnswerParams, Context, Error, ErrorKind, Event, IdParams, Question, QuestionKind, Result, Session,
@@ -7,12 +9,15 @@ use px_proto::{
 };
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
-use crate::connection::Client;
+use crate::connection::{Client, Watch};
 use crate::render::paint::dim;
 use crate::render::progress::{Detail, Progress};
 use crate::render::{self, session::waiting};
 use crate::terminal::{self, Screen, Stream};
+
+const LAST_LOOK: Duration = Duration::from_secs(1);
 
 pub struct Follower {
     client: Client,
@@ -28,6 +33,12 @@ pub struct Follower {
 pub enum OnInterrupt {
     Cancel,
     Detach,
+}
+
+enum Step {
+    Nothing,
+    Event(Box<Event>),
+    Interrupt,
 }
 
 impl Follower {
@@ -61,36 +72,38 @@ impl Follower {
         }
         loop {
             screen.status(&progress.status());
-            let event = match question.take() {
+            let step = match question.take().filter(|_| cancels.is_empty()) {
                 Some(question) => {
                     drop(screen);
-                    let answered = self.answer(&id, &question).await?;
+                    let step = self.settle(&id, &question, &mut watch).await?;
                     screen = Screen::new(self.replies);
-                    if answered {
-                        continue;
-                    }
-                    None
+                    step
                 }
                 None => tokio::select! {
                     biased;
-                    _ = self.interrupts.recv() => None,
-                    logged = watch.next() => Some(logged?.event),
+                    _ = self.interrupts.recv() => Step::Interrupt,
+                    logged = watch.next() => Step::Event(Box::new(logged?.event)),
                 },
             };
-            match event {
-                None if self.on_interrupt == OnInterrupt::Detach => return self.client.call::<SessionGet>(id).await,
-                None if cancels.is_empty() => {
+            match step {
+                Step::Nothing => {}
+                Step::Event(event) => {
+                    self.show(&event, &mut progress, &mut screen);
+                    match *event {
+                        Event::Question { question: asked } => question = Some(asked),
+                        Event::End { session } => return rested(*session),
+                        _ => {}
+                    }
+                }
+                Step::Interrupt if self.on_interrupt == OnInterrupt::Cancel && cancels.is_empty() => {
                     screen.say(&dim("· cancelling (Ctrl-C again to stop waiting for that)"));
                     let (client, id) = (self.client.clone(), id.clone());
                     cancels.spawn(async move { client.call::<SessionCancel>(id).await });
                 }
-                None => return Ok(Session { state: px_proto::State::Running, verdict: None, ..session.clone() }),
-                Some(Event::End { session }) => return rested(*session),
-                Some(event) => {
-                    self.show(&event, &mut progress, &mut screen);
-                    if let Event::Question { question: asked } = event {
-                        question = Some(asked);
-                    }
+                Step::Interrupt => {
+                    // Ctrl-C must get the user out even when the daemon hangs.
+                    let now = timeout(LAST_LOOK, self.client.call::<SessionGet>(id)).await;
+                    return now.unwrap_or_else(|_| Ok(session.clone()));
                 }
             }
         }
@@ -105,24 +118,33 @@ impl Follower {
         }
     }
 
-    /// Puts a question to the user, if it is still open. False when they pressed Ctrl-C instead.
-    async fn answer(&mut self, id: &IdParams, question: &Question) -> Result<bool> {
+    /// Puts a question to the user, for as long as it is open.
+    async fn settle(&mut self, id: &IdParams, question: &Question, watch: &mut Watch) -> Result<Step> {
         let open = self.client.call::<SessionGet>(id.clone()).await?.question;
         if open.is_none_or(|open| open.id != question.id) {
-            return Ok(true);
+            return Ok(Step::Nothing);
         }
         if self.detail == Detail::Quiet || (self.detail != Detail::Chat && !terminal::is_interactive()) {
             Stream::Err.say(format!("hint: to answer, run `pxctl attach {}` in a terminal", id.id));
-            return Ok(true);
+            return Ok(Step::Nothing);
         }
         let choices = match question.kind {
             QuestionKind::Permission => "Allow it? [y]es, [N]o, [a]lways for these arguments: ",
             QuestionKind::Plan => "Carry it out? [y]es, [N]o: ",
         };
-        let line = tokio::select! {
-            line = terminal::ask(choices) => line?.unwrap_or_default(),
-            _ = self.interrupts.recv() => return Ok(false),
+        let step = tokio::select! {
+            line = terminal::ask(choices) => {
+                self.answer(id, question, line?.unwrap_or_default()).await;
+                return Ok(Step::Nothing);
+            }
+            event = closed_elsewhere(watch) => Step::Event(Box::new(event?)),
+            _ = self.interrupts.recv() => Step::Interrupt,
         };
+        Stream::Err.say("");
+        Ok(step)
+    }
+
+    async fn answer(&mut self, id: &IdParams, question: &Question, line: String) {
         let answer = parse_answer(&line).unwrap_or_else(|| {
             self.unread = Some(line);
             Answer::No
@@ -132,7 +154,16 @@ impl Follower {
         if let Err(error) = self.client.call::<SessionAnswer>(params).await {
             Stream::Err.say(render::error(&error));
         }
-        Ok(true)
+    }
+}
+
+/// The event that ends a question: another client's answer, a cancel, or the daemon's stop.
+async fn closed_elsewhere(watch: &mut Watch) -> Result<Event> {
+    loop {
+        let event = watch.next().await?.event;
+        if matches!(event, Event::Answered { .. } | Event::Question { .. } | Event::End { .. }) {
+            return Ok(event);
+        }
     }
 }
 

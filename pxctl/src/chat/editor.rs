@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use px_proto::method::SessionSetMode;
@@ -10,7 +11,7 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{
     Cmd, ColorMode, CompletionType, ConditionalEventHandler, Config, Event, EventContext, EventHandler, KeyCode,
-    KeyEvent, Modifiers, Movement, RepeatCount,
+    KeyEvent, Modifiers, RepeatCount,
 };
 use tokio::runtime::Handle;
 
@@ -39,11 +40,18 @@ struct Assistant {
     session: Arc<Mutex<Session>>,
     client: Client,
     runtime: Handle,
+    /// Whether a backslash was typed to continue this message. Otherwise it was pasted, and stays.
+    continued: Arc<AtomicBool>,
 }
 
 impl Editor {
     pub fn new(client: &Client) -> Result<Self> {
-        let assistant = Assistant { session: Arc::default(), client: client.clone(), runtime: Handle::current() };
+        let assistant = Assistant {
+            session: Arc::default(),
+            client: client.clone(),
+            runtime: Handle::current(),
+            continued: Arc::default(),
+        };
         let mut lines = configure(&assistant).context(ErrorKind::Other, "cannot set up the terminal")?;
         let history = Paths::from_env()?.state.join("chat-history");
         // There is none the first time, and a chat works without.
@@ -62,7 +70,7 @@ impl Editor {
 
     fn read_blocking(&self, draft: &str) -> Result<Option<String>> {
         let mut lines = lock(&self.lines);
-        let message = match lines.readline_with_initial("> ", (draft, "")) {
+        let mut message = match lines.readline_with_initial("> ", (draft, "")) {
             Err(ReadlineError::Eof) => return Ok(None),
             Err(ReadlineError::Interrupted | ReadlineError::Signal(_)) => String::new(),
             Err(ReadlineError::Io(cause)) if cause.kind() == std::io::ErrorKind::InvalidData => {
@@ -71,6 +79,9 @@ impl Editor {
             }
             message => message.context(ErrorKind::Other, "cannot read the terminal")?,
         };
+        if self.assistant.continued.swap(false, Ordering::Relaxed) {
+            message = message.replace("\\\n", "\n");
+        }
         if message.len() <= MAX_REMEMBERED_BYTES && lines.add_history_entry(&message).unwrap_or(false) {
             let _ = lines.append_history(&self.history);
         }
@@ -91,7 +102,7 @@ fn configure(assistant: &Assistant) -> rustyline::Result<LineEditor> {
     lines.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
     // Enter arrives as Ctrl-J when it was typed ahead.
     for enter in [KeyEvent(KeyCode::Enter, Modifiers::NONE), KeyEvent::ctrl('J')] {
-        lines.bind_sequence(enter, EventHandler::Conditional(Box::new(ContinueLine)));
+        lines.bind_sequence(enter, EventHandler::Conditional(Box::new(ContinueLine(assistant.continued.clone()))));
     }
     Ok(lines)
 }
@@ -104,7 +115,7 @@ struct TogglePlan(Assistant);
 
 impl ConditionalEventHandler for TogglePlan {
     fn handle(&self, _: &Event, _: RepeatCount, _: bool, _: &EventContext) -> Option<Cmd> {
-        let Assistant { session, client, runtime } = &self.0;
+        let Assistant { session, client, runtime, .. } = &self.0;
         let mut session = lock(session);
         let params = SetModeParams { id: session.id.clone(), mode: slash::other_mode(session.mode) };
         // After a refusal the status line goes on showing the true mode.
@@ -115,13 +126,14 @@ impl ConditionalEventHandler for TogglePlan {
     }
 }
 
-/// Turns Enter after a backslash into a new line.
-struct ContinueLine;
+/// Turns Enter after a backslash into a new line, and notes that it did.
+struct ContinueLine(Arc<AtomicBool>);
 
 impl ConditionalEventHandler for ContinueLine {
     fn handle(&self, _: &Event, _: RepeatCount, _: bool, context: &EventContext) -> Option<Cmd> {
         let continues = context.pos() == context.line().len() && context.line().ends_with('\\');
-        continues.then(|| Cmd::Replace(Movement::BackwardChar(1), Some("\n".into())))
+        self.0.fetch_or(continues, Ordering::Relaxed);
+        continues.then_some(Cmd::Newline)
     }
 }
 
