@@ -228,3 +228,13 @@ fn endless_nesting_is_refused_and_a_long_chain_is_not() {
     assert_denied("nested", &[&format!("{}a{}", "$(".repeat(5000), ")".repeat(5000)), &"env ".repeat(5000)]);
     assert_allowed(&[&["true"; 200].join(" && "), &format!("a=xx; {}", "a=$a$a; ".repeat(100))]);
 }
+
+#[test]
+fn broken_syntax_never_panics() {
+    let pieces: Vec<_> =
+        "git,-c,alias.a=,sh,env,-S,xargs,é, , ,\n,\\,',\",`,$(,),${,},<<E,E,<<<,>,|,&&,a=,$a".split(',').collect();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..2000 {
+        check(&(0..random.usize(..20)).filter_map(|_| random.choice(&pieces).copied()).collect::<String>());
+    }
+}
