@@ -57,25 +57,27 @@ pub(super) fn prepare(env: &Env, checkout: &Path) -> Vec<PathBuf> {
     let allowed = |path: &PathBuf| {
         !super::grants::resolve(path).starts_with(checkout) && !home.as_ref().is_some_and(|home| home.starts_with(path))
     };
-    let make = |folder: &Path, program: Option<&str>| {
-        if !folder.exists() && program.is_none_or(|program| which(program, env).is_some()) {
-            let _ = fs::create_dir_all(folder);
-        }
-    };
+    let make = |folder: &PathBuf| _ = fs::create_dir_all(folder);
 
     let shared = locate("XDG_CACHE_HOME", ".cache").filter(allowed);
     let mut caches: Vec<_> = MOVED.into_iter().filter_map(named).filter(allowed).chain(shared.clone()).collect();
-    caches.iter().for_each(|folder| make(folder, None));
+    caches.iter().for_each(make);
     if let Some(shared) = shared {
         // With the checkout in it, only what already exists there is writable. These two fail without a cache.
-        make(&shared.join("go-build"), Some("go"));
-        make(&shared.join("uv"), Some("uv"));
+        for (program, folder) in [("go", shared.join("go-build")), ("uv", shared.join("uv"))] {
+            if !folder.exists() && which(program, env).is_some() {
+                make(&folder);
+            }
+        }
     }
     for cache in CACHES {
         let Some(base) = locate(cache.variable, cache.base).filter(allowed) else { continue };
+        if !base.exists() && which(cache.program, env).is_none() {
+            continue;
+        }
         let whole = cache.parts.is_empty().then(|| base.clone());
         for folder in cache.parts.iter().map(|part| base.join(part)).chain(whole) {
-            make(&folder, Some(cache.program).filter(|_| !base.exists()));
+            make(&folder);
             caches.push(folder);
         }
     }

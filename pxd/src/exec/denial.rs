@@ -18,8 +18,8 @@ const CHECKOUT: &str = "The sandbox lets a command write the user's checkout onl
 const SOCKET: &str = "The sandbox may have denied a connection to a Unix socket. The user can allow it by adding \
     its path to `sockets` under [sandbox] in px's config.toml.";
 const WRITE: &str = "The sandbox may have denied this: commands can write only the working directory (not in plan \
-    mode), $TMPDIR and package caches. The user can allow another folder by adding it to `writable` under \
-    [sandbox] in px's config.toml.";
+    mode), $TMPDIR and package caches. The user can allow another folder by adding it to `writable` (or a \
+    Unix socket to `sockets`) under [sandbox] in px's config.toml.";
 
 pub(super) fn explain(sandbox: &Sandbox, output: &str) -> Option<&'static str> {
     let lines: Vec<&str> = output.lines().rev().take(LINES_READ).filter(|line| is_denial(line)).collect();

@@ -3,6 +3,7 @@
 //! Landlock can only allow, and a rule covers all that lies beneath it. To allow a folder less
 //! something inside it, the rules name every sibling along the way down to that thing.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -33,7 +34,8 @@ impl Grants {
         let checkout = resolve(&sandbox.checkout);
         let mut secret = hidden(sandbox);
         secret.push(resolve(&sandbox.socket));
-        let px = [&secret[..], &[resolve(&sandbox.state)]].concat();
+        let state = resolve(&sandbox.state);
+        let px = [&secret[..], std::slice::from_ref(&state)].concat();
         let guarded = [&px[..], std::slice::from_ref(&checkout)].concat();
         let (folders, added) = match access {
             Access::Write(folders) => (&folders[..], expand(&sandbox.settings.writable, env)),
@@ -47,6 +49,7 @@ impl Grants {
         }
         let holds_nothing = |temp: &PathBuf| !guarded.iter().any(|path| path.starts_with(temp));
         let temp = SYSTEM_TEMP.into_iter().map(|temp| resolve(Path::new(temp))).filter(holds_nothing);
+        let added = added.into_iter().filter(|path| !resolve(path).starts_with(&state));
         let mut shared: Vec<_> = temp.chain(caches::prepare(env, &checkout)).chain(added).collect();
         shared.retain(|path| !resolve(path).starts_with(&checkout));
         shared.sort();
@@ -61,38 +64,30 @@ impl Grants {
 
     /// Allows `path`, less whatever of `except` lies in it.
     fn allow_writing(&mut self, path: &Path, except: &[PathBuf], secret: &[PathBuf]) {
+        let Ok(real) = path.canonicalize() else { return };
         // Inside a writable folder a command could have swapped the path for a link to anywhere.
-        let covered = |above: &Path| self.write.iter().any(|granted| above.starts_with(granted));
-        if path.ancestors().skip(1).filter_map(|above| above.canonicalize().ok()).any(|above| covered(&above)) {
-            return;
-        }
-        let Ok(path) = path.canonicalize() else { return };
-        if !secret.iter().any(|secret| path.starts_with(secret)) {
-            carve(&path, except, &mut self.write);
+        let writable = |above: PathBuf| self.write.iter().any(|granted| above.starts_with(granted));
+        let planted = real != path && path.ancestors().skip(1).map(resolve).any(writable);
+        if !planted && !secret.iter().any(|secret| real.starts_with(secret)) {
+            carve(&real, except, &mut self.write);
         }
     }
 }
 
 /// Adds the fewest paths that cover `path` and none of `except`.
 fn carve(path: &Path, except: &[PathBuf], into: &mut Vec<PathBuf>) {
-    let inside: Vec<PathBuf> = except.iter().filter(|excepted| excepted.starts_with(path)).cloned().collect();
-    if inside.is_empty() {
-        into.push(path.to_owned());
-    } else if !inside.iter().any(|excepted| excepted == path) {
-        let entries = fs::read_dir(path).into_iter().flatten().flatten();
-        // What a link leads to is allowed, or not, where it really is.
-        let mut entries: Vec<_> = entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
-            .map(|entry| entry.path())
-            .collect();
-        if entries.is_empty() {
-            // A folder that cannot be listed may still be passed through.
-            let next = |excepted: &PathBuf| Some(path.join(excepted.strip_prefix(path).ok()?.iter().next()?));
-            entries.extend(inside.iter().filter_map(next));
-            entries.dedup();
-        }
-        entries.iter().for_each(|entry| carve(entry, &inside, into));
+    let inside = except.iter().filter_map(|excepted| excepted.strip_prefix(path).ok());
+    // The entries that lead to an exception, or none if `path` is one itself.
+    let Some(leading) = inside.map(|rest| rest.iter().next()).collect::<Option<BTreeSet<_>>>() else { return };
+    if leading.is_empty() {
+        return into.push(path.to_owned());
     }
+    // What a link leads to is allowed, or not, where it really is.
+    let is_sibling = |entry: &fs::DirEntry| {
+        entry.file_type().is_ok_and(|kind| !kind.is_symlink()) && !leading.contains(entry.file_name().as_os_str())
+    };
+    into.extend(fs::read_dir(path).into_iter().flatten().flatten().filter(is_sibling).map(|entry| entry.path()));
+    leading.iter().for_each(|name| carve(&path.join(name), except, into));
 }
 
 fn hidden(sandbox: &Sandbox) -> Vec<PathBuf> {

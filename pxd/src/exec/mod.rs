@@ -14,6 +14,9 @@ mod registry;
 mod sandbox;
 mod server;
 mod shell;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod tests;
 mod trusted;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]

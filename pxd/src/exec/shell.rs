@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
-use std::{fs, io, process};
+use std::{fs, io};
 
 use px_proto::{Context, Error, ErrorKind, Result};
 use tokio::runtime::Handle;
@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::capture::{Capture, Tail};
-use super::child::{self, Claim, lock};
+use super::child::{self, lock};
 use super::family::GRACE;
 use super::folders::{self, Tmpdir};
 use super::grants::Grants;
@@ -177,11 +177,8 @@ impl Shell {
 
     /// If a failed command's output looks like the sandbox's doing, what to do about it.
     pub fn explain_denial(&self, output: &str) -> Option<String> {
-        denial::explain(&self.sandbox, output).filter(|_| self.confines()).map(String::from)
-    }
-
-    fn confines(&self) -> bool {
-        self.sandbox.settings.enabled && os::can_confine()
+        let confined = self.sandbox.settings.enabled && os::can_confine();
+        denial::explain(&self.sandbox, output).filter(|_| confined).map(String::from)
     }
 
     fn with_background<T>(&self, number: u32, act: impl FnOnce(&Background) -> T) -> Result<T> {
@@ -204,16 +201,18 @@ impl Shell {
         mut watch: impl FnMut(&[u8]) + Send + 'static,
     ) -> Result<JoinHandle<Finished>> {
         let (number, file, log) = self.next_log()?;
-        let confined = self.sandbox.settings.enabled && command.access != Access::Unconfined;
-        let mark = self.registered.family.mark(number, confined);
+        let sandboxed = self.sandbox.settings.enabled && command.access != Access::Unconfined;
+        // Without Landlock the mark still lets the daemon refuse the command on its socket.
+        let mark = self.registered.family.mark(number, sandboxed);
         let start = async {
             self.tmpdir.restore()?;
             let (mut process, script_file) = command.process(self.tmpdir())?;
             let (reader, writer) = io::pipe()?;
             process.stdout(writer.try_clone()?).stderr(writer);
             child::new_session(&mut process, Some(mark));
-            let started = self.spawn(process, &command).await?;
-            io::Result::Ok((Job::new(started, Some(mark), reader)?, script_file))
+            let spawn = move || Job::new(child::spawn_async(process)?, Some(mark), reader);
+            let job = if sandboxed && os::can_confine() { self.confine(&command, spawn).await } else { spawn() };
+            job.map(|job| (job, script_file))
         };
         let failure = format!("cannot start a command in {}", command.cwd.display());
         let (job, script_file) = start.await.context(ErrorKind::Other, failure)?;
@@ -230,16 +229,17 @@ impl Shell {
         }))
     }
 
-    async fn spawn(&self, process: process::Command, command: &Command) -> io::Result<(tokio::process::Child, Claim)> {
-        if !self.confines() || command.access == Access::Unconfined {
-            return child::spawn_async(process);
-        }
+    async fn confine(
+        &self,
+        command: &Command,
+        spawn: impl FnOnce() -> io::Result<Job> + Send + 'static,
+    ) -> io::Result<Job> {
         let (sandbox, access, env) = (self.sandbox.clone(), command.access.clone(), command.env.clone());
         let own = [self.tmp.clone(), self.tmpdir().to_owned()];
         let runtime = Handle::current();
         let spawn = move || {
             let _inside = runtime.enter();
-            child::spawn_async(process)
+            spawn()
         };
         self.jail.run(move || Grants::new(&sandbox, &access, &env, &own), spawn).await
     }
