@@ -8,7 +8,7 @@ use super::disk;
 use super::git::Git;
 use super::store::{Delta, SUBMODULE};
 use super::worktree::registry;
-use super::{CommitId, TreeId, Workspace, submodules};
+use super::{CommitId, TreeId, Workspace, name_some, submodules};
 
 /// The file that names the last commit that px made on the branch.
 const OWN_COMMIT: &str = "commit";
@@ -79,7 +79,7 @@ impl Workspace {
         files: Option<(&TreeId, &TreeId)>,
     ) -> Result<Option<CommitId>> {
         let repo = &self.repo.git;
-        let mut work = match &self.git {
+        let mut work = match self.git.as_ref().filter(|git| git.dir.is_dir()) {
             // The worktree's folder may be gone.
             Some(git) => repo.at(&git.dir, &repo.root).commit_of("HEAD")?,
             None => None,
@@ -136,6 +136,15 @@ impl Workspace {
     }
 
     fn take_in(&self, git: &Git, branch: &str, tip: &CommitId) -> Result<()> {
+        let edited = submodules::edited(git)?;
+        if !edited.is_empty() {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                format!("taking in the new commits on {branch} would reset edited submodules"),
+            )
+            .detail(name_some(edited))
+            .hint("undo those edits, and try again"));
+        }
         let checkout = git.call(&["checkout", "--quiet", "--detach", tip.as_str()]).attributes_of(tip.as_str());
         checkout.run().map_err(|error| {
             let message = format!("the new commits on {branch} overlap with edits in {}", self.root.display());
@@ -172,7 +181,7 @@ impl Workspace {
             let add = index.call(&["update-index", "--add", "--replace", "-z", "--stdin"]).dense();
             add.attributes_of(start.as_str()).paths(batch.iter().map(|&(path, _)| path)).run()?;
         }
-        let tree = index.call(&["write-tree"]).dense().text()?;
+        let tree = index.call(&["write-tree"]).dense().attributes_of(start.as_str()).text()?;
         disk::remove_all(&scratch).context(ErrorKind::Storage, failed())?;
         Ok(tree)
     }

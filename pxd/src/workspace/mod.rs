@@ -14,8 +14,11 @@ mod lfs;
 mod listing;
 mod repo;
 mod rewind;
+mod scan;
 mod store;
 mod submodules;
+#[cfg(test)]
+mod tests;
 mod worktree;
 
 use std::fmt;

@@ -107,6 +107,15 @@ impl Repo {
         Ok(answer.split('\0').filter_map(|path| path.strip_prefix("./")).map(str::to_owned).collect())
     }
 
+    /// The id of the tree with nothing in it, which every repository knows.
+    pub(super) fn empty_tree(&self) -> &'static str {
+        if self.sha1 {
+            "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+        } else {
+            "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"
+        }
+    }
+
     /// Tracked files that differ from HEAD, in the index or on disk.
     pub(super) fn edited(&self) -> Result<BTreeSet<RelPath>> {
         let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty"];

@@ -75,13 +75,14 @@ struct Plan {
 }
 
 fn plan(store: &Store, now: &TreeId, steps: &[(TreeId, TreeId)]) -> Result<BTreeMap<RelPath, Plan>> {
+    let files: HashMap<RelPath, Entry> = store.files(now)?.into_iter().collect();
     let mut plans = BTreeMap::new();
     for (before, after) in steps.iter().rev() {
         let deltas = store.deltas(before, after)?;
         let rules_changed = deltas.iter().any(|delta| delta.path.name() == b".gitignore" && delta.before.is_some());
         let mut rules = Rules { store, tree: before, folders: HashMap::new() };
         for delta in deltas.iter().filter(|delta| !delta.is_submodule()) {
-            let now = store.entry(now, &delta.path)?;
+            let now = files.get(&delta.path).copied();
             let plan = plans.entry(delta.path.clone()).or_insert(Plan { now, goal: now, merged: false, kept: false });
             // A file that only stopped being ignored looks new, but may be the user's `.env`.
             plan.kept |= rules_changed && delta.before.is_none() && now.is_some() && rules.ignore(&delta.path);

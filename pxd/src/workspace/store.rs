@@ -182,11 +182,7 @@ impl Store {
         if path.contains(char::REPLACEMENT_CHARACTER) {
             return Ok(self.files(tree)?.into_iter().find(|(name, _)| name.to_string() == path).map(|(_, e)| e));
         }
-        self.entry(tree, &RelPath::tidy(path))
-    }
-
-    pub fn entry(&self, tree: &TreeId, path: &RelPath) -> Result<Option<Entry>> {
-        let found = self.tree(tree)?.get_path(path.as_path()).ok();
+        let found = self.tree(tree)?.get_path(RelPath::tidy(path).as_path()).ok();
         Ok(found.filter(|entry| entry.kind() == Some(ObjectType::Blob)).map(|entry| Entry::from(&entry)))
     }
 

@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 
 use px_proto::{Context, Error, ErrorKind, Result};
 
+use super::Repo;
+use super::disk::{self, RelPath};
 use super::git::{Git, fields, records};
-use super::{Repo, disk};
 
 struct Submodule {
     name: String,
@@ -30,7 +31,7 @@ pub fn edited(parent: &Git) -> Result<Vec<String>> {
     let mut paths = Vec::new();
     for module in list(parent)? {
         let git = module.git(parent);
-        if !git.dir.is_dir() || !git.root.join(".git").exists() {
+        if !git.dir.is_dir() || !module.has_folder(parent) || !git.root.join(".git").exists() {
             continue;
         }
         let status = git.call(&["status", "--porcelain", "--untracked-files=no", "--ignore-submodules=all"]);
@@ -47,7 +48,7 @@ fn populate_from(parent: &Git, source: &Source) -> Result<()> {
         let (git, source) = (module.git(parent), source.of(&module));
         let switched_off = || parent.call(&["config", "--bool", &format!("submodule.{}.active", module.name)]).answer();
         // A sparse checkout makes no folder for a submodule that it leaves out.
-        if !disk::is_folder(&git.root) || switched_off()?.as_deref() == Some("false") {
+        if !module.has_folder(parent) || switched_off()?.as_deref() == Some("false") {
             continue;
         }
         if borrow(&git, &source, &module.commit).is_err() {
@@ -108,6 +109,11 @@ fn stays_inside(path: &str) -> bool {
 }
 
 impl Submodule {
+    /// False also where a link is on the way, which could lead out of the worktree.
+    fn has_folder(&self, parent: &Git) -> bool {
+        RelPath::tidy(&self.path).lineage().all(|folder| disk::is_folder(&disk::join(&parent.root, folder)))
+    }
+
     fn git(&self, parent: &Git) -> Git {
         parent.at(&parent.dir.join("modules").join(&self.name), &parent.root.join(&self.path))
     }

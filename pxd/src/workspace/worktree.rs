@@ -60,6 +60,8 @@ impl Workspace {
         for path in self.list(&mut locked.memory)?.untracked {
             disk::delete(&self.root, &path).context(ErrorKind::Storage, format!("cannot delete {path}"))?;
         }
+        // Git would delete a file that was marked before it was excluded.
+        self.mark(&mut locked.memory, &[])?;
         locked.memory.forget_head();
         git.call(&["update-ref", "--no-deref", "HEAD", commit.as_str()]).run()?;
         self.fill(commit)
