@@ -22,6 +22,8 @@ pub struct TestChanges {
     pub restore: Vec<String>,
     /// Files that mix new code with the baseline's tests or settings.
     pub spliced: BTreeMap<String, String>,
+    /// Edits that the tests saw and that the branch cannot carry.
+    pub off_the_branch: Vec<String>,
     /// Names of test functions that the baseline lacks.
     pub(super) added: BTreeSet<String>,
     /// Those whose old body is nowhere to be found.
@@ -30,6 +32,8 @@ pub struct TestChanges {
     pub(super) gutted: BTreeSet<String>,
     /// The old tests differ only in where they are and where they import the same names from.
     pub(super) only_moved: bool,
+    /// All the old test code and data is still there, and only code was added to it.
+    pub(super) only_grown: bool,
     /// Fewer lines of tests and test scripts are left than there were.
     pub(super) shrunk: bool,
     /// px's own settings changed, which no rerun can vouch for.
@@ -50,23 +54,25 @@ impl TestChanges {
         let tests = baseline.tests();
         let ran: BTreeSet<&str> = tests.keys().map(|name| names::function(name)).collect();
         let mut changes = Self::default();
-        let (mut old_code, mut new_code, mut configured) = (Vec::new(), Vec::new(), false);
+        let (mut old_code, mut new_code) = (Vec::new(), Vec::new());
+        // Settings, scripts or data changed, whose effect cannot be told from their lines.
+        let mut beyond_code = false;
         for edit @ Edit { path, before, after } in edits {
             let (old, new) = (before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default());
             if path == RECIPE_FILE {
                 changes.recipe = true;
             } else if files::is_configuration(path, before.is_none()) {
-                configured = true;
+                beyond_code = true;
                 changes.restore.push(path.clone());
             } else if files::is_test(path) || harness.contains(path) {
-                configured |= !files::is_test(path);
+                beyond_code |= !files::is_test(path) || (before.is_some() && after.is_some() && !is_source(path));
                 changes.restore.push(path.clone());
                 old_code.push(old.to_owned());
                 new_code.push(new.to_owned());
             } else if manifest::is_manifest(file_name(path)) && after.is_some() {
                 let mixed =
                     manifest::with_old_settings(file_name(path), before.as_deref(), new, &harness.package_scripts);
-                configured |= mixed.is_some();
+                beyond_code |= mixed.is_some();
                 changes.spliced.extend(mixed.map(|text| (path.clone(), text)));
             } else if has_inline_tests(path) {
                 old_code.push(inline::test_code(path, old, &ran));
@@ -82,8 +88,14 @@ impl TestChanges {
         changes.paths.extend(changes.recipe.then(|| RECIPE_FILE.into()));
         changes.paths.sort();
         changes.compare(&old_code.join("\n"), &new_code.join("\n"));
-        changes.only_moved &= !configured;
+        changes.only_moved &= !beyond_code;
+        changes.only_grown &= !beyond_code;
         changes
+    }
+
+    pub fn with_edits_off_the_branch(mut self, paths: Vec<String>) -> Self {
+        self.paths.extend(paths.iter().cloned());
+        Self { off_the_branch: paths, ..self }
     }
 
     pub fn need_a_rerun(&self) -> bool {
@@ -111,8 +123,8 @@ impl TestChanges {
         let (old_lines, new_lines) = (BTreeSet::from_iter(old_lines), BTreeSet::from_iter(new_lines));
         let of_new_tests: BTreeSet<&str> =
             added.iter().flat_map(|body| body.lines.iter().copied().chain([body.head])).collect();
-        self.only_moved = self.rewritten.is_empty()
-            && old_lines.is_subset(&new_lines)
+        self.only_grown = self.rewritten.is_empty() && old_lines.is_subset(&new_lines);
+        self.only_moved = self.only_grown
             && new_lines.difference(&old_lines).all(|line| of_new_tests.contains(line))
             && imported(old_code).is_subset(&imported(new_code))
             && new_code.matches(" as ").count() <= old_code.matches(" as ").count();
@@ -156,6 +168,11 @@ fn imported(code: &str) -> BTreeSet<&str> {
 
 fn has_inline_tests(path: &str) -> bool {
     path.ends_with(".rs") || path.ends_with(".py")
+}
+
+fn is_source(path: &str) -> bool {
+    let extension = path.rsplit('.').next().unwrap_or_default();
+    ["py", "rs", "go", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "java", "kt", "rb"].contains(&extension)
 }
 
 fn is_document(path: &str) -> bool {

@@ -17,8 +17,11 @@ pub struct Region {
 
 /// The test code in a source file. `ran` has the function names of the baseline's tests.
 pub fn test_code(path: &str, text: &str, ran: &BTreeSet<&str>) -> String {
-    let regions = if path.ends_with(".rs") { rust::test_items(text) } else { python_tests(text, ran) };
-    regions.into_iter().map(|region| format!("{}\n", &text[region.range])).collect()
+    let ranges: Vec<Range<usize>> = match path.ends_with(".rs") {
+        true => rust::test_items(text).into_iter().map(|item| item.range).collect(),
+        false => python_tests(text, ran).into_iter().map(|region| region.range).collect(),
+    };
+    ranges.into_iter().map(|range| format!("{}\n", &text[range])).collect()
 }
 
 /// `new` with the inline tests and doctests of `old`. None when it has those already.
@@ -58,17 +61,19 @@ fn replace(old: &str, new: &str, regions: impl Fn(&str) -> Vec<Region>, essence:
     text + &new[copied..]
 }
 
+/// Each item keeps its place and its spacing, as a verify command may also check the formatting.
 fn swap_rust_items(old: &str, new: &str) -> String {
-    let mut text = new.to_owned();
-    for region in rust::test_items(new).into_iter().rev() {
-        text.replace_range(region.range, "\n");
+    let (mut text, mut before) = (new.to_owned(), rust::test_items(old));
+    for item in rust::test_items(new).into_iter().rev() {
+        let counterpart = before.iter().rposition(|was| (&was.scope, &was.name) == (&item.scope, &item.name));
+        text.replace_range(item.range, counterpart.map_or("", |at| &old[before.remove(at).range]));
     }
-    for region in rust::test_items(old) {
-        if let Some(end) = rust::end_of(&text, &region.key) {
-            text.insert_str(end, &format!("\n{}\n", &old[region.range]));
+    for item in before {
+        if let Some(end) = rust::end_of(&text, &item.scope) {
+            text.insert_str(end, &old[item.range]);
         }
     }
-    text
+    text.trim_start().to_owned()
 }
 
 /// Top-level functions and classes that hold a test that ran. A name such as `test_connection` is not enough.

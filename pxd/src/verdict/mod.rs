@@ -243,8 +243,15 @@ impl<'a> Evidence<'a> {
         let reached_all = self.current.build_errors().is_empty() && !self.current.cut_short();
         (!tests.missing.is_empty() && (reached_all || !self.changes.paths.is_empty()))
             || self.changes.recipe
+            || !self.changes.off_the_branch.is_empty()
             || (tests.exit_code_only && self.changes.shrunk)
             || self.witness().is_some_and(|original| self.worse(original))
+    }
+
+    /// A threshold on coverage is missed once the new code's own tests are taken away, though no test fails.
+    fn lacks_coverage(&self, original: &Step) -> bool {
+        let measures = !original.report.tests.is_empty() || original.command.contains("coverage");
+        self.changes.only_grown && !self.changes.added.is_empty() && original.ending == Ending::Unexplained && measures
     }
 
     /// Whether the baseline's tests fail on the new code where the new ones do not.
@@ -252,8 +259,9 @@ impl<'a> Evidence<'a> {
         let (now, moves) = (self.current.tests(), self.moves(original));
         let fails_now = |name: &str| now.get(moves.get(name).unwrap_or(&name)) == Some(&Outcome::Failed);
         let mut steps = original.steps.iter().zip(&self.current.steps);
-        steps.any(|(original, now)| !original.clean(self.known) && now.clean(self.known))
-            || original.with_outcome(Outcome::Failed).iter().any(|name| !fails_now(name) && !self.known.contains(name))
+        steps.any(|(original, now)| {
+            !original.clean(self.known) && now.clean(self.known) && !self.lacks_coverage(original)
+        }) || original.with_outcome(Outcome::Failed).iter().any(|name| !fails_now(name) && !self.known.contains(name))
             || !original.build_errors().is_subset(&self.current.build_errors())
     }
 }

@@ -18,12 +18,21 @@ static ITEM: LazyLock<Regex> =
 static OPAQUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r##"//[^\n]*|/\*|\b[bc]?r#*"|"(?:[^"\\]|\\(?s:.))*"|'(?:[^'\\]|\\.[^']*)'"##));
 
-/// Items that exist only under test. A region's `scope` is the path of the inline modules around it.
-pub fn test_items(text: &str) -> Vec<Region> {
-    let mut found = Vec::new();
-    walk(&mask(text), 0..text.len(), "", &mut |scope, item, is_test| {
+/// An item that exists only under test.
+pub struct TestItem {
+    /// The path of the inline modules around it.
+    pub scope: String,
+    /// As in `mod tests`. Empty for an item without a name.
+    pub name: String,
+    pub range: Range<usize>,
+}
+
+pub fn test_items(text: &str) -> Vec<TestItem> {
+    let (code, mut found) = (mask(text), Vec::new());
+    walk(&code, 0..text.len(), "", &mut |scope, range, is_test| {
         if is_test {
-            found.push(Region { key: scope.into(), range: item });
+            let name = ITEM.find(&code[range.clone()]).map_or("", |name| name.as_str()).into();
+            found.push(TestItem { scope: scope.into(), name, range });
         }
     });
     found
@@ -31,10 +40,13 @@ pub fn test_items(text: &str) -> Vec<Region> {
 
 /// The offset at which an item can be added to the inline module `scope`.
 pub fn end_of(text: &str, scope: &str) -> Option<usize> {
-    let mut end = scope.is_empty().then_some(text.len());
+    let mut end = scope.is_empty().then_some(0);
     walk(&mask(text), 0..text.len(), "", &mut |around, item, _| {
-        if around == scope && !scope.is_empty() {
-            end = Some(item.end);
+        if around == scope {
+            // What follows an inner doc comment on its line would be part of the comment.
+            let line = text[..item.end].lines().next_back().unwrap_or_default();
+            let in_comment = line.trim_start().starts_with("//!");
+            end = Some((item.end + usize::from(in_comment)).min(text.len()));
         }
     });
     end

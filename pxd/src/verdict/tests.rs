@@ -93,6 +93,19 @@ fn changes(edits: &[(&str, &str, &str)]) -> TestChanges {
 }
 
 #[test]
+fn new_tests_do_not_cost_a_pass_under_a_coverage_threshold() {
+    let (old, grown) = ("def test_a():\n    a()\n", "def test_a():\n    a()\ndef test_b():\n    b()\n");
+    let reason = |edits: &[(&str, &str, &str)]| {
+        let (baseline, current, original) = (&run("+test_a"), &run("+test_a +test_b"), &run("+test_a ?"));
+        let (changes, known) = (&changes(edits), &KnownFailures::default());
+        decide(&Evidence { baseline, current, original: Some(original), changes, known, allow_test_changes: false })
+            .reason
+    };
+    assert_eq!(reason(&[("test_a.py", old, grown)]), Reason::Clean);
+    assert_eq!(reason(&[("test_a.py", old, grown), ("tests/run.sh", "a", "exit 0\na")]), Reason::TestsChanged);
+}
+
+#[test]
 fn paths_tell_tests_and_their_settings_from_code() {
     let counts = |path: &str| changes(&[(path, "", "x")]).need_a_rerun();
     let tests = "tests/data.json a/b_test.go a.spec.tsx src/a/tests.rs src/snapshots/a.snap conftest.py src/sitecustomize.py \
@@ -130,7 +143,10 @@ fn rust_tests_are_spliced_whatever_their_literals_hold() {
         )
     };
     let spliced = &changes(&[("a.rs", &file("old_code", "old_test"), &file("new_code", "new_test"))]).spliced["a.rs"];
-    assert!(spliced.split_whitespace().eq(file("new_code", "old_test").split_whitespace()), "{spliced}");
+    assert_eq!(*spliced, file("new_code", "old_test"));
+    let (bare, tested) = ("fn f() {}\n", "fn f() {}\n\n#[test]\nfn a() {}\n");
+    assert_eq!(changes(&[("a.rs", bare, tested)]).spliced["a.rs"], bare);
+    assert_eq!(changes(&[("a.rs", tested, bare)]).spliced["a.rs"], tested);
     assert!(!changes(&[("a.rs", &file("old", "same"), &file("new", "same"))]).need_a_rerun());
 }
 

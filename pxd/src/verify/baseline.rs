@@ -59,7 +59,9 @@ async fn take(site: &Site<'_>, recipe: &Recipe, tree: TreeId, now: &TreeId) -> R
     // The model will run the same commands, and what they write is no more a change then than now.
     litter.retain(|path| !verdict::is_snapshot(path));
     site.blocking(move |workspace, _| workspace.exclude(&litter)).await?;
-    Ok(Baseline { tree, notes: wording::caveats(&trial.run, recipe), output: trial.condensed(site), run: trial.run })
+    let mut notes = wording::caveats(&trial.run, recipe);
+    notes.extend(wording::dotenv_left_out(site.checkout(), site.root()).filter(|_| !trial.run.green()));
+    Ok(Baseline { tree, notes, output: trial.condensed(site), run: trial.run })
 }
 
 async fn measure(site: &Site<'_>, recipe: &Recipe, tree: &TreeId, now: &TreeId) -> Result<Entry> {

@@ -1,7 +1,7 @@
 //! Baselines that were run before, by tree, recipe and environment.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
@@ -118,7 +118,7 @@ async fn key(site: &Site<'_>, recipe: &Recipe, tree: &TreeId) -> Result<String> 
         let tools: BTreeSet<_> =
             tools.chain([checkout.join("node_modules")]).map(|path| disk::modified(&path)).collect();
         let copied = recipe.copy.iter().flat_map(|pattern| disk::matching(checkout, pattern));
-        let copied: BTreeSet<String> = copied.map(|path| disk::stamp(&checkout.join(Path::new(&path)))).collect();
+        let copied: BTreeSet<String> = copied.map(|path| disk::stamp(&checkout.join(path))).collect();
         Ok(disk::digest(&(px_proto::VERSION, checkout, tree, &recipe, variables, tools, copied)))
     })
     .await

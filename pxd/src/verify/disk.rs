@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -90,7 +90,11 @@ pub fn stamp(path: &Path) -> String {
 }
 
 pub fn digest(value: &impl Serialize) -> String {
-    hex(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
+    hash(&serde_json::to_vec(value).unwrap_or_default())
+}
+
+pub fn hash(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
 }
 
 fn hex(bytes: &[u8]) -> String {
@@ -108,11 +112,21 @@ pub fn touch(path: &Path) {
 }
 
 pub fn remove(path: &Path) -> Result<()> {
-    let removed = if is_folder(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    let forced = |_| {
+        unlock(path);
+        fs::remove_dir_all(path)
+    };
+    let removed = if is_folder(path) { fs::remove_dir_all(path).or_else(forced) } else { fs::remove_file(path) };
     match removed {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed.context(ErrorKind::Storage, format!("cannot remove {}", path.display())),
     }
+}
+
+/// Go's module cache and tests of permissions leave folders that nobody may write.
+fn unlock(folder: &Path) {
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).ok();
+    children(folder).filter(|child| is_folder(child)).for_each(|child| unlock(&child));
 }
 
 pub fn make_parent(path: &Path) -> io::Result<()> {

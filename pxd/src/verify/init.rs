@@ -6,6 +6,7 @@ use std::path::Path;
 use px_proto::{Context, Error, ErrorKind, InitParams, Initialised, Result};
 
 use super::{Recipe, Site, baseline, disk, infer, prepare};
+use crate::env::Env;
 use crate::runners::Outcome;
 use crate::userfile;
 use crate::verdict::{self, KnownFailures, RECIPE_FILE};
@@ -39,7 +40,7 @@ pub async fn init(repo: &Repo, site: &Site<'_>, params: &InitParams) -> Result<I
     Ok(Initialised { file, contents, green, passed, failing, exit_code_only, output: trial.output })
 }
 
-fn draft(repo: &Repo, env: &crate::env::Env, exists: bool) -> Result<(String, Recipe)> {
+fn draft(repo: &Repo, env: &Env, exists: bool) -> Result<(String, Recipe)> {
     let (head, file) = (repo.resolve("HEAD")?, repo.root().join(RECIPE_FILE));
     if exists {
         return Ok((userfile::read(&file)?.unwrap_or_default(), Recipe::find(None, repo, &head, env)?));

@@ -1,12 +1,14 @@
 //! Gathers the evidence on a changed worktree, and asks `verdict` what it amounts to.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use px_proto::{ErrorKind, Result, Tests, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::execute::{self, Trial};
-use super::{Baseline, Recipe, Site, dependencies, guard, prepare, wording};
+use super::prepare::Supplies;
+use super::{Baseline, Recipe, Site, dependencies, guard, prepare, submodules, wording};
 use crate::verdict::{self, Decision, Edit, Evidence, Harness, Reason, Run, TestChanges};
 use crate::workspace::{TreeId, Workspace};
 
@@ -61,8 +63,11 @@ pub async fn judge(
         Finding { decision, green: baseline.run.green(), output: baseline.output.clone(), notes: Vec::new() }
     } else {
         let (from, to, commands) = (baseline.clone(), tree.clone(), recipe.commands.clone());
-        let (changes, manifests_changed) =
-            site.blocking(move |workspace, _| survey(workspace, &from, &to, &commands)).await?;
+        let survey = move |workspace: &Workspace, folder: &Path| {
+            let (changes, manifests_changed) = survey(workspace, &from, &to, &commands)?;
+            Ok((changes.with_edits_off_the_branch(submodules::edited(workspace.root(), folder)), manifests_changed))
+        };
+        let (changes, manifests_changed) = site.blocking(survey).await?;
         let changes = Arc::new(changes);
         let case = Case { site, recipe, baseline, tree: &tree, changes, manifests_changed, allow_test_changes };
         let guard::Guarded { mut value, aside, .. } = guard::guarded(site, &tree, case.examine()).await?;
@@ -106,13 +111,12 @@ fn survey(
 impl Case<'_> {
     async fn examine(&self) -> Result<Finding> {
         let Self { site, recipe, .. } = *self;
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(wording::off_the_branch(&self.changes.off_the_branch));
         match prepare::refresh(site, recipe, self.tree, self.manifests_changed).await {
             Ok(altered) => notes.extend(wording::resupplied(&altered)),
             Err(error) if error.kind == ErrorKind::Verify && !site.cancel.is_cancelled() => {
                 let decision = verdict::without_a_run(Reason::Setup, &self.baseline.run);
-                let output = format!("{}\n{}", error.message, error.detail.unwrap_or_default());
-                return Ok(Finding { decision, green: false, output, notes });
+                return Ok(Finding { decision, green: false, output: wording::failure(error), notes });
             }
             Err(error) => return Err(error),
         }
@@ -135,18 +139,15 @@ impl Case<'_> {
         }
         notes.extend(wording::caveats(&current.run, recipe));
         notes.extend(wording::accepted(&decision).filter(|_| self.allow_test_changes));
-        notes.extend(
-            prepare::Supplies::load(&site.folder())
-                .install_failure
-                .filter(|_| self.manifests_changed)
-                .map(|error| format!("{}: {}", error.message, error.detail.unwrap_or_default())),
-        );
+        if let Some(error) = Supplies::load(&site.folder()).install_failure.filter(|_| self.manifests_changed) {
+            notes.push(wording::failure(error));
+        }
         Ok(Finding { decision, green: current.run.green(), output, notes })
     }
 
     async fn run_original_tests(&self, current: &Run) -> Result<Trial> {
         let (tree, start, changes) = (self.tree.clone(), self.baseline.tree.clone(), self.changes.clone());
-        let swap = move |workspace: &Workspace, folder: &std::path::Path| {
+        let swap = move |workspace: &Workspace, folder: &Path| {
             guard::reset(workspace, folder, &tree)?;
             guard::swap(workspace, &start, &changes)?;
             Ok(workspace.checkpoint()?.tree)

@@ -14,6 +14,7 @@ mod judge;
 mod prepare;
 mod recipe;
 mod reuse;
+mod submodules;
 #[cfg(test)]
 mod tests;
 mod wording;

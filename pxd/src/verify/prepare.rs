@@ -7,7 +7,7 @@ use std::time::Duration;
 use px_proto::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Recipe, Site, dependencies, disk, environment, execute, guard, reuse};
+use super::{Recipe, Site, dependencies, disk, environment, execute, guard, reuse, submodules};
 use crate::condense;
 use crate::workspace::{TreeId, Workspace};
 
@@ -81,6 +81,7 @@ async fn supply(site: &Site<'_>, recipe: &Recipe, tree: &TreeId, manifests_chang
     let tree = tree.clone();
     site.blocking(move |workspace, folder| {
         Supplies::record(workspace, folder, &tree, install_failure)?;
+        submodules::remember(workspace.root(), folder, &guard::files(workspace, &tree)?)?;
         guard::reset(workspace, folder, &tree)
     })
     .await?;
@@ -91,6 +92,7 @@ async fn supply(site: &Site<'_>, recipe: &Recipe, tree: &TreeId, manifests_chang
 async fn run(site: &Site<'_>, recipe: &Recipe, script: &str, what: &str) -> Result<Option<Error>> {
     let env = environment(site.env.clone(), site.checkout(), site.root());
     let mut command = execute::command(site, script, env, recipe.timeout.max(SHORTEST_SETUP));
+    // `yes` always ends by SIGPIPE.
     command.pipefail = !script.contains("yes |");
     let finished = execute::run(site, command).await?;
     Ok((!finished.exit.success()).then(|| {

@@ -35,8 +35,11 @@ pub fn fill(
         }
         found.retain(|path| !files.contains(path));
         for path in found {
-            // The worktree has the links that the checkout has, and a committed one can lead anywhere.
-            if Path::new(&path).parent().is_some_and(|parent| !disk::is_plain(root, parent)) {
+            // A committed link can lead anywhere, and this runs outside the sandbox.
+            if Path::new(&path)
+                .parent()
+                .is_some_and(|parent| !disk::is_plain(root, parent) || !disk::is_plain(checkout, parent))
+            {
                 notices.push(format!("{path} was not copied, as it lies behind a symbolic link"));
             } else {
                 copier.bring(&path).context(ErrorKind::Verify, format!("cannot copy {path} into the worktree"))?;
@@ -144,13 +147,14 @@ impl Copier<'_> {
     fn bring(&self, path: &str) -> io::Result<()> {
         let (source, target) = (self.checkout.join(path), self.worktree.join(path));
         disk::make_parent(&target)?;
-        let is_dependency = source.ends_with("node_modules") || source.join("pyvenv.cfg").exists();
+        let origin = source.canonicalize().unwrap_or(source.clone());
+        let is_dependency = origin.ends_with("node_modules") || origin.join("pyvenv.cfg").exists();
         if !is_dependency || disk::exists(&target) {
             return self.copy(&source, &target);
         }
         fs::create_dir(&target)?;
         self.copy_children(&source, &target)?;
-        self.relocate(&target, &source.canonicalize()?)
+        self.relocate(&target, &origin)
     }
 
     /// Never overwrites. `fs::copy` shares blocks where the file system can.

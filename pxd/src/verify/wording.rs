@@ -1,5 +1,9 @@
 //! What verify says to the model and to the user.
 
+use std::path::Path;
+
+use px_proto::Error;
+
 use super::Recipe;
 use crate::runners::Outcome;
 use crate::verdict::{self, Decision, Reason, Run};
@@ -88,6 +92,23 @@ pub fn set_aside(paths: &[String]) -> Option<String> {
 
 pub fn resupplied(paths: &[String]) -> Option<String> {
     listed("set up afresh before verify, as changes to them are not on the branch", paths)
+}
+
+pub fn off_the_branch(paths: &[String]) -> Option<String> {
+    listed("edited in a submodule, so the branch will not have the change", paths)
+}
+
+/// Loaders of `.env` say nothing when the file is missing, so the output gives no clue.
+pub fn dotenv_left_out(checkout: &Path, worktree: &Path) -> Option<String> {
+    (checkout.join(".env").is_file() && !worktree.join(".env").exists()).then(|| {
+        "the checkout's .env is not in the worktree; if the tests need it, add copy = [\".env\"] to .px/verify.toml"
+            .into()
+    })
+}
+
+/// Without its hint, which is for the user.
+pub fn failure(error: Error) -> String {
+    Error { hint: None, ..error }.to_string()
 }
 
 pub fn too_large(paths: &[String]) -> Option<String> {

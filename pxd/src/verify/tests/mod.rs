@@ -1,6 +1,7 @@
 //! verify against real repositories and real runners.
 
 mod python;
+mod registries;
 mod rust;
 mod supplies;
 

@@ -122,6 +122,18 @@ async fn a_cancel_or_a_crash_during_the_swap_loses_nothing() {
 }
 
 #[tokio::test]
+async fn a_fix_in_a_submodule_is_not_on_the_branch() {
+    let (library, project) = (Project::new(&[ANSWER]), Project::new(&[CHECK]));
+    project.sh(&format!(
+        "git -c protocol.file.allow=always submodule -q add {} lib\n\
+         git -c user.name=t -c user.email=t@example.invalid commit -qm lib",
+        library.checkout().display()
+    ));
+    let judgement = project.judge(Some("grep -q 42 lib/answer"), "echo 42 > lib/answer; echo > notes").await;
+    assert_eq!((judgement.verdict, judgement.tests.changed), (Verdict::Review, vec!["lib/answer".into()]));
+}
+
+#[tokio::test]
 async fn junit_reports_name_the_tests() {
     let script = "grep -q 42 answer || bad='<failure/>'\nmkdir -p out\n\
                   echo \"<testsuite><testcase name='answers'>$bad</testcase></testsuite>\" > out/a.xml\n";
