@@ -136,14 +136,16 @@ impl<'a> Evidence<'a> {
         let renamed = |(name, outcome)| (moves.get(name).copied().unwrap_or(name), outcome);
         let before: BTreeMap<&str, Outcome> = self.baseline.tests().into_iter().map(renamed).collect();
         let mut tests = Tests { exit_code_only: self.current.exit_code_only(), ..Tests::default() };
-        // A baseline that did not get to all its tests cannot say which of them are new.
-        let hidden = self.baseline.cut_short()
-            || !self.baseline.build_errors().is_empty()
-            || (self.baseline.exit_code_only() && !self.baseline.green());
+        let hidden = self.baseline.steps.iter().any(Step::may_have_stopped_early);
+        let functions: BTreeSet<&str> = before.keys().map(|name| names::function(name)).collect();
         for name in self.current.with_outcome(Outcome::Failed) {
             let old = match before.get(name.as_str()) {
                 Some(&outcome) => outcome == Outcome::Failed,
-                None => hidden && !self.changes.added.contains(names::function(&name)),
+                // It may have been there all along, unless the diff adds it or it is a new case of a test that ran.
+                None => {
+                    let function = names::function(&name);
+                    hidden && !self.changes.added.contains(function) && !functions.contains(function)
+                }
             };
             if old || self.known.contains(&name) { &mut tests.still_failing } else { &mut tests.regressed }.push(name);
         }
@@ -177,9 +179,8 @@ impl<'a> Evidence<'a> {
     fn missing(&self) -> Vec<String> {
         let now = self.current.tests();
         let mut missing = BTreeSet::new();
-        // The rerun knows of tests that a broken baseline never reached.
-        let unreached =
-            self.witness().filter(|_| !self.baseline.build_errors().is_empty() || self.baseline.cut_short());
+        // The rerun knows of tests that a red baseline never reached.
+        let unreached = self.witness().filter(|_| !self.baseline.green());
         for earlier in [self.baseline].into_iter().chain(unreached) {
             let moves = self.moves(earlier);
             let ran = earlier.tests().into_iter().filter(|&(_, outcome)| outcome != Outcome::Skipped);

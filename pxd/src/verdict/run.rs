@@ -98,6 +98,13 @@ impl Step {
         matches!(self.ending, Ending::Killed | Ending::TimedOut)
     }
 
+    /// Whether there may be tests that it never got to.
+    pub fn may_have_stopped_early(&self) -> bool {
+        let chained = self.command.contains("&&") || self.command.starts_with("make");
+        self.ending != Ending::Green
+            && (chained || self.cut_short() || self.report.tests.is_empty() || !self.report.build_errors.is_empty())
+    }
+
     /// Green, or red only for tests that are flaky or known to fail.
     pub fn clean(&self, known: &KnownFailures) -> bool {
         let broken = self.report.build_errors.iter().map(String::as_str);
