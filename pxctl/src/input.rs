@@ -19,7 +19,7 @@ pub fn words(argument: &str) -> Result<String> {
     if terminal::is_interactive() {
         Stream::Err.say("Type the text, then Ctrl-D on a line of its own.");
     }
-    not_blank(&decode(&read(std::io::stdin(), MAX_TEXT_BYTES, "stdin")?, "stdin")?, "stdin")
+    not_blank(&text(std::io::stdin(), MAX_TEXT_BYTES, "stdin")?, "stdin")
 }
 
 pub fn task_file(path: &Path) -> Result<String> {
@@ -31,6 +31,10 @@ pub fn task_file(path: &Path) -> Result<String> {
 
 pub fn text_file(path: &Path, limit: usize) -> Result<String> {
     decode(&read_file(path, limit)?, &path.display().to_string())
+}
+
+pub fn text(source: impl Read, limit: usize, name: &str) -> Result<String> {
+    decode(&read(source, limit, name)?, name)
 }
 
 pub fn image(path: &Path) -> Result<Image> {

@@ -10,6 +10,7 @@ use crate::render::plural;
 /// A larger file is left for the model to read in parts: the user's words outlive every compaction.
 const MAX_FILE_BYTES: usize = 64 << 10;
 const OPENING: &str = "\n\n<file path=\"";
+const LEFT_OUT: &str = "not attached: ";
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 
 pub struct Mentions {
@@ -25,6 +26,17 @@ pub struct Message {
     pub images: Vec<Image>,
     /// What became of each mention, for the user.
     pub notes: Vec<String>,
+    /// Of the attachments so far, as none goes twice.
+    names: Vec<String>,
+}
+
+pub enum Attachment {
+    File(PathBuf),
+    /// Text that need not be on disk: a selection, or a buffer that is not saved.
+    Text {
+        name: String,
+        text: String,
+    },
 }
 
 impl Mentions {
@@ -36,23 +48,31 @@ impl Mentions {
 
     /// The words stay as they were typed, and the files follow them.
     pub fn expand(&self, words: &str) -> Message {
+        self.expand_with(words, Vec::new())
+    }
+
+    /// As [`expand`](Self::expand), with what an editor attached before what the words mention.
+    pub fn expand_with(&self, words: &str, attachments: Vec<Attachment>) -> Message {
         let mut message = Message { text: words.to_owned(), ..Message::default() };
-        let mut seen = Vec::new();
+        for attachment in attachments {
+            self.attach(attachment, &mut message);
+        }
         for mention in mentions(words) {
-            let note = match self.find(mention) {
-                Some(file) if seen.contains(&file) => continue,
-                Some(file) => {
-                    let attached = self.attach(&file, &mut message);
-                    seen.push(file);
-                    attached.unwrap_or_else(|error| format!("not attached: {}", error.message))
-                }
+            match self.find(mention) {
+                Some(file) => self.attach(Attachment::File(file), &mut message),
                 // Decorators and people's names are not worth a remark.
-                None if !mention.trim_end_matches('.').contains(['.', '/']) => continue,
-                None => format!("not attached: {mention} is no file"),
-            };
-            message.notes.push(note);
+                None if !mention.trim_end_matches('.').contains(['.', '/']) => {}
+                None => message.notes.push(format!("{LEFT_OUT}{mention} is no file")),
+            }
         }
         message
+    }
+
+    /// What the model calls a file.
+    pub fn name(&self, file: &Path) -> String {
+        // An editor may have opened the folder through a symbolic link.
+        let real = file.canonicalize().unwrap_or_default();
+        file.strip_prefix(&self.root).or(real.strip_prefix(&self.root)).unwrap_or(file).display().to_string()
     }
 
     /// The paths that start with `typed`. A folder's ends in a slash.
@@ -78,16 +98,43 @@ impl Mentions {
         names.into_iter().flat_map(|name| [self.here.join(name), self.root.join(name)]).find(|path| path.is_file())
     }
 
-    fn attach(&self, file: &Path, message: &mut Message) -> Result<String> {
-        let name = file.strip_prefix(&self.root).unwrap_or(file).display();
+    fn attach(&self, attachment: Attachment, message: &mut Message) {
+        let name = match &attachment {
+            Attachment::File(file) => self.name(file),
+            Attachment::Text { name, .. } => name.clone(),
+        };
+        if message.names.contains(&name) {
+            return;
+        }
+        let attached = match attachment {
+            Attachment::File(file) => message.add_file(&name, &file),
+            Attachment::Text { text, .. } => {
+                input::text(text.as_bytes(), MAX_FILE_BYTES, &name).map(|text| message.add_text(&name, &text))
+            }
+        };
+        message.notes.push(attached.unwrap_or_else(|error| format!("{LEFT_OUT}{}", error.message)));
+        message.names.push(name);
+    }
+}
+
+impl Message {
+    /// The notes on what could not be attached.
+    pub fn omissions(&self) -> impl Iterator<Item = &String> {
+        self.notes.iter().filter(|note| note.starts_with(LEFT_OUT))
+    }
+
+    fn add_file(&mut self, name: &str, file: &Path) -> Result<String> {
         if file.extension().is_some_and(|found| IMAGE_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
         {
-            message.images.push(input::image(file)?);
+            self.images.push(input::image(file)?);
             return Ok(format!("attached the image {name}"));
         }
-        let text = input::text_file(file, MAX_FILE_BYTES)?;
-        message.text += &format!("{OPENING}{name}\">\n{}\n</file>", text.trim_end_matches('\n'));
-        Ok(format!("attached {name} ({})", plural(text.lines().count() as u64, "line")))
+        Ok(self.add_text(name, &input::text_file(file, MAX_FILE_BYTES)?))
+    }
+
+    fn add_text(&mut self, name: &str, text: &str) -> String {
+        self.text += &format!("{OPENING}{name}\">\n{}\n</file>", text.trim_end_matches('\n'));
+        format!("attached {name} ({})", plural(text.lines().count() as u64, "line"))
     }
 }
 

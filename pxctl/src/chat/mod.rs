@@ -1,22 +1,27 @@
 //! The interactive session: read a message, follow the exchange, and again.
 
 mod editor;
-mod mentions;
-mod slash;
+pub mod mentions;
+pub mod slash;
 
 use px_proto::method::{SessionGet, SessionSend};
 use px_proto::{IdParams, Money, Result, SendParams, Session};
 
 use self::editor::Editor;
 use self::mentions::Mentions;
+use self::slash::{Outcome, Slash, User};
 use crate::connection::Client;
 use crate::follow::{Follower, OnInterrupt};
 use crate::render::paint::{dim, yellow};
 use crate::render::progress::Detail;
 use crate::render::{self, band, hit_rate, plural, spend};
 use crate::report::Report;
-use crate::terminal::{self, Stream};
+use crate::terminal::{self, Screen, Stream};
 use crate::{exit, input};
+
+const KEYS: &str = "\
+@path attaches a file, and Tab completes it. Alt+Enter, or \\ then Enter, starts a new line.
+Shift+Tab switches plan mode. Ctrl-R searches the history. Ctrl-C stops an exchange. Ctrl-D leaves.";
 
 pub struct Chat {
     client: Client,
@@ -98,6 +103,26 @@ impl Chat {
         }
     }
 
+    async fn slash(&mut self, name: &str, arguments: &str) -> Result<Next> {
+        let (client, session) = (self.client.clone(), self.session.clone());
+        let text = match (Slash { client: &client, session: &session, user: self }).run(name, arguments).await? {
+            Outcome::Say(text) => text,
+            Outcome::Send => return self.send(arguments).await,
+            Outcome::Rewound { text, prompt } => {
+                self.draft = prompt;
+                text
+            }
+            Outcome::Budget { text, budget } => {
+                self.budget = Some(budget);
+                text
+            }
+            Outcome::Help => format!("{}\n{KEYS}", slash::help(slash::COMMANDS)),
+            Outcome::Leave => return Ok(Next::Leave),
+        };
+        self.out.say(text);
+        self.refresh().await.map(|()| Next::Prompt)
+    }
+
     async fn send(&mut self, line: &str) -> Result<Next> {
         let message = Mentions::new(&self.session, input::cwd().ok().as_deref()).expand(line);
         message.notes.iter().for_each(|note| Stream::Err.say(dim(format!("· {note}"))));
@@ -134,6 +159,25 @@ impl Chat {
 
     fn id(&self) -> IdParams {
         IdParams { id: self.session.id.clone() }
+    }
+}
+
+impl User for Chat {
+    /// A script has said what it wants, so only a person is asked.
+    async fn agrees(&mut self, preview: &str) -> Result<bool> {
+        self.out.say(preview);
+        if !terminal::is_interactive() {
+            return Ok(true);
+        }
+        tokio::select! {
+            agreed = terminal::confirm("Go ahead?") => agreed,
+            () = self.follower.interrupted() => Ok(false),
+        }
+    }
+
+    async fn interrupts(&mut self, activity: &str) {
+        let _screen = Screen::busy(activity);
+        self.follower.interrupted().await;
     }
 }
 

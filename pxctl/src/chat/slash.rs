@@ -1,17 +1,20 @@
-//! The slash commands.
+//! The slash commands, for a terminal and an editor alike.
 
 use px_proto::method::*;
 use px_proto::{
-    Error, Lane, Mode, RememberParams, Result, RewindParams, SetGoalParams, SetLaneParams, SetModeParams, Verification,
+    Error, IdParams, Lane, Mode, Money, RememberParams, Result, RewindParams, Session, SetGoalParams, SetLaneParams,
+    SetModeParams, Verification,
 };
 
-use super::{Chat, Next, mentions};
+use super::mentions;
+use crate::connection::Client;
 use crate::render::paint::{bold, green, red};
 use crate::render::{self, count, indent, price, progress, session};
-use crate::terminal::{self, Screen};
 
-/// Each command's name, arguments and purpose.
-const COMMANDS: &[(&str, &str, &str)] = &[
+/// A name, its arguments and its purpose.
+pub type Command = (&'static str, &'static str, &'static str);
+
+pub const COMMANDS: &[Command] = &[
     ("plan", "[TEXT]", "switch plan mode on or off, or plan TEXT"),
     ("rewind", "[N | undo]", "take back the last N exchanges, with their changes to files"),
     ("diff", "", "show what this chat has changed"),
@@ -26,10 +29,6 @@ const COMMANDS: &[(&str, &str, &str)] = &[
     ("help", "", "show this"),
     ("quit", "", "leave; `pxctl chat --continue` resumes"),
 ];
-
-const KEYS: &str = "\
-@path attaches a file, and Tab completes it. Alt+Enter, or \\ then Enter, starts a new line.
-Shift+Tab switches plan mode. Ctrl-R searches the history. Ctrl-C stops an exchange. Ctrl-D leaves.";
 
 /// A command's name and arguments. None for a message, also one that starts with a path.
 pub fn split(line: &str) -> Option<(&str, &str)> {
@@ -50,23 +49,50 @@ pub fn other_mode(mode: Mode) -> Mode {
     }
 }
 
-impl Chat {
-    pub(super) async fn slash(&mut self, name: &str, arguments: &str) -> Result<Next> {
-        let result = match (name, arguments) {
-            ("quit" | "exit", "") => return Ok(Next::Leave),
-            ("help" | "", _) => help(),
+/// Whoever typed the command: at a terminal, or in an editor.
+pub trait User {
+    /// Shows what is about to happen, and asks whether it should.
+    async fn agrees(&mut self, preview: &str) -> Result<bool>;
+    /// Returns when the user no longer wants to wait for `activity`.
+    async fn interrupts(&mut self, activity: &str);
+}
+
+/// What is left for the caller to do after a command.
+pub enum Outcome {
+    Say(String),
+    /// Send the arguments to the model.
+    Send,
+    /// Offer `prompt`, which was taken back, for editing.
+    Rewound {
+        text: String,
+        prompt: String,
+    },
+    /// Send `budget` with the next message.
+    Budget {
+        text: String,
+        budget: Money,
+    },
+    Help,
+    Leave,
+}
+
+pub struct Slash<'a, U> {
+    pub client: &'a Client,
+    pub session: &'a Session,
+    pub user: &'a mut U,
+}
+
+impl<U: User> Slash<'_, U> {
+    pub async fn run(mut self, name: &str, arguments: &str) -> Result<Outcome> {
+        Ok(Outcome::Say(match (name, arguments) {
+            ("quit" | "exit", "") => return Ok(Outcome::Leave),
+            ("help" | "", _) => return Ok(Outcome::Help),
             ("plan", "") => self.set_mode(other_mode(self.session.mode)).await?,
-            ("plan", text) => {
-                self.set_mode(Mode::Plan).await?;
-                return self.send(text).await;
-            }
+            ("plan", _) => return self.set_mode(Mode::Plan).await.map(|_| Outcome::Send),
             ("goal", "") => format!("goal: {}", self.session.goal.as_deref().unwrap_or("none")),
             ("goal", "clear") => self.set_goal(None).await.map(|()| "The goal is cleared.".into())?,
-            ("goal", text) => {
-                self.set_goal(Some(text.to_owned())).await?;
-                return self.send(text).await;
-            }
-            ("rewind", what) => self.rewind(what).await?,
+            ("goal", text) => return self.set_goal(Some(text.to_owned())).await.map(|()| Outcome::Send),
+            ("rewind", what) => return self.rewind(what).await,
             ("diff", "") => self.diff().await?,
             ("verify", "") => verification(&self.patiently::<WorktreeVerify>("verifying").await?),
             ("compact", "") => progress::compacted(&self.patiently::<SessionCompact>("compacting").await?),
@@ -74,28 +100,26 @@ impl Chat {
             ("lane", "") => format!("The lane is {}.", self.session.lane),
             ("lane", lane) => self.set_lane(lane.parse().map_err(Error::usage)?).await?,
             ("cache", "") => render::cache::report(&self.client.call::<PrefixReport>(self.id()).await?),
-            ("cost", "") => self.refresh().await.map(|()| session::cost(&self.session))?,
+            ("cost", "") => session::cost(&self.client.call::<SessionGet>(self.id()).await?),
             ("budget", usd) if !usd.is_empty() => {
-                let budget = self.budget.insert(usd.parse().map_err(Error::usage)?);
-                format!("From your next message on, this chat may spend {budget}.")
+                let budget = usd.parse().map_err(Error::usage)?;
+                let text = format!("From your next message on, this chat may spend {budget}.");
+                return Ok(Outcome::Budget { text, budget });
             }
             _ => return Err(misuse(name)),
-        };
-        self.out.say(result);
-        self.refresh().await.map(|()| Next::Prompt)
+        }))
     }
 
-    async fn set_mode(&mut self, mode: Mode) -> Result<String> {
-        self.session = self.client.call::<SessionSetMode>(SetModeParams { id: self.id().id, mode }).await?;
-        Ok(progress::mode(self.session.mode).into())
+    async fn set_mode(&self, mode: Mode) -> Result<String> {
+        let session = self.client.call::<SessionSetMode>(SetModeParams { id: self.id().id, mode }).await?;
+        Ok(progress::mode(session.mode).into())
     }
 
-    async fn set_goal(&mut self, goal: Option<String>) -> Result<()> {
-        self.session = self.client.call::<SessionSetGoal>(SetGoalParams { id: self.id().id, goal }).await?;
-        Ok(())
+    async fn set_goal(&self, goal: Option<String>) -> Result<()> {
+        self.client.call::<SessionSetGoal>(SetGoalParams { id: self.id().id, goal }).await.map(drop)
     }
 
-    async fn rewind(&mut self, what: &str) -> Result<String> {
+    async fn rewind(&mut self, what: &str) -> Result<Outcome> {
         let exchanges = match what {
             "undo" | "--undo" => None,
             "" => Some(1),
@@ -103,15 +127,16 @@ impl Chat {
         };
         let params = RewindParams { id: self.id().id, exchanges, undo: exchanges.is_none(), ..RewindParams::default() };
         let preview = self.client.call::<SessionRewind>(RewindParams { dry_run: true, ..params.clone() }).await?;
-        if !self.agrees(&format!("This leaves:\n{}", session::rewound(&preview))).await? {
-            return Ok("Nothing was rewound.".into());
+        if !self.user.agrees(&format!("This leaves:\n{}", session::rewound(&preview))).await? {
+            return Ok(Outcome::Say("Nothing was rewound.".into()));
         }
         let done = self.client.call::<SessionRewind>(params).await?;
-        self.draft = mentions::typed(done.prompt.as_deref().unwrap_or_default()).to_owned();
+        let prompt = mentions::typed(done.prompt.as_deref().unwrap_or_default()).to_owned();
         let heading = if exchanges.is_some() { "Rewound. `/rewind undo` takes that back." } else { "Undone." };
         // Files may have changed while the user was thinking.
         let differs = done.files != preview.files;
-        Ok(if differs { format!("{heading}\n{}", session::rewound(&done)) } else { heading.into() })
+        let text = if differs { format!("{heading}\n{}", session::rewound(&done)) } else { heading.into() };
+        Ok(Outcome::Rewound { text, prompt })
     }
 
     async fn diff(&self) -> Result<String> {
@@ -141,36 +166,31 @@ impl Chat {
         let params = SetLaneParams { id: self.id().id, lane, dry_run: false };
         let quote = self.client.call::<SessionSetLane>(SetLaneParams { dry_run: true, ..params.clone() }).await?;
         let (tokens, usd) = (count(quote.lost_tokens), price(quote.usd));
-        if !self.agrees(&format!("Moving to {lane} loses {tokens} cached tokens. Sending them again: {usd}.")).await? {
+        if !self
+            .user
+            .agrees(&format!("Moving to {lane} loses {tokens} cached tokens. Sending them again: {usd}."))
+            .await?
+        {
             return Ok(stays);
         }
         self.client.call::<SessionSetLane>(params).await?;
         Ok(format!("The lane is now {lane}."))
     }
 
-    /// Shows what is about to happen. A script has said what it wants, so only a person is asked.
-    async fn agrees(&mut self, preview: &str) -> Result<bool> {
-        self.out.say(preview);
-        if !terminal::is_interactive() {
-            return Ok(true);
-        }
-        tokio::select! {
-            agreed = terminal::confirm("Go ahead?") => agreed,
-            () = self.follower.interrupted() => Ok(false),
-        }
-    }
-
-    /// Makes a call that takes a while, and that Ctrl-C cancels.
-    async fn patiently<M: Method<Params = px_proto::IdParams>>(&mut self, activity: &str) -> Result<M::Output> {
-        let _screen = Screen::busy(activity);
+    /// Makes a call that takes a while, and that the user can cancel.
+    async fn patiently<M: Method<Params = IdParams>>(&mut self, activity: &str) -> Result<M::Output> {
         let id = self.id();
         tokio::select! {
             output = self.client.call::<M>(id.clone()) => output,
-            () = self.follower.interrupted() => {
+            () = self.user.interrupts(activity) => {
                 self.client.call::<SessionCancel>(id).await?;
                 Err(Error::usage(format!("{activity} was cancelled")))
             }
         }
+    }
+
+    fn id(&self) -> IdParams {
+        IdParams { id: self.session.id.clone() }
     }
 }
 
@@ -185,11 +205,11 @@ fn verification(result: &Verification) -> String {
     lines.join("\n")
 }
 
-fn help() -> String {
-    let line = |(name, arguments, purpose): &(&str, &str, &str)| {
+pub fn help<'a>(commands: impl IntoIterator<Item = &'a Command>) -> String {
+    let line = |(name, arguments, purpose): &Command| {
         format!("{} {purpose}\n", bold(format!("{:33}", format!("/{name} {arguments}"))))
     };
-    format!("{}\n{KEYS}", COMMANDS.iter().map(line).collect::<String>())
+    commands.into_iter().map(line).collect()
 }
 
 /// Arguments that a command has no use for are refused, never dropped.
