@@ -53,6 +53,7 @@ pub enum Command {
     Trust(trust::Trust),
     Doctor(doctor::Doctor),
     Completions(completions::Completions),
+    Acp(acp::Acp),
     #[command(subcommand)]
     Daemon(daemon::Daemon),
 }
@@ -82,6 +83,7 @@ impl Command {
             Self::Trust(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
             Self::Completions(command) => command.run(),
+            Self::Acp(command) => command.run(json).await,
             Self::Daemon(command) => command.run().await,
         }
     }

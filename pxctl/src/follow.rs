@@ -176,7 +176,7 @@ fn parse_answer(line: &str) -> Option<Answer> {
     }
 }
 
-fn rested(session: Session) -> Result<Session> {
+pub fn rested(session: Session) -> Result<Session> {
     if session.state.at_rest() {
         return Ok(session);
     }

@@ -1,5 +1,6 @@
 //! The command-line client. It uses nothing of the daemon's that another program could not.
 
+mod acp;
 mod chat;
 mod cli;
 mod commands;

@@ -1,5 +1,6 @@
 //! One file a command. Each returns a [`Report`](crate::report::Report).
 
+pub mod acp;
 pub mod apply;
 pub mod attach;
 pub mod cache;

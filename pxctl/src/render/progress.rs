@@ -78,7 +78,7 @@ impl Progress {
     }
 }
 
-fn describe(event: &Event) -> Option<String> {
+pub fn describe(event: &Event) -> Option<String> {
     Some(match event {
         Event::Prompt { text } => bold(format!("> {}", clip(text, 300))),
         Event::Phase { name, detail } if detail.is_empty() => dim(format!("· {name}")),
