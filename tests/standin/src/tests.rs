@@ -96,3 +96,14 @@ fn a_request_for_no_stream_gets_one_body() {
     let whole: Value = serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap();
     assert_eq!(whole["choices"][0]["message"]["content"], "Nine.");
 }
+
+#[test]
+fn a_tokenizer_file_does_the_counting() {
+    let model = json!({"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!({"pre_tokenizer": {"type": "WhitespaceSplit"}, "model": model}).to_string()).unwrap();
+    let settings = Settings { tokenizer: Some(file.path().into()), ..Settings::default() };
+    let api = StandIn::start([Reply::text("Exactly three extraordinary")], settings).unwrap();
+    post(&api, &fast(""));
+    assert_eq!(api.turns()[0].answer().unwrap().output, 3);
+}
