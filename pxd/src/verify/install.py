@@ -37,7 +37,7 @@ def satisfied(need):
     if wanted and wanted.marker and not wanted.marker.evaluate():
         return True
     try:
-        version = metadata.version(re.match(r"[\w.-]+", need)[0])
+        version = metadata.version(re.split(r"[^\w.-]", need)[0])
     except metadata.PackageNotFoundError:
         return False
     return not wanted or wanted.specifier.contains(version, prereleases=True)

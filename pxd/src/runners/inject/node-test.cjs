@@ -10,6 +10,7 @@ const run = claim();
 if (run && process.execArgv.includes('--test')) process.env.PX_PROBE = folder;
 run?.emit('start');
 
+// oxlint-disable-next-line require-yield -- node:test takes a generator, and this one has nothing to print.
 module.exports = async function* report(events) {
   const titles = [];
   const filesWithTests = new Set();

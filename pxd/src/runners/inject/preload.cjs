@@ -25,6 +25,7 @@ function watchForEarlyExit() {
   let drained = false;
   process.once('beforeExit', () => (drained = true));
   process.once('exit', (code) => {
+    // @ts-expect-error: Node does not document this list.
     const hasTests = process.moduleLoadList.some((name) => name.endsWith('test_runner/harness'));
     if (code === 0 && hasTests && !drained) run.emit('cut');
   });

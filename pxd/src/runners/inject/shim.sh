@@ -63,7 +63,7 @@ probe_cargo() {
     case " $* " in
         *' --no-run '* | *' --list '* | *' --help '* | *' -h '* | *' --message-format'*) return ;;
     esac
-    kind= skip= last=
+    kind='' skip='' last=''
     for arg; do
         case $last:$arg in
             nextest:run | nextest:r) kind=nextest; break ;;

@@ -6,9 +6,15 @@ import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
+# Every Python process loads this file, and importing typing would slow each.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from types import ModuleType
+
 
 class UnittestWatcher:
-    def find_spec(self, name: str, path: list[str] | None = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         if name != "unittest.runner":
             return None
         spec = PathFinder.find_spec(name, path)
@@ -16,16 +22,16 @@ class UnittestWatcher:
             return None
         load = spec.loader.exec_module
 
-        def load_and_hook(module: object) -> None:
+        def load_and_hook(module: ModuleType) -> None:
             load(module)
             hooks = import_own("px_probe_unittest")
             hooks.install(module.TextTestRunner)
 
-        spec.loader.exec_module = load_and_hook
+        spec.loader.exec_module = load_and_hook  # type: ignore[method-assign]
         return spec
 
 
-def import_own(name: str) -> object:
+def import_own(name: str) -> ModuleType:
     """Imports one of px's modules, even if the program has replaced `sys.path` by now."""
     sys.path.append(HERE)
     try:
