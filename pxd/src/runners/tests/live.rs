@@ -113,7 +113,9 @@ fn a_cargo_test_that_exits_with_zero_is_unfinished() {
 fn go_reports_past_a_failure() {
     let test =
         "package a\nimport \"testing\"\nfunc TestBad(t *testing.T) { t.Fail() }\nfunc TestGood(t *testing.T) {}\n";
-    let (code, report) = probed(&[("a/go.mod", "module calc"), ("a/a_test.go", test)], "go -C a test -failfast ./...");
+    // Debian 12's Go is older than `-C`.
+    let script = "if go -C a version; then go -C a test -failfast ./...; else cd a && go test -failfast ./...; fi";
+    let (code, report) = probed(&[("a/go.mod", "module calc"), ("a/a_test.go", test)], script);
     assert_eq!(code, 1);
     assert_eq!(report, ["- calc.TestBad", "+ calc.TestGood"]);
 }
