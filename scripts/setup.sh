@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# Set-up that the scripts share. Source it from the root of the checkout.
+
+# need PROGRAM:PACKAGE...  Exits, naming every program that is missing.
+need() {
+  local pair programs=() packages=()
+  for pair in "$@"; do
+    if ! command -v "${pair%%:*}" >/dev/null; then
+      programs+=("${pair%%:*}")
+      packages+=("${pair#*:}")
+    fi
+  done
+  if ((${#programs[@]})); then
+    echo "error: not on PATH: ${programs[*]}" >&2
+    echo "hint: on Debian or Ubuntu, run: sudo apt-get install ${packages[*]}" >&2
+    exit 2
+  fi
+}
+
+# python_packages REQUIREMENTS  Installs them in target/venv unless they are there, and puts that first on PATH.
+python_packages() {
+  local venv=$PWD/target/venv
+  local installed=$venv/${1//\//-}
+  if ! "$venv/bin/pip" --version >/dev/null 2>&1 && ! python3 -m venv --clear "$venv"; then
+    echo "error: python3 cannot make a virtual environment" >&2
+    echo "hint: on Debian or Ubuntu, run: sudo apt-get install python3-venv" >&2
+    exit 2
+  fi
+  if ! cmp -s "$1" "$installed"; then
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$1"
+    cp "$1" "$installed"
+  fi
+  export PATH=$venv/bin:$PATH
+}
+
+# node_packages FOLDER  Installs what its lock file names, unless that is there.
+node_packages() {
+  local installed=$1/node_modules/.installed
+  if ! cmp -s "$1/package-lock.json" "$installed"; then
+    (cd "$1" && npm ci --include=dev --no-audit --no-fund --ignore-scripts)
+    cp "$1/package-lock.json" "$installed"
+  fi
+}
