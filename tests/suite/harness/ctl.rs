@@ -1,4 +1,4 @@
-//! One invocation of `pxctl`.
+//! One invocation of `pxctl`, or of another client.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -19,8 +19,8 @@ use super::{assert_contains, poll};
 pub struct Ctl(Command);
 
 impl Ctl {
-    pub(super) fn new(args: &[&str], env: &BTreeMap<String, String>, cwd: &Path) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pxctl"));
+    pub(super) fn new(program: &str, args: &[&str], env: &BTreeMap<String, String>, cwd: &Path) -> Self {
+        let mut command = Command::new(program);
         command.args(args).env_clear().envs(env).current_dir(cwd).stdin(Stdio::null());
         Self(command)
     }

@@ -85,7 +85,12 @@ impl Px {
 
     /// `pxctl ARGS`, to be adjusted and then started.
     pub fn command(&self, args: &[&str]) -> Ctl {
-        Ctl::new(args, &self.env, &self.repo.root)
+        self.program(env!("CARGO_BIN_EXE_pxctl"), args)
+    }
+
+    /// Any program, in the same folder and environment.
+    pub fn program(&self, program: &str, args: &[&str]) -> Ctl {
+        Ctl::new(program, args, &self.env, &self.repo.root)
     }
 
     /// `pxctl ARGS`, however it ends.
