@@ -22,6 +22,7 @@ impl Env {
     }
 
     /// This process's own environment.
+    #[cfg(test)]
     pub fn inherited() -> Self {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))

@@ -1,29 +1,45 @@
 //! The px daemon. `docs/architecture.md` is the map of this crate.
+//!
+//! A module uses only those of its own group and the groups below it.
 
-pub mod condense;
+// Edge
+mod daemon;
+mod rpc;
 
-pub mod deepseek;
+// Control
+mod canary;
+mod credentials;
+mod doctor;
+mod ledger;
+mod session;
+mod supervisor;
 
-pub mod anchors;
+// Logic
+mod agent;
+mod settings;
+mod tools;
+mod verify;
+mod work;
 
-pub mod env;
+// Effects
+mod clock;
+mod deepseek;
+mod exec;
+mod home;
+mod mcp;
+mod store;
+mod userfile;
+mod workspace;
 
-pub mod exec;
+// Pure
+mod anchors;
+mod condense;
+mod digest;
+mod env;
+mod policy;
+mod pricing;
+mod prompt;
+mod runners;
+mod verdict;
 
-pub mod mcp;
-
-pub mod policy;
-
-pub mod pricing;
-
-pub mod runners;
-
-pub mod tools;
-
-pub mod userfile;
-
-pub mod verdict;
-
-pub mod verify;
-
-pub mod workspace;
+pub use daemon::main;

@@ -56,10 +56,6 @@ impl Endpoint {
         digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect()
     }
 
-    pub fn is_deepseek(&self) -> bool {
-        self.base.host_str() == Some("api.deepseek.com")
-    }
-
     pub(super) async fn get(&self, path: &str) -> Result<Response, Failure> {
         self.send(self.client.get(self.join(path))).await
     }

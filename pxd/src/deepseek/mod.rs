@@ -18,12 +18,12 @@ use bytes::Bytes;
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub use crate::pricing::Usage;
-pub use account::{Balance, balance, models};
+pub use account::{balance, models};
 pub use endpoint::{DEFAULT_URL, Endpoint};
 pub use failure::{Failure, FailureKind};
-pub use reply::{Flaw, Reply, ToolCall};
+pub use reply::{Flaw, Reply};
 use stream::Stream;
-pub use throttle::{Permit, Throttle, backoff};
+pub use throttle::{Throttle, backoff};
 
 /// How long a reply that repeats itself may run on. Hanging up forfeits the usage, which comes last.
 const LOOP_GRACE: Duration = Duration::from_millis(500);

@@ -1,5 +1,6 @@
 //! What the model said, and the ways in which that can be unusable.
 
+use crate::prompt::Call;
 use std::fmt;
 use std::sync::LazyLock;
 
@@ -15,28 +16,9 @@ const MIN_REPEATS: usize = 4;
 pub struct Reply {
     pub content: String,
     pub reasoning: String,
-    pub calls: Vec<ToolCall>,
+    pub calls: Vec<Call>,
     /// It ran into `max_tokens`, or px hung up on it.
     pub truncated: bool,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ToolCall {
-    pub id: String,
-    pub name: String,
-    /// Exactly as streamed.
-    pub arguments: String,
-}
-
-impl ToolCall {
-    /// An id for a call that came with none, or with one that is taken.
-    pub fn fresh_id() -> String {
-        format!("call_{:016x}", fastrand::u64(..))
-    }
-
-    fn is_whole(&self) -> bool {
-        !self.name.is_empty() && serde_json::from_str::<serde_json::Value>(&self.arguments).is_ok()
-    }
 }
 
 /// Why a reply must be neither acted on nor kept.
@@ -52,7 +34,7 @@ impl Reply {
     pub fn flaw(&self) -> Option<Flaw> {
         if self.truncated && self.is_repeating() {
             Some(Flaw::Repetition)
-        } else if !self.calls.iter().all(ToolCall::is_whole) {
+        } else if !self.calls.iter().all(Call::is_whole) {
             Some(Flaw::CutArguments)
         } else if self.leaks_markup() {
             Some(Flaw::LeakedMarkup)

@@ -26,14 +26,14 @@ impl Capture {
         let _ = self.log.write_all(head);
     }
 
-    /// Completes the log. Returns the output, and whether its middle was left out.
-    pub fn finish(mut self) -> (String, bool) {
+    /// Completes the log, and returns the output.
+    pub fn finish(mut self) -> String {
         let truncated = self.tail.dropped > 0;
         let tail = self.tail.take();
         let rest = [if truncated { &b"\n"[..] } else { &[] }, &tail].concat();
         let _ = self.log.write_all(&rest);
         self.head.extend(rest);
-        (String::from_utf8_lossy(&self.head).into_owned(), truncated)
+        String::from_utf8_lossy(&self.head).into_owned()
     }
 }
 

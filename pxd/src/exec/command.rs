@@ -56,10 +56,8 @@ pub enum Access {
 #[derive(Debug, Clone)]
 pub struct Finished {
     pub exit: Exit,
-    /// stdout and stderr, in the order written.
+    /// stdout and stderr, in the order written. A flood loses its middle, here and in the log.
     pub output: String,
-    /// The middle of the output is missing, here and in the log.
-    pub truncated: bool,
     pub log: PathBuf,
 }
 

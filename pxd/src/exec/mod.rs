@@ -30,6 +30,6 @@ pub use hook::hook;
 pub use os::not_enforced;
 pub use registry::kill_leftovers;
 pub use sandbox::{Sandbox, SandboxSettings};
-pub use server::{Server, ServerProcess, server};
+pub use server::{ServerProcess, server};
 pub use shell::Shell;
 pub use trusted::trusted;

@@ -91,7 +91,7 @@ impl Shell {
     pub async fn run(&self, command: Command, cancel: &CancellationToken) -> Result<Finished> {
         if cancel.is_cancelled() {
             let (_, _, log) = self.next_log()?;
-            return Ok(Finished { exit: Exit::Cancelled, output: String::new(), truncated: false, log });
+            return Ok(Finished { exit: Exit::Cancelled, output: String::new(), log });
         }
         let stop = lock(&self.stop).child_token();
         let _stop_on_drop = stop.drop_guard_ref();
@@ -224,8 +224,7 @@ impl Shell {
             };
             let exit = job.finish(command.timeout, &stop, sink).await;
             drop(script_file);
-            let (output, truncated) = capture.finish();
-            Finished { exit, output, truncated, log }
+            Finished { exit, output: capture.finish(), log }
         }))
     }
 

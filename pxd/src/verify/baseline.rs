@@ -39,9 +39,9 @@ pub async fn baseline(site: &Site<'_>, recipe: &Recipe) -> Result<Baseline> {
 }
 
 /// Takes the baseline again in a worktree that has been edited since, as when the environment has changed.
-pub async fn renew_baseline(site: &Site<'_>, recipe: &Recipe, old: &Baseline) -> Result<Baseline> {
+pub async fn renew_baseline(site: &Site<'_>, recipe: &Recipe, start: &TreeId) -> Result<Baseline> {
     let now = site.blocking(|workspace, _| Ok(workspace.checkpoint()?.tree)).await?;
-    take(site, recipe, old.tree.clone(), &now).await
+    take(site, recipe, start.clone(), &now).await
 }
 
 async fn take(site: &Site<'_>, recipe: &Recipe, tree: TreeId, now: &TreeId) -> Result<Baseline> {

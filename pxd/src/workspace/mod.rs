@@ -136,11 +136,6 @@ impl Workspace {
         self.store()?.import(&other.store()?, trees)
     }
 
-    /// Frees the checkpoints kept under `folder`. Deleting all of `folder` does as well.
-    pub fn drop_checkpoints(folder: &Path) -> Result<()> {
-        disk::remove_all(&folder.join(HOME)).context(ErrorKind::Storage, "cannot delete the checkpoints")
-    }
-
     fn store(&self) -> Result<Store> {
         Store::open(&self.home, &self.repo)
     }

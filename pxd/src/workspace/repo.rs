@@ -41,11 +41,6 @@ impl Repo {
         &self.git.root
     }
 
-    /// The git directory that the checkout shares with its worktrees.
-    pub fn common_dir(&self) -> &Path {
-        &self.common
-    }
-
     pub fn resolve(&self, rev: &str) -> Result<CommitId> {
         self.git.commit_of(rev)?.ok_or_else(|| match rev {
             "HEAD" => Error::new(ErrorKind::Git, format!("{} has no commits yet", self.root().display()))

@@ -221,7 +221,7 @@ async fn models_and_balances_are_listed() {
     let body = json!({"data": [{"id": "a"}], "balance_infos": [{"currency": "CNY", "total_balance": "12.50"}]});
     let endpoint = Server::answering(200, "", &body.to_string()).await.endpoint();
     assert_eq!(models(&endpoint).await.unwrap(), ["a"]);
-    assert_eq!(balance(&endpoint).await.unwrap(), [Balance { currency: "CNY".into(), total: 12.5 }]);
+    assert_eq!(balance(&endpoint).await.unwrap(), [account::Balance { currency: "CNY".into(), total: 12.5 }]);
     let page = Server::answering(200, "", "<html>").await.endpoint();
     assert_eq!(models(&page).await.unwrap_err().error.detail.as_deref(), Some("<html>"));
 }

@@ -32,7 +32,7 @@ async fn a_script_may_be_longer_than_an_argument() {
 async fn a_flood_keeps_its_head_and_tail() {
     let scene = Scene::new();
     let finished = scene.run("echo first; head -c 40000000 /dev/zero; echo last").await;
-    assert!(finished.truncated && finished.output.len() < 17 << 20);
+    assert!(finished.output.contains("[px: ") && finished.output.len() < 17 << 20);
     assert!(finished.output.starts_with("first\n") && finished.output.ends_with("last\n"));
     assert!(fs::read(finished.log).unwrap() == finished.output.as_bytes());
 }

@@ -141,7 +141,7 @@ fn sh(folder: &Path, env: &Env, script: &str) -> String {
 fn futures_can_be_spawned() {
     fn is_send(_: impl Send) {}
     let _ = |site: &Site<'_>, recipe: &Recipe, old: &Baseline| {
-        is_send((prepare(site, recipe), baseline(site, recipe), renew_baseline(site, recipe, old)));
+        is_send((prepare(site, recipe), baseline(site, recipe), renew_baseline(site, recipe, &old.tree)));
         is_send((judge(site, recipe, old, false), check(site, recipe)));
         is_send(init(site.workspace.repo(), site, &Default::default()));
     };

@@ -80,7 +80,7 @@ async fn a_renewed_baseline_runs_the_starting_tree_and_keeps_the_edits() {
     let old = session.start().await.unwrap();
     session.sh("echo 42 > answer; echo new > notes");
     session.env = session.env.with("FEATURE", "on");
-    let new = renew_baseline(&session.site(), &session.recipe, &old).await.unwrap();
+    let new = renew_baseline(&session.site(), &session.recipe, &old.tree).await.unwrap();
     assert_eq!((new.status(), session.sh("cat answer notes")), (old.status(), "42\nnew\n".into()));
 }
 

@@ -83,7 +83,7 @@ fn a_fork_keeps_imported_checkpoints_when_the_original_is_gone() {
     let (_, tree) = user.step(&run.workspace, "mkdir new; echo x > new/x; rm b.txt");
     let fork = Workspace::create(&user.repo, &user.path("fork"), None, &run.start, &user.path("other")).unwrap();
     fork.import(&run.workspace, std::slice::from_ref(&tree)).unwrap();
-    Workspace::drop_checkpoints(&user.path("session")).unwrap();
+    std::fs::remove_dir_all(user.path("session")).unwrap();
     fork.restore(&tree, None).unwrap();
     assert_eq!(user.sh_in(&fork, "ls; cat new/x"), "a.txt\nnew\nx");
 }

@@ -1,0 +1,133 @@
+//! Gives each call of a reply exactly one result, whatever happens meanwhile.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use futures_util::future::join_all;
+use px_proto::{Event, ToolEnded, ToolUse};
+
+use super::Agent;
+use crate::clock;
+use crate::condense::cap;
+use crate::tools::{self, Effect, Finish, Invocation, Outcome};
+use crate::work::Stop;
+
+/// How much of a result its event carries.
+const SHOWN_BYTES: usize = 2_000;
+const INTERRUPTED: &str = "px was restarted while this ran. It may have had some or all of its effect, and was not run \
+                           again. Check before you repeat it.";
+
+/// A result that waits for the calls before it to get theirs.
+struct Ready {
+    result: Outcome,
+    finish: Option<Finish>,
+    at: i64,
+    ms: u64,
+}
+
+impl Agent<'_> {
+    pub(super) async fn answer_calls(&mut self) -> Result<(), Stop> {
+        let calls: Vec<_> = self.conversation.transcript.unanswered().iter().map(Invocation::new).collect();
+        let interrupted = self.work.journal.read(|record| record.exchange.started.clone());
+        let (mut ready, mut stop) = (HashMap::new(), None);
+        for (index, call) in calls.iter().enumerate() {
+            if !ready.contains_key(&call.id) {
+                let (at, began) = (clock::millis(), Instant::now());
+                let mut batch = vec![call];
+                let skipped = if interrupted.contains(&call.id) {
+                    Some(INTERRUPTED)
+                } else if stop.is_some() || self.work.cancel.is_cancelled() {
+                    Some("not run: the work was stopped")
+                } else {
+                    self.work.journal.read(|record| record.outcome.is_some()).then_some("not run: it came after finish")
+                };
+                let ran = match skipped {
+                    Some(why) => Ok(vec![(Outcome::error(why), None)]),
+                    None => {
+                        batch.extend(
+                            self.companions(call, &calls[index + 1..]).filter(|other| !ready.contains_key(&other.id)),
+                        );
+                        self.run_together(&batch).await
+                    }
+                };
+                let results = ran.unwrap_or_else(|cause| {
+                    let why = format!("interrupted: {}", stop.insert(cause).error.message);
+                    batch.iter().map(|_| (Outcome::error(why.clone()), None)).collect()
+                });
+                let ms = began.elapsed().as_millis() as u64;
+                for (call, (result, finish)) in batch.iter().zip(results) {
+                    ready.insert(call.id.clone(), Ready { result, finish, at, ms });
+                }
+            }
+            if let Some(ready) = ready.remove(&call.id) {
+                self.record_result(call, ready)?;
+            }
+        }
+        if !calls.is_empty() && self.conversation.step.tree_before.is_some() {
+            self.checkpoints.after_writes();
+        }
+        stop.map_or(Ok(()), Err)
+    }
+
+    /// The later calls that run with this one: the reads straight after a read, or the other edits
+    /// to the same file up to the next call that could change it by other means.
+    fn companions<'c>(&self, call: &Invocation, later: &'c [Invocation]) -> std::vec::IntoIter<&'c Invocation> {
+        let found: Vec<_> = match (call.effect(), self.tools.target(call)) {
+            (Effect::Reads, _) => later.iter().take_while(|other| other.effect() == Effect::Reads).collect(),
+            (Effect::Edits(_), file @ Some(_)) => later
+                .iter()
+                .take_while(|other| !matches!(other.effect(), Effect::Writes | Effect::Finishes))
+                .filter(|other| matches!(other.effect(), Effect::Edits(_)) && self.tools.target(other) == file)
+                .collect(),
+            _ => Vec::new(),
+        };
+        found.into_iter()
+    }
+
+    async fn run_together(&mut self, batch: &[&Invocation]) -> Result<Vec<(Outcome, Option<Finish>)>, Stop> {
+        let [first, ..] = batch else { return Ok(Vec::new()) };
+        let writes = matches!(first.effect(), Effect::Edits(_) | Effect::Writes);
+        if writes && self.conversation.step.tree_before.is_none() {
+            self.conversation.step.tree_before = Some(self.checkpoints.before_writes().await?);
+        }
+        self.work.journal.commit(|change| {
+            batch.iter().for_each(|call| change.emit(Event::ToolStarted(self.tools.describe(call))));
+            if writes {
+                change.exchange.started.extend(batch.iter().map(|call| call.id.clone()));
+                change.save_step(self.conversation.step.clone());
+            }
+            // Not even a power cut may make px forget that a command began.
+            if matches!(first.name.as_str(), "bash" | "use") {
+                change.make_durable();
+            }
+        })?;
+        let seen = &self.conversation.seen;
+        let results = match first.effect() {
+            Effect::Edits(_) => self.tools.edit(batch, seen).await?,
+            Effect::Finishes => {
+                self.checkpoints.settle().await?;
+                let mut finish = tools::finish(self.work, first.text("summary")).await?;
+                return Ok(vec![(std::mem::take(&mut finish.result), Some(finish))]);
+            }
+            _ => join_all(batch.iter().map(|call| self.tools.run(call, seen)))
+                .await
+                .into_iter()
+                .collect::<Result<_, _>>()?,
+        };
+        Ok(results.into_iter().map(|result| (result, None)).collect())
+    }
+
+    fn record_result(&mut self, call: &Invocation, Ready { mut result, finish, at, ms }: Ready) -> Result<(), Stop> {
+        if call.effect() != Effect::Finishes {
+            self.storm.observe(call, &result);
+        }
+        let ok = result.ok;
+        self.conversation.step.calls.push(ToolUse { name: call.name.clone(), title: call.title(), ok, at, ms });
+        let (note, output) = (result.note.clone(), cap(&result.text, SHOWN_BYTES).into_owned());
+        let ended = ToolEnded { call: call.id.clone(), ok, note, output, change: result.change.take(), ms };
+        Ok(self.conversation.add_result(&self.work.journal, &call.id, result, |change| {
+            change.emit(Event::ToolEnded(ended));
+            finish.into_iter().for_each(|finish| finish.take_effect(change));
+        })?)
+    }
+}

@@ -1,0 +1,200 @@
+//! The loop: ask the model, run its calls, and go round again. It emits events and never prints.
+
+mod calls;
+mod checkpoints;
+mod compact;
+mod conversation;
+mod status;
+mod storm;
+
+use px_proto::{Answer, Band, Event, Kind, Mode, Purpose, Question, QuestionKind};
+
+pub use compact::compact_now;
+pub use conversation::{Conversation, MAX_IMAGES};
+
+use crate::clock;
+use crate::deepseek::{Flaw, Reply};
+use crate::prompt::Sampling;
+use crate::settings::CanaryPolicy;
+use crate::store::{Outcome, Prompt};
+use crate::tools::{self, Toolbox};
+use crate::work::{Answered, Reason, Request, Stop, Work, ask};
+use checkpoints::Checkpoints;
+use status::Reporter;
+use storm::Storm;
+
+const NUDGE: &str = "You made no tool call. Go on with the task, or call finish if it is done.";
+const GOAL_NUDGE: &str = "The goal stands. Go on with it. Call finish once it is met, or to say what blocks it.";
+const CUT: &str = "Your reply hit the output limit, so its calls were not run. Work in smaller pieces.";
+/// Replies in a row without a call, after which a goal counts as blocked.
+const GOAL_PATIENCE: u32 = 3;
+const MAX_FULL_MISSES: u32 = 3;
+
+/// How a stretch of work ends when nothing stops it.
+pub enum Rest {
+    /// The session's record has its outcome.
+    Done,
+    /// Peak hours have begun.
+    Paused,
+}
+
+struct Agent<'a> {
+    work: &'a Work,
+    conversation: Conversation,
+    reporter: Reporter,
+    tools: Toolbox<'a>,
+    checkpoints: Checkpoints<'a>,
+    storm: Storm,
+}
+
+pub async fn run(work: &Work) -> Result<Rest, Stop> {
+    let mut agent = Agent {
+        work,
+        conversation: Conversation::load(&work.services.store, &work.journal.record())?,
+        reporter: Reporter::new(work).await?,
+        tools: Toolbox::new(work),
+        checkpoints: Checkpoints::new(work),
+        storm: Storm::default(),
+    };
+    let ended = agent.converse().await;
+    let checkpointed = agent.checkpoints.settle().await;
+    ended.and_then(|rest| Ok(checkpointed.map(|()| rest)?))
+}
+
+impl Agent<'_> {
+    async fn converse(&mut self) -> Result<Rest, Stop> {
+        let work = self.work;
+        loop {
+            self.answer_calls().await?;
+            let record = work.journal.record();
+            if let Some(outcome) = record.outcome {
+                if self.plan_approved(outcome.summary).await? {
+                    continue;
+                }
+                return Ok(Rest::Done);
+            }
+            if let Some(stop) = self.storm.stop(&record.id) {
+                self.conversation.speak_for_model(&work.journal, &storm::explanation(&stop))?;
+                return Err(stop);
+            }
+            if record.exchange.full_misses >= MAX_FULL_MISSES && work.settings.canary == CanaryPolicy::Require {
+                let message = "the cache missed three whole prompts in a row, each at many times the usual price";
+                return Err(Stop::new(Reason::Cache, message, "go on with `pxctl send`, or set `canary = \"warn\"`"));
+            }
+            if record.cursor.turns >= record.turn_limit {
+                let hint = format!("pxctl send {} 'Go on.'", record.id);
+                return Err(Stop::new(
+                    Reason::Turns,
+                    format!("it reached its limit at turn {}", record.cursor.turns),
+                    hint,
+                ));
+            }
+            if record.job.off_peak && work.settings.prices().band(clock::now()) == Band::Peak {
+                return Ok(Rest::Paused);
+            }
+            let answered = self.ask_within_window().await?;
+            self.take(answered).await?;
+        }
+    }
+
+    /// Compacts when it is time to, or when the service says that the prompt is too long.
+    async fn ask_within_window(&mut self) -> Result<Answered, Stop> {
+        let mut overflows = 0;
+        loop {
+            compact::if_needed(self.work, &mut self.conversation, overflows).await?;
+            match self.ask().await {
+                Err(stop) if stop.reason == Reason::Context && overflows < compact::ATTEMPTS => overflows += 1,
+                answered => return answered,
+            }
+        }
+    }
+
+    async fn ask(&mut self) -> Result<Answered, Stop> {
+        let work = self.work;
+        if work.cancel.is_cancelled() {
+            return Err(Stop::cancelled());
+        }
+        // A request that got no reply is sent again byte for byte.
+        if !work.journal.read(|record| record.cursor.asking) {
+            let (status, notes) = self.reporter.status(work, &self.conversation).await?;
+            self.conversation.prepare_request(&work.journal, self.reporter.project(), &status, notes)?;
+        }
+        let record = work.journal.record();
+        work.journal.emit(Event::Turn { turn: record.cursor.turns + 1 })?;
+        let size = self.conversation.size(&record);
+        let temperature = if self.storm.repeating() || record.job.attempt > 0 { 0.7 } else { 0.0 };
+        let max_tokens = compact::room_for_reply(work, &self.conversation, size);
+        let Conversation { prefix, transcript, .. } = &self.conversation;
+        let sampling = Sampling { max_tokens, temperature };
+        ask(work, Request { purpose: Purpose::Turn, prefix, transcript, prompt_bound: size.at_most, sampling }).await
+    }
+
+    /// Adds a reply to the conversation. One with no calls is dealt with here and now.
+    async fn take(&mut self, Answered { reply, full_miss }: Answered) -> Result<(), Stop> {
+        let cut = reply.flaw() == Some(Flaw::CutArguments);
+        let Reply { content, reasoning, calls, .. } = reply;
+        let calls = if cut { Vec::new() } else { calls };
+        let text = if cut && content.trim().is_empty() { "…".to_owned() } else { content };
+        let (idle, summary) = (calls.is_empty() && !cut, text.trim().to_owned());
+        self.storm.observe_cut(cut);
+
+        let counts_as_finish = self.conversation.add_reply(&self.work.journal, text, &reasoning, calls, |change| {
+            let exchange = &mut change.exchange;
+            exchange.full_misses = if full_miss { exchange.full_misses + 1 } else { 0 };
+            exchange.idle_replies = if idle { exchange.idle_replies + 1 } else { 0 };
+            let idle_replies = exchange.idle_replies;
+            let has_goal = change.goal.is_some() && change.mode == Mode::Edit;
+            match change.kind {
+                _ if cut => change.cursor.notes.push(CUT.into()),
+                _ if !idle || !change.inbox.is_empty() => {}
+                Kind::Run if idle_replies > 1 => return true,
+                Kind::Run => change.cursor.notes.push(NUDGE.into()),
+                Kind::Chat if has_goal && idle_replies < GOAL_PATIENCE => change.cursor.notes.push(GOAL_NUDGE.into()),
+                Kind::Chat | Kind::Plan => {
+                    let reason = has_goal.then(|| "blocked".into());
+                    change.outcome = Some(Outcome { summary: summary.clone(), reason, ..Outcome::default() });
+                }
+            }
+            false
+        })?;
+        if counts_as_finish {
+            self.checkpoints.settle().await?;
+            let finish = tools::finish(self.work, summary).await?;
+            self.work.journal.commit(|change| {
+                change.cursor.notes.push(format!("Your reply counted as finish: {}", finish.result.text));
+                finish.take_effect(change);
+            })?;
+        }
+        Ok(())
+    }
+
+    /// A chat's exchange in plan mode ends by offering its plan. If that is approved, the work begins.
+    async fn plan_approved(&self, plan: String) -> Result<bool, Stop> {
+        let journal = &self.work.journal;
+        if !journal.read(|record| record.kind == Kind::Chat && record.mode == Mode::Plan) || !is_numbered(&plan) {
+            return Ok(false);
+        }
+        let question = Question {
+            kind: QuestionKind::Plan,
+            text: "Carry out this plan?".into(),
+            detail: plan,
+            ..Question::default()
+        };
+        if Stop::unless_cancelled(&self.work.cancel, journal.ask(question)).await?? == Answer::No {
+            return Ok(false);
+        }
+        journal.commit(|change| {
+            (change.mode, change.outcome) = (Mode::Edit, None);
+            change.emit(Event::Mode { mode: Mode::Edit });
+            change.inbox.push(Prompt { text: "The plan is approved. Carry it out.".into(), images: Vec::new() });
+        })?;
+        Ok(true)
+    }
+}
+
+fn is_numbered(text: &str) -> bool {
+    text.lines().any(|line| {
+        let line = line.trim_start_matches([' ', '#', '*']);
+        ["1.", "1)", "1、", "Step 1"].iter().any(|start| line.starts_with(start))
+    })
+}

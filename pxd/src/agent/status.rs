@@ -1,0 +1,113 @@
+//! Works out Zone C: everything that may change while a session lives.
+
+use std::time::Duration;
+
+use px_proto::{Band, Kind, Mode, Result};
+
+use super::Conversation;
+use crate::clock;
+use crate::prompt::{Project, Status};
+use crate::settings::Settings;
+use crate::store::{Record, Scope};
+use crate::tools::{TODOS, VERIFY, checklist, one_line};
+use crate::verify::Baseline;
+use crate::work::{Work, attachment};
+
+const MCP_TOOLS: &str = "MCP tools (call one with use)";
+/// How long a new session waits for its servers. One that is later still is announced in Zone C.
+const MCP_PATIENCE: Duration = Duration::from_secs(3);
+const FEW_TURNS: u32 = 5;
+
+pub struct Reporter {
+    /// As it was when the session started.
+    project: Project,
+    /// The last that could be read. A file caught halfway through being saved changes nothing.
+    current: Project,
+    branch: Option<String>,
+    baseline: Option<String>,
+}
+
+impl Reporter {
+    pub async fn new(work: &Work) -> Result<Self> {
+        let (store, record) = (&work.services.store, work.journal.record());
+        let project = match store.attachment(&record.id, attachment::PROJECT)? {
+            Some(project) => project,
+            None => {
+                let project = gather(work, &work.settings, MCP_PATIENCE).await?;
+                store.attach(&record.id, attachment::PROJECT, &project)?;
+                project
+            }
+        };
+        let branch = match record.worktree {
+            Some(worktree) => Some(worktree.branch),
+            None => work.bench.git(|workspace| workspace.repo().branch()).await?,
+        };
+        let baseline = store.attachment(&record.id, attachment::BASELINE)?.map(|baseline: Baseline| baseline.status());
+        Ok(Self { current: project.clone(), project, branch, baseline })
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    /// The whole status, and the notes that are said once.
+    pub async fn status(&mut self, work: &Work, conversation: &Conversation) -> Result<(Status, Vec<String>)> {
+        let (record, now) = (work.journal.record(), clock::now());
+        let mut status = Status::default();
+        status.set("directory", record.root().display().to_string());
+        self.branch.iter().for_each(|branch| status.set("branch", branch));
+        status.set("clock", now.strftime("%Y-%m-%d %H:00 UTC").to_string());
+        status.set("prices", if work.settings.prices().band(now) == Band::Peak { "peak" } else { "off-peak" });
+        status.set("mode", mode(&record));
+        record.cursor.verified.iter().chain(&self.baseline).take(1).for_each(|text| status.set(VERIFY, text));
+        record.goal.iter().for_each(|goal| status.set("goal", goal));
+        if !record.cursor.todos.is_empty() {
+            status.set(TODOS, checklist(&record.cursor.todos));
+        }
+        let spent = work.services.store.held(Scope::Account(record.account()))?.spent;
+        let percent = u128::from(spent.nanos()) * 100 / u128::from(record.budget.nanos().max(1));
+        let step = [90, 75, 50, 25].into_iter().find(|&step| percent >= step);
+        status.set(
+            "budget",
+            format!("{}{}", record.budget, step.map_or(String::new(), |step| format!(", {step}% spent"))),
+        );
+        if record.turn_limit.saturating_sub(record.cursor.turns) <= FEW_TURNS && !conversation.transcript.is_empty() {
+            status.set("turns", format!("at most {FEW_TURNS} left"));
+        }
+
+        if let Ok(settings) = Settings::load(&work.services.home)
+            && let Ok(current) = gather(work, &settings, Duration::ZERO).await
+        {
+            self.current = current;
+        }
+        self.project.report_changes(&self.current, &mut status);
+
+        let finished = work.bench.shell.take_finished().into_iter();
+        let notes =
+            finished.map(|(job, script, exit)| format!("background job {job} ({}): {exit}", one_line(&script, 60)));
+        Ok((status, notes.collect()))
+    }
+}
+
+async fn gather(work: &Work, settings: &Settings, patience: Duration) -> Result<Project> {
+    let mut project = work.sources().project(settings)?;
+    if !work.mcp.is_empty() {
+        project.set(MCP_TOOLS, &work.mcp.index(patience).await);
+    }
+    Ok(project)
+}
+
+fn mode(record: &Record) -> &'static str {
+    match (record.kind, record.mode) {
+        (Kind::Run, Mode::Edit) => "edit, unattended",
+        (Kind::Run, Mode::Plan) => "plan, unattended: read-only until you write a numbered plan and switch to edit",
+        (Kind::Chat, Mode::Edit) => "edit, in a chat: a reply with no tool call goes to the user, and needs no finish",
+        (Kind::Chat, Mode::Plan) => {
+            "plan: read-only. Investigate, then reply with a numbered plan for the user to approve"
+        }
+        (Kind::Plan, _) => {
+            "plan: read-only. Investigate, then reply with a numbered plan. Another agent, who sees only the task and \
+             your plan, will carry it out, so name the files, the changes and the tests"
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Notices a model that is stuck: the same failure again and again, or the same round of calls.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
+
+use px_proto::{Error, ErrorKind, SessionId};
+use regex::Regex;
+
+use crate::tools::{Invocation, Outcome, one_line};
+use crate::work::{Reason, Stop};
+
+const REPEATS: usize = 3;
+const LONGEST_CIRCLE: usize = 4;
+/// Calls that succeed get longer to show that they lead nowhere.
+const CIRCLING_CALLS: usize = REPEATS * LONGEST_CIRCLE;
+
+/// What differs between two runs of the same failure: durations, addresses and px's own notes.
+static NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"(?-u)[0-9]+(\.[0-9]+)? ?m?s\b|0x[0-9a-f]{6,}|[0-9]+\.log|' \([0-9]+\) panicked").ok()
+});
+
+#[derive(Default)]
+pub struct Storm {
+    recent: VecDeque<Seen>,
+    /// The calls that go round, once it is a storm. Later calls in the same reply do not undo that.
+    found: Option<Vec<Seen>>,
+}
+
+#[derive(Clone)]
+struct Seen {
+    hash: u64,
+    call: String,
+    error: Option<String>,
+}
+
+impl Storm {
+    pub fn observe(&mut self, call: &Invocation, result: &Outcome) {
+        let waiting_for_a_job = call.name == "use" && call.text("name") == "output" && result.ok;
+        if waiting_for_a_job {
+            return;
+        }
+        let mut hasher = DefaultHasher::new();
+        let text = NOISE.as_ref().map_or(result.text.as_str().into(), |noise| noise.replace_all(&result.text, ""));
+        (call.identity(), text).hash(&mut hasher);
+        let error = (!result.ok).then(|| one_line(&result.note, 200));
+        self.push(Seen { hash: hasher.finish(), call: format!("{} {}", call.name, call.title()).trim().into(), error });
+    }
+
+    pub fn observe_cut(&mut self, cut: bool) {
+        if cut {
+            self.push(Seen { hash: 0, call: "a tool call".into(), error: Some("it ran past the output limit".into()) });
+        }
+    }
+
+    fn push(&mut self, seen: Seen) {
+        self.recent.push_front(seen);
+        self.recent.truncate(CIRCLING_CALLS);
+        let storm = (1..=LONGEST_CIRCLE).find(|&period| {
+            let failing = self.recent.iter().take(period).all(|seen| seen.error.is_some());
+            self.repeats(period, if failing { period * REPEATS } else { CIRCLING_CALLS })
+        });
+        if let Some(period) = storm {
+            self.found.get_or_insert_with(|| self.recent.iter().take(period).rev().cloned().collect());
+        }
+    }
+
+    /// Whether the last `length` calls go round every `period`.
+    fn repeats(&self, period: usize, length: usize) -> bool {
+        self.recent.len() >= length && (period..length).all(|n| self.recent[n].hash == self.recent[n - period].hash)
+    }
+
+    /// The first sign of a loop, which a higher temperature may yet break.
+    pub fn repeating(&self) -> bool {
+        (1..=LONGEST_CIRCLE).any(|period| self.repeats(period, 2 * period))
+    }
+
+    pub fn stop(&self, id: &SessionId) -> Option<Stop> {
+        let message = match self.found.as_deref()? {
+            [Seen { call, error: Some(error), .. }] => format!("`{call}` failed three times in a row: {error}"),
+            round => {
+                let calls: Vec<_> = round.iter().map(|seen| format!("`{}`", seen.call)).collect();
+                format!("the calls went round in circles with the same results: {}", calls.join(", "))
+            }
+        };
+        let hint = format!("say what to try instead: pxctl send {id} '…'");
+        Some(Reason::Storm.because(Error::new(ErrorKind::Other, message).hint(hint)))
+    }
+}
+
+/// What px says in the model's place.
+pub fn explanation(stop: &Stop) -> String {
+    format!(
+        "I have stopped, because {}. Trying the same again will not help. What would: the right path or command, \
+         a missing dependency or permission, or another approach.",
+        stop.error.message.trim_end_matches('.')
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::prompt::Call;
+
+    /// The number of the call that makes it a storm. A capital letter is a command that fails.
+    fn stops_at(commands: &str) -> Option<usize> {
+        let mut storm = Storm::default();
+        commands.chars().enumerate().find_map(|(n, command)| {
+            let call = Call { id: "1".into(), name: "bash".into(), arguments: format!(r#"{{"command":"{command}"}}"#) };
+            let result = Outcome { ok: command.is_lowercase(), ..Outcome::ok(format!("done in 0.{n}s"), "") };
+            storm.observe(&Invocation::new(&call), &result);
+            storm.stop(&"a".into()).map(|_| n + 1)
+        })
+    }
+
+    #[test]
+    fn repeated_failures_and_circles_are_storms_and_progress_is_not() {
+        assert_eq!(stops_at("aAAA"), Some(4));
+        assert_eq!(stops_at("ABABAB"), Some(6));
+        assert_eq!(stops_at("aTbTaTbTaTbT"), Some(12));
+        assert_eq!(stops_at("AAbAAcAAdAAeAA"), None);
+        assert_eq!(stops_at("aTbTcTdTeTfTgT"), None);
+    }
+}

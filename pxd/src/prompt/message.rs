@@ -1,0 +1,196 @@
+//! One message, to and from its bytes. The wire structs list their fields in sorted order.
+
+use px_proto::{Context, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+
+use super::estimate;
+
+/// A generous guess: the service does not say what an image costs until it has billed it.
+const IMAGE_TOKENS: u64 = 2_000;
+const FRAMING_TOKENS: u64 = 8;
+const CALL_FRAMING_TOKENS: u64 = 50;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Message {
+    /// `images` are data URLs.
+    User {
+        text: String,
+        images: Vec<String>,
+    },
+    Assistant {
+        text: String,
+        reasoning: Option<String>,
+        calls: Vec<Call>,
+    },
+    Tool {
+        call: String,
+        text: String,
+        images: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    /// Exactly as the model streamed them.
+    pub arguments: String,
+}
+
+/// How large a message is to the model.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Size {
+    pub likely: u64,
+    /// No token is shorter than a byte.
+    pub at_most: u64,
+}
+
+impl Call {
+    /// An id for a call that came with none, or with one that is taken.
+    pub fn fresh_id() -> String {
+        format!("call_{:016x}", fastrand::u64(..))
+    }
+
+    pub fn is_whole(&self) -> bool {
+        !self.name.is_empty() && serde_json::from_str::<serde_json::Value>(&self.arguments).is_ok()
+    }
+}
+
+impl Message {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+
+    pub fn size(&self) -> Size {
+        let (texts, fixed): (Vec<&String>, u64) = match self {
+            Self::User { text, images } | Self::Tool { text, images, .. } => {
+                (vec![text], images.len() as u64 * IMAGE_TOKENS)
+            }
+            Self::Assistant { text, reasoning, calls } => {
+                let arguments = calls.iter().map(|call| &call.arguments);
+                (
+                    [text].into_iter().chain(reasoning).chain(arguments).collect(),
+                    calls.len() as u64 * CALL_FRAMING_TOKENS,
+                )
+            }
+        };
+        let total =
+            |measure: fn(&str) -> u64| FRAMING_TOKENS + fixed + texts.iter().map(|text| measure(text)).sum::<u64>();
+        Size { likely: total(estimate::tokens), at_most: total(|text| text.len() as u64) }
+    }
+
+    pub(super) fn encode(self) -> Result<String> {
+        let wire = match self {
+            Self::User { text, images } => Wire::new(Role::User, text, images),
+            Self::Tool { call, text, images } => {
+                Wire { tool_call_id: Some(call), ..Wire::new(Role::Tool, text, images) }
+            }
+            Self::Assistant { text, reasoning, calls } => Wire {
+                reasoning_content: reasoning,
+                tool_calls: calls.into_iter().map(WireCall::from).collect(),
+                ..Wire::new(Role::Assistant, text, Vec::new())
+            },
+        };
+        serde_json::to_string(&wire).context(ErrorKind::Other, "cannot encode a message")
+    }
+
+    pub(super) fn decode(bytes: &str) -> Result<Self> {
+        let wire: Wire = serde_json::from_str(bytes).context(ErrorKind::Storage, "a stored message is damaged")?;
+        let (text, images) = wire.content.split();
+        Ok(match wire.role {
+            Role::User => Self::User { text, images },
+            Role::Tool => Self::Tool { call: wire.tool_call_id.unwrap_or_default(), text, images },
+            Role::Assistant => {
+                let call =
+                    |WireCall { function, id, .. }| Call { id, name: function.name, arguments: function.arguments };
+                let calls = wire.tool_calls.into_iter().map(call).collect();
+                Self::Assistant { text, reasoning: wire.reasoning_content, calls }
+            }
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Wire {
+    content: Content,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<String>,
+    role: Role,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_call_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<WireCall>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Role {
+    User,
+    Assistant,
+    Tool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Content {
+    Text(String),
+    Blocks(Vec<Block>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Block {
+    Text { text: String, r#type: String },
+    Image { image_url: Url, r#type: String },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Url {
+    url: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireCall {
+    function: Function,
+    id: String,
+    r#type: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Function {
+    arguments: String,
+    name: String,
+}
+
+impl Wire {
+    fn new(role: Role, text: String, images: Vec<String>) -> Self {
+        let content = if images.is_empty() {
+            Content::Text(text)
+        } else {
+            let images =
+                images.into_iter().map(|url| Block::Image { image_url: Url { url }, r#type: "image_url".into() });
+            Content::Blocks([Block::Text { text, r#type: "text".into() }].into_iter().chain(images).collect())
+        };
+        Self { content, reasoning_content: None, role, tool_call_id: None, tool_calls: Vec::new() }
+    }
+}
+
+impl Content {
+    fn split(self) -> (String, Vec<String>) {
+        let (mut all_text, mut images) = (String::new(), Vec::new());
+        match self {
+            Self::Text(text) => all_text = text,
+            Self::Blocks(blocks) => blocks.into_iter().for_each(|block| match block {
+                Block::Text { text, .. } => all_text += &text,
+                Block::Image { image_url, .. } => images.push(image_url.url),
+            }),
+        }
+        (all_text, images)
+    }
+}
+
+impl From<Call> for WireCall {
+    fn from(Call { id, name, arguments }: Call) -> Self {
+        Self { function: Function { arguments, name }, id, r#type: "function".into() }
+    }
+}

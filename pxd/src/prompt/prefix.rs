@@ -1,0 +1,143 @@
+//! Zone A: the lane, the tools and the system prompt. It is the same for every project.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
+use px_proto::{Error, ErrorKind, Lane, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::tools;
+use crate::digest::sha256;
+
+const SYSTEM: &str = include_str!("system.md");
+const CONSULTANT: &str = "You advise a coding agent that is stuck. You see only its question and evidence, and have \
+                          no tools. Give the most likely cause and the concrete next step, briefly. If the evidence \
+                          is not enough, say exactly what to look at.";
+const FLASH: &str = "deepseek-flash";
+const PRO: &str = "deepseek-v4-pro";
+
+/// The bytes that open a request, up to and including the system message.
+#[derive(Debug, Clone)]
+pub struct Prefix {
+    pub model: Model,
+    pub hash: String,
+    text: String,
+}
+
+/// What a lane came to when its prefix was made.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Model {
+    pub lane: Lane,
+    pub id: String,
+    pub replays_reasoning: bool,
+    pub images: bool,
+}
+
+/// `[lanes.NAME]` in the settings, for endpoints other than DeepSeek's.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LaneSettings {
+    model: Option<String>,
+    extra_body: BTreeMap<String, Value>,
+    replay_reasoning: Option<bool>,
+    images: Option<bool>,
+    pub context_window: Option<NonZeroU64>,
+}
+
+impl Prefix {
+    pub fn new(lane: Lane, settings: &LaneSettings) -> Self {
+        Self::build(lane, settings, SYSTEM.trim_end(), Some(tools::json()))
+    }
+
+    /// The opening of a consult, which has no tools.
+    pub fn consultant(lane: Lane, settings: &LaneSettings) -> Self {
+        Self::build(lane, settings, CONSULTANT, None)
+    }
+
+    pub fn stored(model: Model, hash: String, text: String) -> Self {
+        Self { model, hash, text }
+    }
+
+    fn build(lane: Lane, settings: &LaneSettings, system: &str, tools: Option<String>) -> Self {
+        let (default_id, effort) = match lane {
+            Lane::Fast => (FLASH, None),
+            Lane::Think => (FLASH, Some("high")),
+            Lane::Max => (FLASH, Some("max")),
+            Lane::Pro => (PRO, Some("low")),
+        };
+        let id = settings.model.as_deref().unwrap_or(default_id);
+        let deepseek = id.starts_with("deepseek-") && !id.contains('/');
+
+        let mut fields = BTreeMap::from([("stream_options", json!({"include_usage": true}))]);
+        if deepseek {
+            fields.insert("thinking", json!({"type": if effort.is_some() { "enabled" } else { "disabled" }}));
+            fields.extend(effort.map(|effort| ("reasoning_effort", json!(effort))));
+        }
+        let own = ["max_tokens", "messages", "temperature", "tools"];
+        let extra = settings.extra_body.iter().filter(|(name, _)| !own.contains(&name.as_str()));
+        fields.extend(extra.map(|(name, value)| (name.as_str(), value.clone())));
+        fields.extend([("model", json!(id)), ("stream", json!(true))]);
+
+        let mut text = String::from("{");
+        for (name, mut value) in fields {
+            value.sort_all_objects();
+            text += &format!("{}:{value},", json!(name));
+        }
+        text.extend(tools.map(|tools| format!(r#""tools":{tools},"#)));
+        text += &format!(r#""messages":[{{"content":{},"role":"system"}}"#, json!(system));
+
+        let model = Model {
+            lane,
+            id: id.into(),
+            replays_reasoning: settings.replay_reasoning.unwrap_or(deepseek && effort.is_some()),
+            images: settings.images.unwrap_or(id != PRO),
+        };
+        Self { model, hash: sha256(&text), text }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(super) fn checked_text(&self) -> Result<&str> {
+        if sha256(&self.text) == self.hash {
+            return Ok(&self.text);
+        }
+        Err(Error::new(ErrorKind::Storage, format!("prefix snapshot {:.12} is damaged", self.hash))
+            .detail("its bytes no longer have the hash that they were stored under")
+            .hint("start a new session, which stores the snapshot again"))
+    }
+
+    /// Short hashes of the system text and of the tools, to tell which of them changed.
+    pub(super) fn part_hashes(&self) -> (String, String) {
+        let (before, system) = self.text.rsplit_once(r#""messages":["#).unwrap_or_default();
+        let (_, tools) = before.split_once(r#""tools":["#).unwrap_or_default();
+        (format!("{:.12}", sha256(system)), format!("{:.12}", sha256(tools)))
+    }
+}
+
+impl Model {
+    pub fn thinks(&self) -> bool {
+        self.lane != Lane::Fast
+    }
+
+    /// The `reasoning_content` that an assistant message carries for this model.
+    pub fn reasoning(&self, reasoning: &str) -> Option<String> {
+        self.replays_reasoning.then(|| reasoning.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_endpoint_gets_its_own_fields_and_none_of_deepseeks() {
+        let settings = "model = 'qwen'\nextra_body = { chat_template_kwargs = { z = 1, enable_thinking = false } }";
+        let prefix = Prefix::new(Lane::Think, &toml::from_str(settings).unwrap());
+        let opening = r#"{"chat_template_kwargs":{"enable_thinking":false,"z":1},"model":"qwen","stream":true,"stream_options":{"include_usage":true},"tools":["#;
+        assert!(prefix.text().starts_with(opening), "{}", prefix.text());
+        assert_eq!(prefix.model.reasoning("Hm."), None);
+    }
+}

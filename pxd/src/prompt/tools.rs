@@ -1,0 +1,117 @@
+//! The fixed tool list. Modes refuse a call when it is made, and never change this list.
+
+use serde_json::Value;
+
+struct Tool {
+    name: &'static str,
+    description: &'static str,
+    /// Name, type and description, in the order that a model should fill them. `?` marks an option.
+    arguments: &'static [(&'static str, &'static str, &'static str)],
+}
+
+/// Sorted by name.
+const TOOLS: &[Tool] = &[
+    Tool {
+        name: "bash",
+        description: "Run a command from the repository root, sandboxed, with no stdin. Each call is a new shell.",
+        arguments: &[
+            ("command", "string", ""),
+            ("timeout_s?", "integer", "default 300"),
+            ("background?", "boolean", ""),
+        ],
+    },
+    Tool {
+        name: "consult",
+        description: "Ask a deeper thinker, who sees only these arguments.",
+        arguments: &[("question", "string", ""), ("evidence", "string", "")],
+    },
+    Tool {
+        name: "edit_file",
+        description: "Replace exact text that occurs once.",
+        arguments: &[
+            ("path", "string", ""),
+            ("old_string", "string", ""),
+            ("new_string", "string", ""),
+            ("replace_all?", "boolean", ""),
+        ],
+    },
+    Tool {
+        name: "edit_lines",
+        description: "The preferred edit. Replace the lines from anchor `from` to anchor `to`, or insert `after` an \
+                      anchor (0 for the top). Anchors stay valid across your own edits.",
+        arguments: &[
+            ("path", "string", ""),
+            ("from?", "string", ""),
+            ("to?", "string", ""),
+            ("after?", "string", ""),
+            ("new_text", "string", "whole lines, no anchors; empty deletes"),
+        ],
+    },
+    Tool {
+        name: "finish",
+        description: "End the task. px runs the tests and returns any failures.",
+        arguments: &[("summary", "string", "")],
+    },
+    Tool {
+        name: "glob",
+        description: "List files that match, as in **/*.rs.",
+        arguments: &[("pattern", "string", ""), ("path?", "string", "")],
+    },
+    Tool {
+        name: "grep",
+        description: "Search files by regex. Matches carry anchors.",
+        arguments: &[("pattern", "string", ""), ("path?", "string", ""), ("glob?", "string", "")],
+    },
+    Tool {
+        name: "read_file",
+        description: "Read `limit` lines from line `offset`, or an image.",
+        arguments: &[("path", "string", ""), ("offset?", "integer", ""), ("limit?", "integer", "")],
+    },
+    Tool {
+        name: "todo",
+        description: "Set the checklist of a long task: one item a line, after [ ], [>] (doing) or [x].",
+        arguments: &[("items", "string", "")],
+    },
+    Tool {
+        name: "use",
+        description: "Rare actions, as name(input): skill(name), remember(lasting fact), mode(plan or edit), \
+                      output(background job), stop(background job), revert(path), unsandboxed(command; asks the \
+                      user), describe(MCP server or tool), SERVER.TOOL(JSON arguments).",
+        arguments: &[("name", "string", ""), ("input", "string", "")],
+    },
+    Tool {
+        name: "write_file",
+        description: "Create or overwrite a file.",
+        arguments: &[("path", "string", ""), ("content", "string", "")],
+    },
+];
+
+pub fn names() -> String {
+    TOOLS.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ")
+}
+
+/// The list as a JSON array. It is spelled out because a `Value`'s key order depends on cargo features.
+pub fn json() -> String {
+    let tools: Vec<_> = TOOLS.iter().map(Tool::json).collect();
+    format!("[{}]", tools.join(","))
+}
+
+impl Tool {
+    fn json(&self) -> String {
+        let property = |&(name, kind, description): &(&str, &str, &str)| {
+            let name = name.trim_end_matches('?');
+            match description {
+                "" => format!(r#""{name}":{{"type":"{kind}"}}"#),
+                _ => format!(r#""{name}":{{"description":{},"type":"{kind}"}}"#, Value::from(description)),
+            }
+        };
+        let properties = self.arguments.iter().map(property).collect::<Vec<_>>().join(",");
+        let required: Value =
+            self.arguments.iter().map(|(name, ..)| *name).filter(|name| !name.ends_with('?')).collect();
+        let parameters = format!(r#"{{"properties":{{{properties}}},"required":{required},"type":"object"}}"#);
+        let (name, description) = (self.name, Value::from(self.description));
+        format!(
+            r#"{{"function":{{"description":{description},"name":"{name}","parameters":{parameters}}},"type":"function"}}"#
+        )
+    }
+}

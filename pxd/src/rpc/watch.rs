@@ -1,0 +1,73 @@
+//! Sends a session's log to a client. It reads from the store, so a session never waits for a watcher.
+
+use px_proto::{EVENT_METHOD, Error, ErrorKind, Event, Logged, Result, Session, SessionId, WatchParams};
+use tokio_util::sync::CancellationToken;
+
+use super::connection::Caller;
+use crate::clock;
+use crate::session::{self, Live};
+use crate::supervisor::control;
+
+const MAX_WATCHES: usize = 64;
+
+/// A second watch of a session on one connection replaces the first.
+pub async fn watch(caller: Caller, params: WatchParams) -> Result<Session> {
+    let session = control::get(&caller.hub, &caller.client(), &params.id).await?;
+    let (live, unwatched) = (caller.hub.session(&session.id)?, CancellationToken::new());
+    {
+        let mut watches = caller.connection.watches.lock();
+        watches.retain(|_, unwatched| !unwatched.is_cancelled());
+        if watches.len() >= MAX_WATCHES && !watches.contains_key(&session.id) {
+            let message = format!("this connection has its limit of {MAX_WATCHES} watches");
+            return Err(Error::new(ErrorKind::Busy, message).hint("end one with `session.unwatch`"));
+        }
+        watches.insert(session.id.clone(), unwatched.clone()).inspect(|replaced| replaced.cancel());
+    }
+    tokio::spawn(async move {
+        let _ended = unwatched.clone().drop_guard();
+        caller.answered.cancelled().await;
+        tokio::select! {
+            biased;
+            () = unwatched.cancelled() => {}
+            () = caller.connection.lines.closed() => {}
+            followed = follow(&caller, &live, &params) => drop(followed.inspect_err(|error| tracing::debug!(%error, "a watch ended"))),
+        }
+    });
+    Ok(session)
+}
+
+pub fn unwatch(caller: &Caller, id: &SessionId) -> Result<()> {
+    let id = caller.hub.services.store.resolve(id)?;
+    caller.connection.watches.lock().remove(&id).inspect(|watch| watch.cancel());
+    Ok(())
+}
+
+async fn follow(caller: &Caller, live: &Live, params: &WatchParams) -> Result<()> {
+    let (hub, closing, id) = (&caller.hub, &caller.connection.closing, &live.journal.id);
+    let send = async |json: &str| {
+        let line = format!(r#"{{"jsonrpc":"2.0","method":"{EVENT_METHOD}","params":{json}}}"#);
+        caller.connection.lines.send(line).await.map_err(|_| Error::new(ErrorKind::Other, "the client has gone"))
+    };
+    let mut changes = live.journal.subscribe();
+    let mut seq = params.after_seq.min(live.journal.position().1);
+    loop {
+        changes.mark_unchanged();
+        let (at_rest, last_seq) = live.journal.position();
+        if seq < last_seq {
+            let events = hub.services.store.events(id, seq)?;
+            seq = events.last().map_or(last_seq, |(seq, _)| *seq);
+            for (_, json) in events {
+                send(&json).await?;
+            }
+        } else if (at_rest && !params.keep_open) || closing.is_cancelled() {
+            let (record, last_seq) = live.journal.snapshot();
+            if last_seq == seq {
+                let event = Event::End { session: Box::new(session::describe(hub, &record, seq)?) };
+                let end = serde_json::json!(Logged { id: id.clone(), seq, at: clock::millis(), event });
+                return send(&end.to_string()).await;
+            }
+        } else {
+            closing.run_until_cancelled(changes.changed()).await;
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! Gets a session's folder ready to work in: the worktree, its setup and the baseline.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use px_proto::{Error, ErrorKind, Kind, McpServer, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::{Hub, Live};
+use crate::credentials::Credentials;
+use crate::env::Env;
+use crate::exec::{self, Sandbox, Shell};
+use crate::home::{Home, private_folder};
+use crate::mcp::{self, Servers};
+use crate::settings::Settings;
+use crate::store::Record;
+use crate::verify::{self, Baseline, Recipe};
+use crate::work::{Bench, Stop, Work, attachment, blocking};
+use crate::workspace::{CommitId, Repo, Workspace};
+
+/// Brings together all that the agent needs.
+pub async fn open_work(
+    hub: &Hub,
+    live: &Live,
+    settings: Settings,
+    credentials: &Credentials,
+    cancel: &CancellationToken,
+) -> Result<Work, Stop> {
+    let mcp = live.servers(hub, &settings, &credentials.env)?;
+    let bench = live.ready_bench(hub, &settings, &credentials.env, cancel).await?;
+    let (services, journal, endpoint) = (hub.services.clone(), live.journal.clone(), credentials.endpoint.clone());
+    let work = Work { services, journal, bench, mcp, settings, endpoint, cancel: cancel.clone() };
+    if live.journal.read(|record| record.kind == Kind::Run) {
+        live.baseline(hub, &work.bench, &work.settings, cancel).await?;
+    }
+    Ok(work)
+}
+
+impl Live {
+    /// The session's files and checkpoints, without running anything.
+    pub async fn workspace(&self, hub: &Hub, env: &Env) -> Result<Workspace> {
+        if let Some(bench) = self.held.lock().bench.clone() {
+            return Ok(bench.workspace.clone());
+        }
+        let (record, env) = (self.journal.record(), env.clone());
+        record.require_files()?;
+        let folder = hub.services.home.session(&record.id);
+        blocking(move || {
+            private_folder(&folder)?;
+            Workspace::open(&Repo::discover(&record.repo, &env)?, record.root(), &folder)
+        })
+        .await
+    }
+
+    /// The bench, made and set up if this is the first time.
+    pub async fn ready_bench(
+        &self,
+        hub: &Hub,
+        settings: &Settings,
+        env: &Env,
+        cancel: &CancellationToken,
+    ) -> Result<Arc<Bench>> {
+        let (home, record) = (&hub.services.home, self.journal.record());
+        let kept = self.held.lock().bench.clone();
+        let mut bench = match kept {
+            Some(bench) if record.start_tree.is_some() => bench,
+            _ => {
+                let workspace = self.checked_out(hub, &record, env).await?;
+                Arc::new(new_bench(home, settings, env, workspace, &home.session(&record.id))?)
+            }
+        };
+        self.keep(&bench);
+        if record.start_tree.is_none() {
+            self.announce_gaps(settings)?;
+            if let Some(recipe) =
+                hub.services.store.attachment(&record.id, attachment::RECIPE)?.filter(|_| record.worktree.is_some())
+            {
+                self.journal.phase("setup", "")?;
+                for notice in verify::prepare(&bench.site(cancel), &recipe).await? {
+                    self.journal.notice(notice, None)?;
+                }
+            }
+            let tree = bench.git(Workspace::checkpoint).await?.tree;
+            self.journal.commit(|change| change.start_tree = Some(tree))?;
+        } else if let Some(worktree) = record.worktree.filter(|_| record.kind != Kind::Plan) {
+            bench.git(move |workspace| workspace.reattach(&worktree.branch)).await?;
+        }
+        // Setup may have made a virtualenv, and a later prompt may come from another terminal.
+        bench = Arc::new(bench.with_env(command_env(env, &bench.workspace)));
+        self.keep(&bench);
+        Ok(bench)
+    }
+
+    fn keep(&self, bench: &Arc<Bench>) {
+        let mut held = self.held.lock();
+        (held.bench, held.used) = (Some(bench.clone()), Some(Instant::now()));
+    }
+
+    async fn checked_out(&self, hub: &Hub, record: &Record, env: &Env) -> Result<Workspace> {
+        let folder = hub.services.home.session(&record.id);
+        let Some(worktree) = record.worktree.clone().filter(|_| record.start_tree.is_none()) else {
+            let workspace = self.workspace(hub, env).await?;
+            if !workspace.root().is_dir() {
+                return Err(Error::new(ErrorKind::Git, format!("{} is gone", workspace.root().display()))
+                    .hint("start a new run, with `--base` and this one's branch"));
+            }
+            return blocking(move || verify::recover(&workspace, &folder).map(|()| workspace)).await;
+        };
+        self.journal.phase("worktree", &worktree.branch)?;
+        let (repo, env) = (record.repo.clone(), env.clone());
+        blocking(move || {
+            private_folder(&folder)?;
+            Workspace::create(
+                &Repo::discover(&repo, &env)?,
+                &worktree.path,
+                Some(&worktree.branch),
+                &worktree.start,
+                &folder,
+            )
+        })
+        .await
+    }
+
+    fn announce_gaps(&self, settings: &Settings) -> Result<()> {
+        let mut gaps =
+            if settings.sandbox.enabled { exec::not_enforced() } else { vec!["The sandbox is switched off.".into()] };
+        if self.journal.read(|record| record.worktree.is_none()) {
+            gaps.push("Commands can write all of this checkout, .git included.".into());
+        }
+        gaps.into_iter().try_for_each(|gap| self.journal.notice(gap, None))
+    }
+
+    /// The tests' results before any edit, taken once unless the environment has lost its secrets.
+    pub async fn baseline(
+        &self,
+        hub: &Hub,
+        bench: &Bench,
+        settings: &Settings,
+        cancel: &CancellationToken,
+    ) -> Result<Baseline, Stop> {
+        let (store, record) = (&hub.services.store, self.journal.record());
+        if let Some(baseline) = store.attachment(&record.id, attachment::BASELINE)?.filter(|_| !record.baseline_stale) {
+            return Ok(baseline);
+        }
+        let recipe = self.recipe(hub)?;
+        self.journal.phase("baseline", &recipe)?;
+        let _slot = hub.services.verify_slot(settings, !record.job.detached, cancel).await?;
+        let site = bench.site(cancel);
+        // A chat or a fork may have been edited long before anyone asks for its baseline.
+        let edited = record.cursor.turns > 0 || record.kind == Kind::Chat;
+        let baseline = match record.start_tree.filter(|_| edited) {
+            Some(start) => verify::renew_baseline(&site, &recipe, &start).await?,
+            None => verify::baseline(&site, &recipe).await?,
+        };
+        store.attach(&record.id, attachment::BASELINE, &baseline)?;
+        baseline.notes.iter().try_for_each(|note| self.journal.notice(note, None))?;
+        self.journal
+            .commit(|change| (change.start_tree, change.baseline_stale) = (Some(baseline.tree.clone()), false))?;
+        Ok(baseline)
+    }
+
+    pub fn recipe(&self, hub: &Hub) -> Result<Recipe> {
+        let recipe = hub.services.store.attachment(&self.journal.id, attachment::RECIPE)?;
+        recipe
+            .ok_or_else(|| Error::new(ErrorKind::Verify, "this session has no verify command").hint("run `pxctl init`"))
+    }
+
+    /// The user's servers, then a trusted repository's, then the client's.
+    fn servers(&self, hub: &Hub, settings: &Settings, env: &Env) -> Result<Arc<Servers>> {
+        if let Some(running) = self.held.lock().mcp.clone() {
+            return Ok(running);
+        }
+        let repo = self.journal.read(|record| record.repo.clone());
+        let mut configs = settings.mcp.clone();
+        configs.extend(self.project_servers(hub, &repo)?);
+        let mut held = self.held.lock();
+        configs.extend(held.mcp_servers.clone());
+        Ok(held.mcp.insert(Arc::new(Servers::start(configs, &repo, env, &hub.services.home.processes()))).clone())
+    }
+
+    fn project_servers(&self, hub: &Hub, repo: &Path) -> Result<BTreeMap<String, McpServer>> {
+        let (why, hint) = match mcp::project_servers(repo) {
+            Ok(None) => return Ok(BTreeMap::new()),
+            Ok(Some((hash, servers))) if hub.services.store.fact(&trusted_name(repo))? == Some(hash.clone()) => {
+                return Ok(servers);
+            }
+            Ok(Some(_)) => ("it is not trusted as it stands".into(), Some("read it, then run `pxctl trust`".into())),
+            Err(error) => (error.message, error.hint),
+        };
+        self.journal.notice(format!("the servers in .mcp.json were not started: {why}"), hint.as_deref())?;
+        Ok(BTreeMap::new())
+    }
+}
+
+/// The name of the fact that holds the hash of a repository's trusted `.mcp.json`.
+pub fn trusted_name(repo: &Path) -> String {
+    format!("trusted {}", repo.display())
+}
+
+fn command_env(env: &Env, workspace: &Workspace) -> Env {
+    if workspace.in_place() {
+        env.clone()
+    } else {
+        verify::environment(env.clone(), workspace.repo().root(), workspace.root())
+    }
+}
+
+fn new_bench(home: &Home, settings: &Settings, env: &Env, workspace: Workspace, folder: &Path) -> Result<Bench> {
+    let sandbox = Sandbox {
+        settings: settings.sandbox.clone(),
+        checkout: workspace.repo().root().into(),
+        state: home.paths.state.clone(),
+        socket: home.paths.socket.clone(),
+        hidden: home.hidden(),
+    };
+    let shell = Arc::new(Shell::new(sandbox, folder, &home.processes())?);
+    Ok(Bench { env: command_env(env, &workspace), workspace, shell, cache: home.cache() })
+}
+
+/// A worktree that belongs to no session, for trying the tests in.
+pub struct Trial {
+    pub bench: Bench,
+    folder: PathBuf,
+}
+
+impl Trial {
+    pub async fn new(hub: &Hub, settings: &Settings, env: &Env, repo: &Repo, start: &CommitId) -> Result<Self> {
+        let home = &hub.services.home;
+        let folder = home.trials().join(hub.new_id().as_str());
+        let (repo, start, place) = (repo.clone(), start.clone(), folder.clone());
+        let workspace = blocking(move || {
+            private_folder(&place.join("own"))?;
+            Workspace::create(&repo, &place.join("tree"), None, &start, &place.join("own"))
+        });
+        Ok(Self { bench: new_bench(home, settings, env, workspace.await?, &folder.join("own"))?, folder })
+    }
+
+    /// Runs the recipe's setup.
+    pub async fn prepare(&mut self, env: &Env, recipe: &Recipe, cancel: &CancellationToken) -> Result<()> {
+        verify::prepare(&self.bench.site(cancel), recipe).await?;
+        self.bench.env = command_env(env, &self.bench.workspace);
+        Ok(())
+    }
+
+    pub async fn remove(self) {
+        self.bench.shell.kill_all().await;
+        let folder = self.folder;
+        let removed =
+            self.bench.git(move |workspace| workspace.destroy(None).map(|()| std::fs::remove_dir_all(folder)));
+        if let Err(error) = removed.await {
+            tracing::warn!(%error, "a trial worktree was left behind");
+        }
+    }
+}

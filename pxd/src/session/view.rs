@@ -1,0 +1,76 @@
+//! A session as clients see it.
+
+use px_proto::{Kind, Result, Session, Verdict};
+
+use super::{Hub, Live};
+use crate::clock;
+use crate::settings::Settings;
+use crate::store::{Outcome, Record};
+use crate::work::blocking;
+use crate::workspace::Workspace;
+
+pub fn view(hub: &Hub, live: &Live) -> Result<Session> {
+    let (record, last_seq) = live.journal.snapshot();
+    describe(hub, &record, last_seq)
+}
+
+pub fn describe(hub: &Hub, job: &Record, last_seq: u64) -> Result<Session> {
+    let store = &hub.services.store;
+    let totals = store.totals(job.bill())?;
+    let winner = job.job.winner.as_ref().map(|winner| store.record(winner)).transpose()?;
+    let worker = winner.as_ref().filter(|_| job.state.at_rest()).unwrap_or(job);
+    let mut outcome = worker.outcome.clone().filter(|_| worker.state.at_rest()).unwrap_or_default();
+    let worktree = worker.worktree.as_ref().filter(|worktree| !worktree.discarded && worker.job.attempts.is_empty());
+    let made = worker.start_tree.is_some() || !worker.state.at_rest();
+    let applied = worker.worktree.as_ref().is_some_and(|worktree| worktree.applied);
+    if winner.is_some() && !applied {
+        outcome.error = outcome.error.or(job.outcome.as_ref().and_then(|own| own.error.clone()));
+    }
+    Ok(Session {
+        id: job.id.clone(),
+        kind: job.kind,
+        state: worker.state,
+        verdict: outcome.verdict,
+        reason: outcome.reason,
+        summary: outcome.summary,
+        notes: outcome.notes,
+        error: outcome.error.filter(|_| !applied),
+        title: job.title.clone(),
+        repo: job.repo.clone(),
+        branch: worktree.filter(|_| made && job.kind != Kind::Plan).map(|worktree| worktree.branch.clone()),
+        worktree: worktree.filter(|_| made).map(|worktree| worktree.path.clone()),
+        lane: worker.cursor.model.lane,
+        mode: worker.mode,
+        goal: worker.goal.clone(),
+        turns: worker.cursor.turns,
+        usd: totals.usd,
+        unpriced_calls: totals.unpriced_calls,
+        tokens: totals.tokens,
+        budget: worker.budget,
+        band: Settings::load(&hub.services.home).unwrap_or_default().prices().band(clock::now()),
+        tests: outcome.tests,
+        diffstat: outcome.diffstat,
+        waiting: worker.waiting.clone(),
+        question: worker.question.clone(),
+        parent: job.job.parent.clone(),
+        attempts: job.job.attempts.clone(),
+        applied,
+        created_at: job.created_at,
+        updated_at: worker.updated_at,
+        last_seq,
+    })
+}
+
+/// A verdict belongs to a tree. This clears it if the files have been edited since.
+/// The caller holds the session's gate.
+pub async fn current_verdict(live: &Live, workspace: &Workspace) -> Result<Option<Verdict>> {
+    let Some(outcome) = live.journal.read(|record| record.outcome.clone()) else { return Ok(None) };
+    let Some(judged) = outcome.tree.filter(|_| workspace.root().is_dir()) else { return Ok(outcome.verdict) };
+    let workspace = workspace.clone();
+    if blocking(move || workspace.checkpoint()).await?.tree == judged {
+        return Ok(outcome.verdict);
+    }
+    let notes = vec!["The files were edited after the tests judged them, so the verdict is gone.".into()];
+    let cleared = Outcome { summary: outcome.summary, diffstat: outcome.diffstat, notes, ..Outcome::default() };
+    live.journal.commit(|change| change.outcome = Some(cleared)).map(|()| None)
+}

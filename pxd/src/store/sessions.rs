@@ -1,0 +1,146 @@
+//! Sessions, their attachments and their event logs.
+
+use std::path::PathBuf;
+
+use px_proto::{Error, ErrorKind, Kind, Logged, Result, SessionId};
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Aside, Json, Record, Step, Store, transcripts};
+
+/// Writes to one session that happen together or not at all.
+#[derive(Default)]
+pub struct Batch {
+    /// Appended after the record's head, which moves to the last of them.
+    pub messages: Vec<(String, Aside)>,
+    /// Stored as the record's latest step.
+    pub step: Option<Step>,
+    pub events: Vec<Logged>,
+    /// Wait until it would survive a power cut, and not only a crash.
+    pub durable: bool,
+}
+
+#[derive(Default)]
+pub struct Filter {
+    pub repo: Option<PathBuf>,
+    pub kind: Option<Kind>,
+    pub children: bool,
+    pub only_active: bool,
+    pub limit: Option<u32>,
+}
+
+impl Store {
+    pub fn commit(&self, record: &mut Record, batch: &Batch) -> Result<()> {
+        self.with(|db| {
+            if !batch.durable {
+                return write(db, record, batch);
+            }
+            db.pragma_update(None, "synchronous", "FULL")?;
+            write(db, record, batch).and(db.pragma_update(None, "synchronous", "NORMAL"))
+        })
+    }
+
+    pub fn log(&self, event: &Logged) -> Result<()> {
+        self.with(|db| insert_event(db, event))
+    }
+
+    /// The session whose id starts with `start`.
+    pub fn resolve(&self, start: &SessionId) -> Result<SessionId> {
+        let sql = "SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || '~' AND ?1 != '' ORDER BY id LIMIT 5";
+        let found: Vec<String> =
+            self.with(|db| db.prepare_cached(sql)?.query_map([start.as_str()], |row| row.get(0))?.collect())?;
+        match found.as_slice() {
+            [id] => Ok(id.into()),
+            [] => Err(Error::new(ErrorKind::NotFound, format!("no session `{start}`")).hint("`pxctl ls` lists them")),
+            _ => Err(Error::usage(format!("`{start}` could be {}", found.join(" or "))).hint("give more of the id")),
+        }
+    }
+
+    pub fn record(&self, id: &SessionId) -> Result<Record> {
+        let sql = "SELECT record FROM sessions WHERE id = ?";
+        self.with(|db| db.prepare_cached(sql)?.query_row([id.as_str()], |row| row.get(0).map(|Json(record)| record)))
+    }
+
+    /// Newest first.
+    pub fn records(&self, filter: &Filter) -> Result<Vec<Record>> {
+        let sql = "SELECT record FROM sessions
+                   WHERE (?1 IS NULL OR repo = ?1) AND (?2 IS NULL OR kind = ?2) AND (?3 OR parent IS NULL)
+                     AND NOT (?4 AND state IN ('idle', 'ended'))
+                   ORDER BY rowid DESC LIMIT ?5";
+        let repo = filter.repo.as_ref().map(|repo| repo.to_string_lossy());
+        let limit = filter.limit.map_or(-1, i64::from);
+        let values = params![repo, filter.kind.map(Kind::as_str), filter.children, filter.only_active, limit];
+        self.report(|db| {
+            db.prepare_cached(sql)?.query_map(values, |row| row.get(0).map(|Json(record)| record))?.collect()
+        })
+    }
+
+    pub fn last_seq(&self, id: &SessionId) -> Result<u64> {
+        let sql = "SELECT coalesce(max(seq), 0) FROM events WHERE session = ?";
+        self.with(|db| db.prepare_cached(sql)?.query_row([id.as_str()], |row| row.get(0)))
+    }
+
+    /// The next few events after `seq`, each with its number, as they go on the wire.
+    pub fn events(&self, id: &SessionId, seq: u64) -> Result<Vec<(u64, String)>> {
+        let sql = "SELECT seq, json FROM events WHERE session = ? AND seq > ? ORDER BY seq LIMIT 64";
+        self.with(|db| db.prepare_cached(sql)?.query_map(params![id.as_str(), seq], |row| row.try_into())?.collect())
+    }
+
+    pub fn attachment<T: DeserializeOwned>(&self, id: &SessionId, name: &str) -> Result<Option<T>> {
+        let sql = "SELECT value FROM attachments WHERE session = ? AND name = ?";
+        self.with(|db| db.query_row(sql, [id.as_str(), name], |row| row.get(0).map(|Json(value)| value)).optional())
+    }
+
+    pub fn attach(&self, id: &SessionId, name: &str, value: &impl Serialize) -> Result<()> {
+        let sql = "REPLACE INTO attachments VALUES (?, ?, ?)";
+        self.with(|db| db.execute(sql, params![id.as_str(), name, Json(value)]).map(drop))
+    }
+
+    pub fn detach(&self, id: &SessionId, name: &str) -> Result<()> {
+        let sql = "DELETE FROM attachments WHERE session = ? AND name = ?";
+        self.with(|db| db.execute(sql, [id.as_str(), name]).map(drop))
+    }
+
+    /// Deletes all of a session but its record, its last event and its ledger rows.
+    pub fn prune(&self, id: &SessionId) -> Result<()> {
+        self.with(|db| {
+            let transaction = db.transaction()?;
+            for table in ["messages", "steps", "attachments"] {
+                transaction.execute(&format!("DELETE FROM {table} WHERE session = ?"), [id.as_str()])?;
+            }
+            let sql =
+                "DELETE FROM events WHERE session = ?1 AND seq < (SELECT max(seq) FROM events WHERE session = ?1)";
+            transaction.execute(sql, [id.as_str()])?;
+            transaction.commit()
+        })
+    }
+}
+
+fn write(db: &mut Connection, record: &mut Record, batch: &Batch) -> rusqlite::Result<()> {
+    let db = db.transaction()?;
+    for (bytes, aside) in &batch.messages {
+        record.cursor.head = Some(transcripts::insert_message(&db, record, bytes, aside)?);
+    }
+    if let Some(step) = &batch.step {
+        transcripts::insert_step(&db, record, step)?;
+    }
+    batch.events.iter().try_for_each(|event| insert_event(&db, event))?;
+    let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+               ON CONFLICT DO UPDATE SET state = ?5, prefix = ?6, record = ?7";
+    db.prepare_cached(sql)?.execute(params![
+        record.id.as_str(),
+        record.job.parent.as_ref().map(SessionId::as_str),
+        record.repo.to_string_lossy(),
+        record.kind.as_str(),
+        record.state.as_str(),
+        record.cursor.prefix,
+        Json(&*record),
+    ])?;
+    db.commit()
+}
+
+fn insert_event(db: &Connection, event: &Logged) -> rusqlite::Result<()> {
+    let mut insert = db.prepare_cached("INSERT INTO events VALUES (?, ?, ?)")?;
+    insert.execute(params![event.id.as_str(), event.seq, Json(event)]).map(drop)
+}

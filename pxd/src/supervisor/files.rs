@@ -1,0 +1,79 @@
+//! Works on the files of a session: shows them, tests them, and applies them.
+
+use px_proto::{Applied, ApplyParams, Diff, Result, SessionId, Verification, WorktreeInfo};
+
+use super::history::put_down;
+use crate::credentials::Client;
+use crate::session::{self, Hub};
+use crate::settings::Settings;
+use crate::store::{Filter, Outcome};
+use crate::verify::{self, Recipe};
+use crate::work::{attachment, blocking};
+use crate::{tools, workspace};
+
+pub fn list(hub: &Hub) -> Result<Vec<WorktreeInfo>> {
+    let records = hub.services.store.records(&Filter { children: true, ..Filter::default() })?;
+    let kept = records.into_iter().filter_map(|record| {
+        let worktree = record.own_worktree()?.clone();
+        Some(WorktreeInfo { id: record.id, repo: record.repo, path: worktree.path, branch: worktree.branch })
+    });
+    Ok(kept.collect())
+}
+
+pub async fn diff(hub: &Hub, client: &Client, id: &SessionId) -> Result<Diff> {
+    let live = hub.worker(id)?;
+    let Some(start) = live.journal.record().start_tree else { return Ok(Diff::default()) };
+    let workspace = live.workspace(hub, &client.env).await?;
+    let committed = live.journal.record().worktree.and_then(|worktree| worktree.committed);
+    blocking(move || match committed.filter(|_| !workspace.root().is_dir()) {
+        Some((_, tree)) => workspace.diff(&start, &tree),
+        None => workspace.diff(&start, &workspace.checkpoint()?.tree),
+    })
+    .await
+}
+
+/// In a worktree this gives the files a verdict. In place there is no baseline, so it only runs the tests.
+pub async fn verify(hub: &Hub, client: &Client, id: &SessionId) -> Result<Verification> {
+    let live = hub.worker(id)?;
+    let _gate = live.resting().await?;
+    let (store, settings, cancel) = (&hub.services.store, Settings::load(&hub.services.home)?, live.arm(hub));
+    let verified = async {
+        let bench = live.ready_bench(hub, &settings, &client.env, &cancel).await?;
+        let recipe = match store.attachment(&live.journal.id, attachment::RECIPE)? {
+            Some(recipe) => recipe,
+            None => {
+                let env = client.env.clone();
+                let find = move |files: &workspace::Workspace| {
+                    Recipe::find(None, files.repo(), &files.repo().resolve("HEAD")?, &env)
+                };
+                bench.git(find).await?
+            }
+        };
+        if bench.workspace.in_place() {
+            let _slot = hub.services.verify_slot(&settings, true, &cancel).await?;
+            return verify::check(&bench.site(&cancel), &recipe).await;
+        }
+        store.attach(&live.journal.id, attachment::RECIPE, &recipe)?;
+        let baseline = live.baseline(hub, &bench, &settings, &cancel).await?;
+        let _slot = hub.services.verify_slot(&settings, true, &cancel).await?;
+        let record = live.journal.record();
+        let judgement = verify::judge(&bench.site(&cancel), &recipe, &baseline, record.job.allow_test_changes).await?;
+        let (start, tree) = (baseline.tree, judgement.tree.clone());
+        let diffstat = bench.git(move |workspace| workspace.diff(&start, &tree)).await?.diffstat;
+        let summary = record.outcome.map(|outcome| outcome.summary).unwrap_or_default();
+        live.journal.commit(|change| {
+            change.outcome = Some(Outcome { summary, diffstat, ..tools::judged(judgement.clone()) })
+        })?;
+        let verify::Judgement { verdict, green, tests, notes, feedback, .. } = judgement;
+        Ok(Verification { verdict: Some(verdict), green, tests, notes, output: feedback })
+    };
+    let verified = verified.await;
+    let tidied = put_down(hub, client, &live).await;
+    verified.and_then(|verified| tidied.map(|()| verified))
+}
+
+pub async fn apply(hub: &Hub, client: &Client, params: ApplyParams) -> Result<Applied> {
+    let live = hub.worker(&params.id)?;
+    let _gate = live.resting().await?;
+    session::apply(hub, &live, &client.env, params.force).await
+}

@@ -1,0 +1,83 @@
+use px_proto::{Error, ErrorKind};
+use tokio_util::sync::CancellationToken;
+
+/// Why work ended without the tests having their say.
+#[derive(Debug, Clone)]
+pub struct Stop {
+    pub reason: Reason,
+    pub error: Box<Error>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    Budget,
+    Turns,
+    Cancelled,
+    Storm,
+    Provider,
+    /// The service will not take this key, or the account is empty.
+    Account,
+    Cache,
+    /// The conversation does not fit the model's window.
+    Context,
+    Storage,
+    /// The job that this one follows did not pass.
+    After,
+    /// The daemon went away during a chat's exchange.
+    Interrupted,
+    Error,
+}
+
+impl Reason {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Budget => "budget",
+            Self::Turns => "turns",
+            Self::Cancelled => "cancelled",
+            Self::Storm => "storm",
+            Self::Provider | Self::Account => "provider",
+            Self::Cache => "cache",
+            Self::Context => "context",
+            Self::Storage => "storage",
+            Self::After => "after",
+            Self::Interrupted => "interrupted",
+            Self::Error => "error",
+        }
+    }
+
+    /// Whether a run that ends this way before its first turn was refused, and so gets no verdict.
+    pub fn refuses(self) -> bool {
+        matches!(self, Self::Account | Self::Cache | Self::Storage | Self::Error)
+    }
+
+    pub fn because(self, error: Error) -> Stop {
+        Stop { reason: self, error: Box::new(error) }
+    }
+}
+
+impl Stop {
+    pub fn new(reason: Reason, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        reason.because(Error::new(ErrorKind::Other, message).hint(hint))
+    }
+
+    pub fn cancelled() -> Self {
+        Reason::Cancelled.because(Error::new(ErrorKind::Other, "cancelled"))
+    }
+
+    pub async fn unless_cancelled<T>(cancel: &CancellationToken, work: impl Future<Output = T>) -> Result<T, Self> {
+        cancel.run_until_cancelled(work).await.ok_or_else(Self::cancelled)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        let reason = if error.kind == ErrorKind::Storage { Reason::Storage } else { Reason::Error };
+        reason.because(error)
+    }
+}
+
+impl From<Stop> for Error {
+    fn from(stop: Stop) -> Self {
+        *stop.error
+    }
+}
