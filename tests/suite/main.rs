@@ -3,3 +3,5 @@
 #![allow(clippy::unwrap_used, reason = "in a helper too, a panic is how a test fails")]
 
 pub mod harness;
+
+mod run;
