@@ -5,3 +5,4 @@
 pub mod harness;
 
 mod run;
+mod api;
