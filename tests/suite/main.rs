@@ -6,3 +6,4 @@ pub mod harness;
 
 mod run;
 mod api;
+mod nvim;
