@@ -4,6 +4,7 @@
 
 pub mod harness;
 
-mod run;
 mod api;
 mod nvim;
+mod run;
+mod service;
