@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::Fuse;
 use px_proto::method::{SessionAnswer, SessionCancel, SessionGet, SessionSend};
 use px_proto::{
-    Answer, AnswerParams, Error, Event, IdParams, McpServer, Money, Paths, Question, Result, SendParams, Sent, Session,
+    Answer, AnswerParams, Error, Event, IdParams, McpServer, Money, Paths, Question, Result, SendParams, Session,
     SessionId, WatchParams,
 };
 use tokio::sync::Mutex;
@@ -38,10 +38,11 @@ struct State {
     view: View,
     /// The last event that the editor has been shown.
     shown: u64,
-    /// These two go with the next message.
+    /// Goes with the next message.
     budget: Option<Money>,
-    servers: Option<BTreeMap<String, McpServer>>,
-    /// False while the editor has only looked on: another client's work is not ours to stop.
+    /// These go with every message, as a daemon that restarts forgets them.
+    servers: BTreeMap<String, McpServer>,
+    /// False while the editor has only looked on, and so has started nothing.
     spoken_to: bool,
 }
 
@@ -60,8 +61,7 @@ impl Thread {
         cwd: &Path,
         servers: BTreeMap<String, McpServer>,
     ) -> Self {
-        let state =
-            State { view: View::default(), shown: 0, budget: None, servers: Some(servers), spoken_to: false }.into();
+        let state = State { view: View::default(), shown: 0, budget: None, servers, spoken_to: false }.into();
         let mentions = Mentions::new(session, cwd.canonicalize().ok().as_deref());
         Self { id: session.id.clone(), client, editor, mentions, cancel: <_>::default(), state }
     }
@@ -81,7 +81,7 @@ impl Thread {
     /// Shows the whole conversation so far.
     pub async fn replay(&self, servers: BTreeMap<String, McpServer>) -> Result<Session> {
         let mut state = self.state.lock().await;
-        (state.view, state.shown, state.servers) = (View::default(), 0, Some(servers));
+        (state.view, state.shown, state.servers) = (View::default(), 0, servers);
         self.catch_up(&mut state).await
     }
 
@@ -96,8 +96,13 @@ impl Thread {
     /// Stops the exchange, and the background commands of earlier ones.
     pub async fn close(&self) -> Result<()> {
         self.cancel();
+        let state = self.state.lock().await;
         // A daemon that was stopped took those with it, and is not started again for this.
-        if self.state.lock().await.spoken_to && connection::status(&Paths::from_env()?).await.is_ok() {
+        if !state.spoken_to || connection::status(&Paths::from_env()?).await.is_err() {
+            return Ok(());
+        }
+        // Our prompts have had their answers, so any work now is another client's.
+        if self.client.call::<SessionGet>(self.id()).await?.state.at_rest() {
             self.client.call::<SessionCancel>(self.id()).await?;
         }
         Ok(())
@@ -145,8 +150,8 @@ impl Exchange<'_> {
         if cancel.is_cancelled() {
             return Ok(StopReason::Cancelled);
         }
-        let sent = self.send(prompt.into_message(&thread.mentions)).await?;
-        let session = self.follow(sent.session.question).await?;
+        self.send(prompt.into_message(&thread.mentions)).await?;
+        let session = self.follow().await?;
         self.conclude(session)
     }
 
@@ -174,21 +179,22 @@ impl Exchange<'_> {
         Ok(Some(text))
     }
 
-    async fn send(&mut self, message: Message) -> Result<Sent> {
+    async fn send(&mut self, message: Message) -> Result<()> {
         message.omissions().for_each(|note| self.state.view.note(note));
-        let (id, budget, mcp_servers) = (self.thread.id.clone(), self.state.budget, self.state.servers.clone());
+        let (id, budget, mcp_servers) = (self.thread.id.clone(), self.state.budget, Some(self.state.servers.clone()));
         let (text, images) = (message.text, message.images);
         let params = SendParams { id, text, images, budget, mcp_servers, ..SendParams::default() };
-        let sent = self.thread.client.call::<SessionSend>(params).await?;
+        self.thread.client.call::<SessionSend>(params).await?;
         (self.state.budget, self.state.spoken_to) = (None, true);
-        Ok(sent)
+        Ok(())
     }
 
     /// Shows events and relays questions until the session rests. A cancel, too, ends in that rest.
-    async fn follow(&mut self, mut question: Option<Question>) -> Result<Session> {
+    async fn follow(&mut self) -> Result<Session> {
         let Self { thread, cancel, .. } = *self;
         let mut watch = thread.watch(self.state.shown);
         let mut asking = std::pin::pin!(Fuse::terminated());
+        let mut question: Option<Question> = None;
         let mut stopped = false;
         loop {
             let request = question.take().filter(|_| !stopped).map(|open| (self.state.view.request(&open), open.id));
