@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "in a helper too, a panic is how a test fails")]
 
+mod acp;
 pub mod harness;
 
 mod api;
