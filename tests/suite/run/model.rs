@@ -40,8 +40,14 @@ fn an_empty_reply_and_leaked_markup_are_asked_for_again() {
 
 #[test]
 fn cut_arguments_are_neither_run_nor_kept() {
-    let cut = Reply::raw_call("a", "write_file", r#"{"path": "never.txt", "content": "hal"#).finish_reason("length");
-    recovers(&Px::unscripted(), &[cut]);
+    let cut = Reply::raw_call("a", "write_file", r#"{"path": "never.txt", "content": "hal"#);
+    recovers(&Px::unscripted(), std::slice::from_ref(&cut));
+
+    // The same request would be cut at the output limit again, so the model is told instead.
+    let px = Px::new([cut.finish_reason("length"), fix()]);
+    assert_eq!(px.run("Fix add.", &[]).ended(Verdict::Passed).diffstat.files, 1);
+    let next = px.api.turns()[1].json().to_string();
+    assert!(next.contains("smaller pieces") && !next.contains("never.txt") && px.api.appends_only());
 }
 
 #[test]
