@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{IsTerminal, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
-use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,17 +14,16 @@ use px_proto::{Context, Error, ErrorKind, Paths, Result, VERSION};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_appender::rolling::{RollingFileAppender, Rotation};
 
 use crate::home::{Home, private_folder};
 use crate::session::Hub;
 use crate::store::Store;
 use crate::work::{Meter, Services, Slots};
-use crate::{exec, rpc, supervisor};
+use crate::{exec, logging, rpc, supervisor};
 
 const USAGE: &str = "pxd is the daemon of px. It takes no arguments, and pxctl starts it when it is needed.";
 const ALREADY_RUNNING: u8 = 3;
-const LOG_DAYS: usize = 7;
+const LOCK_TRIES: u32 = 500;
 const SWEEP_EVERY: Duration = Duration::from_secs(10);
 const SWEEPS_A_DAY: u64 = 24 * 60 * 60 / SWEEP_EVERY.as_secs();
 
@@ -53,7 +51,7 @@ fn run() -> Result<()> {
     harden();
     let home = Home::create(Paths::from_env()?)?;
     let _lock = lock(&home.paths)?;
-    start_logging(&home.paths.logs())?;
+    logging::start(&home.paths.logs())?;
     let store = Store::open(&home.database())?;
     exec::kill_leftovers(&home.processes());
     // What an earlier daemon was trying out. Git forgets a worktree whose folder is gone by itself.
@@ -68,7 +66,9 @@ fn run() -> Result<()> {
     let meter = Meter::new(store.clone());
     let services = Services { home, store, meter, verify_slots: Slots::default(), writers: Default::default() };
     let served = runtime.block_on(serve(Hub::new(services), listener));
-    let _ = own_socket.map(fs::remove_file);
+    if let Some(socket) = own_socket {
+        let _ = fs::remove_file(socket);
+    }
     runtime.shutdown_timeout(Duration::from_secs(2));
     served
 }
@@ -82,25 +82,23 @@ fn harden() {
     }
 }
 
+/// A client looks for a daemon by taking the lock for a moment, shared. Only a daemon's hold is exclusive.
 fn lock(paths: &Paths) -> Result<Flock<File>> {
-    let file = File::options().create(true).append(true).open(paths.lock_file());
-    let file = file.context(ErrorKind::Storage, format!("cannot open {}", paths.lock_file().display()))?;
-    Flock::lock(file, FlockArg::LockExclusiveNonblock)
-        .map_err(|_| Error::new(ErrorKind::Busy, "pxd is already running").hint("`pxctl daemon stop` stops it"))
-}
-
-fn start_logging(folder: &Path) -> Result<()> {
-    let files = RollingFileAppender::builder().rotation(Rotation::DAILY).max_log_files(LOG_DAYS);
-    let files = files.filename_prefix("pxd").filename_suffix("log").build(folder);
-    let level = std::env::var("PX_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
-    let log = tracing_subscriber::fmt().with_writer(files.context(ErrorKind::Storage, "cannot open the log")?);
-    // Other crates' logs can hold request headers.
-    let only_ours = tracing_subscriber::filter::Targets::new().with_target("pxd", level);
-    let subscriber = log.with_max_level(level).log_internal_errors(false).finish();
-    let _ =
-        tracing::subscriber::set_global_default(tracing_subscriber::layer::SubscriberExt::with(subscriber, only_ours));
-    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
-    Ok(())
+    let take = |kind| {
+        let file = File::options().create(true).append(true).open(paths.lock_file());
+        let file = file.context(ErrorKind::Storage, format!("cannot open {}", paths.lock_file().display()))?;
+        Ok::<_, Error>(Flock::lock(file, kind).ok())
+    };
+    for _ in 0..LOCK_TRIES {
+        if let Some(lock) = take(FlockArg::LockExclusiveNonblock)? {
+            return Ok(lock);
+        }
+        if take(FlockArg::LockSharedNonblock)?.is_none() {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(fastrand::u64(5..15)));
+    }
+    Err(Error::new(ErrorKind::Busy, "pxd is already running").hint("`pxctl daemon stop` stops it"))
 }
 
 /// The lock is held, so a socket that is already there is a dead one.

@@ -4,6 +4,7 @@
 
 // Edge
 mod daemon;
+mod logging;
 mod rpc;
 
 // Control

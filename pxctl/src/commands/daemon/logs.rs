@@ -6,7 +6,7 @@ use px_proto::{Context, ErrorKind, Result};
 
 use crate::report::Report;
 
-/// How much of the end of each day's file is read.
+/// How much of the end of each file is read.
 const TAIL_BYTES: u64 = 8 << 20;
 
 /// Reads the files directly, since the log matters most when pxd will not start.
@@ -46,10 +46,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_last_lines_reach_back_past_midnight() {
+    fn the_last_lines_reach_back_into_the_older_file() {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("pxd.2026-01-31.log"), "a\nb\n").unwrap();
-        std::fs::write(folder.path().join("pxd.2026-02-01.log"), "c\nd\n").unwrap();
+        std::fs::write(folder.path().join("pxd.1.log"), "a\nb\n").unwrap();
+        std::fs::write(folder.path().join("pxd.log"), "c\nd\n").unwrap();
         assert_eq!(last_lines(folder.path(), 3).unwrap(), ["b", "c", "d"]);
     }
 }
