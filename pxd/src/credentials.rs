@@ -116,7 +116,7 @@ impl Keyring {
 }
 
 /// A job's environment as it is stored until the job ends: of secrets, only the names.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct StoredEnv {
     pub plain: Env,
     secrets: Vec<String>,
@@ -128,6 +128,12 @@ static SECRET: LazyLock<Option<Regex>> = LazyLock::new(|| {
         "://[^/@ ]+@|=(sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|eyJ|Bearer )|BEGIN [A-Z ]*PRIVATE|password=";
     Regex::new(&format!("(?i){name}|{value}")).ok()
 });
+
+impl Default for StoredEnv {
+    fn default() -> Self {
+        Self::new(&Env::new(BTreeMap::new()))
+    }
+}
 
 impl StoredEnv {
     pub fn new(env: &Env) -> Self {

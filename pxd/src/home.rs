@@ -70,6 +70,12 @@ impl Home {
         self.paths.state.join("sessions").join(id.as_str())
     }
 
+    /// The bytes that can still be written under px's folder.
+    pub fn free_space(&self) -> nix::Result<u64> {
+        let disk = nix::sys::statvfs::statvfs(&self.paths.state)?;
+        Ok((u128::from(disk.blocks_available()) * u128::from(disk.fragment_size())) as u64)
+    }
+
     pub fn user_memory(&self) -> PathBuf {
         self.paths.config.join("memory.md")
     }

@@ -64,7 +64,7 @@ fn reading_name(endpoint: &Endpoint) -> String {
 }
 
 async fn read_balance(store: &Store, endpoint: &Endpoint) -> Result<Reading> {
-    let row = store.last_row()?;
+    let row = store.last_settled_row()?;
     let balances = deepseek::balance(endpoint).await.map_err(|failure| failure.error)?;
     Ok(Reading {
         at: clock::millis(),
@@ -97,15 +97,14 @@ pub async fn audit(store: &Store, endpoint: &Endpoint, prices: &Prices) -> Resul
     let mut audit =
         Audit { currency: balance.0.clone(), balance: balance.1, balance_spent: fall(balance), ..Audit::default() };
     audit.notes.push("The balance covers the whole account, with every key and program, and only to the cent.".into());
-    match &before {
-        None => audit.notes.push("This is the first reading. The next audit will compare with it.".into()),
-        Some(before) => {
-            let mut calls = store.calls_with_key(&endpoint.fingerprint(), before.row)?;
-            calls.retain(|call| call.row <= now.row);
-            let costs: Vec<_> = calls.iter().filter_map(|call| cost_in(&audit.currency, call, prices)).collect();
-            audit.unpriced_calls = (calls.len() - costs.len()) as u64;
-            (audit.since, audit.ledger_spent) = (Some(before.at), Some(costs.iter().fold(0.0, |sum, cost| sum + cost)));
-        }
+    if let Some(before) = &before {
+        let mut calls = store.calls_with_key(&endpoint.fingerprint(), before.row)?;
+        calls.retain(|call| call.row <= now.row);
+        let costs: Vec<_> = calls.iter().filter_map(|call| cost_in(&audit.currency, call, prices)).collect();
+        audit.unpriced_calls = (calls.len() - costs.len()) as u64;
+        audit.since = Some(before.at);
+        // `sum` gives -0.0 for no calls.
+        audit.ledger_spent = Some(costs.iter().fold(0.0, |sum, cost| sum + cost));
     }
     if audit.balance_spent.is_some_and(|spent| spent < 0.0) {
         audit.notes.push("The balance rose: the account was topped up, so the two cannot be compared.".into());
@@ -120,7 +119,8 @@ fn cost_in(currency: &str, call: &Call, prices: &Prices) -> Option<f64> {
         _ if call.usd == Some(Money::ZERO) => Some(0.0),
         "CNY" => {
             let tokens = Tokens { hit: call.hit?, miss: call.miss?, output: call.output? };
-            prices.cny(&call.model, Timestamp::from_millisecond(call.at).ok()?, tokens)
+            let model = call.served_model.as_ref().unwrap_or(&call.model);
+            prices.cny(model, Timestamp::from_millisecond(call.at).ok()?, tokens)
         }
         _ => None,
     }

@@ -1,5 +1,5 @@
-use px_proto::method::SessionSend;
-use px_proto::{Money, Result, SendParams};
+use px_proto::method::{SessionGet, SessionSend};
+use px_proto::{IdParams, Money, Result, SendParams};
 
 use super::{Target, from_one};
 use crate::connection::Client;
@@ -32,10 +32,16 @@ pub struct Send {
 impl Send {
     pub async fn run(self) -> Result<Report> {
         let Self { target, text, budget, max_turns } = self;
-        let params = SendParams { id: target.id(), text: input::words(&text)?, budget, max_turns, ..<_>::default() };
+        let id = target.id();
+        let params = SendParams { id: id.clone(), text: input::words(&text)?, budget, max_turns, ..<_>::default() };
         let client = Client::open().await?;
         let mut follower = Follower::new(&client, OnInterrupt::Cancel, Detail::Steps)?;
         let sent = client.call::<SessionSend>(params).await?;
-        Report::outcome(&follower.follow(&sent.session, sent.after_seq).await?)
+        let mut session = follower.follow(&sent.session, sent.after_seq).await?;
+        // A best-of job goes on in its winner, but the answer should be about the job.
+        if !session.id.as_str().starts_with(id.as_str()) {
+            session = client.call::<SessionGet>(IdParams { id }).await?;
+        }
+        Report::outcome(&session)
     }
 }

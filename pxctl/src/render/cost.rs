@@ -52,9 +52,6 @@ pub fn audit(audit: &Audit) -> String {
         lines.push(format!("The ledger's figure leaves out {}.", plural(audit.unpriced_calls, "unpriced call")));
     }
     lines.extend(audit.notes.iter().cloned());
-    if !audit.notes.iter().any(|note| note.contains("whole account")) {
-        lines.push("The balance covers the whole account: other keys and programs move it too.".into());
-    }
     lines.join("\n")
 }
 

@@ -7,12 +7,11 @@ mod conversation;
 mod status;
 mod storm;
 
-use px_proto::{Answer, Band, Event, Kind, Mode, Purpose, Question, QuestionKind};
+use px_proto::{Answer, Event, Kind, Mode, Purpose, Question, QuestionKind};
 
 pub use compact::compact_now;
 pub use conversation::{Conversation, MAX_IMAGES};
 
-use crate::clock;
 use crate::deepseek::{Flaw, Reply};
 use crate::prompt::Sampling;
 use crate::settings::CanaryPolicy;
@@ -30,14 +29,6 @@ const CUT: &str = "Your reply hit the output limit, so its calls were not run. W
 const GOAL_PATIENCE: u32 = 3;
 const MAX_FULL_MISSES: u32 = 3;
 
-/// How a stretch of work ends when nothing stops it.
-pub enum Rest {
-    /// The session's record has its outcome.
-    Done,
-    /// Peak hours have begun.
-    Paused,
-}
-
 struct Agent<'a> {
     work: &'a Work,
     conversation: Conversation,
@@ -47,7 +38,8 @@ struct Agent<'a> {
     storm: Storm,
 }
 
-pub async fn run(work: &Work) -> Result<Rest, Stop> {
+/// Works until the session's record has its outcome.
+pub async fn run(work: &Work) -> Result<(), Stop> {
     let mut agent = Agent {
         work,
         conversation: Conversation::load(&work.services.store, &work.journal.record())?,
@@ -58,11 +50,11 @@ pub async fn run(work: &Work) -> Result<Rest, Stop> {
     };
     let ended = agent.converse().await;
     let checkpointed = agent.checkpoints.settle().await;
-    ended.and_then(|rest| Ok(checkpointed.map(|()| rest)?))
+    ended.and_then(|()| Ok(checkpointed?))
 }
 
 impl Agent<'_> {
-    async fn converse(&mut self) -> Result<Rest, Stop> {
+    async fn converse(&mut self) -> Result<(), Stop> {
         let work = self.work;
         loop {
             self.answer_calls().await?;
@@ -71,7 +63,7 @@ impl Agent<'_> {
                 if self.plan_approved(outcome.summary).await? {
                     continue;
                 }
-                return Ok(Rest::Done);
+                return Ok(());
             }
             if let Some(stop) = self.storm.stop(&record.id) {
                 self.conversation.speak_for_model(&work.journal, &storm::explanation(&stop))?;
@@ -89,9 +81,7 @@ impl Agent<'_> {
                     hint,
                 ));
             }
-            if record.job.off_peak && work.settings.prices().band(clock::now()) == Band::Peak {
-                return Ok(Rest::Paused);
-            }
+            work.keep_off_peak()?;
             let answered = self.ask_within_window().await?;
             self.take(answered).await?;
         }

@@ -14,6 +14,7 @@ use crate::settings::{CanaryPolicy, Settings};
 use crate::work::blocking;
 use crate::{exec, workspace};
 
+const OLDEST_GIT: (u32, u32) = (2, 40);
 const LOW_DISK: u64 = 2 << 30;
 const NO_DISK: u64 = 100 << 20;
 
@@ -32,9 +33,9 @@ pub async fn checkup(hub: &Hub, client: &Client, live: bool) -> Vec<Check> {
         }
     }
     let env = client.env.clone();
-    checks.push(of("git", blocking(move || workspace::git_version(&env)).await));
+    checks.push(git(blocking(move || workspace::git_version(&env)).await));
     checks.extend([sandbox(&settings), disk(hub)]);
-    if let (true, Ok(endpoint)) = (live, &endpoint) {
+    if live && let Ok(endpoint) = &endpoint {
         checks.extend(live::assumptions(&hub.services, &settings, endpoint).await);
     }
     checks
@@ -42,14 +43,18 @@ pub async fn checkup(hub: &Hub, client: &Client, live: bool) -> Vec<Check> {
 
 async fn service(hub: &Hub, settings: &Settings, endpoint: &Endpoint) -> [Check; 3] {
     let url = endpoint.url().to_owned();
-    let (key, reached) = match deepseek::models(endpoint).await {
-        Ok(models) => (Ok("accepted".into()), Ok(format!("{url} serves {}", models.join(", ")))),
+    let untried = |name| warning(name, "not tried", "mend what failed, and run this again");
+    match deepseek::models(endpoint).await {
+        Ok(models) => [
+            of("key", Ok("accepted".into())),
+            of("endpoint", Ok(format!("{url} serves {}", models.join(", ")))),
+            canary(hub, settings, endpoint).await,
+        ],
         Err(failure) if matches!(failure.kind, FailureKind::Key | FailureKind::Balance) => {
-            (Err(failure.error), Ok(url))
+            [of("key", Err(failure.error)), of("endpoint", Ok(url)), untried("canary")]
         }
-        Err(failure) => (Ok("present, but not tried".into()), Err(failure.error)),
-    };
-    [of("key", key), of("endpoint", reached), canary(hub, settings, endpoint).await]
+        Err(failure) => [untried("key"), of("endpoint", Err(failure.error)), canary(hub, settings, endpoint).await],
+    }
 }
 
 async fn canary(hub: &Hub, settings: &Settings, endpoint: &Endpoint) -> Check {
@@ -69,6 +74,19 @@ async fn canary(hub: &Hub, settings: &Settings, endpoint: &Endpoint) -> Check {
     }
 }
 
+fn git(version: Result<String>) -> Check {
+    let remedy = format!("install git {}.{} or newer, and put it on your PATH", OLDEST_GIT.0, OLDEST_GIT.1);
+    let version = match version {
+        Ok(version) => version,
+        Err(error) => return of("git", Err(error.hint(remedy))),
+    };
+    let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
+    if (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) < OLDEST_GIT {
+        return warning("git", &format!("{version} is too old for some of what px does"), &remedy);
+    }
+    of("git", Ok(version))
+}
+
 fn sandbox(settings: &Settings) -> Check {
     let gaps = exec::not_enforced();
     if !settings.sandbox.enabled {
@@ -86,8 +104,8 @@ fn sandbox(settings: &Settings) -> Check {
 
 fn disk(hub: &Hub) -> Check {
     let state = &hub.services.home.paths.state;
-    let free = match nix::sys::statvfs::statvfs(state) {
-        Ok(disk) => (u128::from(disk.blocks_available()) * u128::from(disk.fragment_size())) as u64,
+    let free = match hub.services.home.free_space() {
+        Ok(free) => free,
         Err(error) => return warning("disk", error.desc(), &format!("check that {} is there", state.display())),
     };
     let found = format!("{:.1} GB free under {}", free as f64 / 1e9, state.display());
@@ -104,7 +122,8 @@ fn of(name: &str, found: Result<String>) -> Check {
         Ok(found) => Check { name: name.into(), found, ..Check::default() },
         Err(Error { message, detail, hint, .. }) => {
             let found = detail.map_or(message.clone(), |detail| format!("{message}: {detail}"));
-            Check { name: name.into(), health: Health::Fail, expected: None, found, remedy: hint }
+            let remedy = hint.unwrap_or_else(|| "`pxctl daemon logs` may say more".into());
+            Check { name: name.into(), health: Health::Fail, expected: None, found, remedy: Some(remedy) }
         }
     }
 }

@@ -34,6 +34,13 @@ impl Prices {
         Some(setting.price(self.band(at)))
     }
 
+    /// The price of the model that answered. If no table names it, only a price that the user set for the
+    /// one asked for will do: the list price of another model would be a guess.
+    pub fn charged(&self, asked_for: &str, served: Option<&str>, at: Timestamp) -> Option<Price> {
+        let own = || Some(self.overridden(asked_for, at)?.price(self.band(at)));
+        self.price(served.unwrap_or(asked_for), at).or_else(own)
+    }
+
     /// The highest known price of each kind of token, to hold budget for a model that has none.
     pub fn dearest(&self, at: Timestamp) -> Price {
         let settings = self.overrides.iter().chain(BUILT_IN.tables.iter().map(|table| &table.usd));

@@ -60,6 +60,10 @@ async fn follow(caller: &Caller, live: &Live, params: &WatchParams) -> Result<()
                 send(&json).await?;
             }
         } else if (at_rest && !params.keep_open) || closing.is_cancelled() {
+            // A best-of job that has ended may be going on in the attempt that stands for it.
+            if live.journal.read(|record| record.job.winner.is_some()) {
+                closing.run_until_cancelled(hub.worker(id)?.rested()).await;
+            }
             let (record, last_seq) = live.journal.snapshot();
             if last_seq == seq {
                 let event = Event::End { session: Box::new(session::describe(hub, &record, seq)?) };

@@ -3,14 +3,15 @@
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use px_proto::{Band, Canary, Kind, Result, Verdict};
+use px_proto::{Band, Canary, Kind, Result, UnixMillis, Verdict};
 
 use super::{Hub, Live};
 use crate::canary::dead_cache;
 use crate::clock;
-use crate::credentials::{self, Credentials, StoredEnv};
+use crate::credentials::{self, Credentials};
 use crate::settings::{CanaryPolicy, Settings};
-use crate::work::{Reason, Slot, Stop, Work, attachment};
+use crate::store::Record;
+use crate::work::{Reason, Slot, Stop, Work};
 
 /// The longest pause between two probes of a dead cache.
 const MAX_PROBE_PAUSE: Duration = Duration::from_secs(15 * 60);
@@ -20,9 +21,9 @@ pub async fn credentials(hub: &Hub, live: &Live) -> Result<Credentials> {
     if let Some(held) = live.held.lock().credentials.clone() {
         return Ok(held);
     }
-    let (store, record) = (&hub.services.store, live.journal.record());
+    let record = live.journal.record();
     let (url, fingerprint) = (&record.endpoint, &record.key);
-    let stored: StoredEnv = store.attachment(&record.id, attachment::ENVIRONMENT)?.unwrap_or_default();
+    let stored = live.stored_environment(hub)?;
     let saved = credentials::saved(&hub.services.home, &stored.plain).ok().flatten();
     let saved = saved.filter(|saved| saved.endpoint.fingerprint() == *fingerprint);
     // The client that started this daemon is about to connect, and may bring the job's secrets too.
@@ -30,7 +31,8 @@ pub async fn credentials(hub: &Hub, live: &Live) -> Result<Credentials> {
     let found = match offered.ok().or(saved) {
         Some(found) => found,
         None => {
-            let message = format!("its key for {url}: run any pxctl command with that key, or `pxctl login`");
+            let message =
+                format!("waiting for its key for {url}: run any pxctl command with that key, or `pxctl login`");
             live.journal.set_waiting("key", message, None)?;
             hub.keyring.offered(fingerprint).await
         }
@@ -50,12 +52,16 @@ pub async fn credentials(hub: &Hub, live: &Live) -> Result<Credentials> {
 /// Waits for the job that this one follows, and starts from its branch.
 pub async fn predecessor(hub: &Hub, live: &Live) -> Result<(), Stop> {
     let Some(id) = live.journal.read(|record| record.job.after.clone()) else { return Ok(()) };
-    let job = hub.session(&id)?;
-    if !job.at_rest() {
-        live.journal.set_waiting("after", format!("job {id} to pass"), None)?;
-        job.journal.until(|record| record.state.at_rest()).await;
-    }
-    let earlier = hub.worker(&id)?.journal.record();
+    let earlier = loop {
+        // A best-of job that has ended may be going on in the attempt that stands for it.
+        let worker = hub.worker(&id)?;
+        let record = worker.journal.record();
+        if record.state.at_rest() && record.job.winner.is_none() {
+            break record;
+        }
+        live.journal.set_waiting("after", format!("waiting for job {id} to pass"), None)?;
+        worker.rested().await;
+    };
     let verdict = earlier.outcome.and_then(|outcome| outcome.verdict);
     let result = earlier.worktree.and_then(|worktree| worktree.committed).filter(|_| verdict == Some(Verdict::Passed));
     let Some((commit, _)) = result else {
@@ -68,7 +74,9 @@ pub async fn predecessor(hub: &Hub, live: &Live) -> Result<(), Stop> {
     };
     Ok(live.journal.commit(|change| {
         change.job.after = None;
-        change.worktree.iter_mut().for_each(|worktree| worktree.start = commit.clone());
+        if let Some(worktree) = &mut change.worktree {
+            worktree.start = commit;
+        }
     })?)
 }
 
@@ -76,31 +84,32 @@ pub async fn predecessor(hub: &Hub, live: &Live) -> Result<(), Stop> {
 /// A session that someone is watching takes a place too, but never waits for one.
 pub async fn slot<'a>(hub: &'a Hub, live: &Live, settings: &Settings) -> Result<Slot<'a>> {
     let (journal, prices) = (&live.journal, settings.prices());
-    let (queues, off_peak) =
-        journal.read(|record| (record.job.detached && record.kind != Kind::Plan, record.job.off_peak));
-    let held_back = || off_peak && prices.band(clock::now()) == Band::Peak;
+    let Record { job, kind, created_at, .. } = journal.record();
+    let held_back = || job.off_peak && prices.band(clock::now()) == Band::Peak;
+    hub.job_slots.set_limit(settings.max_jobs());
     loop {
         while held_back() {
-            journal.set_waiting(
-                "off_peak",
-                "off-peak prices",
-                Some(prices.next_change(clock::now()).as_millisecond()),
-            )?;
+            let until = prices.next_change(clock::now()).as_millisecond();
+            journal.set_waiting("off_peak", "waiting for off-peak prices", Some(until))?;
             clock::tick().await;
         }
-        let limit = if queues { settings.max_jobs() } else { usize::MAX };
-        let mut acquiring = std::pin::pin!(hub.job_slots.acquire(limit, !queues));
-        let slot = match acquiring.as_mut().now_or_never() {
-            Some(slot) => slot,
-            None => {
-                journal.set_waiting("slot", format!("one of the {limit} places for running jobs"), None)?;
-                acquiring.await
-            }
-        };
+        // A planner's run holds a place already.
+        let watched = !job.detached || kind == Kind::Plan;
+        let slot = if watched { hub.job_slots.seize() } else { queue(hub, live, created_at).await? };
         if !held_back() {
             return journal.set_running().map(|()| slot);
         }
     }
+}
+
+/// The oldest job goes first, so one that has paused keeps its place.
+async fn queue<'a>(hub: &'a Hub, live: &Live, created_at: UnixMillis) -> Result<Slot<'a>> {
+    let mut acquiring = std::pin::pin!(hub.job_slots.acquire(created_at));
+    if let Some(slot) = acquiring.as_mut().now_or_never() {
+        return Ok(slot);
+    }
+    live.journal.set_waiting("slot", "waiting for a place among the running jobs", None)?;
+    Ok(acquiring.await)
 }
 
 /// Refuses to go on with a dead cache or a bad key. A detached job waits for the cache instead.
@@ -126,7 +135,8 @@ pub async fn cache(hub: &Hub, work: &Work, mut stale: Instant) -> Result<(), Sto
         if !journal.read(|record| record.job.detached) {
             return Err(Reason::Cache.because(error));
         }
-        journal.set_waiting("cache", error.message, Some(clock::millis() + pause.as_millis() as i64))?;
+        let message = format!("waiting, as {}", error.message);
+        journal.set_waiting("cache", message, Some(clock::millis() + pause.as_millis() as i64))?;
         stale = Instant::now();
         tokio::time::sleep(pause).await;
         pause = MAX_PROBE_PAUSE.min(pause * 3);

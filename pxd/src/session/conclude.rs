@@ -1,62 +1,96 @@
 //! Brings a session to rest: commits its work, whatever the verdict, and tells whoever should know.
 
-use std::time::Duration;
+use px_proto::{Error, Event, Kind, Result, State, Verdict};
 
-use px_proto::{Event, Kind, Result, State, Verdict};
-
-use super::{Hub, Live, land, view};
-use crate::credentials::StoredEnv;
+use super::{Hub, Live, children, interrupt, land, notify, view};
 use crate::env::Env;
-use crate::exec;
-use crate::settings::Settings;
-use crate::store::{Outcome, Record};
+use crate::store::{self, Outcome, Record};
+use crate::verify;
 use crate::work::{Reason, Stop, attachment, blocking};
 use crate::workspace::{TreeId, Workspace};
 
-const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
+/// With less room than this, the disk is what made git or a command fail, whatever they said.
+const NO_ROOM: u64 = 256 << 10;
 
+/// The caller holds the session's gate.
 pub async fn conclude(hub: &Hub, live: &Live, stop: Option<Stop>) {
-    let record = live.journal.record();
-    let env = environment(hub, live);
+    let (record, env) = (live.journal.record(), live.environment(hub));
     let refused = stop.as_ref().is_some_and(|stop| stop.reason.refuses()) && record.cursor.turns == 0;
     let mut outcome = match stop {
-        Some(stop) => stopped(stop, refused),
+        Some(stop) => {
+            let stop = blame_disk(hub, stop);
+            if let Err(error) = stop_children(hub, live, &stop).await {
+                tracing::warn!(%error, "a job's children were not all stopped");
+            }
+            stopped(stop, refused)
+        }
         None => record.outcome.clone().unwrap_or_default(),
     };
-    let bench = live.held.lock().bench.clone();
-    if record.kind != Kind::Chat || refused {
-        live.release().await;
-    }
-    let workspace = match bench {
-        Some(bench) => Some(Ok(bench.workspace.clone())),
-        None if record.start_tree.is_some() => Some(live.workspace(hub, &env).await),
-        None => None,
-    };
-    if let Some(workspace) = workspace.filter(|_| record.worktree.is_some() && record.kind != Kind::Plan) {
-        let saved = match workspace {
-            Ok(workspace) if record.start_tree.is_none() || (refused && record.cursor.head.is_none()) => {
-                unmake(hub, live, workspace).await
-            }
-            Ok(workspace) => save(live, workspace, &mut outcome).await,
-            Err(error) => Err(error),
-        };
-        // A verdict is about a branch, so with no branch there is none.
-        if let Err(error) = saved.or_else(|error| if outcome.error.is_some() { Ok(()) } else { Err(error) }) {
-            outcome = stopped(error.into(), false);
-        }
+    // A verdict is about a branch, so with no branch there is none. An earlier error says more than this one.
+    if let Err(error) = put_files_away(hub, live, &env, &mut outcome, refused).await
+        && outcome.error.is_none()
+    {
+        outcome = failed(hub, error);
     }
     if record.job.apply && outcome.verdict == Some(Verdict::Passed) {
         outcome.error = apply(hub, live, &outcome, &env).await.err();
     }
-    for child in record.job.planner.iter().chain(&record.job.attempts).filter_map(|id| hub.session(id).ok()) {
-        if !child.at_rest() {
-            rest(hub, &child, Some(Stop::cancelled()));
-        }
-    }
     settle(hub, live, outcome);
     if record.kind == Kind::Run {
-        notify(hub, live, env);
+        notify::now(hub, live, env);
     }
+}
+
+/// Children stop for the same reason as their job, and one attempt then stands for it.
+async fn stop_children(hub: &Hub, live: &Live, stop: &Stop) -> Result<()> {
+    let job = live.journal.read(|record| record.job.clone());
+    for child in job.planner.iter().chain(&job.attempts) {
+        interrupt(hub, &*hub.session(child)?, stop.clone()).await;
+    }
+    let attempts = job.attempts.iter().map(|id| Ok(hub.session(id)?.journal.record())).collect::<Result<Vec<_>>>()?;
+    match children::best_stopped(attempts.into_iter(), stop.reason) {
+        Some(best) if job.winner.is_none() => live.journal.commit(|change| change.job.winner = Some(best)),
+        _ => Ok(()),
+    }
+}
+
+/// Ends the session's processes, and commits its worktree, or removes it if it never got going.
+async fn put_files_away(hub: &Hub, live: &Live, env: &Env, outcome: &mut Outcome, refused: bool) -> Result<()> {
+    let record = live.journal.record();
+    let open = live.held.lock().bench.as_ref().map(|bench| bench.workspace.clone());
+    if record.kind != Kind::Chat || refused {
+        live.release().await;
+    }
+    if record.worktree.is_none() || record.kind == Kind::Plan {
+        return Ok(());
+    }
+    let workspace = match open {
+        Some(workspace) => workspace,
+        None if record.start_tree.is_none() && !record.root().exists() => return Ok(()),
+        None => {
+            // The last daemon may have died in the middle of verifying.
+            let (workspace, folder) = (live.workspace(hub, env).await?, hub.services.home.session(&record.id));
+            blocking(move || verify::recover(&workspace, &folder).map(|()| workspace)).await?
+        }
+    };
+    if record.start_tree.is_none() || (refused && record.cursor.head.is_none()) {
+        unmake(hub, live, workspace).await
+    } else {
+        save(live, workspace, outcome).await
+    }
+}
+
+fn blame_disk(hub: &Hub, stop: Stop) -> Stop {
+    let vague =
+        matches!(stop.reason, Reason::Error | Reason::Storage) && stop.error.message != store::disk_full().message;
+    if vague && hub.services.home.free_space().is_ok_and(|free| free < NO_ROOM) {
+        return store::disk_full().detail(&stop.error.message).into();
+    }
+    stop
+}
+
+fn failed(hub: &Hub, error: Error) -> Outcome {
+    stopped(blame_disk(hub, error.into()), false)
 }
 
 /// Brings a session that has no task to rest, as it stands.
@@ -77,8 +111,12 @@ fn stopped(Stop { reason, error }: Stop, refused: bool) -> Outcome {
 fn settle(hub: &Hub, live: &Live, outcome: Outcome) {
     let end = |record: &mut Record| {
         record.state = if record.kind == Kind::Chat { State::Idle } else { State::Ended };
-        (record.waiting, record.question, record.outcome) = (None, None, Some(outcome.clone()));
+        record.outcome = Some(outcome.clone());
+        record.waiting = None;
+        record.question = None;
+        record.job.cancelled = false;
     };
+    live.held.lock().launched = false;
     let settled = live.journal.commit(|change| {
         end(change);
         match view::describe(hub, change, change.seq + 1) {
@@ -86,15 +124,16 @@ fn settle(hub: &Hub, live: &Live, outcome: Outcome) {
             Err(error) => tracing::warn!(%error, "a session cannot be described"),
         }
     });
-    let settled = settled.and_then(|()| hub.services.store.detach(&live.journal.id, attachment::ENVIRONMENT));
     tracing::info!(session = %live.journal.id, verdict = ?outcome.verdict, reason = ?outcome.reason, "at rest");
     live.held.lock().unsaved = settled.is_err();
     if let Err(error) = settled {
         tracing::error!(%error, "the end of a session was not stored");
         live.journal.overrule(|record| {
             end(record);
-            record.outcome = Some(stopped(error.into(), false));
+            record.outcome = Some(failed(hub, error));
         });
+    } else if let Err(error) = hub.services.store.detach(&live.journal.id, attachment::ENVIRONMENT) {
+        tracing::warn!(%error, "the environment of a session at rest is still stored");
     }
 }
 
@@ -112,18 +151,14 @@ pub async fn commit_work(live: &Live, workspace: &Workspace, outcome: &Outcome) 
     let message = commit_message(&record, outcome);
     let committed = blocking(move || {
         let tree = judged.map_or_else(|| workspace.checkpoint().map(|checkpoint| checkpoint.tree), Ok)?;
-        let commit = record.worktree.zip(record.start_tree).map(|(worktree, start_tree)| {
-            workspace.commit(&worktree.branch, &worktree.start, &start_tree, &tree, &message)
-        });
-        Ok((commit.transpose()?, tree))
+        let (Some(worktree), Some(start_tree)) = (record.worktree, record.start_tree) else { return Ok((None, tree)) };
+        Ok((Some(workspace.commit(&worktree.branch, &worktree.start, &start_tree, &tree, &message)?), tree))
     });
     let (commit, tree) = committed.await?;
     live.journal.commit(|change| {
-        change
-            .worktree
-            .iter_mut()
-            .zip(commit)
-            .for_each(|(worktree, commit)| worktree.committed = Some((commit, tree.clone())));
+        if let (Some(worktree), Some(commit)) = (&mut change.worktree, commit) {
+            worktree.committed = Some((commit, tree.clone()));
+        }
     })?;
     Ok(tree)
 }
@@ -153,39 +188,8 @@ async fn apply(hub: &Hub, live: &Live, outcome: &Outcome, env: &Env) -> Result<(
     live.journal.phase("apply", "")?;
     let worker = hub.worker(&live.journal.id)?;
     worker.journal.commit(|change| change.outcome = Some(outcome.clone()))?;
-    land::apply(hub, &worker, env, false).await.map(drop)
-}
-
-/// The environment for git and the hook, also when the job was cancelled while it waited for its key.
-fn environment(hub: &Hub, live: &Live) -> Env {
-    let held = live.held.lock().credentials.as_ref().map(|credentials| credentials.env.clone());
-    let stored =
-        || hub.services.store.attachment::<StoredEnv>(&live.journal.id, attachment::ENVIRONMENT).ok().flatten();
-    held.or_else(|| Some(stored()?.plain)).unwrap_or_else(|| Env::new([].into()))
-}
-
-/// Runs the hook each time that the session starts to wait for a person. It never returns.
-pub async fn notify_when_needed(hub: &Hub, live: &Live) {
-    let needs_someone = |record: &Record| {
-        record.waiting.as_ref().is_some_and(|waiting| matches!(waiting.cause.as_str(), "answer" | "key" | "cache"))
-    };
-    loop {
-        live.journal.until(|record| !needs_someone(record)).await;
-        live.journal.until(needs_someone).await;
-        notify(hub, live, environment(hub, live));
-    }
-}
-
-fn notify(hub: &Hub, live: &Live, env: Env) {
-    let hook = Settings::load(&hub.services.home).ok().and_then(|settings| settings.notify);
-    let Some(script) = hook.filter(|_| live.journal.read(|record| record.job.parent.is_none())) else { return };
-    let Some(mut json) = view::view(hub, live).ok().and_then(|session| serde_json::to_vec(&session).ok()) else {
-        return;
-    };
-    json.push(b'\n');
-    hub.tasks.spawn(async move {
-        if let Err(error) = exec::hook(&script, json, &env, HOOK_TIMEOUT).await {
-            tracing::warn!(%error, "the notify hook failed");
-        }
-    });
+    let Err(error) = land::apply(hub, &worker, env, false).await else { return Ok(()) };
+    // A best-of job shows its winner's outcome.
+    worker.journal.commit(|change| change.outcome = Some(Outcome { error: Some(error.clone()), ..outcome.clone() }))?;
+    Err(error)
 }

@@ -6,6 +6,7 @@ mod children;
 mod conclude;
 mod drive;
 mod land;
+mod notify;
 mod view;
 
 use std::collections::{BTreeMap, HashMap};
@@ -13,21 +14,24 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use px_proto::{Error, ErrorKind, McpServer, Result, SessionId};
+use px_proto::{Error, ErrorKind, Event, Logged, McpServer, Result, SessionId};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use bench::{Trial, open_work, trusted_name};
 pub use conclude::{commit_work, rest};
-pub use drive::launch;
+pub use drive::{interrupt, launch};
 pub use land::apply;
-pub use view::{current_verdict, describe, view};
+pub use view::{current_verdict, describe, describe_all, view};
 
 use crate::canary::Canaries;
-use crate::credentials::{Credentials, Keyring};
+use crate::clock;
+use crate::credentials::{Credentials, Keyring, StoredEnv};
+use crate::env::Env;
 use crate::mcp::Servers;
-use crate::store::Record;
-use crate::work::{Bench, Journal, Services, Slots};
+use crate::settings::Settings;
+use crate::store::{Batch, Record};
+use crate::work::{Bench, Journal, Services, Slots, attachment};
 
 /// How long an idle chat keeps its background commands and MCP servers.
 const IDLE_LIFE: Duration = Duration::from_secs(60 * 60);
@@ -61,7 +65,7 @@ struct Held {
     bench: Option<Arc<Bench>>,
     mcp: Option<Arc<Servers>>,
     cancel: CancellationToken,
-    /// False for a child that its parent has not started yet.
+    /// False at rest, and for a child that its parent has not started yet.
     launched: bool,
     used: Option<Instant>,
     /// The record in memory is ahead of the stored one, which the disk would not take.
@@ -102,16 +106,20 @@ impl Hub {
     }
 
     pub fn create(&self, record: Record) -> Result<Arc<Live>> {
-        let mut all = self.live.lock();
-        let live = Live::new(Journal::new(self.services.store.clone(), record)?);
-        live.journal.commit(|change| {
-            for prompt in change.inbox.clone() {
-                change.emit(px_proto::Event::Prompt { text: prompt.text });
-            }
-            change.make_durable();
-        })?;
-        all.insert(live.journal.id.clone(), live.clone());
-        Ok(live)
+        self.create_with(record, Vec::new())
+    }
+
+    /// Stores a session and its children together, so that no crash can leave one without the others.
+    pub fn create_with(&self, record: Record, children: Vec<Record>) -> Result<Arc<Live>> {
+        let (id, at) = (record.id.clone(), clock::millis());
+        let opened = |record: Record| {
+            let prompts = record.inbox.iter().map(|prompt| Event::Prompt { text: prompt.text.clone() });
+            let events = prompts.zip(1..).map(|(event, seq)| Logged { id: record.id.clone(), seq, at, event });
+            let batch = Batch { events: events.collect(), ..Batch::default() };
+            (Record { updated_at: at, ..record }, batch)
+        };
+        self.services.store.insert(&mut [record].into_iter().chain(children).map(opened).collect::<Vec<_>>())?;
+        self.session(&id)
     }
 
     pub fn new_id(&self) -> SessionId {
@@ -139,11 +147,17 @@ impl Hub {
         self.live.lock().values().cloned().collect()
     }
 
-    /// Forgets the sessions that nobody is using.
+    /// Forgets the sessions that nobody is using, and lets the queue know of a new limit.
     pub async fn sweep(&self) {
+        if let Ok(settings) = Settings::load(&self.services.home) {
+            self.job_slots.set_limit(settings.max_jobs());
+        }
         for live in self.all() {
             let idle = live.held.lock().used.is_some_and(|used| used.elapsed() > IDLE_LIFE);
-            if let (true, Ok(_gate)) = (idle && live.at_rest(), live.gate.try_lock()) {
+            if idle
+                && let Ok(_gate) = live.gate.try_lock()
+                && live.at_rest()
+            {
                 live.release().await;
             }
         }
@@ -163,6 +177,10 @@ impl Live {
         self.journal.read(|record| record.state.at_rest())
     }
 
+    pub async fn rested(&self) {
+        self.journal.until(|record| record.state.at_rest()).await;
+    }
+
     /// Takes the gate of a session that is at rest.
     pub async fn resting(&self) -> Result<tokio::sync::MutexGuard<'_, ()>> {
         let (gate, id) = (self.gate.lock().await, &self.journal.id);
@@ -177,8 +195,22 @@ impl Live {
         let mut held = self.held.lock();
         held.credentials = Some(credentials);
         if let Some(servers) = mcp_servers.filter(|servers| *servers != held.mcp_servers) {
-            (held.mcp_servers, held.mcp) = (servers, None);
+            held.mcp_servers = servers;
+            held.mcp = None;
         }
+    }
+
+    /// The environment for git and the hook, also when the job has not got its key back after a restart.
+    fn environment(&self, hub: &Hub) -> Env {
+        let held = self.held.lock().credentials.as_ref().map(|credentials| credentials.env.clone());
+        held.unwrap_or_else(|| self.stored_environment(hub).unwrap_or_default().plain)
+    }
+
+    /// A child has one of its own only once it has been continued.
+    fn stored_environment(&self, hub: &Hub) -> Result<StoredEnv> {
+        let stored = |id| hub.services.store.attachment(id, attachment::ENVIRONMENT);
+        let account = self.journal.read(|record| record.account().clone());
+        Ok(stored(&self.journal.id)?.or(stored(&account)?).unwrap_or_default())
     }
 
     /// A token for the next stretch of work, which `cancel` and the daemon's shutdown both set off.
@@ -188,7 +220,7 @@ impl Live {
         cancel
     }
 
-    pub fn has_task(&self) -> bool {
+    fn has_task(&self) -> bool {
         self.held.lock().launched
     }
 

@@ -1,6 +1,6 @@
 //! A session as clients see it.
 
-use px_proto::{Kind, Result, Session, Verdict};
+use px_proto::{Band, Kind, Result, Session, Verdict};
 
 use super::{Hub, Live};
 use crate::clock;
@@ -15,17 +15,31 @@ pub fn view(hub: &Hub, live: &Live) -> Result<Session> {
 }
 
 pub fn describe(hub: &Hub, job: &Record, last_seq: u64) -> Result<Session> {
+    describe_in(present_band(hub), hub, job, last_seq)
+}
+
+pub fn describe_all(hub: &Hub, stored: Vec<Record>) -> Result<Vec<Session>> {
+    let band = present_band(hub);
+    let describe = |record| {
+        let record = hub.freshest(record);
+        describe_in(band, hub, &record, hub.services.store.last_seq(&record.id)?)
+    };
+    stored.into_iter().map(describe).collect()
+}
+
+fn present_band(hub: &Hub) -> Band {
+    Settings::load(&hub.services.home).unwrap_or_default().prices().band(clock::now())
+}
+
+fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Session> {
     let store = &hub.services.store;
     let totals = store.totals(job.bill())?;
     let winner = job.job.winner.as_ref().map(|winner| store.record(winner)).transpose()?;
     let worker = winner.as_ref().filter(|_| job.state.at_rest()).unwrap_or(job);
-    let mut outcome = worker.outcome.clone().filter(|_| worker.state.at_rest()).unwrap_or_default();
+    let outcome = worker.outcome.clone().filter(|_| worker.state.at_rest()).unwrap_or_default();
     let worktree = worker.worktree.as_ref().filter(|worktree| !worktree.discarded && worker.job.attempts.is_empty());
     let made = worker.start_tree.is_some() || !worker.state.at_rest();
     let applied = worker.worktree.as_ref().is_some_and(|worktree| worktree.applied);
-    if winner.is_some() && !applied {
-        outcome.error = outcome.error.or(job.outcome.as_ref().and_then(|own| own.error.clone()));
-    }
     Ok(Session {
         id: job.id.clone(),
         kind: job.kind,
@@ -47,7 +61,7 @@ pub fn describe(hub: &Hub, job: &Record, last_seq: u64) -> Result<Session> {
         unpriced_calls: totals.unpriced_calls,
         tokens: totals.tokens,
         budget: worker.budget,
-        band: Settings::load(&hub.services.home).unwrap_or_default().prices().band(clock::now()),
+        band,
         tests: outcome.tests,
         diffstat: outcome.diffstat,
         waiting: worker.waiting.clone(),

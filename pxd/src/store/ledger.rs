@@ -118,8 +118,10 @@ impl Store {
         self.with(|db| db.execute("UPDATE ledger SET outcome = 'interrupted' WHERE outcome = 'pending'", []).map(drop))
     }
 
-    pub fn last_row(&self) -> Result<u64> {
-        self.with(|db| db.query_row("SELECT coalesce(max(row), 0) FROM ledger", [], |row| row.get(0)))
+    /// The row up to which no request is still in flight.
+    pub fn last_settled_row(&self) -> Result<u64> {
+        let sql = "SELECT coalesce(min(row) FILTER (WHERE outcome = 'pending') - 1, max(row), 0) FROM ledger";
+        self.report(|db| db.query_row(sql, [], |row| row.get(0)))
     }
 
     pub fn held(&self, scope: Scope<'_>) -> Result<Held> {

@@ -102,11 +102,16 @@ fn migrate(db: &mut Connection) -> rusqlite::Result<()> {
 }
 
 fn failure(error: rusqlite::Error) -> Error {
-    let (message, hint) = match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => ("the disk is full", "free some space, then continue with `pxctl send`"),
-        _ => ("px cannot use its database", "`pxctl doctor` checks the disk; what was committed is kept"),
+    let failure = match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => disk_full(),
+        _ => Error::new(ErrorKind::Storage, "px cannot use its database")
+            .hint("`pxctl doctor` checks the disk; what was committed is kept"),
     };
-    Error::new(ErrorKind::Storage, message).detail(error).hint(hint)
+    failure.detail(error)
+}
+
+pub fn disk_full() -> Error {
+    Error::new(ErrorKind::Storage, "the disk is full").hint("free some space, then continue with `pxctl send`")
 }
 
 /// A column of JSON.

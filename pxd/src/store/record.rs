@@ -115,6 +115,8 @@ pub struct Job {
     pub off_peak: bool,
     pub apply: bool,
     pub allow_test_changes: bool,
+    /// Set from a cancel until the session is at rest, so that a restart does not take it up again.
+    pub cancelled: bool,
     /// Cleared once that job has passed.
     pub after: Option<SessionId>,
     /// Cleared once the plan is in hand.

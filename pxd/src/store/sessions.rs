@@ -32,12 +32,26 @@ pub struct Filter {
 
 impl Store {
     pub fn commit(&self, record: &mut Record, batch: &Batch) -> Result<()> {
+        self.transact(batch.durable, |db| write(db, record, batch))
+    }
+
+    /// Stores new sessions, all or none, each with its first events.
+    pub fn insert(&self, sessions: &mut [(Record, Batch)]) -> Result<()> {
+        self.transact(true, |db| sessions.iter_mut().try_for_each(|(record, batch)| write(db, record, batch)))
+    }
+
+    fn transact(&self, durable: bool, writes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+        let commit = |db: &mut Connection| {
+            let transaction = db.transaction()?;
+            writes(&transaction)?;
+            transaction.commit()
+        };
         self.with(|db| {
-            if !batch.durable {
-                return write(db, record, batch);
+            if !durable {
+                return commit(db);
             }
             db.pragma_update(None, "synchronous", "FULL")?;
-            write(db, record, batch).and(db.pragma_update(None, "synchronous", "NORMAL"))
+            commit(db).and(db.pragma_update(None, "synchronous", "NORMAL"))
         })
     }
 
@@ -117,15 +131,14 @@ impl Store {
     }
 }
 
-fn write(db: &mut Connection, record: &mut Record, batch: &Batch) -> rusqlite::Result<()> {
-    let db = db.transaction()?;
+fn write(db: &Connection, record: &mut Record, batch: &Batch) -> rusqlite::Result<()> {
     for (bytes, aside) in &batch.messages {
-        record.cursor.head = Some(transcripts::insert_message(&db, record, bytes, aside)?);
+        record.cursor.head = Some(transcripts::insert_message(db, record, bytes, aside)?);
     }
     if let Some(step) = &batch.step {
-        transcripts::insert_step(&db, record, step)?;
+        transcripts::insert_step(db, record, step)?;
     }
-    batch.events.iter().try_for_each(|event| insert_event(&db, event))?;
+    batch.events.iter().try_for_each(|event| insert_event(db, event))?;
     let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
                ON CONFLICT DO UPDATE SET state = ?5, prefix = ?6, record = ?7";
     db.prepare_cached(sql)?.execute(params![
@@ -137,7 +150,7 @@ fn write(db: &mut Connection, record: &mut Record, batch: &Batch) -> rusqlite::R
         record.cursor.prefix,
         Json(&*record),
     ])?;
-    db.commit()
+    Ok(())
 }
 
 fn insert_event(db: &Connection, event: &Logged) -> rusqlite::Result<()> {

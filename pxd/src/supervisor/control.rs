@@ -37,11 +37,7 @@ pub fn list(hub: &Hub, client: &Client, params: ListParams) -> Result<Vec<Sessio
     let store = &hub.services.store;
     let records =
         store.records(&Filter { repo, kind: params.kind, children: params.children, only_active: false, limit })?;
-    let describe = |record| {
-        let record = hub.freshest(record);
-        session::describe(hub, &record, store.last_seq(&record.id)?)
-    };
-    records.into_iter().map(describe).collect()
+    session::describe_all(hub, records)
 }
 
 pub async fn send(hub: &Arc<Hub>, client: &Client, params: SendParams) -> Result<Sent> {
@@ -76,7 +72,8 @@ pub async fn send(hub: &Arc<Hub>, client: &Client, params: SendParams) -> Result
         keep_environment(hub, &record, &credentials)?;
         let after_seq = live.journal.commit(|change| {
             reopen(change, &settings);
-            (change.endpoint, change.key) = (credentials.endpoint.url().into(), credentials.endpoint.fingerprint());
+            change.endpoint = credentials.endpoint.url().into();
+            change.key = credentials.endpoint.fingerprint();
             let after_seq = deliver(change, prompt);
             change.set_state(State::Running, None);
             after_seq
@@ -90,7 +87,9 @@ pub async fn send(hub: &Arc<Hub>, client: &Client, params: SendParams) -> Result
         }
         let after_seq = live.journal.commit(|change| deliver(change, prompt))?;
         // Saying something else is a way of saying no. Someone may have answered a moment ago.
-        let _ = record.question.map(|question| live.journal.answer(&question.id, Answer::No));
+        if let Some(question) = record.question {
+            let _ = live.journal.answer(&question.id, Answer::No);
+        }
         after_seq
     };
     Ok(Sent { session: session::view(hub, &live)?, after_seq })
@@ -98,26 +97,21 @@ pub async fn send(hub: &Arc<Hub>, client: &Client, params: SendParams) -> Result
 
 /// Whoever continues a session is there to watch it, so it neither queues nor waits for low prices.
 fn reopen(change: &mut Change, settings: &Settings) {
-    (change.outcome, change.undo, change.exchange) = (None, None, Exchange::default());
-    (change.job.detached, change.job.off_peak) = (false, false);
+    change.outcome = None;
+    change.undo = None;
+    change.exchange = Exchange::default();
+    change.job.detached = false;
+    change.job.off_peak = false;
     change.turn_limit = change.cursor.turns.saturating_add(settings.max_turns());
-    change.worktree.iter_mut().for_each(|worktree| worktree.applied = false);
+    if let Some(worktree) = &mut change.worktree {
+        worktree.applied = false;
+    }
 }
 
 /// For a session at rest, this ends its background commands and servers.
 pub async fn cancel(hub: &Hub, id: &SessionId) -> Result<Session> {
     let live = hub.worker(id)?;
-    live.cancel();
-    let gate = live.gate.lock().await;
-    // A `send` may have had the gate, and started new work.
-    live.cancel();
-    if live.at_rest() {
-        live.release().await;
-    } else if !live.has_task() {
-        session::rest(hub, &live, Some(work::Stop::cancelled()));
-    }
-    drop(gate);
-    hub.shutdown.run_until_cancelled(live.journal.until(|record| record.state.at_rest())).await;
+    session::interrupt(hub, &live, work::Stop::cancelled()).await;
     session::view(hub, &*hub.session(id)?)
 }
 

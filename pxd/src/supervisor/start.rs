@@ -49,6 +49,8 @@ pub async fn start(hub: &Arc<Hub>, client: &Client, params: StartParams) -> Resu
             detached: params.detach,
             off_peak: params.off_peak,
             allow_test_changes: params.allow_test_changes,
+            apply: params.apply,
+            after,
             ..Job::default()
         },
         endpoint: credentials.endpoint.url().into(),
@@ -62,26 +64,19 @@ pub async fn start(hub: &Arc<Hub>, client: &Client, params: StartParams) -> Resu
     };
     record.worktree = survey.start.map(|start| worktree(hub, &record, start, params.dirty));
 
-    let mut children = Vec::new();
-    if params.plan_first {
-        let cursor = first_cursor(hub, &settings.prefix(settings.planner_lane()))?;
-        children.push(Record { kind: Kind::Plan, mode: Mode::Plan, cursor, ..child(hub, &record, 0) });
-        record.job.planner = children.first().map(|planner| planner.id.clone());
-    } else if let Some(count) = params.best_of.filter(|&count| count > 1) {
-        children.extend((0..count).map(|attempt| child(hub, &record, attempt)));
-        record.job.attempts = children.iter().map(|attempt| attempt.id.clone()).collect();
-    }
-    (record.job.after, record.job.apply) = (after, params.apply);
+    let children = make_children(hub, &mut record, &params, &settings)?;
 
-    let admit = |record: Record| {
-        survey.recipe.iter().try_for_each(|recipe| store.attach(&record.id, attachment::RECIPE, recipe))?;
-        if record.job.parent.is_none() {
-            keep_environment(hub, &record, &credentials)?;
+    if let Some(recipe) = &survey.recipe {
+        for session in children.iter().chain([&record]) {
+            store.attach(&session.id, attachment::RECIPE, recipe)?;
         }
-        hub.create(record).inspect(|live| live.hold(credentials.clone(), Some(params.mcp_servers.clone())))
-    };
-    let live = admit(record)?;
-    children.into_iter().try_for_each(|child| admit(child).map(drop))?;
+    }
+    keep_environment(hub, &record, &credentials)?;
+    let child_ids: Vec<_> = children.iter().map(|child| child.id.clone()).collect();
+    let live = hub.create_with(record, children)?;
+    for id in child_ids.iter().chain([&live.journal.id]) {
+        hub.session(id)?.hold(credentials.clone(), Some(params.mcp_servers.clone()));
+    }
     if let [first, ..] = survey.left_out.as_slice() {
         let others = match survey.left_out.len() - 1 {
             0 => String::new(),
@@ -149,8 +144,23 @@ fn first_cursor(hub: &Hub, prefix: &Prefix) -> Result<Cursor> {
     Ok(Cursor { model: prefix.model.clone(), prefix: prefix.hash.clone(), ..Cursor::default() })
 }
 
+/// The planner or the attempts that the job asks for.
+fn make_children(hub: &Hub, job: &mut Record, params: &StartParams, settings: &Settings) -> Result<Vec<Record>> {
+    if params.plan_first {
+        let cursor = first_cursor(hub, &settings.prefix(settings.planner_lane()))?;
+        let mut planner = Record { kind: Kind::Plan, mode: Mode::Plan, cursor, ..child(hub, job, 0) };
+        planner.job.after = None;
+        job.job.planner = Some(planner.id.clone());
+        return Ok(vec![planner]);
+    }
+    let count = params.best_of.filter(|&count| count > 1).unwrap_or(0);
+    let attempts: Vec<_> = (0..count).map(|attempt| child(hub, job, attempt)).collect();
+    job.job.attempts = attempts.iter().map(|attempt| attempt.id.clone()).collect();
+    Ok(attempts)
+}
+
 fn child(hub: &Hub, parent: &Record, attempt: u32) -> Record {
-    let job = Job { parent: Some(parent.id.clone()), attempt, ..parent.job.clone() };
+    let job = Job { parent: Some(parent.id.clone()), attempt, apply: false, ..parent.job.clone() };
     let mut child = Record { id: hub.new_id(), job, ..parent.clone() };
     child.worktree = parent.worktree.clone().map(|own| worktree(hub, &child, own.start, own.dirty));
     child

@@ -65,6 +65,9 @@ pub async fn ask(work: &Work, request: Request<'_>) -> Result<Answered, Stop> {
         tracing::warn!(session = %work.journal.id, cause, "asking again");
         work.journal.emit(Event::Retry { attempt: failures + flaws, cause, delay_ms: delay.as_millis() as u64 })?;
         Stop::unless_cancelled(&work.cancel, tokio::time::sleep(delay)).await?;
+        if purpose == Purpose::Turn {
+            work.keep_off_peak()?;
+        }
     }
 }
 
@@ -73,9 +76,13 @@ async fn stream(work: &Work, order: &Order<'_>) -> Result<Receipt, Stop> {
     let unlogged = Mutex::new((String::new(), String::new()));
     let flush = || -> Result<()> {
         let (thought, text) = std::mem::take(&mut *unlogged.lock());
-        let thought = (!thought.is_empty()).then_some(Event::Thought { text: thought });
-        let text = (!text.is_empty()).then_some(Event::Text { text });
-        thought.into_iter().chain(text).try_for_each(|event| work.journal.emit(event))
+        if !thought.is_empty() {
+            work.journal.emit(Event::Thought { text: thought })?;
+        }
+        if !text.is_empty() {
+            work.journal.emit(Event::Text { text })?;
+        }
+        Ok(())
     };
     let mut sending = std::pin::pin!(work.services.meter.send(order, |delta| match delta {
         _ if order.purpose != Purpose::Turn => {}
@@ -147,7 +154,8 @@ fn retry_delay(work: &Work, failure: Failure, failures: u32) -> Result<Duration,
         _ if failures <= RETRIES => Ok(delay),
         _ if work.journal.read(|record| record.job.detached) => {
             let until = clock::millis() + delay.as_millis() as i64;
-            work.journal.set_waiting("outage", failure.error.message, Some(until))?;
+            let message = format!("waiting out an outage: {}", failure.error.message);
+            work.journal.set_waiting("outage", message, Some(until))?;
             Ok(delay)
         }
         _ => Err(Reason::Provider.because(failure.error)),

@@ -109,7 +109,7 @@ impl Journal {
         self.set_state(if in_line { State::Queued } else { State::Waiting }, Some(waiting))
     }
 
-    fn set_state(&self, state: State, waiting: Option<Waiting>) -> Result<()> {
+    pub fn set_state(&self, state: State, waiting: Option<Waiting>) -> Result<()> {
         if self.read(|record| record.state == state && record.waiting == waiting) {
             return Ok(());
         }

@@ -23,6 +23,8 @@ pub struct Meter {
     throttle: Throttle,
     /// Held from reading the budgets to writing the reservation.
     reserving: Mutex<()>,
+    /// Outcomes that the disk would not take yet. No request is sent until it has.
+    unwritten: Mutex<Vec<(u64, Settlement)>>,
     settled: watch::Sender<()>,
 }
 
@@ -69,7 +71,13 @@ struct Reservation<'a> {
 
 impl Meter {
     pub fn new(store: Store) -> Self {
-        Self { store, throttle: Throttle::default(), reserving: Mutex::default(), settled: watch::Sender::new(()) }
+        Self {
+            store,
+            throttle: Throttle::default(),
+            reserving: Mutex::default(),
+            unwritten: Mutex::default(),
+            settled: watch::Sender::new(()),
+        }
     }
 
     /// Makes one attempt. Drop the future to cancel it.
@@ -88,7 +96,10 @@ impl Meter {
         let sampling = Sampling { max_tokens: reservation.max_tokens, ..order.sampling };
         let body = match prompt::request(order.prefix, order.transcript, sampling) {
             Ok(body) => body,
-            Err(error) => return Err(reservation.settle(&unbilled()).err().unwrap_or(error).into()),
+            Err(error) => {
+                reservation.settle(unbilled())?;
+                return Err(error.into());
+            }
         };
         let attempt = deepseek::complete(order.endpoint, body, order.settings.deadlines(), on_delta).await;
         match &attempt.reply {
@@ -100,9 +111,10 @@ impl Meter {
         }
         let (row, at) = (reservation.row, reservation.at);
         let end = settlement(&attempt, &order.prefix.model.id, &prices, at);
-        reservation.settle(&end)?;
+        let (price, cost) = (end.price, end.cost);
+        reservation.settle(end)?;
         let tokens = attempt.usage.and_then(tokens);
-        Ok(Receipt { row, attempt, band: prices.band(at), price: end.price, tokens, cost: end.cost })
+        Ok(Receipt { row, attempt, band: prices.band(at), price, tokens, cost })
     }
 
     /// None when the request would fit but for the reservations of others.
@@ -117,6 +129,7 @@ impl Meter {
         let own = payer.map(|payer| (Scope::Account(&payer.account), payer.budget));
         let daily = order.settings.daily_budget.map(|limit| (Scope::Since(start_of_day(at)), limit));
         let _reserving = self.reserving.lock();
+        self.write_outcomes()?;
         let mut blocked = false;
         for (scope, limit) in own.into_iter().chain(daily) {
             let held = self.store.held(scope)?;
@@ -125,9 +138,7 @@ impl Meter {
             }
             let free = limit.saturating_sub(held.spent + held.pending);
             blocked |= worst(least) > free;
-            let affordable = u128::from(free.saturating_sub(worst(0)).nanos()) * 1_000_000;
-            let affordable = affordable.checked_div(price.output.nanos().into()).unwrap_or(u128::MAX);
-            max_tokens = max_tokens.min(affordable.try_into().unwrap_or(u64::MAX)).max(least);
+            max_tokens = max_tokens.min(affordable_output(free.saturating_sub(worst(0)), price)).max(least);
         }
         if blocked {
             return Ok(None);
@@ -146,6 +157,22 @@ impl Meter {
             reserved: worst(max_tokens),
         })?;
         Ok(Some(Reservation { meter: self, row, at, max_tokens, open: true }))
+    }
+
+    fn record(&self, row: u64, end: Settlement) -> Result<()> {
+        self.unwritten.lock().push((row, end));
+        let written = self.write_outcomes();
+        self.settled.send_replace(());
+        written
+    }
+
+    fn write_outcomes(&self) -> Result<()> {
+        let mut unwritten = self.unwritten.lock();
+        while let Some((row, end)) = unwritten.last() {
+            self.store.settle_call(*row, end)?;
+            unwritten.pop();
+        }
+        Ok(())
     }
 }
 
@@ -177,8 +204,9 @@ impl Payer {
 }
 
 impl Reservation<'_> {
-    fn settle(mut self, end: &Settlement) -> Result<()> {
-        self.meter.store.settle_call(self.row, end).inspect(|()| self.open = false)
+    fn settle(mut self, end: Settlement) -> Result<()> {
+        self.open = false;
+        self.meter.record(self.row, end)
     }
 }
 
@@ -186,12 +214,16 @@ impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         let cancelled = Settlement { outcome: "cancelled", ..Settlement::default() };
         if self.open
-            && let Err(error) = self.meter.store.settle_call(self.row, &cancelled)
+            && let Err(error) = self.meter.record(self.row, cancelled)
         {
-            tracing::warn!(row = self.row, %error, "a ledger row stays pending");
+            tracing::warn!(row = self.row, %error, "a ledger row stays pending for now");
         }
-        self.meter.settled.send_replace(());
     }
+}
+
+fn affordable_output(money: Money, price: Price) -> u64 {
+    let tokens = (u128::from(money.nanos()) * 1_000_000).checked_div(price.output.nanos().into());
+    tokens.and_then(|tokens| tokens.try_into().ok()).unwrap_or(u64::MAX)
 }
 
 fn tokens(usage: pricing::Usage) -> Option<Tokens> {
@@ -206,8 +238,7 @@ fn settlement(attempt: &Attempt, asked_for: &str, prices: &Prices, at: Timestamp
     if attempt.usage.is_none() && attempt.reply.as_ref().is_err_and(|failure| !failure.maybe_billed) {
         return unbilled();
     }
-    let served = attempt.model.as_ref().and_then(|model| prices.price(model, at));
-    let price = served.or_else(|| prices.price(asked_for, at));
+    let price = prices.charged(asked_for, attempt.model.as_deref(), at);
     let counted = attempt.usage.and_then(tokens);
     // What cannot be priced still counts against budgets: as all miss, or at the dearest price known.
     let worst = attempt.usage.map(pricing::Usage::tokens);

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use px_proto::{Context as _, ErrorKind, Result, SessionId};
+use px_proto::{Band, Context as _, Error, ErrorKind, Result, SessionId};
 use tokio_util::sync::CancellationToken;
 
 pub use ask::{Answered, Request, ask};
@@ -22,6 +22,7 @@ pub use meter::{Meter, Order};
 pub use slots::{Slot, Slots};
 pub use stop::{Reason, Stop};
 
+use crate::clock;
 use crate::deepseek::Endpoint;
 use crate::env::Env;
 use crate::exec::Shell;
@@ -80,6 +81,14 @@ impl Work {
         self.journal.read(|record| record.kind == px_proto::Kind::Chat)
     }
 
+    /// Pauses an off-peak job that is about to pay peak prices.
+    pub fn keep_off_peak(&self) -> Result<(), Stop> {
+        if self.journal.read(|record| record.job.off_peak) && self.settings.prices().band(clock::now()) == Band::Peak {
+            return Err(Reason::Peak.because(Error::new(ErrorKind::Other, "peak hours have begun")));
+        }
+        Ok(())
+    }
+
     pub fn in_place(&self) -> bool {
         self.journal.read(|record| record.worktree.is_none())
     }
@@ -112,7 +121,8 @@ impl Services {
         watched: bool,
         cancel: &CancellationToken,
     ) -> Result<Slot<'_>, Stop> {
-        Stop::unless_cancelled(cancel, self.verify_slots.acquire(settings.max_verify(), watched)).await
+        self.verify_slots.set_limit(settings.max_verify());
+        Stop::unless_cancelled(cancel, self.verify_slots.acquire(i64::from(!watched))).await
     }
 }
 

@@ -25,6 +25,8 @@ pub enum Reason {
     After,
     /// The daemon went away during a chat's exchange.
     Interrupted,
+    /// Peak hours have begun. This is a pause: the session waits, and then goes on.
+    Peak,
     Error,
 }
 
@@ -41,6 +43,7 @@ impl Reason {
             Self::Storage => "storage",
             Self::After => "after",
             Self::Interrupted => "interrupted",
+            Self::Peak => "peak",
             Self::Error => "error",
         }
     }
