@@ -6,6 +6,8 @@ mod acp;
 pub mod harness;
 
 mod api;
+mod chaos;
+mod jobs;
 mod nvim;
 mod run;
 mod service;
