@@ -15,3 +15,5 @@ pub use report::{Outcome, Report};
 
 #[cfg(test)]
 mod tests;
+mod watch;
+pub use watch::run_once;

@@ -6,7 +6,7 @@ use super::permission::{self, Leave};
 use super::{Invocation, Outcome, Toolbox, Trouble, output_cap};
 use crate::exec::{Access, Command, Exit};
 use crate::work::Work;
-use crate::{condense, policy};
+use crate::{condense, policy, runners};
 
 const DEFAULT_TIMEOUT_S: u64 = 300;
 const MAX_TIMEOUT_S: u64 = 3_600;
@@ -39,7 +39,8 @@ pub async fn bash(tools: &Toolbox<'_>, call: &Invocation) -> Result<Outcome, Tro
 }
 
 pub fn command(work: &Work, script: String, access: Access) -> Command {
-    let (cwd, env) = (work.bench.workspace.root().into(), work.bench.env.clone());
+    let cwd = work.bench.workspace.root().to_owned();
+    let env = runners::run_once(work.bench.env.clone(), &script, &cwd);
     Command { script, cwd, env, timeout: Duration::from_secs(DEFAULT_TIMEOUT_S), access, pipefail: false }
 }
 

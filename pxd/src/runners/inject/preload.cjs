@@ -1,10 +1,11 @@
-// Loaded into every Node process. Where that is Jest or Vitest, it adds px's reporter to the arguments.
+// Loaded into every Node process. Where that is Jest or Vitest, it adds px's reporter, and turns watching off.
 'use strict';
 const { claim } = require('./run.cjs');
 
 const JEST = /\/(\.bin\/jest|jest(-cli)?\/bin\/jest(\.js)?|react-scripts\/scripts\/test(\.js)?)$/;
 const VITEST = /\/(\.bin\/vitest|vitest\/vitest\.mjs)$/;
 const NO_RUN = /^(-h|--(help|version|init|listTests|showConfig|clearCache))$/;
+const WATCH = /^--(run|watch(All)?(=.*)?)$/;
 
 const [, script = '', ...args] = process.argv;
 
@@ -13,7 +14,8 @@ function runWith(flags) {
   if (!run) return;
   run.emit('start');
   const isBail = (arg) => /^(-b|--bail(=.*)?)$/.test(arg);
-  const kept = args.filter((arg, at) => !isBail(arg) && !(/^\d+$/.test(arg) && isBail(args[at - 1])));
+  const isBailCount = (arg, at) => /^\d+$/.test(arg) && isBail(args[at - 1]);
+  const kept = args.filter((arg, at) => !WATCH.test(arg) && !isBail(arg) && !isBailCount(arg, at));
   kept.splice(kept.includes('--') ? kept.indexOf('--') : kept.length, 0, '--bail=0', ...flags);
   process.argv.splice(2, args.length, ...kept);
 }
@@ -35,9 +37,9 @@ if (process.env.NODE_TEST_CONTEXT) {
   watchForEarlyExit();
 } else if (!args.some((arg) => NO_RUN.test(arg))) {
   if (JEST.test(script)) {
-    runWith([`--testResultsProcessor=${__dirname}/jest.cjs`]);
+    runWith(['--watchAll=false', `--testResultsProcessor=${__dirname}/jest.cjs`]);
   } else if (VITEST.test(script) && !['list', 'bench', 'init', '-v'].includes(args[0])) {
     const usual = args.some((arg) => arg.startsWith('--reporter')) ? [] : ['--reporter=default'];
-    runWith([...usual, `--reporter=${__dirname}/vitest.mjs`]);
+    runWith(['--run', ...usual, `--reporter=${__dirname}/vitest.mjs`]);
   }
 }

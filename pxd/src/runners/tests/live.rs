@@ -143,3 +143,12 @@ fn a_node_test_that_exits_with_zero_is_unfinished() {
 fn a_command_with_no_runner_is_unrecognised() {
     assert_eq!(probed(&[], "cargo --version && node -e '' && echo ok"), (0, vec!["unrecognised".into()]));
 }
+
+#[test]
+fn vitest_and_jest_are_told_not_to_watch() {
+    let echo = "#!/usr/bin/env node\nconst said = process.argv.filter((arg) => /^--(run|watch)/.test(arg)).join();\n\
+        process.exit(said === process.env.WANTED ? 0 : 1);\n";
+    let files = [("node_modules/.bin/vitest", echo), ("node_modules/.bin/jest", echo)];
+    let script = "cd node_modules/.bin && WANTED=--run ./vitest && WANTED=--watchAll=false ./jest --watch";
+    assert_eq!(probed(&files, script).0, 0);
+}
