@@ -12,7 +12,7 @@ use crate::verdict::{self, Run};
 use crate::workspace::TreeId;
 
 /// A red baseline is run twice to find its flaky tests, unless that would keep the user waiting for long.
-const RERUN_WITHIN: Duration = Duration::from_secs(120);
+const RERUN_WITHIN: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Baseline {
@@ -59,7 +59,7 @@ async fn take(site: &Site<'_>, recipe: &Recipe, tree: TreeId, now: &TreeId) -> R
     // The model will run the same commands, and what they write is no more a change then than now.
     litter.retain(|path| !verdict::is_snapshot(path));
     site.blocking(move |workspace, _| workspace.exclude(&litter)).await?;
-    let mut notes = wording::caveats(&trial.run, recipe);
+    let mut notes = wording::caveats(&trial.run, recipe, &verdict::standing(&trial.run).flaky);
     notes.extend(wording::dotenv_left_out(site.checkout(), site.root()).filter(|_| !trial.run.green()));
     Ok(Baseline { tree, notes, output: trial.condensed(site), run: trial.run })
 }

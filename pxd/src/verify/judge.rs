@@ -137,7 +137,7 @@ impl Case<'_> {
         if decision.reason == Reason::Clean {
             output.clear();
         }
-        notes.extend(wording::caveats(&current.run, recipe));
+        notes.extend(wording::caveats(&current.run, recipe, &decision.tests.flaky));
         notes.extend(wording::accepted(&decision).filter(|_| self.allow_test_changes));
         if let Some(error) = Supplies::load(&site.folder()).install_failure.filter(|_| self.manifests_changed) {
             notes.push(wording::failure(error));

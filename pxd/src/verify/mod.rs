@@ -50,13 +50,9 @@ pub struct Site<'a> {
 /// Runs the commands once in the user's checkout. Nothing is compared, and nothing is put back.
 pub async fn check(site: &Site<'_>, recipe: &Recipe) -> Result<Verification> {
     let trial = execute::once(site, recipe).await?;
-    Ok(Verification {
-        verdict: None,
-        green: trial.run.green(),
-        tests: verdict::standing(&trial.run),
-        notes: wording::caveats(&trial.run, recipe),
-        output: trial.condensed(site),
-    })
+    let tests = verdict::standing(&trial.run);
+    let notes = wording::caveats(&trial.run, recipe, &tests.flaky);
+    Ok(Verification { verdict: None, green: trial.run.green(), tests, notes, output: trial.condensed(site) })
 }
 
 impl Site<'_> {

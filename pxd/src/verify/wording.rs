@@ -25,14 +25,14 @@ pub fn status(run: &Run) -> String {
 }
 
 /// What limits the trust that a run deserves.
-pub fn caveats(run: &Run, recipe: &Recipe) -> Vec<String> {
+pub fn caveats(run: &Run, recipe: &Recipe, flaky: &[String]) -> Vec<String> {
     let standing = verdict::standing(run);
     let known: Vec<String> =
         standing.still_failing.into_iter().filter(|name| recipe.known_failures.contains(name)).collect();
     let timed_out = run.steps.iter().find(|step| step.ending == verdict::Ending::TimedOut);
     let notes = [
         standing.exit_code_only.then(|| "px can see only the verify command's exit code, not single tests".into()),
-        listed("flaky, as they passed on a rerun", &standing.flaky),
+        listed("flaky, as they both failed and passed on the same files", flaky),
         listed("known failures, which do not block", &known),
         timed_out.map(|step| {
             format!(
