@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::home::{Home, private_folder};
-use crate::session::Hub;
+use crate::session::{Hub, Trial};
 use crate::store::Store;
 use crate::work::{Meter, Services, Slots};
 use crate::{exec, logging, rpc, supervisor};
@@ -54,8 +54,7 @@ fn run() -> Result<()> {
     logging::start(&home.paths.logs())?;
     let store = Store::open(&home.database())?;
     exec::kill_leftovers(&home.processes());
-    // What an earlier daemon was trying out. Git forgets a worktree whose folder is gone by itself.
-    let _ = fs::remove_dir_all(home.trials());
+    Trial::remove_leftovers(&home);
     let activated = listenfd::ListenFd::from_env().take_unix_listener(0);
     let activated = activated.context(ErrorKind::Config, "systemd passed something that is not a Unix socket")?;
     let own_socket = activated.is_none().then(|| home.paths.socket.clone());

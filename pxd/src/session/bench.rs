@@ -1,7 +1,7 @@
 //! Gets a session's folder ready to work in: the worktree, its setup and the baseline.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -18,7 +18,7 @@ use crate::settings::Settings;
 use crate::store::Record;
 use crate::verify::{self, Baseline, Recipe};
 use crate::work::{Bench, Stop, Work, attachment, blocking};
-use crate::workspace::{CommitId, Repo, Workspace};
+use crate::workspace::{Repo, Workspace};
 
 /// Brings together all that the agent needs.
 pub async fn open_work(
@@ -199,7 +199,7 @@ pub fn trusted_name(repo: &Path) -> String {
     format!("trusted {}", repo.display())
 }
 
-fn command_env(env: &Env, workspace: &Workspace) -> Env {
+pub(super) fn command_env(env: &Env, workspace: &Workspace) -> Env {
     if workspace.in_place() {
         env.clone()
     } else {
@@ -207,7 +207,13 @@ fn command_env(env: &Env, workspace: &Workspace) -> Env {
     }
 }
 
-fn new_bench(home: &Home, settings: &Settings, env: &Env, workspace: Workspace, folder: &Path) -> Result<Bench> {
+pub(super) fn new_bench(
+    home: &Home,
+    settings: &Settings,
+    env: &Env,
+    workspace: Workspace,
+    folder: &Path,
+) -> Result<Bench> {
     let sandbox = Sandbox {
         settings: settings.sandbox.clone(),
         checkout: workspace.repo().root().into(),
@@ -217,40 +223,4 @@ fn new_bench(home: &Home, settings: &Settings, env: &Env, workspace: Workspace, 
     };
     let shell = Arc::new(Shell::new(sandbox, folder, &home.processes())?);
     Ok(Bench { env: command_env(env, &workspace), workspace, shell, cache: home.cache() })
-}
-
-/// A worktree that belongs to no session, for trying the tests in.
-pub struct Trial {
-    pub bench: Bench,
-    folder: PathBuf,
-}
-
-impl Trial {
-    pub async fn new(hub: &Hub, settings: &Settings, env: &Env, repo: &Repo, start: &CommitId) -> Result<Self> {
-        let home = &hub.services.home;
-        let folder = home.trials().join(hub.new_id().as_str());
-        let (repo, start, place) = (repo.clone(), start.clone(), folder.clone());
-        let workspace = blocking(move || {
-            private_folder(&place.join("own"))?;
-            Workspace::create(&repo, &place.join("tree"), None, &start, &place.join("own"))
-        });
-        Ok(Self { bench: new_bench(home, settings, env, workspace.await?, &folder.join("own"))?, folder })
-    }
-
-    /// Runs the recipe's setup.
-    pub async fn prepare(&mut self, env: &Env, recipe: &Recipe, cancel: &CancellationToken) -> Result<()> {
-        verify::prepare(&self.bench.site(cancel), recipe).await?;
-        self.bench.env = command_env(env, &self.bench.workspace);
-        Ok(())
-    }
-
-    pub async fn remove(self) {
-        self.bench.shell.kill_all().await;
-        let folder = self.folder;
-        let removed =
-            self.bench.git(move |workspace| workspace.destroy(None).map(|()| std::fs::remove_dir_all(folder)));
-        if let Err(error) = removed.await {
-            tracing::warn!(%error, "a trial worktree was left behind");
-        }
-    }
 }

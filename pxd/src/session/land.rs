@@ -1,14 +1,15 @@
 //! Brings a result onto the user's branch, verifying it again if that has moved.
 
-use px_proto::{Applied, Error, ErrorKind, Result, Verdict};
+use px_proto::{Applied, Error, ErrorKind, Result, SessionId, Verdict};
 
 use super::conclude::{commit_message, commit_work};
 use super::{Hub, Live, Trial, current_verdict};
 use crate::env::Env;
 use crate::settings::Settings;
+use crate::store::{Outcome, Worktree};
 use crate::verify::{self, Judgement};
 use crate::work::blocking;
-use crate::workspace::{CommitId, Landing, Repo};
+use crate::workspace::{CommitId, Landing, Offer, Repo, Workspace};
 
 /// The caller holds the session's gate.
 pub async fn apply(hub: &Hub, live: &Live, env: &Env, force: bool) -> Result<Applied> {
@@ -20,39 +21,63 @@ pub async fn apply(hub: &Hub, live: &Live, env: &Env, force: bool) -> Result<App
     }
     let workspace = live.workspace(hub, env).await?;
     let verdict = current_verdict(live, &workspace).await?;
-    if !force && !matches!(verdict, Some(Verdict::Passed | Verdict::Review)) {
-        let why = verdict.map_or("its files have not been judged as they are now".into(), |verdict| {
-            format!("its verdict is {verdict}")
-        });
-        return Err(Error::usage(format!("session {id} did not pass"))
-            .detail(why)
-            .hint(format!("go on with `pxctl send {id} '…'`, or take it as it is with `pxctl apply {id} --force`")));
+    if !force {
+        require_pass(id, verdict)?;
     }
     let outcome = live.journal.read(|record| record.outcome.clone()).unwrap_or_default();
-    if outcome.tree.is_none() {
-        commit_work(live, &workspace, &outcome).await?;
-    }
-    let record = live.journal.record();
-    let result =
-        record.worktree.clone().and_then(|worktree| Some((worktree.committed?.0, worktree.start, worktree.dirty)));
-    let (result, start, dirty) = result.ok_or_else(|| Error::usage(format!("session {id} has nothing to apply")))?;
+    let offer = offer(live, &workspace, &outcome).await?;
+    let result = offer.result.clone();
 
     let _one_at_a_time = hub.landing.lock().await;
     let repo = workspace.repo().clone();
-    let landing = blocking(move || Landing::prepare(&repo, &start, &result, dirty)).await?;
+    let landing = blocking(move || Landing::prepare(&repo, &offer)).await?;
     let moved = landing.moved().filter(|_| !force);
     if let Some((theirs, merged)) = &moved {
         let judgement = reverify(hub, live, env, workspace.repo(), theirs, merged).await?;
         if judgement.verdict != Verdict::Passed && Some(judgement.verdict) != verdict {
-            let message = format!("your branch has moved, and merged with it the change is {}", judgement.verdict);
+            let message =
+                format!("your branch has moved, and merged with it the change's verdict is {}", judgement.verdict);
             let hint = format!("nothing was changed; start a new run from here, or `pxctl apply {id} --force`");
             return Err(Error::new(ErrorKind::Conflict, message).detail(judgement.feedback).hint(hint));
         }
     }
-    let message = commit_message(&record, &outcome);
+    let message = commit_message(&live.journal.record(), &outcome);
     let applied = blocking(move || landing.land(&message)).await?;
-    live.journal.commit(|change| change.worktree.iter_mut().for_each(|worktree| worktree.applied = true))?;
+    live.journal.commit(|change| {
+        if let Some(worktree) = &mut change.worktree {
+            worktree.applied = true;
+            worktree.landed = Some(result);
+        }
+    })?;
     Ok(Applied { reverified: moved.is_some(), ..applied })
+}
+
+fn require_pass(id: &SessionId, verdict: Option<Verdict>) -> Result<()> {
+    let why = match verdict {
+        Some(Verdict::Passed | Verdict::Review) => return Ok(()),
+        Some(verdict) => format!("its verdict is {verdict}"),
+        None => "it has no verdict: its files have not been judged as they are now".into(),
+    };
+    Err(Error::usage(format!("session {id} did not pass"))
+        .detail(why)
+        .hint(format!("go on with `pxctl send {id} '…'`, or take it as it is with `pxctl apply {id} --force`")))
+}
+
+/// What was judged. With no verdict, it is all that there is now: edits by hand, and commits on the branch.
+async fn offer(live: &Live, workspace: &Workspace, outcome: &Outcome) -> Result<Offer> {
+    let nothing = || {
+        Error::usage(format!("session {} has nothing to apply", live.journal.id))
+            .hint("`pxctl show` says why it made no change")
+    };
+    let worktree = || live.journal.read(|record| record.own_worktree().cloned()).ok_or_else(nothing);
+    if outcome.tree.is_none() && workspace.root().is_dir() {
+        let (files, branch) = (workspace.clone(), worktree()?.branch);
+        blocking(move || if files.is_behind(&branch)? { files.reattach(&branch) } else { Ok(()) }).await?;
+        commit_work(live, workspace, outcome).await?;
+    }
+    let Worktree { start, committed, landed, dirty, .. } = worktree()?;
+    let (result, _) = committed.ok_or_else(nothing)?;
+    Ok(Offer { start, result, landed, uncommitted: dirty })
 }
 
 /// Judges the merge against the user's branch as it is now, in a worktree of its own.

@@ -7,6 +7,7 @@ mod conclude;
 mod drive;
 mod land;
 mod notify;
+mod trial;
 mod view;
 
 use std::collections::{BTreeMap, HashMap};
@@ -18,10 +19,11 @@ use px_proto::{Error, ErrorKind, Event, Logged, McpServer, Result, SessionId};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use bench::{Trial, open_work, trusted_name};
+pub use bench::{open_work, trusted_name};
 pub use conclude::{commit_work, rest};
 pub use drive::{interrupt, launch};
 pub use land::apply;
+pub use trial::Trial;
 pub use view::{current_verdict, describe, describe_all, view};
 
 use crate::canary::Canaries;

@@ -75,13 +75,18 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
     })
 }
 
-/// A verdict belongs to a tree. This clears it if the files have been edited since.
+/// A verdict belongs to a tree. This clears it if the files have been edited since, or the branch has.
 /// The caller holds the session's gate.
 pub async fn current_verdict(live: &Live, workspace: &Workspace) -> Result<Option<Verdict>> {
     let Some(outcome) = live.journal.read(|record| record.outcome.clone()) else { return Ok(None) };
     let Some(judged) = outcome.tree.filter(|_| workspace.root().is_dir()) else { return Ok(outcome.verdict) };
     let workspace = workspace.clone();
-    if blocking(move || workspace.checkpoint()).await?.tree == judged {
+    let branch = live.journal.read(|record| record.worktree.as_ref().map(|worktree| worktree.branch.clone()));
+    let untouched = blocking(move || {
+        let behind = branch.map_or(Ok(false), |branch| workspace.is_behind(&branch))?;
+        Ok(!behind && workspace.checkpoint()?.tree == judged)
+    });
+    if untouched.await? {
         return Ok(outcome.verdict);
     }
     let notes = vec!["The files were edited after the tests judged them, so the verdict is gone.".into()];

@@ -102,6 +102,8 @@ pub struct Worktree {
     /// What px last put on the branch, with the checkpoint that it was made from.
     pub committed: Option<(CommitId, TreeId)>,
     pub applied: bool,
+    /// The result that was last applied. It stays when the session goes on.
+    pub landed: Option<CommitId>,
     pub discarded: bool,
     /// The ref that keeps the work of a discarded worktree.
     pub saved_as: Option<String>,

@@ -82,8 +82,12 @@ pub async fn start(hub: &Arc<Hub>, client: &Client, params: StartParams) -> Resu
             0 => String::new(),
             count => format!(" and {count} more"),
         };
-        live.journal
-            .notice(format!("your uncommitted work is left out: {first}{others}"), Some("--dirty includes it"))?;
+        let hint = if params.dirty {
+            "--dirty skips large files and nested repositories; `copy` in .px/verify.toml supplies them"
+        } else {
+            "--dirty includes it"
+        };
+        live.journal.notice(format!("your uncommitted work is left out: {first}{others}"), Some(hint))?;
     }
     if !live.at_rest() {
         session::launch(hub, &live);
@@ -126,7 +130,7 @@ fn survey(params: &StartParams, env: &Env) -> Result<Survey> {
         Err(error) if params.kind == Kind::Chat && error.kind == ErrorKind::Verify => None,
         found => Some(found?),
     };
-    let mut left_out = if params.dirty { Vec::new() } else { repo.uncommitted()? };
+    let mut left_out = if params.dirty { repo.beyond_a_snapshot()? } else { repo.uncommitted()? };
     left_out.retain(|path| !path.starts_with(".px/"));
     Ok(Survey { repo, start: Some(start), recipe, left_out })
 }
@@ -171,7 +175,17 @@ pub fn worktree(hub: &Hub, record: &Record, start: CommitId, dirty: bool) -> Wor
     let words = record.title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let slug: String = words.take(4).map(|word| format!("{:.12}-", word.to_lowercase())).collect();
     let (path, branch) = (hub.services.home.worktree(&record.id), format!("px/{slug}{}", record.id));
-    Worktree { path, branch, start, dirty, committed: None, applied: false, discarded: false, saved_as: None }
+    Worktree {
+        path,
+        branch,
+        start,
+        dirty,
+        committed: None,
+        applied: false,
+        landed: None,
+        discarded: false,
+        saved_as: None,
+    }
 }
 
 /// A run may have to go on after a restart, when no client is there. A chat never does.

@@ -46,7 +46,7 @@ impl Workspace {
         }
         locked.memory.forget_head();
         git.call(&["update-ref", "--no-deref", "HEAD", result.as_str()]).run()?;
-        git.call(&["read-tree", "--reset", result.as_str()]).attributes_of(start.as_str()).run()?;
+        git.call(&["read-tree", "--reset", result.as_str()]).without_filters()?.run()?;
         Ok(result)
     }
 
@@ -68,6 +68,15 @@ impl Workspace {
             Some(_) => {}
         }
         git.call(&["symbolic-ref", "HEAD", &name]).run()
+    }
+
+    /// Whether someone has committed changes to `branch` that the worktree lacks.
+    pub fn is_behind(&self, branch: &str) -> Result<bool> {
+        let git = self.own_git()?;
+        let (Some(tip), Some(head)) = (git.commit_of(&format!("refs/heads/{branch}"))?, git.commit_of("HEAD")?) else {
+            return Ok(false);
+        };
+        Ok(!git.is_ancestor(&tip, &head)? && git.tree_of(&tip)? != git.tree_of(&head)?)
     }
 
     /// One commit that reaches all there is: the files, the worktree's HEAD, and `refs`. None if
@@ -176,12 +185,18 @@ impl Workspace {
         let (attributes, others): (Vec<_>, Vec<_>) = written
             .filter(|(_, entry)| entry.mode != SUBMODULE)
             .partition(|(path, _)| path.name() == b".gitattributes");
-        for batch in [others, attributes].iter().filter(|batch| !batch.is_empty()) {
-            batch.iter().try_for_each(|&(path, entry)| store.check_out(entry, &files, path))?;
+        for (batch, filtered) in [(others, true), (attributes, false)] {
+            if batch.is_empty() {
+                continue;
+            }
+            for &(path, entry) in &batch {
+                store.check_out(entry, &files, path)?;
+            }
             let add = index.call(&["update-index", "--add", "--replace", "-z", "--stdin"]).dense();
+            let add = if filtered { add } else { add.without_filters()? };
             add.attributes_of(start.as_str()).paths(batch.iter().map(|&(path, _)| path)).run()?;
         }
-        let tree = index.call(&["write-tree"]).dense().attributes_of(start.as_str()).text()?;
+        let tree = index.call(&["write-tree"]).dense().without_filters()?.text()?;
         disk::remove_all(&scratch).context(ErrorKind::Storage, failed())?;
         Ok(tree)
     }

@@ -111,14 +111,13 @@ impl Workspace {
     pub(super) fn mark(&self, memory: &mut Memory, new: &[RelPath]) -> Result<()> {
         let Some(Head { marked, .. }) = memory.head.as_mut().filter(|_| !self.in_place()) else { return Ok(()) };
         let git = self.git()?;
-        // Writing an index makes git reread recent files, through their filters.
-        let call = |args| git.call(args).attributes_of(self.repo.empty_tree());
+        let call = |args| git.call(args).without_filters();
         let wanted: HashSet<RelPath> = new.iter().take(MAX_MARKED).cloned().collect();
         if !marked.is_subset(&wanted) {
-            call(&["update-index", "--force-remove", "-z", "--stdin"]).paths(marked.difference(&wanted)).run()?;
+            call(&["update-index", "--force-remove", "-z", "--stdin"])?.paths(marked.difference(&wanted)).run()?;
         }
         if !wanted.is_subset(marked) {
-            call(&["add", "--intent-to-add", "--force", "--sparse"]).pathspecs(wanted.difference(marked)).run()?;
+            call(&["add", "--intent-to-add", "--force", "--sparse"])?.pathspecs(wanted.difference(marked)).run()?;
         }
         *marked = wanted;
         Ok(())

@@ -169,8 +169,19 @@ impl Call {
     }
 
     /// Takes attributes, and so filters, from a commit rather than from files that commands can write.
+    /// Git before 2.40 ignores this, so use it only where the files are known to say the same.
     pub fn attributes_of(self, rev: &str) -> Self {
         self.env("GIT_ATTR_SOURCE", rev)
+    }
+
+    /// Switches off every filter, whatever the attributes say. Merely writing an index makes git
+    /// reread recent files through them.
+    pub fn without_filters(mut self) -> Result<Self> {
+        let query = ["config", "-z", "--name-only", "--get-regexp", r"^filter\..*\.(clean|smudge|process|required)$"];
+        for key in self.question(&query).answer()?.unwrap_or_default().split_terminator('\0') {
+            self = self.setting(&format!("{key}="));
+        }
+        Ok(self)
     }
 
     /// Leaves the user's hooks and settings in force.
@@ -181,12 +192,16 @@ impl Call {
     /// Stands in as author or committer where git knows of none.
     pub fn with_identity(mut self) -> Result<Self> {
         for role in ["AUTHOR", "COMMITTER"] {
-            let question = Self::unpinned(&self.cwd, &self.env, &["var", &format!("GIT_{role}_IDENT")]);
-            if !(Self { options: self.options.clone(), ..question }).output()?.status.success() {
+            if !self.question(&["var", &format!("GIT_{role}_IDENT")]).output()?.status.success() {
                 self = self.env(&format!("GIT_{role}_NAME"), "px").env(&format!("GIT_{role}_EMAIL"), "px@localhost");
             }
         }
         Ok(self)
+    }
+
+    /// Another call on the same repository.
+    fn question(&self, args: &[&str]) -> Self {
+        Self { options: self.options.clone(), ..Self::unpinned(&self.cwd, &self.env, args) }
     }
 
     pub fn stdin(self, stdin: Vec<u8>) -> Self {

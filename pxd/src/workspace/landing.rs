@@ -22,6 +22,17 @@ pub struct Landing {
     uncommitted: bool,
 }
 
+/// A session's work: the difference from `start` to `result`.
+#[derive(Debug, Clone)]
+pub struct Offer {
+    pub start: CommitId,
+    pub result: CommitId,
+    /// An earlier result of the same session that was applied.
+    pub landed: Option<CommitId>,
+    /// Whether `start` holds uncommitted work.
+    pub uncommitted: bool,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 struct Position {
     branch: Option<String>,
@@ -29,20 +40,22 @@ struct Position {
 }
 
 impl Landing {
-    /// Merges the difference from `start` to `result` with what the user has. Changes nothing.
-    pub fn prepare(repo: &Repo, start: &CommitId, result: &CommitId, uncommitted: bool) -> Result<Self> {
-        let git = &repo.git;
-        let (base, judged) = (git.tree_of(start)?, git.tree_of(result)?);
-        if base == judged {
-            return Err(Error::usage("there is nothing to apply").detail("the session changed no files"));
-        }
+    /// Merges the offer with what the user has. Changes nothing.
+    pub fn prepare(repo: &Repo, offer: &Offer) -> Result<Self> {
+        let (git, result, uncommitted) = (&repo.git, &offer.result, offer.uncommitted);
         let position = Position::read(git)?;
         let current = if uncommitted { repo.snapshot_dirty()? } else { repo.resolve("HEAD")? };
         let ours = git.tree_of(&current)?;
-        let tree = match () {
-            () if ours == base => judged.clone(),
-            () if git.is_ancestor(result, &current)? => ours.clone(),
-            () => merge(git, [&base, &ours, &judged], &position)?,
+        let start = offer.base(git, &ours, &position);
+        let (base, judged) = (git.tree_of(start)?, git.tree_of(result)?);
+        if base == judged && *start == offer.start {
+            return Err(Error::usage("there is nothing to apply: the session changed no files")
+                .hint("`pxctl discard` removes its worktree"));
+        }
+        let tree = if git.is_ancestor(result, &current)? && base != ours {
+            ours.clone()
+        } else {
+            merge(git, [&base, &ours, &judged], &position)?
         };
         if tree == ours {
             return Err(Error::usage(format!("this change is already applied to {position}"))
@@ -156,6 +169,17 @@ impl Landing {
     }
 }
 
+impl Offer {
+    /// Where the difference starts. If `ours` still has the earlier result, that is the base, or a
+    /// second change to the same lines would conflict with the first.
+    fn base(&self, git: &Git, ours: &str, position: &Position) -> &CommitId {
+        let is_there = |landed: &CommitId| -> Result<bool> {
+            Ok(merge(git, [&git.tree_of(&self.start)?, ours, &git.tree_of(landed)?], position)? == ours)
+        };
+        self.landed.as_ref().filter(|landed| is_there(landed).unwrap_or(false)).unwrap_or(&self.start)
+    }
+}
+
 impl Position {
     /// Fails while the user is in the middle of something that a commit would disturb.
     fn read(git: &Git) -> Result<Self> {
@@ -189,6 +213,9 @@ impl std::fmt::Display for Position {
 
 /// Merges three trees. Stand-in commits make the run's start the base, whatever the real history is.
 fn merge(git: &Git, [base, ours, theirs]: [&str; 3], position: &Position) -> Result<String> {
+    if ours == base || ours == theirs {
+        return Ok(theirs.into());
+    }
     let base = git.commit_tree(base, &[], "base")?;
     let (ours, theirs) = (git.commit_tree(ours, &[&base], "ours")?, git.commit_tree(theirs, &[&base], "theirs")?);
     let call = git.call(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours.0, &theirs.0]);

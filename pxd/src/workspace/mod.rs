@@ -31,7 +31,7 @@ use serde::{Deserialize, Serialize};
 
 pub use checkpoint::Checkpoint;
 pub use git::git_version;
-pub use landing::Landing;
+pub use landing::{Landing, Offer};
 pub use repo::Repo;
 
 use checkpoint::Memory;

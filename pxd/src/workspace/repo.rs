@@ -86,6 +86,13 @@ impl Repo {
         self.snapshot(&self.spare_index()?.0)
     }
 
+    /// What [`Self::snapshot_dirty`] leaves out: large untracked files and nested repositories.
+    pub fn beyond_a_snapshot(&self) -> Result<Vec<String>> {
+        let mut listing = Listing::read(self.git.call(listing::ARGS))?;
+        listing.drop_oversized(self.root());
+        Ok(listing.skipped.iter().map(RelPath::to_string).collect())
+    }
+
     /// Which of these paths git ignores.
     pub fn ignored(&self, paths: &[String]) -> Result<Vec<String>> {
         // The prefix keeps a leading colon from being read as pathspec magic.
@@ -100,15 +107,6 @@ impl Repo {
             Err(error) => return self.git.branch().map(|_| Vec::new()).or(Err(error)),
         };
         Ok(answer.split('\0').filter_map(|path| path.strip_prefix("./")).map(str::to_owned).collect())
-    }
-
-    /// The id of the tree with nothing in it, which every repository knows.
-    pub(super) fn empty_tree(&self) -> &'static str {
-        if self.sha1 {
-            "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
-        } else {
-            "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"
-        }
     }
 
     /// Tracked files that differ from HEAD, in the index or on disk.

@@ -1,7 +1,7 @@
 //! Makes worktrees, keeps them usable, and takes them away.
 
 use std::fs;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -112,6 +112,15 @@ impl Workspace {
         Ok(())
     }
 
+    /// Takes the worktree at `path` off its repository's list, with no need of git or of knowing the repository.
+    pub fn unlist(path: &Path) -> io::Result<()> {
+        let link = read_link_file(path)?;
+        let dir = disk::join(path, link.trim_ascii_end().strip_prefix(b"gitdir: ").unwrap_or_default());
+        // Commands can write that link, so the entry has to lead back here.
+        let listed = dir.parent().is_some_and(|list| list.ends_with("worktrees"));
+        if listed && is_entry_of(&dir, &disk::real(path)) { disk::remove_all(&dir) } else { Ok(()) }
+    }
+
     /// For a worktree whose repository is gone. Its files are then the only copy of the work, so
     /// this succeeds only once the user has taken the folder away.
     pub fn forget(path: &Path) -> Result<()> {
@@ -136,9 +145,7 @@ impl Workspace {
     /// Commands can overwrite `.git`. px never reads it, but the user's git would.
     pub(super) fn repair_link(&self, git: &Git) -> Result<()> {
         let link = [b"gitdir: ", git.dir.as_os_str().as_bytes(), b"\n"].concat();
-        let mut found = Vec::new();
-        let read = disk::open(&self.root.join(".git")).and_then(|file| file.take(1 << 14).read_to_end(&mut found));
-        if read.is_ok() && found == link {
+        if read_link_file(&self.root).is_ok_and(|found| found == link) {
             return Ok(());
         }
         disk::write(&self.root, &RelPath::new(".git"), &mut link.as_slice(), false)
@@ -186,11 +193,20 @@ impl Workspace {
 /// The git directory of the worktree at `path`, by the repository's records, which commands cannot write.
 pub fn registration(repo: &Repo, path: &Path) -> Option<PathBuf> {
     let wanted = disk::real(path);
-    let is_ours = |dir: &PathBuf| {
-        let link = fs::read(dir.join("gitdir")).unwrap_or_default();
-        disk::join(dir, link.trim_ascii_end()).parent().is_some_and(|root| disk::real(root) == wanted)
-    };
-    fs::read_dir(repo.common.join("worktrees")).ok()?.flatten().map(|entry| entry.path()).find(is_ours)
+    let entries = fs::read_dir(repo.common.join("worktrees")).ok()?;
+    entries.flatten().map(|entry| entry.path()).find(|dir| is_entry_of(dir, &wanted))
+}
+
+fn is_entry_of(dir: &Path, real_root: &Path) -> bool {
+    let link = fs::read(dir.join("gitdir")).unwrap_or_default();
+    disk::join(dir, link.trim_ascii_end()).parent().is_some_and(|root| disk::real(root) == real_root)
+}
+
+/// The `.git` file of a worktree.
+fn read_link_file(root: &Path) -> io::Result<Vec<u8>> {
+    let mut link = Vec::new();
+    disk::open(&root.join(".git"))?.take(1 << 14).read_to_end(&mut link)?;
+    Ok(link)
 }
 
 /// Unlike `git worktree prune`, this leaves the user's other worktrees alone.

@@ -21,7 +21,8 @@ impl Finished {
     }
 
     fn prepare(&self) -> Result<Landing> {
-        Landing::prepare(&self.user.repo, &self.start, &self.result, self.dirty)
+        let (start, result) = (self.start.clone(), self.result.clone());
+        Landing::prepare(&self.user.repo, &Offer { start, result, landed: None, uncommitted: self.dirty })
     }
 
     #[track_caller]
@@ -66,9 +67,9 @@ fn only_the_difference_from_another_base_lands() {
     let user = User::new("");
     user.sh("git switch -qc other; echo > other.txt; git add .; git commit -qm Other; git switch -q --detach main");
     let run = user.run_from(user.repo.resolve("other").unwrap());
-    assert_fails(Landing::prepare(&user.repo, &run.start, &run.start, false), &["nothing to apply"]);
+    assert_fails(Landing::prepare(&user.repo, &run.offer(&run.start)), &["nothing to apply"]);
     let result = user.finish(&run, "echo > c.txt");
-    let applied = Landing::prepare(&user.repo, &run.start, &result, false).unwrap().land("Land").unwrap();
+    let applied = Landing::prepare(&user.repo, &run.offer(&result)).unwrap().land("Land").unwrap();
     assert_eq!((applied.branch, applied.reverified), (None, true));
     assert_eq!(user.sh("git diff --name-only main HEAD"), "c.txt");
 }

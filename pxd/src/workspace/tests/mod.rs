@@ -94,6 +94,10 @@ impl User {
 }
 
 impl Run {
+    fn offer(&self, result: &CommitId) -> Offer {
+        Offer { start: self.start.clone(), result: result.clone(), landed: None, uncommitted: false }
+    }
+
     fn remove(&self) -> Result<Option<String>> {
         self.workspace.remove(Some(BRANCH), SAVED, &self.start, &self.start_tree)
     }

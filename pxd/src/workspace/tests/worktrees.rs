@@ -87,7 +87,7 @@ fn other_repository_formats_work() {
         let run = user.run();
         let result = user.finish(&run, "echo new > a; rm b");
         assert_eq!(run.workspace.blob(&run.start_tree, "b").unwrap().unwrap(), b"b\n");
-        Landing::prepare(&user.repo, &run.start, &result, false).unwrap().land("Land").unwrap();
+        Landing::prepare(&user.repo, &run.offer(&result)).unwrap().land("Land").unwrap();
         assert_eq!(user.sh("ls; cat a"), "a\nnew");
         assert_eq!(run.remove().unwrap().as_deref(), Some(SAVED));
     }
@@ -100,7 +100,7 @@ fn what_a_sparse_checkout_leaves_out_is_not_deleted() {
     let run = user.run();
     let result = user.finish(&run, "test ! -e out; echo new > in/x; mkdir extra; echo > extra/z");
     assert_eq!(user.sh_in(&run.workspace, "git status --porcelain"), "");
-    Landing::prepare(&user.repo, &run.start, &result, false).unwrap().land("Land").unwrap();
+    Landing::prepare(&user.repo, &run.offer(&result)).unwrap().land("Land").unwrap();
     assert_eq!(user.sh("test ! -e out; git diff --name-status HEAD^ HEAD; git status -s"), "A\textra/z\nM\tin/x");
 }
 
@@ -146,7 +146,7 @@ fn lfs_files_are_real_in_the_worktree_and_pointers_in_the_commit() {
     let result = user.finish(&run, "cmp big.bin ../repo/big.bin; echo data > new.bin");
     assert_eq!(user.sh("git diff --name-only main px/task"), "new.bin");
     assert!(user.sh("git show px/task:new.bin").starts_with("version https://git-lfs"));
-    Landing::prepare(&user.repo, &run.start, &result, false).unwrap().land("Land").unwrap();
+    Landing::prepare(&user.repo, &run.offer(&result)).unwrap().land("Land").unwrap();
     assert_eq!(user.sh("cat new.bin; rm -r .git/lfs/objects"), "data");
     let trial = Workspace::create(&user.repo, &user.path("trial"), None, &run.start, &user.path("other"));
     assert_fails(trial, &["LFS files are missing", "big.bin"]);

@@ -1,0 +1,67 @@
+//! Worktrees that belong to no session, for trying the tests in.
+
+use std::fs;
+use std::path::PathBuf;
+
+use px_proto::{Context, ErrorKind, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::Hub;
+use super::bench::{command_env, new_bench};
+use crate::env::Env;
+use crate::home::{Home, private_folder};
+use crate::settings::Settings;
+use crate::verify::{self, Recipe};
+use crate::work::{Bench, blocking};
+use crate::workspace::{CommitId, Repo, Workspace};
+
+/// In a trial's folder: the worktree, and what a session would keep in its own folder.
+const TREE: &str = "tree";
+const OWN: &str = "own";
+
+pub struct Trial {
+    pub bench: Bench,
+    folder: PathBuf,
+}
+
+impl Trial {
+    pub async fn new(hub: &Hub, settings: &Settings, env: &Env, repo: &Repo, start: &CommitId) -> Result<Self> {
+        let home = &hub.services.home;
+        let folder = home.trials().join(hub.new_id().as_str());
+        let (repo, start, place) = (repo.clone(), start.clone(), folder.clone());
+        let workspace = blocking(move || {
+            private_folder(&place.join(OWN))?;
+            Workspace::create(&repo, &place.join(TREE), None, &start, &place.join(OWN))
+        });
+        Ok(Self { bench: new_bench(home, settings, env, workspace.await?, &folder.join(OWN))?, folder })
+    }
+
+    /// Runs the recipe's setup.
+    pub async fn prepare(&mut self, env: &Env, recipe: &Recipe, cancel: &CancellationToken) -> Result<()> {
+        verify::prepare(&self.bench.site(cancel), recipe).await?;
+        self.bench.env = command_env(env, &self.bench.workspace);
+        Ok(())
+    }
+
+    pub async fn remove(self) {
+        self.bench.shell.kill_all().await;
+        let folder = self.folder;
+        let removed = self.bench.git(move |workspace| {
+            workspace.destroy(None)?;
+            fs::remove_dir_all(&folder).context(ErrorKind::Storage, format!("cannot delete {}", folder.display()))
+        });
+        if let Err(error) = removed.await {
+            tracing::warn!(%error, "a trial worktree was left behind");
+        }
+    }
+
+    /// Removes the trials of an earlier daemon, from the disk and from their repositories' lists.
+    pub fn remove_leftovers(home: &Home) {
+        for folder in fs::read_dir(home.trials()).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let unlisted = Workspace::unlist(&folder.join(TREE));
+            if let Err(error) = fs::remove_dir_all(&folder).and(unlisted) {
+                tracing::warn!(%error, folder = %folder.display(), "an old trial may be left in part");
+            }
+        }
+    }
+}
