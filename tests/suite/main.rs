@@ -11,3 +11,4 @@ mod jobs;
 mod nvim;
 mod run;
 mod service;
+mod trust;
