@@ -28,6 +28,7 @@ mod deepseek;
 mod exec;
 mod home;
 mod mcp;
+mod route;
 mod store;
 mod userfile;
 mod workspace;

@@ -5,19 +5,19 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
-use px_proto::{Context, Error, ErrorKind, Result};
+use px_proto::{Error, ErrorKind, Result};
 use reqwest::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
-use reqwest::{Certificate, Client, NoProxy, Proxy, RequestBuilder, Response, Url, redirect};
+use reqwest::{Client, RequestBuilder, Response, Url, redirect};
 use sha2::{Digest, Sha256};
 use tokio::time::timeout;
 
 use super::Failure;
-use super::failure::{parse_retry_after, root_cause};
+use super::failure::parse_retry_after;
 use crate::env::Env;
+use crate::route::Route;
 
 pub const DEFAULT_URL: &str = "https://api.deepseek.com";
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_ROUTES: usize = 16;
@@ -43,7 +43,7 @@ impl Endpoint {
                 .hint("copy it again into DEEPSEEK_API_KEY or `pxctl login`"));
         }
         let route = Route::new(&base, env);
-        Ok(Self { base, key: key.into(), proxied: route.proxy.is_some(), client: route.pooled_client()? })
+        Ok(Self { base, key: key.into(), proxied: route.is_proxied(), client: pooled_client(route)? })
     }
 
     pub fn url(&self) -> &str {
@@ -129,91 +129,17 @@ fn parse_base(text: &str) -> Result<Url> {
     Ok(url)
 }
 
-/// All that a connection pool depends on. Endpoints with equal routes share one.
-#[derive(PartialEq)]
-struct Route {
-    /// The variable that names it, and its value.
-    proxy: Option<(&'static str, String)>,
-    no_proxy: String,
-    tls: bool,
-    ca_file: Option<String>,
-}
-
-impl Route {
-    fn new(base: &Url, env: &Env) -> Self {
-        let first = |names: &[&'static str]| names.iter().find_map(|&name| Some((name, env.get(name)?.trim().into())));
-        let https = base.scheme() == "https";
-        let own = if https { ["https_proxy", "HTTPS_PROXY"] } else { ["http_proxy", "HTTP_PROXY"] };
-        let no_proxy: String = first(&["no_proxy", "NO_PROXY"]).map(|(_, list)| list).unwrap_or_default();
-        // reqwest matches the rest of the list, but knows no ports, and its `*` leaves out IP addresses.
-        let address = format!("{}:{}", base.host_str().unwrap_or(""), base.port_or_known_default().unwrap_or(0));
-        let exempt = no_proxy.split(',').map(str::trim).any(|entry| entry == "*" || entry == address);
-        let proxy = first(&own).or_else(|| first(&["all_proxy", "ALL_PROXY"])).filter(|_| !exempt);
-        let tls = https || proxy.as_ref().is_some_and(|(_, url)| url.starts_with("https:"));
-        Self { proxy, no_proxy, tls, ca_file: env.get("SSL_CERT_FILE").filter(|_| tls).map(Into::into) }
+/// Endpoints with equal routes share their connections.
+fn pooled_client(route: Route) -> Result<Client> {
+    static POOL: Mutex<Vec<(Route, Client)>> = Mutex::new(Vec::new());
+    let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, client)) = pool.iter().find(|(known, _)| *known == route) {
+        return Ok(client.clone());
     }
-
-    fn pooled_client(self) -> Result<Client> {
-        static POOL: Mutex<Vec<(Route, Client)>> = Mutex::new(Vec::new());
-        let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, client)) = pool.iter().find(|(route, _)| *route == self) {
-            return Ok(client.clone());
-        }
-        let client = self.client()?;
-        if pool.len() == MAX_ROUTES {
-            pool.remove(0);
-        }
-        pool.push((self, client.clone()));
-        Ok(client)
+    let client = route.client(redirect::Policy::none())?;
+    if pool.len() == MAX_ROUTES {
+        pool.remove(0);
     }
-
-    fn client(&self) -> Result<Client> {
-        install_tls_provider();
-        let mut builder = Client::builder()
-            .user_agent(concat!("px/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .tcp_nodelay(true)
-            .no_proxy();
-        if let Some((name, url)) = &self.proxy {
-            builder = builder.proxy(parse_proxy(name, url)?.no_proxy(NoProxy::from_string(&self.no_proxy)));
-        }
-        if !self.tls {
-            // Plain HTTP must work where there is no certificate store to load.
-            builder = builder.tls_certs_only([]);
-        } else if let Some(path) = &self.ca_file {
-            builder = builder.tls_certs_merge(read_certificates(path)?);
-        }
-        builder.build().map_err(|error| {
-            Error::new(ErrorKind::Config, "cannot set up TLS")
-                .detail(root_cause(&error))
-                .hint("install your system's CA certificates, or set SSL_CERT_FILE")
-        })
-    }
-}
-
-pub(super) fn install_tls_provider() {
-    // It fails only when a provider is installed already.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
-/// The error leaves the value out, as it may hold a password.
-fn parse_proxy(name: &str, url: &str) -> Result<Proxy> {
-    const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
-    let url = if url.contains("://") { Url::parse(url) } else { Url::parse(&format!("http://{url}")) };
-    // reqwest would go round a proxy whose scheme it does not know.
-    url.ok().filter(|url| SCHEMES.contains(&url.scheme())).and_then(|url| Proxy::all(url).ok()).ok_or_else(|| {
-        Error::new(ErrorKind::Config, format!("{name} is not the address of a proxy"))
-            .hint("write it as http://HOST:PORT or socks5://HOST:PORT, or unset it")
-    })
-}
-
-fn read_certificates(path: &str) -> Result<Vec<Certificate>> {
-    let message = format!("cannot read the certificates in {path}");
-    std::fs::read(path)
-        .context(ErrorKind::Config, &message)
-        .and_then(|pem| Certificate::from_pem_bundle(&pem).context(ErrorKind::Config, &message))
-        .map_err(|error| error.hint("point SSL_CERT_FILE at a PEM file, or unset it"))
+    pool.push((route, client.clone()));
+    Ok(client)
 }

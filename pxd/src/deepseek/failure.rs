@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use super::Endpoint;
 
+use crate::route::root_cause;
+
 const MAX_DETAIL_BYTES: usize = 600;
 const TRY_LATER: &str = "try again later; `pxctl doctor` checks the endpoint";
 /// How DeepSeek, llama-server, vLLM, SGLang and OpenRouter say that the prompt is too long.
@@ -210,11 +212,4 @@ pub(super) fn parse_retry_after(value: &str, now: Timestamp) -> Option<Duration>
     }
     let at = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
     Some(at.duration_since(now).try_into().unwrap_or_default())
-}
-
-/// The outer layers of a network error only say that a request failed.
-pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(error.source(), |cause| cause.source());
-    let causes: Vec<_> = causes.map(ToString::to_string).filter(|cause| !cause.starts_with("client error")).collect();
-    if causes.is_empty() { error.to_string() } else { causes.join(": ") }
 }
