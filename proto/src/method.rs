@@ -83,7 +83,7 @@ methods! {
     /// Adds a note to the memory that later sessions start with.
     SessionRemember = "session.remember" (RememberParams) -> Remembered;
     /// Compacts the conversation of a session at rest.
-    SessionCompact = "session.compact" (IdParams) -> Compacted;
+    SessionCompact = "session.compact" (CompactParams) -> Compacted;
     /// Takes the files and conversation of a session at rest back to an earlier turn.
     SessionRewind = "session.rewind" (RewindParams) -> Rewound;
     /// Copies a session into an idle one with a worktree of its own.
@@ -94,7 +94,7 @@ methods! {
     /// Shows what a session changed.
     WorktreeDiff = "worktree.diff" (IdParams) -> Diff;
     /// Runs the verify commands on the files of a session at rest.
-    WorktreeVerify = "worktree.verify" (IdParams) -> Verification;
+    WorktreeVerify = "worktree.verify" (VerifyParams) -> Verification;
     /// Brings a result onto the user's current branch.
     WorktreeApply = "worktree.apply" (ApplyParams) -> Applied;
     /// Saves a session's work under a ref, then removes its worktree and branch.

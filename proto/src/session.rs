@@ -301,6 +301,13 @@ params! {
         pub everywhere: bool,
     }
 
+    pub struct CompactParams {
+        pub id: SessionId,
+        /// What the summary should take care to keep. With this, there is always a summary.
+        #[serde(default)]
+        pub focus: Option<String>,
+    }
+
     /// Give one of `turn`, `exchanges` and `undo`.
     pub struct RewindParams {
         pub id: SessionId,

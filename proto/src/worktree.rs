@@ -3,6 +3,13 @@ use std::path::PathBuf;
 use crate::{SessionId, Tests, Verdict, params, results};
 
 params! {
+    pub struct VerifyParams {
+        pub id: SessionId,
+        /// Run this in place of the session's own commands. It gives no verdict.
+        #[serde(default)]
+        pub command: Option<String>,
+    }
+
     pub struct ApplyParams {
         pub id: SessionId,
         /// Take a result that is neither `passed` nor `review`.

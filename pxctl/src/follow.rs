@@ -91,7 +91,10 @@ impl Follower {
                     self.show(&event, &mut progress, &mut screen);
                     match *event {
                         Event::Question { question: asked } => question = Some(asked),
-                        Event::End { session } => return rested(*session),
+                        Event::End { session } => {
+                            screen.reply(progress.unspoken(&session).unwrap_or_default());
+                            return rested(*session);
+                        }
                         _ => {}
                     }
                 }
@@ -130,7 +133,7 @@ impl Follower {
         }
         let choices = match question.kind {
             QuestionKind::Permission => "Allow it? [y]es, [N]o, [a]lways for these arguments: ",
-            QuestionKind::Plan => "Carry it out? [y]es, [N]o: ",
+            QuestionKind::Plan => "Carry out this plan? [y]es, [N]o, or say what to change: ",
         };
         let step = tokio::select! {
             line = terminal::ask(choices) => {

@@ -4,8 +4,10 @@ mod editor;
 pub mod mentions;
 pub mod slash;
 
-use px_proto::method::{SessionGet, SessionSend};
-use px_proto::{IdParams, Money, Result, SendParams, Session};
+use std::time::Duration;
+
+use px_proto::method::{SessionCancel, SessionGet, SessionSend};
+use px_proto::{Error, IdParams, Money, Result, SendParams, Session};
 
 use self::editor::Editor;
 use self::mentions::Mentions;
@@ -22,6 +24,8 @@ use crate::{exit, input};
 const KEYS: &str = "\
 @path attaches a file, and Tab completes it. Alt+Enter, or \\ then Enter, starts a new line.
 Shift+Tab switches plan mode. Ctrl-R searches the history. Ctrl-C stops an exchange. Ctrl-D leaves.";
+
+const LEAVING: Duration = Duration::from_secs(5);
 
 pub struct Chat {
     client: Client,
@@ -72,6 +76,7 @@ impl Chat {
                 Err(error) => self.complain(&error),
             }
         }
+        self.put_away().await;
         Stream::Err.say(dim(farewell(&self.session)));
         let code = if self.failed && !terminal::is_interactive() { exit::ERROR } else { exit::OK };
         Ok(Report::new(&self.session, "")?.exit(code))
@@ -129,25 +134,40 @@ impl Chat {
         let (id, text, images) = (self.session.id.clone(), message.text, message.images);
         let params = SendParams { id, text, images, budget: self.budget, ..SendParams::default() };
         let sent = self.client.call::<SessionSend>(params).await?;
-        (self.session, self.budget) = (sent.session, None);
+        self.session = sent.session;
+        self.budget = None;
         Ok(Next::Follow(sent.after_seq))
     }
 
     async fn follow(&mut self, after_seq: u64) -> Result<()> {
         self.session = self.follower.follow(&self.session, after_seq).await?;
-        match (self.session.error.clone(), self.session.reason.as_deref()) {
-            (Some(error), _) => self.complain(&error),
-            (None, Some(reason)) => Stream::Err.say(yellow(format!("· stopped ({reason})"))),
-            (None, None) => {}
-        }
-        if self.session.reason.as_deref() == Some("budget") {
-            Stream::Err.say("hint: `/budget USD` allows more");
+        let reason = self.session.reason.clone().unwrap_or_default();
+        match (self.session.error.clone(), reason.as_str()) {
+            // The explanation has just been shown, as the reply.
+            (Some(_), "storm") => self.failed = true,
+            (Some(error), reason) => self.complain(&in_chat_terms(error, reason)),
+            (None, "") => {}
+            (None, "blocked") => Stream::Err.say(yellow("· the goal is blocked; help it on, or `/goal clear`")),
+            (None, reason) => Stream::Err.say(yellow(format!("· stopped ({reason})"))),
         }
         Stream::Err.say(if self.editor.is_some() { String::new() } else { dim(status(&self.session)) });
         Ok(())
     }
 
-    fn complain(&mut self, error: &px_proto::Error) {
+    /// Ends the session's background commands and servers, unless another client has put it to work.
+    async fn put_away(&mut self) {
+        let ended = async {
+            self.refresh().await?;
+            if self.session.state.at_rest() {
+                self.client.call::<SessionCancel>(self.id()).await?;
+            }
+            Ok::<_, Error>(())
+        };
+        // Leaving must work when the daemon does not. It ends them by itself after an hour.
+        _ = tokio::time::timeout(LEAVING, ended).await;
+    }
+
+    fn complain(&mut self, error: &Error) {
         self.failed = true;
         Stream::Err.say(render::error(error));
     }
@@ -179,6 +199,18 @@ impl User for Chat {
         let _screen = Screen::busy(activity);
         self.follower.interrupted().await;
     }
+}
+
+/// The daemon's hints name `pxctl` commands, for which a chat has its own.
+fn in_chat_terms(error: Error, reason: &str) -> Error {
+    let names = |command: &str| error.hint.as_deref().is_some_and(|hint| hint.contains(command));
+    let hint = match reason {
+        "budget" if !names("daily_budget") => "`/budget USD` allows more; then say how to go on",
+        "turns" => "any message goes on from here",
+        "provider" | "context" if names("pxctl rewind") => "`/rewind` takes back the last exchange",
+        _ => return error,
+    };
+    error.hint(hint)
 }
 
 /// Reads a message without the editor. A backslash at the end of a line continues it.

@@ -2,8 +2,8 @@
 
 use px_proto::method::*;
 use px_proto::{
-    Error, IdParams, Lane, Mode, Money, RememberParams, Result, RewindParams, Session, SetGoalParams, SetLaneParams,
-    SetModeParams, Verification,
+    CompactParams, Error, IdParams, Lane, Mode, Money, RememberParams, Result, RewindParams, Session, SetGoalParams,
+    SetLaneParams, SetModeParams, SummaryParams, Verification, VerifyParams,
 };
 
 use super::mentions;
@@ -17,14 +17,14 @@ pub type Command = (&'static str, &'static str, &'static str);
 pub const COMMANDS: &[Command] = &[
     ("plan", "[TEXT]", "switch plan mode on or off, or plan TEXT"),
     ("rewind", "[N | undo]", "take back the last N exchanges, with their changes to files"),
-    ("diff", "", "show what this chat has changed"),
-    ("verify", "", "run the verify commands"),
+    ("diff", "[PATH]", "show what this chat has changed, or only under PATH"),
+    ("verify", "[COMMAND]", "run the verify commands, or COMMAND"),
     ("goal", "[TEXT | clear]", "keep working until TEXT is met, blocked or out of budget"),
     ("remember", "[--everywhere] TEXT", "add a note to this project's memory, or to your own"),
-    ("compact", "", "shorten the conversation"),
+    ("compact", "[FOCUS]", "shorten the conversation, with a summary that keeps FOCUS"),
     ("lane", "[fast | think | max | pro]", "change the model, after quoting the price of the lost cache"),
-    ("cache", "", "draw hits and misses, turn by turn"),
-    ("cost", "", "show what this chat has cost"),
+    ("cache", "[N]", "draw hits and misses, for every turn or the last N"),
+    ("cost", "[day | repo | session | lane]", "show what this chat has cost, or the whole bill in groups"),
     ("budget", "USD", "set what the chat may spend from the next message on"),
     ("help", "", "show this"),
     ("quit", "", "leave; `pxctl chat --continue` resumes"),
@@ -93,14 +93,24 @@ impl<U: User> Slash<'_, U> {
             ("goal", "clear") => self.set_goal(None).await.map(|()| "The goal is cleared.".into())?,
             ("goal", text) => return self.set_goal(Some(text.to_owned())).await.map(|()| Outcome::Send),
             ("rewind", what) => return self.rewind(what).await,
-            ("diff", "") => self.diff().await?,
-            ("verify", "") => verification(&self.patiently::<WorktreeVerify>("verifying").await?),
-            ("compact", "") => progress::compacted(&self.patiently::<SessionCompact>("compacting").await?),
+            ("diff", path) => self.diff(path).await?,
+            ("verify", command) => {
+                let params = VerifyParams { id: self.id().id, command: given(command) };
+                verification(&self.patiently::<WorktreeVerify>("verifying", params).await?)
+            }
+            ("compact", focus) => {
+                let params = CompactParams { id: self.id().id, focus: given(focus) };
+                progress::compacted(&self.patiently::<SessionCompact>("compacting", params).await?)
+            }
             ("remember", text) => self.remember(text).await?,
             ("lane", "") => format!("The lane is {}.", self.session.lane),
             ("lane", lane) => self.set_lane(lane.parse().map_err(Error::usage)?).await?,
-            ("cache", "") => render::cache::report(&self.client.call::<PrefixReport>(self.id()).await?),
+            ("cache", last) => self.cache(last).await?,
             ("cost", "") => session::cost(&self.client.call::<SessionGet>(self.id()).await?),
+            ("cost", by) => {
+                let by = Some(by.parse().map_err(|_| misuse(name))?);
+                render::cost::summary(&self.client.call::<LedgerSummary>(SummaryParams { since: None, by }).await?, by)
+            }
             ("budget", usd) if !usd.is_empty() => {
                 let budget = usd.parse().map_err(Error::usage)?;
                 let text = format!("From your next message on, this chat may spend {budget}.");
@@ -139,13 +149,23 @@ impl<U: User> Slash<'_, U> {
         Ok(Outcome::Rewound { text, prompt })
     }
 
-    async fn diff(&self) -> Result<String> {
-        let diff = self.client.call::<WorktreeDiff>(self.id()).await?;
-        if diff.patch.is_empty() {
-            return Ok("Nothing has changed.".into());
+    async fn diff(&self, path: &str) -> Result<String> {
+        let mut diff = self.client.call::<WorktreeDiff>(self.id()).await?;
+        let path = path.trim_start_matches('@').trim_matches('"');
+        if !path.is_empty() {
+            diff = render::diff::under(&diff, path);
         }
         let cut = if diff.truncated { " (the patch is too long, and was cut)" } else { "" };
-        Ok(format!("{}\n{}{cut}", render::diff::colour(&diff.patch), render::diffstat(diff.diffstat)))
+        Ok(match (diff.patch.as_str(), path) {
+            ("", "") => "Nothing has changed.".into(),
+            ("", path) => format!("Nothing has changed under {path}{cut}."),
+            (patch, _) => format!("{}\n{}{cut}", render::diff::colour(patch), render::diffstat(diff.diffstat)),
+        })
+    }
+
+    async fn cache(&self, last: &str) -> Result<String> {
+        let last = if last.is_empty() { usize::MAX } else { last.parse().map_err(|_| misuse("cache"))? };
+        Ok(render::cache::latest(&self.client.call::<PrefixReport>(self.id()).await?, last))
     }
 
     async fn remember(&self, arguments: &str) -> Result<String> {
@@ -178,10 +198,10 @@ impl<U: User> Slash<'_, U> {
     }
 
     /// Makes a call that takes a while, and that the user can cancel.
-    async fn patiently<M: Method<Params = IdParams>>(&mut self, activity: &str) -> Result<M::Output> {
+    async fn patiently<M: Method>(&mut self, activity: &str, params: M::Params) -> Result<M::Output> {
         let id = self.id();
         tokio::select! {
-            output = self.client.call::<M>(id.clone()) => output,
+            output = self.client.call::<M>(params) => output,
             () = self.user.interrupts(activity) => {
                 self.client.call::<SessionCancel>(id).await?;
                 Err(Error::usage(format!("{activity} was cancelled")))
@@ -192,6 +212,10 @@ impl<U: User> Slash<'_, U> {
     fn id(&self) -> IdParams {
         IdParams { id: self.session.id.clone() }
     }
+}
+
+fn given(arguments: &str) -> Option<String> {
+    (!arguments.is_empty()).then(|| arguments.to_owned())
 }
 
 fn verification(result: &Verification) -> String {
@@ -207,7 +231,7 @@ fn verification(result: &Verification) -> String {
 
 pub fn help<'a>(commands: impl IntoIterator<Item = &'a Command>) -> String {
     let line = |(name, arguments, purpose): &Command| {
-        format!("{} {purpose}\n", bold(format!("{:33}", format!("/{name} {arguments}"))))
+        format!("{} {purpose}\n", bold(format!("{:36}", format!("/{name} {arguments}"))))
     };
     commands.into_iter().map(line).collect()
 }

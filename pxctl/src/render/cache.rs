@@ -8,13 +8,22 @@ use super::{Table, count, hit_rate, price, share, spend};
 const BAR_CELLS: usize = 24;
 
 pub fn report(report: &CacheReport) -> String {
+    latest(report, usize::MAX)
+}
+
+/// Only the last `rows` requests. The rates are still those of the whole session.
+pub fn latest(report: &CacheReport, rows: usize) -> String {
     if report.turns.is_empty() {
         return "No request has been answered yet.".into();
     }
     let longest = report.turns.iter().filter_map(tokens).map(|tokens| tokens.hit + tokens.miss).max().unwrap_or(0);
     let mut table = Table::new(&[">TURN", "█ HIT ░ MISS", ">HIT", ">MISS", ">RATE", ">SO FAR", ">COST", ""]);
+    let (earlier, shown) = report.turns.split_at(report.turns.len().saturating_sub(rows));
     let mut so_far = Tokens::default();
-    for call in &report.turns {
+    for tokens in earlier.iter().filter_map(tokens) {
+        so_far += tokens;
+    }
+    for call in shown {
         let turn = call.turn.filter(|_| call.purpose == Purpose::Turn);
         let label = turn.map_or(call.purpose.to_string(), |turn| turn.to_string());
         let Some(tokens) = tokens(call) else {

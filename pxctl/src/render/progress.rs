@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use px_proto::{Band, Compacted, Event, Mode, Money, Session, Todo, TodoStatus, Tokens, ToolEnded, ToolStarted};
+use px_proto::{
+    Band, Compacted, Event, Mode, Money, QuestionKind, Session, Todo, TodoStatus, Tokens, ToolEnded, ToolStarted,
+};
 
 use super::paint::{bold, dim, green, red, yellow};
 use super::{band, cache, clip, count, diff, hit_rate, indent, plural, session};
@@ -28,13 +30,15 @@ pub struct Progress {
     band: Band,
     /// The tool calls that are under way.
     calls: HashMap<String, String>,
+    /// Whether the last reply ended in words that were shown, and not in a call such as `finish`.
+    spoke_last: bool,
 }
 
 impl Progress {
     pub fn new(session: &Session, detail: Detail) -> Self {
         let Session { turns: turn, tokens, usd, band, .. } = *session;
         let activity = session.waiting.as_ref().map_or(session.state.to_string(), session::waiting);
-        Self { detail, activity, turn, tokens, usd, band, calls: HashMap::new() }
+        Self { detail, activity, turn, tokens, usd, band, calls: HashMap::new(), spoke_last: false }
     }
 
     pub fn status(&self) -> String {
@@ -42,10 +46,20 @@ impl Progress {
         format!("turn {} · cache {rate} · {} · {} · {activity}", self.turn, self.usd, band(self.band))
     }
 
+    /// A chat's exchange that ended in `finish` has its answer in the summary, which is not streamed.
+    pub fn unspoken<'a>(&self, session: &'a Session) -> Option<&'a str> {
+        let finished = self.detail == Detail::Chat && !self.spoke_last && session.reason.is_none();
+        (finished && session.error.is_none()).then_some(&session.summary)
+    }
+
     /// Takes in an event, and returns what it adds to the screen, other than the reply's text.
     pub fn update(&mut self, event: &Event) -> Option<String> {
         self.track(event);
         match event {
+            // The question itself comes next.
+            Event::State { waiting: Some(waiting), .. } if waiting.cause == "answer" && self.detail == Detail::Chat => {
+                None
+            }
             Event::State { waiting, .. } => waiting.as_ref().map(|waiting| yellow(session::waiting(waiting))),
             Event::ToolEnded(ended) => {
                 let call = self.calls.remove(&ended.call).unwrap_or_default();
@@ -53,6 +67,10 @@ impl Progress {
             }
             _ if self.detail == Detail::Quiet => None,
             Event::Prompt { .. } if self.detail == Detail::Chat => None,
+            Event::Question { question } if question.kind == QuestionKind::Plan => {
+                let shown = std::mem::replace(&mut self.spoke_last, true);
+                describe(event).filter(|_| !shown)
+            }
             _ => describe(event),
         }
     }
@@ -65,13 +83,17 @@ impl Progress {
             Event::Phase { name, .. } => self.activity.clone_from(name),
             Event::Turn { turn } => (self.turn, self.activity) = (*turn, "asking the model".into()),
             Event::Thought { .. } => self.activity = "thinking".into(),
-            Event::Text { .. } => self.activity = "writing".into(),
+            Event::Text { .. } => {
+                self.activity = "writing".into();
+                self.spoke_last = true;
+            }
             Event::Usage(usage) => {
                 (self.tokens, self.usd, self.band) = (usage.session_tokens, usage.session_usd, usage.band);
             }
             Event::ToolStarted(ToolStarted { call, name, title, .. }) => {
                 self.activity = clip(&format!("{name} {title}"), 100);
                 self.calls.insert(call.clone(), self.activity.clone());
+                self.spoke_last = false;
             }
             _ => {}
         }

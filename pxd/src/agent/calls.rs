@@ -28,36 +28,11 @@ struct Ready {
 impl Agent<'_> {
     pub(super) async fn answer_calls(&mut self) -> Result<(), Stop> {
         let calls: Vec<_> = self.conversation.transcript.unanswered().iter().map(Invocation::new).collect();
-        let interrupted = self.work.journal.read(|record| record.exchange.started.clone());
         let (mut ready, mut stop) = (HashMap::new(), None);
         for (index, call) in calls.iter().enumerate() {
             if !ready.contains_key(&call.id) {
-                let (at, began) = (clock::millis(), Instant::now());
-                let mut batch = vec![call];
-                let skipped = if interrupted.contains(&call.id) {
-                    Some(INTERRUPTED)
-                } else if stop.is_some() || self.work.cancel.is_cancelled() {
-                    Some("not run: the work was stopped")
-                } else {
-                    self.work.journal.read(|record| record.outcome.is_some()).then_some("not run: it came after finish")
-                };
-                let ran = match skipped {
-                    Some(why) => Ok(vec![(Outcome::error(why), None)]),
-                    None => {
-                        batch.extend(
-                            self.companions(call, &calls[index + 1..]).filter(|other| !ready.contains_key(&other.id)),
-                        );
-                        self.run_together(&batch).await
-                    }
-                };
-                let results = ran.unwrap_or_else(|cause| {
-                    let why = format!("interrupted: {}", stop.insert(cause).error.message);
-                    batch.iter().map(|_| (Outcome::error(why.clone()), None)).collect()
-                });
-                let ms = began.elapsed().as_millis() as u64;
-                for (call, (result, finish)) in batch.iter().zip(results) {
-                    ready.insert(call.id.clone(), Ready { result, finish, at, ms });
-                }
+                let later: Vec<_> = calls[index + 1..].iter().filter(|later| !ready.contains_key(&later.id)).collect();
+                ready.extend(self.answer(call, &later, &mut stop).await);
             }
             if let Some(ready) = ready.remove(&call.id) {
                 self.record_result(call, ready)?;
@@ -69,19 +44,56 @@ impl Agent<'_> {
         stop.map_or(Ok(()), Err)
     }
 
+    /// The results, by id, of `call` and of the `later` calls that run with it. What stops the work goes in `stop`.
+    async fn answer(
+        &mut self,
+        call: &Invocation,
+        later: &[&Invocation],
+        stop: &mut Option<Stop>,
+    ) -> Vec<(String, Ready)> {
+        let (at, began) = (clock::millis(), Instant::now());
+        let mut batch = vec![call];
+        let ran = match self.why_not_run(call, stop.is_some()) {
+            Some(why) => Ok(vec![(Outcome::error(why), None)]),
+            None => {
+                batch.extend(self.companions(call, later));
+                self.run_together(&batch).await
+            }
+        };
+        let results = ran.unwrap_or_else(|cause| {
+            let why = format!("interrupted: {}", cause.error.message);
+            *stop = Some(cause);
+            batch.iter().map(|_| (Outcome::error(why.clone()), None)).collect()
+        });
+        let ms = began.elapsed().as_millis() as u64;
+        let results = batch.iter().zip(results);
+        results.map(|(call, (result, finish))| (call.id.clone(), Ready { result, finish, at, ms })).collect()
+    }
+
+    fn why_not_run(&self, call: &Invocation, stopped: bool) -> Option<&'static str> {
+        self.work.journal.read(|record| {
+            if record.exchange.started.contains(&call.id) {
+                Some(INTERRUPTED)
+            } else if stopped || self.work.cancel.is_cancelled() {
+                Some("not run: the work was stopped")
+            } else {
+                record.outcome.is_some().then_some("not run: it came after finish")
+            }
+        })
+    }
+
     /// The later calls that run with this one: the reads straight after a read, or the other edits
     /// to the same file up to the next call that could change it by other means.
-    fn companions<'c>(&self, call: &Invocation, later: &'c [Invocation]) -> std::vec::IntoIter<&'c Invocation> {
-        let found: Vec<_> = match (call.effect(), self.tools.target(call)) {
-            (Effect::Reads, _) => later.iter().take_while(|other| other.effect() == Effect::Reads).collect(),
+    fn companions<'c>(&self, call: &Invocation, later: &[&'c Invocation]) -> Vec<&'c Invocation> {
+        let later = later.iter().copied();
+        match (call.effect(), self.tools.target(call)) {
+            (Effect::Reads, _) => later.take_while(|other| other.effect() == Effect::Reads).collect(),
             (Effect::Edits(_), file @ Some(_)) => later
-                .iter()
                 .take_while(|other| !matches!(other.effect(), Effect::Writes | Effect::Finishes))
                 .filter(|other| matches!(other.effect(), Effect::Edits(_)) && self.tools.target(other) == file)
                 .collect(),
             _ => Vec::new(),
-        };
-        found.into_iter()
+        }
     }
 
     async fn run_together(&mut self, batch: &[&Invocation]) -> Result<Vec<(Outcome, Option<Finish>)>, Stop> {
@@ -91,7 +103,9 @@ impl Agent<'_> {
             self.conversation.step.tree_before = Some(self.checkpoints.before_writes().await?);
         }
         self.work.journal.commit(|change| {
-            batch.iter().for_each(|call| change.emit(Event::ToolStarted(self.tools.describe(call))));
+            for call in batch {
+                change.emit(Event::ToolStarted(self.tools.describe(call)));
+            }
             if writes {
                 change.exchange.started.extend(batch.iter().map(|call| call.id.clone()));
                 change.save_step(self.conversation.step.clone());
@@ -127,7 +141,9 @@ impl Agent<'_> {
         let ended = ToolEnded { call: call.id.clone(), ok, note, output, change: result.change.take(), ms };
         Ok(self.conversation.add_result(&self.work.journal, &call.id, result, |change| {
             change.emit(Event::ToolEnded(ended));
-            finish.into_iter().for_each(|finish| finish.take_effect(change));
+            if let Some(finish) = finish {
+                finish.take_effect(change);
+            }
         })?)
     }
 }

@@ -43,7 +43,9 @@ impl<'a> Checkpoints<'a> {
             (work.bench.workspace.clone(), work.services.store.clone(), work.journal.id.clone());
         self.running = Some(tokio::task::spawn_blocking(move || {
             let checkpoint = workspace.checkpoint()?;
-            closes_step.iter().try_for_each(|&step| store.set_tree_after(&id, step, &checkpoint.tree))?;
+            if let Some(step) = closes_step {
+                store.set_tree_after(&id, step, &checkpoint.tree)?;
+            }
             Ok(checkpoint)
         }));
     }

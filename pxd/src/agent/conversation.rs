@@ -12,6 +12,8 @@ use crate::work::{Change, Journal};
 
 /// How many images one prompt may carry.
 pub const MAX_IMAGES: usize = 8;
+/// Stands where the model's reply would, between two messages of the user's.
+pub const NO_REPLY: &str = "[px: interrupted before a reply]";
 /// What the service wraps around the tools and the system text.
 const TEMPLATE_TOKENS: u64 = 300;
 
@@ -31,7 +33,9 @@ impl Conversation {
         let (mut transcript, mut seen, mut words) = (Transcript::default(), Seen::default(), Vec::new());
         for (bytes, aside) in store.messages(&record.id, &record.cursor)? {
             transcript.push_stored(&bytes)?;
-            aside.sights.iter().for_each(|sight| seen.apply(sight));
+            for sight in &aside.sights {
+                seen.apply(sight);
+            }
             words.extend(aside.words);
         }
         let step = store.steps(&record.id, &record.cursor)?.pop().unwrap_or_default();
@@ -53,7 +57,7 @@ impl Conversation {
         // Without a reply, the next message would be rendered into the same user turn, and so the
         // next prompt would not extend the last.
         if record.cursor.asking {
-            conversation.add_own_message(journal, "[px: interrupted before a reply]", None)?;
+            conversation.add_own_message(journal, NO_REPLY, None)?;
         }
         Ok(conversation)
     }
@@ -98,7 +102,9 @@ impl Conversation {
             change.inbox.drain(..words.len());
             let cursor = &mut change.cursor;
             cursor.notes.drain(..self.step.before.notes.len());
-            (cursor.told, cursor.asking, cursor.steps) = (status.digest(), true, cursor.steps + 1);
+            cursor.told = status.digest();
+            cursor.asking = true;
+            cursor.steps += 1;
             if let Some(bytes) = bytes {
                 change.append(bytes, Aside { words, sights: Vec::new() });
             }
@@ -134,13 +140,19 @@ impl Conversation {
         self.add_own_message(journal, text, Some(Event::Text { text: format!("{text}\n") }))
     }
 
+    /// An assistant message that px wrote.
+    pub fn own_message(&self, text: &str) -> Message {
+        Message::Assistant { text: text.into(), reasoning: self.prefix.model.reasoning(""), calls: Vec::new() }
+    }
+
     fn add_own_message(&mut self, journal: &Journal, text: &str, event: Option<Event>) -> Result<()> {
-        let reasoning = self.prefix.model.reasoning("");
-        let bytes = self.transcript.push(Message::Assistant { text: text.into(), reasoning, calls: Vec::new() })?;
+        let bytes = self.transcript.push(self.own_message(text))?;
         journal.commit(|change| {
             change.append(bytes, Aside::default());
             change.cursor.asking = false;
-            event.into_iter().for_each(|event| change.emit(event));
+            if let Some(event) = event {
+                change.emit(event);
+            }
         })
     }
 
@@ -174,7 +186,8 @@ impl Conversation {
             for bytes in self.transcript.stored() {
                 change.append(bytes.into(), inherited.take().unwrap_or_default());
             }
-            (change.cursor.told, change.cursor.asking) = (Status::default(), false);
+            change.cursor.told.mark_stale();
+            change.cursor.asking = false;
             also(change);
         })
     }
@@ -191,7 +204,9 @@ impl Conversation {
             }
         }
         self.restart(journal, Transcript::of(messages)?, |change| {
-            (change.cursor.model, change.cursor.prefix) = (prefix.model.clone(), prefix.hash.clone());
+            change.cursor.model = prefix.model.clone();
+            change.cursor.prefix = prefix.hash.clone();
+            change.cursor.window = None;
         })?;
         self.prefix = prefix;
         Ok(())

@@ -15,7 +15,7 @@ pub use conversation::{Conversation, MAX_IMAGES};
 use crate::deepseek::{Flaw, Reply};
 use crate::prompt::Sampling;
 use crate::settings::CanaryPolicy;
-use crate::store::{Outcome, Prompt};
+use crate::store::{Outcome, Record};
 use crate::tools::{self, Toolbox};
 use crate::work::{Answered, Reason, Request, Stop, Work, ask};
 use checkpoints::Checkpoints;
@@ -23,6 +23,9 @@ use status::Reporter;
 use storm::Storm;
 
 const NUDGE: &str = "You made no tool call. Go on with the task, or call finish if it is done.";
+const PLAN_NUDGE: &str =
+    "Nobody is there to approve a plan. When it is ready, switch to edit with use, and carry it out.";
+const APPROVED: &str = "The user approves the plan. Carry it out.";
 const GOAL_NUDGE: &str = "The goal stands. Go on with it. Call finish once it is met, or to say what blocks it.";
 const CUT: &str = "Your reply hit the output limit, so its calls were not run. Work in smaller pieces.";
 /// Replies in a row without a call, after which a goal counts as blocked.
@@ -93,7 +96,10 @@ impl Agent<'_> {
         loop {
             compact::if_needed(self.work, &mut self.conversation, overflows).await?;
             match self.ask().await {
-                Err(stop) if stop.reason == Reason::Context && overflows < compact::ATTEMPTS => overflows += 1,
+                Err(stop) if stop.reason == Reason::Context && overflows < compact::ATTEMPTS => {
+                    compact::learn_window(self.work, &stop.error)?;
+                    overflows += 1;
+                }
                 answered => return answered,
             }
         }
@@ -106,7 +112,7 @@ impl Agent<'_> {
         }
         // A request that got no reply is sent again byte for byte.
         if !work.journal.read(|record| record.cursor.asking) {
-            let (status, notes) = self.reporter.status(work, &self.conversation).await?;
+            let (status, notes) = self.reporter.status(work, &self.conversation)?;
             self.conversation.prepare_request(&work.journal, self.reporter.project(), &status, notes)?;
         }
         let record = work.journal.record();
@@ -132,20 +138,11 @@ impl Agent<'_> {
             let exchange = &mut change.exchange;
             exchange.full_misses = if full_miss { exchange.full_misses + 1 } else { 0 };
             exchange.idle_replies = if idle { exchange.idle_replies + 1 } else { 0 };
-            let idle_replies = exchange.idle_replies;
-            let has_goal = change.goal.is_some() && change.mode == Mode::Edit;
-            match change.kind {
-                _ if cut => change.cursor.notes.push(CUT.into()),
-                _ if !idle || !change.inbox.is_empty() => {}
-                Kind::Run if idle_replies > 1 => return true,
-                Kind::Run => change.cursor.notes.push(NUDGE.into()),
-                Kind::Chat if has_goal && idle_replies < GOAL_PATIENCE => change.cursor.notes.push(GOAL_NUDGE.into()),
-                Kind::Chat | Kind::Plan => {
-                    let reason = has_goal.then(|| "blocked".into());
-                    change.outcome = Some(Outcome { summary: summary.clone(), reason, ..Outcome::default() });
-                }
+            if cut {
+                change.cursor.notes.push(CUT.into());
             }
-            false
+            // A message that has just come gives the model something to answer anyway.
+            idle && change.inbox.is_empty() && answer_idle_reply(change, &summary)
         })?;
         if counts_as_finish {
             self.checkpoints.settle().await?;
@@ -174,12 +171,31 @@ impl Agent<'_> {
             return Ok(false);
         }
         journal.commit(|change| {
-            (change.mode, change.outcome) = (Mode::Edit, None);
+            change.mode = Mode::Edit;
+            change.outcome = None;
+            change.exchange.idle_replies = 0;
+            change.cursor.notes.push(APPROVED.into());
             change.emit(Event::Mode { mode: Mode::Edit });
-            change.inbox.push(Prompt { text: "The plan is approved. Carry it out.".into(), images: Vec::new() });
         })?;
         Ok(true)
     }
+}
+
+/// Nudges the model or ends the exchange, after a reply with no call. True if it counts as `finish`.
+fn answer_idle_reply(record: &mut Record, text: &str) -> bool {
+    let in_a_row = record.exchange.idle_replies;
+    let has_goal = record.goal.is_some() && record.mode == Mode::Edit;
+    match record.kind {
+        Kind::Run if in_a_row > 1 => return true,
+        Kind::Run if record.mode == Mode::Plan => record.cursor.notes.push(PLAN_NUDGE.into()),
+        Kind::Run => record.cursor.notes.push(NUDGE.into()),
+        Kind::Chat if has_goal && in_a_row < GOAL_PATIENCE => record.cursor.notes.push(GOAL_NUDGE.into()),
+        Kind::Chat | Kind::Plan => {
+            let reason = has_goal.then(|| "blocked".into());
+            record.outcome = Some(Outcome { summary: text.into(), reason, ..Outcome::default() });
+        }
+    }
+    false
 }
 
 fn is_numbered(text: &str) -> bool {

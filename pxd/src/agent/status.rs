@@ -14,7 +14,7 @@ use crate::verify::Baseline;
 use crate::work::{Work, attachment};
 
 const MCP_TOOLS: &str = "MCP tools (call one with use)";
-/// How long a new session waits for its servers. One that is later still is announced in Zone C.
+/// How long a session waits for its servers. One that is later still is announced in Zone C.
 const MCP_PATIENCE: Duration = Duration::from_secs(3);
 const FEW_TURNS: u32 = 5;
 
@@ -30,10 +30,12 @@ pub struct Reporter {
 impl Reporter {
     pub async fn new(work: &Work) -> Result<Self> {
         let (store, record) = (&work.services.store, work.journal.record());
+        // Servers also start afresh after a rest, and the model need not hear that they were briefly away.
+        work.cancel.run_until_cancelled(work.mcp.ready(MCP_PATIENCE)).await;
         let project = match store.attachment(&record.id, attachment::PROJECT)? {
             Some(project) => project,
             None => {
-                let project = gather(work, &work.settings, MCP_PATIENCE).await?;
+                let project = gather(work, &work.settings)?;
                 store.attach(&record.id, attachment::PROJECT, &project)?;
                 project
             }
@@ -51,36 +53,39 @@ impl Reporter {
     }
 
     /// The whole status, and the notes that are said once.
-    pub async fn status(&mut self, work: &Work, conversation: &Conversation) -> Result<(Status, Vec<String>)> {
+    pub fn status(&mut self, work: &Work, conversation: &Conversation) -> Result<(Status, Vec<String>)> {
         let (record, now) = (work.journal.record(), clock::now());
         let mut status = Status::default();
         status.set("directory", record.root().display().to_string());
-        self.branch.iter().for_each(|branch| status.set("branch", branch));
+        if let Some(branch) = &self.branch {
+            status.set("branch", branch);
+        }
         status.set("clock", now.strftime("%Y-%m-%d %H:00 UTC").to_string());
         status.set("prices", if work.settings.prices().band(now) == Band::Peak { "peak" } else { "off-peak" });
         status.set("mode", mode(&record));
-        record.cursor.verified.iter().chain(&self.baseline).take(1).for_each(|text| status.set(VERIFY, text));
-        record.goal.iter().for_each(|goal| status.set("goal", goal));
+        if let Some(verified) = record.cursor.verified.as_ref().or(self.baseline.as_ref()) {
+            status.set(VERIFY, verified);
+        }
+        if let Some(goal) = &record.goal {
+            status.set("goal", goal);
+        }
         if !record.cursor.todos.is_empty() {
             status.set(TODOS, checklist(&record.cursor.todos));
         }
-        let spent = work.services.store.held(Scope::Account(record.account()))?.spent;
-        let percent = u128::from(spent.nanos()) * 100 / u128::from(record.budget.nanos().max(1));
-        let step = [90, 75, 50, 25].into_iter().find(|&step| percent >= step);
-        status.set(
-            "budget",
-            format!("{}{}", record.budget, step.map_or(String::new(), |step| format!(", {step}% spent"))),
-        );
+        status.set("budget", budget(work, &record)?);
         if record.turn_limit.saturating_sub(record.cursor.turns) <= FEW_TURNS && !conversation.transcript.is_empty() {
             status.set("turns", format!("at most {FEW_TURNS} left"));
         }
 
         if let Ok(settings) = Settings::load(&work.services.home)
-            && let Ok(current) = gather(work, &settings, Duration::ZERO).await
+            && let Ok(current) = gather(work, &settings)
         {
             self.current = current;
         }
         self.project.report_changes(&self.current, &mut status);
+        for failure in work.mcp.take_failures() {
+            work.journal.notice(failure, Some("the session goes on without it; a call to it tries again"))?;
+        }
 
         let finished = work.bench.shell.take_finished().into_iter();
         let notes =
@@ -89,12 +94,20 @@ impl Reporter {
     }
 }
 
-async fn gather(work: &Work, settings: &Settings, patience: Duration) -> Result<Project> {
+fn gather(work: &Work, settings: &Settings) -> Result<Project> {
     let mut project = work.sources().project(settings)?;
-    if !work.mcp.is_empty() {
-        project.set(MCP_TOOLS, &work.mcp.index(patience).await);
-    }
+    project.set(MCP_TOOLS, &work.mcp.index());
     Ok(project)
+}
+
+/// In coarse steps, so that it seldom has to be said again.
+fn budget(work: &Work, record: &Record) -> Result<String> {
+    let spent = work.services.store.held(Scope::Account(record.account()))?.spent;
+    let percent = u128::from(spent.nanos()) * 100 / u128::from(record.budget.nanos().max(1));
+    Ok(match [90, 75, 50, 25].into_iter().find(|&step| percent >= step) {
+        Some(step) => format!("{}, {step}% spent", record.budget),
+        None => record.budget.to_string(),
+    })
 }
 
 fn mode(record: &Record) -> &'static str {

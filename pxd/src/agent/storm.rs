@@ -11,9 +11,9 @@ use crate::tools::{Invocation, Outcome, one_line};
 use crate::work::{Reason, Stop};
 
 const REPEATS: usize = 3;
-const LONGEST_CIRCLE: usize = 4;
+const LONGEST_CIRCLE: usize = 8;
 /// Calls that succeed get longer to show that they lead nowhere.
-const CIRCLING_CALLS: usize = REPEATS * LONGEST_CIRCLE;
+const CIRCLING_CALLS: usize = 12;
 
 /// What differs between two runs of the same failure: durations, addresses and px's own notes.
 static NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -55,10 +55,11 @@ impl Storm {
 
     fn push(&mut self, seen: Seen) {
         self.recent.push_front(seen);
-        self.recent.truncate(CIRCLING_CALLS);
+        self.recent.truncate(REPEATS * LONGEST_CIRCLE);
         let storm = (1..=LONGEST_CIRCLE).find(|&period| {
             let failing = self.recent.iter().take(period).all(|seen| seen.error.is_some());
-            self.repeats(period, if failing { period * REPEATS } else { CIRCLING_CALLS })
+            let fewest = if failing { 0 } else { CIRCLING_CALLS };
+            self.repeats(period, fewest.max(period * REPEATS))
         });
         if let Some(period) = storm {
             self.found.get_or_insert_with(|| self.recent.iter().take(period).rev().cloned().collect());
@@ -118,6 +119,7 @@ mod tests {
         assert_eq!(stops_at("aAAA"), Some(4));
         assert_eq!(stops_at("ABABAB"), Some(6));
         assert_eq!(stops_at("aTbTaTbTaTbT"), Some(12));
+        assert_eq!(stops_at("abcdeTabcdeTabcdeT"), Some(18));
         assert_eq!(stops_at("AAbAAcAAdAAeAA"), None);
         assert_eq!(stops_at("aTbTcTdTeTfTgT"), None);
     }

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use px_proto::McpServer;
 use serde_json::Value;
@@ -40,21 +41,25 @@ impl Servers {
         Self(configs.into_iter().map(start).collect())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// Waits up to `patience` for every server to start or fail to.
+    pub async fn ready(&self, patience: Duration) {
+        _ = tokio::time::timeout(patience, join_all(self.0.values().map(Server::started))).await;
     }
 
-    /// One line a tool, in order, after giving the servers up to `wait` to start.
-    pub async fn index(&self, wait: Duration) -> String {
+    /// One line a tool, in order.
+    pub fn index(&self) -> String {
         let room = render::INDEX_BYTES / self.0.len().max(1);
-        let sections = self.0.iter().map(|(name, server)| async move {
-            match tokio::time::timeout(wait, server.started()).await {
-                Ok(Ok(connection)) => render::index(name, &connection.tools(), room),
-                Ok(Err(_)) => format!("{name}: failed to start; describe it to try again"),
-                Err(_) => format!("{name}: still starting; describe it to list its tools"),
-            }
+        let sections = self.0.iter().map(|(name, server)| match server.started().now_or_never() {
+            Some(Ok(connection)) => render::index(name, &connection.tools(), room),
+            Some(Err(_)) => format!("{name}: failed to start; describe it to try again"),
+            None => format!("{name}: still starting; describe it to list its tools"),
         });
-        join_all(sections).await.join("\n")
+        sections.collect::<Vec<_>>().join("\n")
+    }
+
+    /// Why servers did not start, for the user. Each server is reported once.
+    pub fn take_failures(&self) -> Vec<String> {
+        self.0.values().filter_map(Server::take_failure).collect()
     }
 
     /// The tools that a server has now, or the description and schema of `server.tool`.

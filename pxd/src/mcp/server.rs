@@ -1,5 +1,6 @@
 //! One configured server, which is started again when it is needed and has died.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::FutureExt;
@@ -20,16 +21,24 @@ pub struct Server {
     name: String,
     launch: Launch,
     attempt: Mutex<Attempt>,
+    failure_reported: AtomicBool,
 }
 
 impl Server {
     pub fn start(name: String, launch: Launch) -> Self {
-        Self { attempt: Mutex::new(attempt(&name, &launch)), name, launch }
+        Self { attempt: Mutex::new(attempt(&name, &launch)), name, launch, failure_reported: AtomicBool::new(false) }
     }
 
     /// How the latest start turns out.
     pub fn started(&self) -> Attempt {
         self.attempt.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The first line alone: the rest is the server's stderr, which can hold secrets.
+    pub fn take_failure(&self) -> Option<String> {
+        let why = self.started().now_or_never()?.err()?;
+        let first = !self.failure_reported.swap(true, Ordering::Relaxed);
+        why.lines().next().filter(|_| first).map(Into::into)
     }
 
     pub async fn describe(&self, tool: Option<&str>) -> Result<String, String> {

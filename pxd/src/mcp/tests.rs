@@ -29,6 +29,11 @@ impl Scene {
         Self::new(json!({"command": "python3", "args": [FIXTURE], "env": {"GREETING": "${WORD} ${NONE:-world}"}}))
     }
 
+    async fn index(&self) -> String {
+        self.servers.ready(PATIENCE).await;
+        self.servers.index()
+    }
+
     async fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
         self.servers.call(name, arguments, &CancellationToken::new()).await
     }
@@ -50,11 +55,11 @@ async fn until(condition: impl Fn() -> bool) {
 #[tokio::test]
 async fn a_stdio_servers_tools_are_indexed_described_and_called() {
     let scene = Scene::stdio();
-    assert_eq!(scene.servers.index(Duration::ZERO).await, "demo: still starting; describe it to list its tools");
+    assert_eq!(scene.servers.index(), "demo: still starting; describe it to list its tools");
     assert_eq!(scene.call("demo.add", json!({"a": 2, "b": 3})).await, Ok("5".into()));
     assert_eq!(scene.call("demo.variable", json!(r#"{"name": "GREETING"}"#)).await, Ok("hello world".into()));
 
-    let index = scene.servers.index(PATIENCE).await;
+    let index = scene.index().await;
     assert!(index.starts_with("demo.add: Add two numbers.\ndemo.crash: ") && index.lines().is_sorted(), "{index}");
     let described = scene.servers.describe("demo.add").await.unwrap();
     assert!(described.contains("They must be whole.") && described.contains(r#""required":["a","b"]"#), "{described}");
@@ -101,7 +106,7 @@ async fn an_http_server_gets_its_headers_and_is_reached_through_the_proxy() {
     let url = url.unwrap_or_else(|| panic!("{}", child.process.stderr()));
     let config = json!({"url": url, "headers": {"Authorization": "Bearer ${WORD}"}});
     let scene = Scene::new(config.clone());
-    assert!(scene.servers.index(PATIENCE).await.starts_with("demo.add: Add two numbers.\n"));
+    assert!(scene.index().await.starts_with("demo.add: Add two numbers.\n"));
     assert_eq!(scene.call("demo.header", json!({"name": "authorization"})).await, Ok("Bearer hello".into()));
 
     let proxy = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -126,7 +131,7 @@ async fn a_server_that_cannot_start_says_why() {
         (json!({}), "either `command` or `url`"),
     ] {
         let scene = Scene::new(config);
-        assert_eq!(scene.servers.index(PATIENCE).await, "demo: failed to start; describe it to try again");
+        assert_eq!(scene.index().await, "demo: failed to start; describe it to try again");
         let error = scene.servers.describe("demo").await.unwrap_err();
         assert!(error.contains(why), "{error}");
     }

@@ -58,6 +58,11 @@ impl Status {
         self.set(name, short_hash(value));
     }
 
+    /// Makes a digest ask for every value again. The names stay, so that one that has gone is still withdrawn.
+    pub fn mark_stale(&mut self) {
+        self.0.values_mut().for_each(String::clear);
+    }
+
     /// The block that brings the model from the digest `told` to this status, with one-off `notes`.
     pub fn news(&self, told: &Self, notes: &[String]) -> Option<String> {
         let changed = self.0.iter().filter(|(name, value)| told.0.get(*name) != Some(&short_hash(value)));
@@ -90,6 +95,14 @@ mod tests {
         let now = status(&[("branch", "px/a"), ("mode", "edit")]);
         assert_eq!(now.news(&told, &[]).unwrap(), "<px>\nmode: edit\ngoal: (no longer applies)\n</px>");
         assert_eq!(now.news(&now.digest(), &[]), None);
+    }
+
+    #[test]
+    fn a_new_epoch_is_told_all_again_and_what_has_gone() {
+        let mut told = status(&[("goal", "Ship"), ("mode", "edit")]).digest();
+        told.mark_stale();
+        let news = status(&[("mode", "edit")]).news(&told, &[]).unwrap();
+        assert_eq!(news, "<px>\nmode: edit\ngoal: (no longer applies)\n</px>");
     }
 
     #[test]

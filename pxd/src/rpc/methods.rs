@@ -44,13 +44,13 @@ pub fn all() -> Methods {
     api.add::<SessionSetGoal, _>(async |c, p| control::set_goal(&c.hub, p));
     api.add::<SessionSetLane, _>(async |c, p| history::set_lane(&c.hub, p).await);
     api.add::<SessionRemember, _>(async |c, p| control::remember(&c.hub, p).await);
-    api.add::<SessionCompact, _>(async |c, p| history::compact(&c.hub, &c.client(), &p.id).await);
+    api.add::<SessionCompact, _>(async |c, p| history::compact(&c.hub, &c.client(), p).await);
     api.add::<SessionRewind, _>(async |c, p| history::rewind(&c.hub, &c.client(), p).await);
     api.add::<SessionFork, _>(async |c, p| history::fork(&c.hub, &c.client(), p).await);
 
     api.add_blocking::<WorktreeList>(|c, _| Ok(Worktrees { worktrees: files::list(&c.hub)? }));
     api.add::<WorktreeDiff, _>(async |c, p| files::diff(&c.hub, &c.client(), &p.id).await);
-    api.add::<WorktreeVerify, _>(async |c, p| files::verify(&c.hub, &c.client(), &p.id).await);
+    api.add::<WorktreeVerify, _>(async |c, p| files::verify(&c.hub, &c.client(), p).await);
     api.add::<WorktreeApply, _>(async |c, p| files::apply(&c.hub, &c.client(), p).await);
     api.add::<WorktreeDiscard, _>(async |c, p| gc::discard(&c.hub, &c.client().env, &p.id).await);
     api.add::<WorktreeGc, _>(async |c, p| gc::collect(&c.hub, &c.client().env, p).await);

@@ -137,6 +137,8 @@ pub struct Job {
 pub struct Cursor {
     pub model: Model,
     pub prefix: String,
+    /// The context window, if the endpoint has said that it is smaller than the settings do.
+    pub window: Option<u64>,
     /// The number of the last message.
     pub head: Option<u32>,
     pub steps: u32,

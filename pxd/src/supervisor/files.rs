@@ -1,6 +1,6 @@
 //! Works on the files of a session: shows them, tests them, and applies them.
 
-use px_proto::{Applied, ApplyParams, Diff, Result, SessionId, Verification, WorktreeInfo};
+use px_proto::{Applied, ApplyParams, Diff, Result, SessionId, Verification, VerifyParams, WorktreeInfo};
 
 use super::history::put_down;
 use crate::credentials::Client;
@@ -32,24 +32,25 @@ pub async fn diff(hub: &Hub, client: &Client, id: &SessionId) -> Result<Diff> {
     .await
 }
 
-/// In a worktree this gives the files a verdict. In place there is no baseline, so it only runs the tests.
-pub async fn verify(hub: &Hub, client: &Client, id: &SessionId) -> Result<Verification> {
-    let live = hub.worker(id)?;
+/// In a worktree this gives the files a verdict. In place, or for another command, there is no baseline,
+/// so it only runs the tests.
+pub async fn verify(hub: &Hub, client: &Client, params: VerifyParams) -> Result<Verification> {
+    let live = hub.worker(&params.id)?;
     let _gate = live.resting().await?;
     let (store, settings, cancel) = (&hub.services.store, Settings::load(&hub.services.home)?, live.arm(hub));
     let verified = async {
         let bench = live.ready_bench(hub, &settings, &client.env, &cancel).await?;
         let recipe = match store.attachment(&live.journal.id, attachment::RECIPE)? {
-            Some(recipe) => recipe,
-            None => {
-                let env = client.env.clone();
+            Some(recipe) if params.command.is_none() => recipe,
+            _ => {
+                let (command, env) = (params.command.clone(), client.env.clone());
                 let find = move |files: &workspace::Workspace| {
-                    Recipe::find(None, files.repo(), &files.repo().resolve("HEAD")?, &env)
+                    Recipe::find(command.as_deref(), files.repo(), &files.repo().resolve("HEAD")?, &env)
                 };
                 bench.git(find).await?
             }
         };
-        if bench.workspace.in_place() {
+        if bench.workspace.in_place() || params.command.is_some() {
             let _slot = hub.services.verify_slot(&settings, true, &cancel).await?;
             return verify::check(&bench.site(&cancel), &recipe).await;
         }

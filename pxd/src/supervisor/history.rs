@@ -1,11 +1,12 @@
 //! Works on the conversation of a session: rewinds it, forks it, compacts it, or moves it to another lane.
 
 use px_proto::{
-    Compacted, Error, ErrorKind, Event, ForkParams, Kind, LaneQuote, Result, RewindParams, Rewound, Session, SessionId,
-    SetLaneParams, State, Tokens, Turn,
+    CompactParams, Compacted, Error, ErrorKind, Event, ForkParams, Kind, LaneQuote, Result, RewindParams, Rewound,
+    Session, SessionId, SetLaneParams, State, Tokens, Turn,
 };
 
 use super::start::worktree;
+use super::target::{Target, from_turn};
 use crate::agent::{self, Conversation};
 use crate::credentials::Client;
 use crate::session::{self, Hub, Live};
@@ -46,20 +47,15 @@ pub async fn rewind(hub: &Hub, client: &Client, params: RewindParams) -> Result<
     let workspace = live.workspace(hub, &client.env).await?;
     let steps = hub.services.store.steps(&record.id, &record.cursor)?;
     let now = checkpoint(&workspace).await?;
-    let (target, trees, prompt) = match (params.turn, params.exchanges, params.undo) {
-        (None, None, true) => {
-            let missing =
-                || Error::usage("there is no rewind to undo").hint("one can be undone until the next message");
-            let undo = record.undo.clone().ok_or_else(missing)?;
-            (undo.clone(), vec![undo.trees], None)
-        }
-        (Some(turn), None, false) => back_to(&record, from_turn(&steps, turn)?, &now),
-        (None, Some(count), false) => back_to(&record, from_exchange(&steps, count)?, &now),
+    let target = match (params.turn, params.exchanges, params.undo) {
+        (None, None, true) => Target::undoing(&record)?,
+        (Some(turn), None, false) => Target::before(&record, from_turn(&steps, turn)?, &now),
+        (None, Some(count), false) => Target::exchanges_ago(&record, &steps, count, &now)?,
         _ => return Err(Error::usage("say how far to rewind").hint("give one of `turn`, `exchanges` and `undo`")),
     };
-    let (reversing, dry_run) = (workspace.clone(), params.dry_run);
-    let files = blocking(move || reversing.reverse(&trees, dry_run)).await?;
-    let rewound = Rewound { turns: target.cursor.turns, files, notes: vec![NOT_COVERED.into()], prompt };
+    let (reversing, writes, dry_run) = (workspace.clone(), target.writes, params.dry_run);
+    let files = blocking(move || reversing.reverse(&writes, dry_run)).await?;
+    let rewound = Rewound { turns: target.cursor.turns, files, notes: vec![NOT_COVERED.into()], prompt: target.prompt };
     if dry_run {
         return Ok(rewound);
     }
@@ -69,7 +65,9 @@ pub async fn rewind(hub: &Hub, client: &Client, params: RewindParams) -> Result<
     live.journal.commit(|change| {
         change.epoch += 1;
         change.undo = (!params.undo).then_some(undo);
-        (change.cursor, change.inbox, change.outcome) = (target.cursor, target.inbox, target.outcome);
+        change.cursor = target.cursor;
+        change.inbox = target.inbox;
+        change.outcome = target.outcome;
         change.emit(Event::Rewound { turns: rewound.turns });
     })?;
     // After an undo the verdict is back, if the files are the ones that it was about.
@@ -77,37 +75,6 @@ pub async fn rewind(hub: &Hub, client: &Client, params: RewindParams) -> Result<
     let outcome = live.journal.record().outcome.unwrap_or_default();
     session::commit_work(&live, &workspace, &outcome).await?;
     Ok(rewound)
-}
-
-/// The state before the first of `steps`, the differences to reverse, and the words that are taken back.
-fn back_to(record: &Record, steps: &[Step], now: &TreeId) -> (Undo, Vec<(TreeId, TreeId)>, Option<String>) {
-    let first = steps.first().cloned().unwrap_or_default();
-    let wrote: Vec<_> =
-        steps.iter().filter_map(|step| Some((step.tree_before.as_ref()?, step.tree_after.as_ref()))).collect();
-    // A crash can lose the checkpoint after a step. The next one that was taken then stands in for it.
-    let next = wrote.iter().skip(1).map(|(before, _)| *before).chain([now]);
-    let trees =
-        wrote.iter().zip(next).map(|((before, after), next)| ((*before).clone(), after.unwrap_or(next).clone()));
-    // A run keeps its task.
-    let keeps = record.kind == Kind::Run && first.before.steps == 0;
-    let (prompt, inbox) = if keeps { (None, first.prompts.clone()) } else { (first.prompt(), Vec::new()) };
-    (Undo { cursor: first.before, inbox, outcome: None, trees: (now.clone(), now.clone()) }, trees.collect(), prompt)
-}
-
-fn from_turn(steps: &[Step], turn: u32) -> Result<&[Step]> {
-    let found = steps.iter().position(|step| step.turn() == turn).map(|index| &steps[index..]);
-    found.ok_or_else(|| {
-        let hint = steps.last().map_or("it has had none yet".into(), |last| format!("give 1 to {}", last.turn()));
-        Error::usage(format!("the session has no turn {turn}")).hint(hint)
-    })
-}
-
-fn from_exchange(steps: &[Step], count: u32) -> Result<&[Step]> {
-    let starts: Vec<_> = (0..steps.len()).rev().filter(|&index| !steps[index].prompts.is_empty()).collect();
-    let found = (count as usize).checked_sub(1).and_then(|back| starts.get(back)).map(|&index| &steps[index..]);
-    found.ok_or_else(|| {
-        Error::usage(format!("cannot go back {count} exchanges")).hint(format!("the session has {}", starts.len()))
-    })
 }
 
 async fn checkpoint(workspace: &Workspace) -> Result<TreeId> {
@@ -120,13 +87,11 @@ pub async fn fork(hub: &Hub, client: &Client, params: ForkParams) -> Result<Sess
     let (record, files) = (source.journal.record(), source.workspace(hub, &client.env).await?);
     let steps = store.steps(&record.id, &record.cursor)?;
     let now = checkpoint(&files).await?;
-    let (cursor, inbox, tree) = match params.turn {
-        None => (record.cursor.clone(), record.inbox.clone(), now),
-        Some(turn) => {
-            let (target, trees, _) = back_to(&record, from_turn(&steps, turn)?, &now);
-            (target.cursor, target.inbox, trees.into_iter().next().map_or(now, |(before, _)| before))
-        }
+    let Target { cursor, inbox, writes, .. } = match params.turn {
+        None => Target::present(&record),
+        Some(turn) => Target::before(&record, from_turn(&steps, turn)?, &now),
     };
+    let tree = writes.into_iter().next().map_or(now, |(before, _)| before);
     let (start, dirty) = match &record.worktree {
         Some(worktree) => (worktree.start.clone(), worktree.dirty),
         None => {
@@ -172,8 +137,8 @@ pub async fn fork(hub: &Hub, client: &Client, params: ForkParams) -> Result<Sess
     filled.and_then(|_| session::view(hub, &live))
 }
 
-pub async fn compact(hub: &Hub, client: &Client, id: &SessionId) -> Result<Compacted> {
-    let live = hub.worker(id)?;
+pub async fn compact(hub: &Hub, client: &Client, params: CompactParams) -> Result<Compacted> {
+    let live = hub.worker(&params.id)?;
     let _gate = live.resting().await?;
     if live.journal.read(|record| record.cursor.turns == 0) {
         return Err(Error::usage("there is nothing to compact yet").hint("it is for long conversations"));
@@ -183,7 +148,7 @@ pub async fn compact(hub: &Hub, client: &Client, id: &SessionId) -> Result<Compa
     let cancel = live.arm(hub);
     let compacted = async {
         let work = session::open_work(hub, &live, settings, &credentials, &cancel).await?;
-        agent::compact_now(&work).await
+        agent::compact_now(&work, params.focus.as_deref().filter(|focus| !focus.trim().is_empty())).await
     };
     let compacted = compacted.await;
     put_down(hub, client, &live).await?;

@@ -6,6 +6,7 @@ pub mod gc;
 pub mod history;
 pub mod repo;
 pub mod start;
+mod target;
 
 use std::sync::Arc;
 use std::time::Duration;

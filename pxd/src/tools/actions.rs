@@ -6,7 +6,7 @@ use super::permission::{self, Leave};
 use super::{Invocation, Outcome, Toolbox, Trouble, bash, output_cap};
 use crate::condense::{cap, clean};
 use crate::exec::Access;
-use crate::work::{Work, remember};
+use crate::work::{Stop, Work, remember};
 
 const ACTIONS: &str = "skill, remember, mode, output, stop, revert, unsandboxed, describe and SERVER.TOOL";
 
@@ -42,7 +42,7 @@ pub async fn dispatch(tools: &Toolbox<'_>, call: &Invocation) -> Result<Outcome,
         }
         "stop" => work.bench.shell.stop(job_number(&input)?).await.map(|()| "stopped".to_owned())?,
         "revert" => revert(tools, input.trim()).await?,
-        "describe" => work.mcp.describe(input.trim()).await?,
+        "describe" => Stop::unless_cancelled(&work.cancel, work.mcp.describe(input.trim())).await??,
         name if name.contains('.') => call_server(work, call, name, &input).await?,
         other => return Err(format!("there is no action `{other}`; the actions are {ACTIONS}").into()),
     };

@@ -21,7 +21,10 @@ pub async fn consult(work: &Work, args: &Args) -> Result<Outcome, Trouble> {
         prefix: &prefix,
         transcript: &transcript,
         prompt_bound: prefix.text().len() as u64 + transcript.size_from(0).at_most,
-        sampling: Sampling { max_tokens: MAX_OUTPUT_TOKENS.min(work.settings.window(lane) / 2), temperature: 0.0 },
+        sampling: Sampling {
+            max_tokens: MAX_OUTPUT_TOKENS.min(work.settings.window(lane).min(work.window()) / 2),
+            temperature: 0.0,
+        },
     };
     match ask(work, request).await {
         Ok(answered) => Ok(Outcome::ok(cap(&answered.reply.content, output_cap(work)), format!("on {lane}"))),

@@ -101,7 +101,10 @@ impl<'a> Toolbox<'a> {
         readable.extend([shell.logs(), shell.tmp(), shell.tmpdir()].map(PathBuf::from));
         let images = work.journal.read(|record| record.cursor.model.images);
         let root = work.bench.workspace.root().into();
-        Self { work, files: Files { root, readable, hidden: work.services.home.hidden(), images } }
+        Self {
+            work,
+            files: Files { root, readable, hidden: work.services.home.hidden(), images, max_bytes: output_cap(work) },
+        }
     }
 
     /// The file that a call is about.
@@ -130,7 +133,9 @@ impl<'a> Toolbox<'a> {
         let ran = async {
             let args = call.args()?;
             let on_files = async |tool: fn(&Files, &Args, &Seen) -> Outcome| {
-                let (files, args, seen) = (self.files.clone(), args.clone(), seen.clone());
+                // The window may have turned out smaller since the last call.
+                let files = Files { max_bytes: output_cap(self.work), ..self.files.clone() };
+                let (args, seen) = (args.clone(), seen.clone());
                 Ok(blocking(move || Ok(tool(&files, &args, &seen))).await.map_err(Stop::from)?)
             };
             match call.name.as_str() {
@@ -226,8 +231,7 @@ impl From<Error> for Trouble {
 
 /// The most that one result may add to the context: less when the window is small.
 fn output_cap(work: &Work) -> usize {
-    let window = work.settings.window(work.journal.read(|record| record.cursor.model.lane));
-    (window as usize / 3).clamp(1_000, 16_000)
+    (work.window() as usize / 3).clamp(1_000, 16_000)
 }
 
 /// The first line of `text`, cut to `max` characters.

@@ -32,7 +32,7 @@ pub struct Answered {
 }
 
 /// The reply has no flaw, except that the output cap may have cut its last call short:
-/// asking again would only cut it again.
+/// asking again would only cut it again. A summary comes as it is: compaction counts its own attempts.
 pub async fn ask(work: &Work, request: Request<'_>) -> Result<Answered, Stop> {
     let Request { purpose, prefix, transcript, prompt_bound, sampling } = request;
     let (settings, endpoint) = (&work.settings, &work.endpoint);
@@ -49,6 +49,7 @@ pub async fn ask(work: &Work, request: Request<'_>) -> Result<Answered, Stop> {
                     let full_miss = unexplained && receipt.tokens.is_some_and(|tokens| tokens.hit == 0);
                     return Ok(Answered { reply, full_miss });
                 }
+                Some(_) if purpose == Purpose::Compact => return Ok(Answered { reply, full_miss: false }),
                 Some(flaw) if flaws == FLAW_RETRIES => return Err(unusable(&flaw)),
                 Some(flaw) => {
                     flaws += 1;
@@ -148,7 +149,10 @@ fn retry_delay(work: &Work, failure: Failure, failures: u32) -> Result<Duration,
         FailureKind::Overflow => Err(Reason::Context.because(failure.error)),
         FailureKind::Rejected => {
             let (id, turns) = (&work.journal.id, work.journal.read(|record| record.cursor.turns));
-            let hint = format!("if it objects to the latest message, drop that with `pxctl rewind {id} {turns}`");
+            let hint = format!(
+                "`pxctl rewind {id} {turns}` drops the last reply and its tool output; with {}, only what you said since",
+                turns + 1
+            );
             Err(Reason::Provider.because(if turns > 0 { failure.error.hint(hint) } else { failure.error }))
         }
         _ if failures <= RETRIES => Ok(delay),

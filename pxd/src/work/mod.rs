@@ -76,6 +76,12 @@ impl Work {
         Sources { home: &self.services.home, checkout: workspace.repo().root(), workdir: workspace.root() }
     }
 
+    /// The context window of the session's model, in tokens.
+    pub fn window(&self) -> u64 {
+        let (lane, learned) = self.journal.read(|record| (record.cursor.model.lane, record.cursor.window));
+        self.settings.window(lane).min(learned.unwrap_or(u64::MAX))
+    }
+
     /// Whether a person is there to answer questions.
     pub fn interactive(&self) -> bool {
         self.journal.read(|record| record.kind == px_proto::Kind::Chat)

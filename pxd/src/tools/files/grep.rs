@@ -14,11 +14,10 @@ use super::{Args, Files, Outcome, count, disk};
 use crate::anchors::{Sight, Version};
 
 const MAX_MATCHES: usize = 100;
-const MAX_RESULT_BYTES: usize = 16_000;
 const EXCERPT_BYTES: usize = 300;
 
 pub fn run(files: &Files, args: &Args) -> Result<Outcome, String> {
-    let mut search = Search::new(&args.text("pattern")?)?;
+    let mut search = Search::new(&args.text("pattern")?, files.max_bytes)?;
     let only =
         args.optional_text("glob")?.filter(|glob| !glob.is_empty()).map(|glob| Pattern::new(&glob)).transpose()?;
     let top = walk::top(files, args)?;
@@ -41,13 +40,13 @@ struct Search {
     sights: Vec<Sight>,
     notices: Vec<String>,
     shown: usize,
-    bytes: usize,
+    bytes_left: usize,
     left_out: usize,
     too_large: usize,
 }
 
 impl Search {
-    fn new(pattern: &str) -> Result<Self, String> {
+    fn new(pattern: &str, max_bytes: usize) -> Result<Self, String> {
         let compile = |pattern: &str| RegexBuilder::new(pattern).multi_line(true).crlf(true).build();
         let mut notices = Vec::new();
         // `take(` is far more often meant literally than mistyped, and answering saves a turn.
@@ -63,7 +62,7 @@ impl Search {
             sights: Vec::new(),
             notices,
             shown: 0,
-            bytes: 0,
+            bytes_left: max_bytes,
             left_out: 0,
             too_large: 0,
         })
@@ -81,14 +80,14 @@ impl Search {
         let shown_before = self.shown;
         for (index, line) in lines.text.iter().enumerate() {
             let Some(found) = self.regex.find(line) else { continue };
-            if self.shown >= MAX_MATCHES || self.bytes >= MAX_RESULT_BYTES {
+            if self.shown >= MAX_MATCHES || self.bytes_left == 0 {
                 self.left_out += 1;
                 continue;
             }
             let start = found.start().saturating_sub(EXCERPT_BYTES / 3).min(line.len().saturating_sub(EXCERPT_BYTES));
             listing.show_excerpt(index, start..start + EXCERPT_BYTES);
             self.shown += 1;
-            self.bytes += line.len().min(EXCERPT_BYTES);
+            self.bytes_left = self.bytes_left.saturating_sub(line.len().min(EXCERPT_BYTES));
         }
         if self.shown > shown_before {
             let (matches, sight) = listing.finish(&file.name, Version::of(&text));

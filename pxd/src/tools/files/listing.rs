@@ -13,11 +13,16 @@ pub struct Listing<'a> {
     lines: &'a Lines<'a>,
     text: String,
     shown: Vec<usize>,
+    max_bytes: usize,
 }
 
 impl<'a> Listing<'a> {
     pub fn new(lines: &'a Lines<'a>) -> Self {
-        Self { lines, text: String::new(), shown: Vec::new() }
+        Self::within(lines, MAX_RESULT_BYTES)
+    }
+
+    pub fn within(lines: &'a Lines<'a>, max_bytes: usize) -> Self {
+        Self { lines, text: String::new(), shown: Vec::new(), max_bytes }
     }
 
     /// Shows as many of `range` as fit, and returns the index after the last.
@@ -64,7 +69,7 @@ impl<'a> Listing<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.text.len() >= MAX_RESULT_BYTES
+        self.text.len() >= self.max_bytes
     }
 
     pub fn finish(mut self, path: &str, version: Version) -> (String, Sight) {

@@ -37,6 +37,8 @@ pub struct Files {
     pub hidden: Vec<PathBuf>,
     /// Whether the model can see images.
     pub images: bool,
+    /// About how much a search may show. A read may show a few times that.
+    pub max_bytes: usize,
 }
 
 impl Files {

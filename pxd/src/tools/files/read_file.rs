@@ -30,7 +30,9 @@ pub fn run(files: &Files, args: &Args, seen: &Seen) -> Result<Outcome, String> {
     match lines.len() {
         0 => Ok(Outcome::ok("[px: the file is empty]", "empty")),
         total if start >= total => Err(format!("{} has only {}", place.name, count(total, "line"))),
-        total => Ok(page(&place.name, &lines, start..start.saturating_add(limit).min(total), seen)),
+        total => {
+            Ok(page(&place.name, &lines, start..start.saturating_add(limit).min(total), seen, files.max_bytes * 5 / 2))
+        }
     }
 }
 
@@ -53,14 +55,14 @@ fn look_at(files: &Files, place: &Place, bytes: &[u8]) -> Result<Outcome, String
     Ok(Outcome { image: Some(image::image_url(bytes)?), ..Outcome::ok("[px: image attached]", "image") })
 }
 
-fn page(path: &str, lines: &Lines, asked: Range<usize>, seen: &Seen) -> Outcome {
+fn page(path: &str, lines: &Lines, asked: Range<usize>, seen: &Seen, max_bytes: usize) -> Outcome {
     let version = Version::of(lines.source);
     let view = seen.view(path, version, &lines.text);
     let wanted = asked.start..asked.end.min(asked.start + MAX_LINES);
     let asked_again = view.was_pointed_to(&wanted);
     let repeats = if asked_again { Vec::new() } else { view.repeats(wanted.clone()) };
 
-    let mut listing = Listing::new(lines);
+    let mut listing = Listing::within(lines, max_bytes);
     let (mut next, mut pointed) = (wanted.start, None::<Range<usize>>);
     for repeat in repeats {
         next = listing.show(next..repeat.lines.start);

@@ -23,7 +23,8 @@ impl Desk {
         let [root, logs] = ["root", "logs"].map(|name| folder.path().join(name));
         fs::create_dir_all(root.join(".git")).unwrap();
         fs::create_dir(&logs).unwrap();
-        let files = Files { hidden: vec![root.join("private")], root, readable: vec![logs], images: true };
+        let files =
+            Files { hidden: vec![root.join("private")], root, readable: vec![logs], images: true, max_bytes: 16_000 };
         Self { folder, files, seen: Seen::default() }
     }
 
