@@ -8,6 +8,8 @@ pub mod harness;
 mod api;
 mod chaos;
 mod jobs;
+mod chat;
+mod long;
 mod nvim;
 mod run;
 mod service;
