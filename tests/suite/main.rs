@@ -7,8 +7,8 @@ pub mod harness;
 
 mod api;
 mod chaos;
-mod jobs;
 mod chat;
+mod jobs;
 mod long;
 mod nvim;
 mod run;

@@ -236,7 +236,7 @@ fn greeting(session: &Session) -> String {
     let place = match &session.worktree {
         Some(worktree) => format!("in the worktree {}", worktree.display()),
         None if session.branch.is_some() => "in a worktree".into(),
-        None => format!("in place in {}, where commands can also write .git", session.repo.display()),
+        None => format!("in place in {}", session.repo.display()),
     };
     let mut lines = vec![format!("Chat {}, {place}.", session.id)];
     if session.turns > 0 {

@@ -16,7 +16,7 @@ use crate::work::{attachment, blocking};
 use crate::workspace::{TreeId, Workspace};
 use crate::{clock, pricing};
 
-const NOT_COVERED: &str = "Ignored files, submodules and anything outside the working directory are not covered.";
+const NOT_COVERED: &str = "Ignored files, submodules and files elsewhere are not covered.";
 
 pub fn turns(hub: &Hub, id: &SessionId) -> Result<Vec<Turn>> {
     let record = hub.worker(id)?.journal.record();

@@ -17,9 +17,12 @@ pub async fn bash(tools: &Toolbox<'_>, call: &Invocation) -> Result<Outcome, Tro
     let (script, background) = (args.text("command")?, args.flag("background")?);
     let planning = work.journal.read(|record| record.mode == Mode::Plan);
     if let Some(denial) = policy::check(&script) {
-        let leave = Leave { question: format!("Allow {}?", denial.what), detail: &script, call };
-        if planning || !work.in_place() || !permission::granted(work, leave).await? {
-            return Err(format!("refused, and nothing was run: {}. {}", denial.what, denial.instead).into());
+        let leave = Leave { question: format!("{}.", denial.what), detail: &script, call };
+        if planning || !work.in_place() {
+            return Err(format!("refused, and nothing was run: {denial}").into());
+        }
+        if !permission::granted(work, leave).await? {
+            return Err(format!("refused by the user, and nothing was run: {}", denial.what).into());
         }
     }
     // A command may well only read, so one that is not allowed to write still runs.

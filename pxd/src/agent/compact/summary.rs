@@ -37,9 +37,9 @@ impl Compaction<'_> {
         let Conversation { prefix, transcript: whole, .. } = conversation;
         let limit = (self.headroom / 8).clamp(MIN_SUMMARY_TOKENS, MAX_SUMMARY_TOKENS);
         let wanted = if prefix.model.thinks() { 4 * limit } else { limit };
-        let all = u64::MAX;
-        let choices =
-            [Keep { old: all, unseen: all }, Keep { old: all, unseen: self.allowance / 8 }, Keep { old: 0, unseen: 0 }];
+        let (all, unseen) = (u64::MAX, whole.size_from(last_reply(&whole.messages()?) + 1).likely);
+        let little = (unseen / 2).min(self.allowance / 8);
+        let choices = [Keep { old: all, unseen: all }, Keep { old: all, unseen: little }, Keep { old: 0, unseen: 0 }];
         let mut refused = u64::MAX;
         for keep in choices {
             let transcript = self.with_instruction(conversation, elide(whole, keep)?, limit)?;
