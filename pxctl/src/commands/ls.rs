@@ -2,10 +2,15 @@ use px_proto::method::SessionList;
 use px_proto::{ListParams, Result, Session};
 
 use super::{call, from_one};
-use crate::render::paint::dim;
+use crate::render::paint::{dim, plain};
 use crate::render::session::{standing, test_counts, waiting};
 use crate::render::{Table, clip, diffstat, plural, spend, time};
 use crate::report::Report;
+
+const HEADINGS: [&str; 9] = ["ID", "STARTED", "STATE", "VERDICT", "TESTS", "CHANGED", ">COST", "REPO", "TASK"];
+/// What a narrow terminal goes without, in this order, to leave room for the task.
+const DISPENSABLE: [&str; 2] = ["STARTED", "REPO"];
+const TASK_ROOM: usize = 20;
 
 /// List sessions with their verdicts, costs and what they wait for
 #[derive(clap::Args)]
@@ -27,18 +32,17 @@ impl Ls {
         let cwd = self.here.then(crate::input::cwd).transpose()?;
         let params = ListParams { cwd, children: self.all, limit: Some(self.limit), ..ListParams::default() };
         let sessions = call::<SessionList>(params).await?.sessions;
+        let columns = console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
         let more = if sessions.len() == self.limit as usize { "; --limit lists older ones" } else { "" };
-        Report::new(&sessions, listing(&sessions) + more)
+        Report::new(&sessions, listing(&sessions, columns) + more)
     }
 }
 
-fn listing(sessions: &[Session]) -> String {
+fn listing(sessions: &[Session], columns: Option<usize>) -> String {
     if sessions.is_empty() {
         return "No sessions yet. Start one with `pxctl run TASK` or `pxctl chat`.".into();
     }
-    let mut table = Table::new(&["ID", "STARTED", "STATE", "VERDICT", "TESTS", "CHANGED", ">COST", "REPO", "TASK"]);
-    sessions.iter().for_each(|session| table.row(row(session)));
-    let table = table.to_string();
+    let table = fitted(sessions, columns.unwrap_or(usize::MAX));
     let mut rows = table.lines();
     let mut lines: Vec<String> = rows.next().map(str::to_owned).into_iter().collect();
     for (row, session) in rows.zip(sessions) {
@@ -50,6 +54,23 @@ fn listing(sessions: &[Session]) -> String {
     let jobs = || sessions.iter().filter(|session| session.parent.is_none());
     let total = spend(jobs().map(|job| job.usd).sum(), jobs().map(|job| job.unpriced_calls).sum());
     format!("{}\n\n{}, {total}", lines.join("\n"), plural(sessions.len() as u64, "session"))
+}
+
+fn fitted(sessions: &[Session], columns: usize) -> String {
+    let has_room = |table: &String| plain(table).find("TASK").is_some_and(|start| start + TASK_ROOM <= columns);
+    let mut layouts = (0..DISPENSABLE.len()).map(|count| table(sessions, &DISPENSABLE[..count]));
+    let table = layouts.find(has_room).unwrap_or_else(|| table(sessions, &DISPENSABLE));
+    table.lines().map(|line| format!("{}\n", console::truncate_str(line, columns, "…"))).collect()
+}
+
+fn table(sessions: &[Session], without: &[&str]) -> String {
+    let shown = |heading: &&str| !without.contains(heading);
+    let mut table = Table::new(&HEADINGS.into_iter().filter(shown).collect::<Vec<_>>());
+    for session in sessions {
+        let cells = HEADINGS.into_iter().zip(row(session));
+        table.row(cells.filter(|(heading, _)| shown(heading)).map(|(_, cell)| cell));
+    }
+    table.to_string()
 }
 
 fn row(session: &Session) -> [String; 9] {
@@ -73,7 +94,7 @@ mod tests {
     use px_proto::{Money, State, Tests, Verdict, Waiting};
 
     use super::*;
-    use crate::render::{one_line, paint::plain};
+    use crate::render::one_line;
 
     #[test]
     fn the_report_gives_each_verdict_each_wait_and_one_bill() {
@@ -82,11 +103,21 @@ mod tests {
         let tests = Tests { fixed: vec!["a".into(), "b".into()], ..Tests::default() };
         let passed = Session { state: State::Ended, verdict: Some(Verdict::Passed), tests, ..job.clone() };
         let attempt = Session { parent: Some("p".into()), ..job.clone() };
-        let text =
-            plain(&listing(&[Session { waiting, ..job }, Session { title: "Fix\nadd".into(), ..passed }, attempt]));
+        let text = plain(&listing(
+            &[Session { waiting, ..job }, Session { title: "Fix\nadd".into(), ..passed }, attempt],
+            None,
+        ));
         let lines: Vec<_> = text.lines().map(one_line).collect();
         assert_eq!(lines[2], "└ waits for a key");
         assert!(lines[3].ends_with("ended passed 2 fixed - $0.01 calc Fix add"), "{text}");
         assert_eq!(lines[6], "3 sessions, $0.02");
+    }
+
+    #[test]
+    fn a_narrow_terminal_loses_columns_and_wraps_no_row() {
+        let job = Session { title: "Fix add. ".repeat(9), ..Session::default() };
+        let text = plain(&listing(&[job], Some(70)));
+        assert!(!text.contains("STARTED") && text.contains("Fix add."), "{text}");
+        assert!(text.lines().all(|line| line.chars().count() <= 70), "{text}");
     }
 }
