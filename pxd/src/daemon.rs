@@ -52,7 +52,7 @@ fn run() -> Result<()> {
     let home = Home::create(Paths::from_env()?)?;
     let _lock = lock(&home.paths)?;
     logging::start(&home.paths.logs())?;
-    let store = Store::open(&home.database())?;
+    let store = Store::open(&home.database()).map_err(|error| home.blame_disk(error))?;
     exec::kill_leftovers(&home.processes());
     Trial::remove_leftovers(&home);
     let activated = listenfd::ListenFd::from_env().take_unix_listener(0);

@@ -4,9 +4,13 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use px_proto::{Context, ErrorKind, Paths, Result, SessionId};
+use px_proto::{Context, Error, ErrorKind, Paths, Result, SessionId};
 
 use crate::digest::sha256;
+use crate::store;
+
+/// With fewer bytes free, the disk counts as full.
+const NO_ROOM: u64 = 256 << 10;
 
 #[derive(Debug, Clone)]
 pub struct Home {
@@ -74,6 +78,13 @@ impl Home {
     pub fn free_space(&self) -> nix::Result<u64> {
         let disk = nix::sys::statvfs::statvfs(&self.paths.state)?;
         Ok((u128::from(disk.blocks_available()) * u128::from(disk.fragment_size())) as u64)
+    }
+
+    /// A full disk makes git and SQLite fail in many ways, few of which name it.
+    pub fn blame_disk(&self, error: Error) -> Error {
+        let full = store::disk_full();
+        let vague = error.message != full.message && self.free_space().is_ok_and(|free| free < NO_ROOM);
+        if vague { full.detail(error.message) } else { error }
     }
 
     pub fn user_memory(&self) -> PathBuf {

@@ -4,13 +4,10 @@ use px_proto::{Error, Event, Kind, Result, State, Verdict};
 
 use super::{Hub, Live, children, interrupt, land, notify, view};
 use crate::env::Env;
-use crate::store::{self, Outcome, Record};
+use crate::store::{Outcome, Record};
 use crate::verify;
 use crate::work::{Reason, Stop, attachment, blocking};
 use crate::workspace::{TreeId, Workspace};
-
-/// With less room than this, the disk is what made git or a command fail, whatever they said.
-const NO_ROOM: u64 = 256 << 10;
 
 /// The caller holds the session's gate.
 pub async fn conclude(hub: &Hub, live: &Live, stop: Option<Stop>) {
@@ -81,12 +78,10 @@ async fn put_files_away(hub: &Hub, live: &Live, env: &Env, outcome: &mut Outcome
 }
 
 fn blame_disk(hub: &Hub, stop: Stop) -> Stop {
-    let vague =
-        matches!(stop.reason, Reason::Error | Reason::Storage) && stop.error.message != store::disk_full().message;
-    if vague && hub.services.home.free_space().is_ok_and(|free| free < NO_ROOM) {
-        return store::disk_full().detail(&stop.error.message).into();
+    match stop.reason {
+        Reason::Error | Reason::Storage => hub.services.home.blame_disk(*stop.error).into(),
+        _ => stop,
     }
-    stop
 }
 
 fn failed(hub: &Hub, error: Error) -> Outcome {

@@ -113,9 +113,9 @@ impl Store {
         self.with(|db| db.execute("UPDATE ledger SET excess = ? WHERE row = ?", params![Json(excess), row]).map(drop))
     }
 
-    /// Closes the rows of requests that an earlier daemon had in flight. They keep their reservations.
-    pub fn interrupt_calls(&self) -> Result<()> {
-        self.with(|db| db.execute("UPDATE ledger SET outcome = 'interrupted' WHERE outcome = 'pending'", []).map(drop))
+    pub fn pending_rows(&self) -> Result<Vec<u64>> {
+        let sql = "SELECT row FROM ledger WHERE outcome = 'pending'";
+        self.report(|db| db.prepare(sql)?.query_map([], |row| row.get(0))?.collect())
     }
 
     /// The row up to which no request is still in flight.

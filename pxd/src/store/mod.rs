@@ -87,8 +87,12 @@ fn user_version(db: &Connection) -> rusqlite::Result<usize> {
 }
 
 fn migrate(db: &mut Connection) -> rusqlite::Result<()> {
+    // Setting this is a write, which would keep the daemon from starting on a full disk.
+    if user_version(db)? == 0 {
+        db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+    }
     db.execute_batch(
-        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
          PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST;",
     )?;
     db.set_prepared_statement_cache_capacity(32);
@@ -111,7 +115,8 @@ fn failure(error: rusqlite::Error) -> Error {
 }
 
 pub fn disk_full() -> Error {
-    Error::new(ErrorKind::Storage, "the disk is full").hint("free some space, then continue with `pxctl send`")
+    Error::new(ErrorKind::Storage, "the disk is full")
+        .hint("free some space and try again; `pxctl send` continues a session that stopped")
 }
 
 /// A column of JSON.

@@ -23,7 +23,7 @@ const GRACE: Duration = Duration::from_secs(10);
 /// Takes up what the last daemon left unfinished, oldest first.
 pub fn recover(hub: &Arc<Hub>) -> Result<()> {
     let store = &hub.services.store;
-    store.interrupt_calls()?;
+    hub.services.meter.close_interrupted()?;
     let unfinished = store.records(&Filter { children: true, only_active: true, ..Filter::default() })?;
     for record in unfinished.iter().rev() {
         let live = hub.session(&record.id)?;

@@ -80,6 +80,17 @@ impl Meter {
         }
     }
 
+    /// Closes the rows of requests that an earlier daemon had in flight. They keep their reservations.
+    pub fn close_interrupted(&self) -> Result<()> {
+        for row in self.store.pending_rows()? {
+            // On a full disk the daemon must still start, to say so.
+            if let Err(error) = self.record(row, Settlement { outcome: "interrupted", ..Settlement::default() }) {
+                tracing::warn!(row, %error, "a ledger row stays pending for now");
+            }
+        }
+        Ok(())
+    }
+
     /// Makes one attempt. Drop the future to cancel it.
     pub async fn send(&self, order: &Order<'_>, on_delta: impl FnMut(Delta<'_>) + Send) -> Result<Receipt, Stop> {
         let prices = order.settings.prices();

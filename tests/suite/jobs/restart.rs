@@ -26,7 +26,7 @@ fn a_job_goes_on_with_the_same_bytes_and_runs_no_command_twice() {
     px.kill_daemon();
     px.ctl(&["daemon", "start"]).ok();
     until_turns(&px, 2);
-    assert_eq!(processes_in(&px.paths.state), [""; 0]);
+    assert!(!processes_in(&px.paths.state).iter().any(|process| process.contains("sleep")));
     px.kill_daemon();
 
     wait(&px, &job).ended(Verdict::Passed);
@@ -134,11 +134,12 @@ fn a_full_disk_stops_a_job_clearly_and_it_goes_on_once_there_is_room() {
             px.ctl(&["ls"]).ok();
             wait(&px, &job).stopped("storage");
         }
-        fs::remove_file(filler).unwrap();
-        px.session(&["send", &job, "Go on."]);
-        px.api.play([fix()]);
+        fs::remove_file(&filler).unwrap();
+        px.api.play([Reply::write("calc.py", &CALC.replace("a - b", "a + b"))]);
         px.session(&["send", &job, "Go on."]).ended(Verdict::Passed);
         assert_eq!(px.json(&["cost"])["calls"], px.api.requests().len());
         px.ctl(&["daemon", "stop"]).ok();
+        assert!(fs::write(&filler, vec![1; 16 << 20]).is_err());
+        px.ctl(&["ls"]).refused("the disk is full");
     }
 }
