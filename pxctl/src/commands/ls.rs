@@ -83,7 +83,8 @@ fn row(session: &Session) -> [String; 9] {
         if judged { standing(session) } else { "-".into() },
         or_dash(test_counts(&session.tests)),
         if session.diffstat.files > 0 { diffstat(session.diffstat) } else { "-".into() },
-        spend(session.usd, session.unpriced_calls),
+        // The total below the table says how many calls are unpriced.
+        format!("{}{}", session.usd, if session.unpriced_calls > 0 { "+" } else { "" }),
         clip(&session.repo.file_name().unwrap_or_default().to_string_lossy(), 20),
         clip(&session.title, 40),
     ]
