@@ -10,6 +10,7 @@
 //! ```
 
 mod ctl;
+pub mod reference;
 mod repo;
 mod socket;
 
