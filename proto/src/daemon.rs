@@ -51,7 +51,7 @@ results! {
     pub struct LoggedIn {
         pub file: PathBuf,
         pub endpoint: String,
-        /// False when the endpoint could not be reached to try the key.
+        /// False when the endpoint could not be reached, or gave no clear answer about the key.
         pub checked: bool,
     }
 
@@ -71,19 +71,23 @@ results! {
 
 words! {
     /// Whether the endpoint caches prompts.
+    #[non_exhaustive]
     Canary {
+        #[default]
         Pending = "pending",
         Ok = "ok",
         /// A repeated prompt was reported as a complete miss.
         Dead = "dead",
-        /// The endpoint does not report hits.
-        Unknown = "unknown",
         Unreachable = "unreachable",
+        /// The endpoint does not report hits.
+        #[serde(other)]
+        Unknown = "unknown",
     }
 }
 
 words! {
     Health {
+        #[default]
         Ok = "ok",
         Warn = "warn",
         Fail = "fail",

@@ -74,7 +74,10 @@ impl Display for Error {
         for line in self.detail.iter().flat_map(|detail| detail.lines()) {
             write!(f, "\n  {line}")?;
         }
-        self.hint.iter().try_for_each(|hint| write!(f, "\nhint: {hint}"))
+        if let Some(hint) = &self.hint {
+            write!(f, "\nhint: {hint}")?;
+        }
+        Ok(())
     }
 }
 

@@ -156,18 +156,22 @@ results! {
 }
 
 words! {
+    #[non_exhaustive]
     ToolKind {
-        Other = "other",
         Read = "read",
         Search = "search",
         Edit = "edit",
         Execute = "execute",
         Think = "think",
+        #[default]
+        #[serde(other)]
+        Other = "other",
     }
 }
 
 words! {
     TodoStatus {
+        #[default]
         Pending = "pending",
         Doing = "doing",
         Done = "done",

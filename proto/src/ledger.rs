@@ -136,23 +136,29 @@ results! {
 
 words! {
     Band {
+        #[default]
         OffPeak = "off_peak",
         Peak = "peak",
     }
 }
 
 words! {
+    #[non_exhaustive]
     Purpose {
+        #[default]
         Turn = "turn",
         Canary = "canary",
         Consult = "consult",
         Compact = "compact",
         Doctor = "doctor",
+        #[serde(other)]
+        Other = "other",
     }
 }
 
 words! {
     Grouping {
+        #[default]
         Day = "day",
         Repo = "repo",
         Session = "session",
@@ -161,8 +167,10 @@ words! {
 }
 
 words! {
+    #[non_exhaustive]
     MissCause {
         /// Nothing on px's side explains it.
+        #[default]
         Server = "server",
         SystemText = "system_text",
         Tools = "tools",
@@ -171,5 +179,7 @@ words! {
         Epoch = "epoch",
         IdleExpiry = "idle_expiry",
         ModelSwapped = "model_swapped",
+        #[serde(other)]
+        Other = "other",
     }
 }

@@ -1,7 +1,16 @@
 //! What `pxd` and its clients agree on: methods, events, ids, money, errors and where the socket is.
 //!
-//! Later releases add fields and variants. Build parameters with `..Default::default()`, and give
-//! every `match` a catch-all arm.
+//! # What is promised
+//!
+//! The promise is about the wire. While [`PROTOCOL`] stays the same, a program built with this crate
+//! can read all that a later daemon sends:
+//!
+//! - Fields may be added, and are skipped.
+//! - An enum marked `#[non_exhaustive]` may gain words. One that is not known is read as its `Other`
+//!   or `Unknown`.
+//! - Every other enum is closed, so a `match` on [`State`] or [`Verdict`] stays complete.
+//!
+//! Structs gain fields in source too, so build them with `..Default::default()`.
 
 mod daemon;
 mod error;
@@ -51,25 +60,21 @@ macro_rules! params {
     )*};
 }
 
-/// Declares an enum that is one word on the wire and in print. The first variant is the default.
+/// Declares an enum that is one word on the wire and in print.
 macro_rules! words {
-    ($(#[$meta:meta])* $name:ident {
-        $(#[$first_meta:meta])* $first:ident = $first_word:literal,
-        $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)*
-    }) => {
-        $(#[$meta])*
+    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)* }) => {
         #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
         #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        $(#[$meta])*
         pub enum $name {
-            $(#[$first_meta])* #[default] #[serde(rename = $first_word)] $first,
             $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)*
         }
 
         impl $name {
-            pub const ALL: &[Self] = &[Self::$first, $(Self::$variant),*];
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
 
             pub fn as_str(self) -> &'static str {
-                match self { Self::$first => $first_word, $(Self::$variant => $word),* }
+                match self { $(Self::$variant => $word),* }
             }
         }
 
@@ -84,10 +89,46 @@ macro_rules! words {
 
             fn from_str(word: &str) -> std::result::Result<Self, String> {
                 let found = Self::ALL.iter().copied().find(|known| known.as_str() == word);
-                found.ok_or_else(|| format!("`{word}` is not one of {}", [$first_word, $($word),*].join(", ")))
+                found.ok_or_else(|| format!("`{word}` is not one of {}", [$($word),*].join(", ")))
             }
         }
     };
 }
 
 pub(crate) use {params, results, words};
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    fn event(mut fields: Value) -> Event {
+        for (name, value) in [("id", json!("a")), ("seq", json!(1)), ("at", json!(0)), ("novel", json!([1]))] {
+            fields[name] = value;
+        }
+        from_value::<Logged>(fields).unwrap().event
+    }
+
+    #[test]
+    fn a_later_daemons_events_can_be_read() {
+        assert_eq!(event(json!({"type": "novel"})), Event::Unknown);
+
+        let started = event(json!({"type": "tool_started", "kind": "novel"}));
+        assert_eq!(started, Event::ToolStarted(ToolStarted { kind: ToolKind::Other, ..ToolStarted::default() }));
+
+        let usage = event(json!({"type": "usage", "purpose": "novel", "excess_miss": {"cause": "novel"}}));
+        let excess_miss = Some(ExcessMiss { cause: MissCause::Other, ..ExcessMiss::default() });
+        assert_eq!(usage, Event::Usage(Usage { purpose: Purpose::Other, excess_miss, ..Usage::default() }));
+
+        let session = json!({"novel": {}, "error": {"kind": "novel", "message": "no", "novel": 1}});
+        let expected = Session { error: Some(Error::new(ErrorKind::Other, "no")), ..Session::default() };
+        assert_eq!(event(json!({"type": "end", "session": session})), Event::End { session: expected.into() });
+    }
+
+    #[test]
+    fn a_later_daemons_status_can_be_read() {
+        let status: DaemonStatus = from_value(json!({"canary": "novel", "novel": true})).unwrap();
+        assert_eq!(status.canary, Canary::Unknown);
+    }
+}

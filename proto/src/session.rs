@@ -183,6 +183,7 @@ results! {
 
 params! {
     #[serde(default)]
+    #[schemars(extend("required" = ["cwd"]))]
     pub struct StartParams {
         /// An absolute path in the repository.
         pub cwd: PathBuf,
@@ -335,6 +336,7 @@ params! {
 words! {
     Kind {
         /// Works until `finish`, and ends with a verdict.
+        #[default]
         Run = "run",
         /// Rests after each exchange.
         Chat = "chat",
@@ -345,6 +347,7 @@ words! {
 
 words! {
     State {
+        #[default]
         Queued = "queued",
         Running = "running",
         Waiting = "waiting",
@@ -362,6 +365,7 @@ impl State {
 
 words! {
     Verdict {
+        #[default]
         Stopped = "stopped",
         Failed = "failed",
         Review = "review",
@@ -385,6 +389,7 @@ impl Verdict {
 words! {
     /// A model with its thinking settings. Each lane has a cache of its own.
     Lane {
+        #[default]
         Fast = "fast",
         Think = "think",
         Max = "max",
@@ -394,6 +399,7 @@ words! {
 
 words! {
     Mode {
+        #[default]
         Edit = "edit",
         /// Writes are refused and commands run read-only.
         Plan = "plan",
@@ -403,6 +409,7 @@ words! {
 words! {
     QuestionKind {
         /// May this call leave the sandbox?
+        #[default]
         Permission = "permission",
         /// Should this plan be carried out?
         Plan = "plan",
@@ -411,6 +418,7 @@ words! {
 
 words! {
     Answer {
+        #[default]
         No = "no",
         Yes = "yes",
         /// Yes, and for these same arguments in this repository from now on.
@@ -420,6 +428,7 @@ words! {
 
 words! {
     Restore {
+        #[default]
         Restored = "restored",
         Removed = "removed",
         /// Restored around edits that px did not make.

@@ -23,18 +23,21 @@ params! {
         pub older_than_days: Option<u32>,
     }
 
-    #[serde(default)]
     pub struct InitParams {
+        /// An absolute path in the repository.
         pub cwd: PathBuf,
         /// Replace the `.px/verify.toml` that is there.
+        #[serde(default)]
         pub force: bool,
         /// List the tests that fail today as `known_failures`.
+        #[serde(default)]
         pub known_failures: bool,
     }
 
-    #[serde(default)]
     pub struct TrustParams {
+        /// An absolute path in the repository.
         pub cwd: PathBuf,
+        #[serde(default)]
         pub revoke: bool,
     }
 }

@@ -81,7 +81,9 @@ impl Thread {
     /// Shows the whole conversation so far.
     pub async fn replay(&self, servers: BTreeMap<String, McpServer>) -> Result<Session> {
         let mut state = self.state.lock().await;
-        (state.view, state.shown, state.servers) = (View::default(), 0, servers);
+        state.view = View::default();
+        state.shown = 0;
+        state.servers = servers;
         self.catch_up(&mut state).await
     }
 
@@ -132,7 +134,9 @@ impl Thread {
     }
 
     fn flush(&self, view: &mut View) {
-        view.take_updates().into_iter().for_each(|update| self.editor.update(update));
+        for update in view.take_updates() {
+            self.editor.update(update);
+        }
     }
 }
 
@@ -185,7 +189,8 @@ impl Exchange<'_> {
         let (text, images) = (message.text, message.images);
         let params = SendParams { id, text, images, budget, mcp_servers, ..SendParams::default() };
         self.thread.client.call::<SessionSend>(params).await?;
-        (self.state.budget, self.state.spoken_to) = (None, true);
+        self.state.budget = None;
+        self.state.spoken_to = true;
         Ok(())
     }
 

@@ -91,7 +91,9 @@ impl View {
             | Event::Compacted(_)
             | Event::Rewound { .. }
             | Event::Notice { .. } => {
-                progress::describe(&logged.event).inspect(|text| self.note(text));
+                if let Some(text) = progress::describe(&logged.event) {
+                    self.note(&text);
+                }
             }
             _ => {}
         }
@@ -262,7 +264,7 @@ fn tool_kind(kind: ToolKind) -> acp::ToolKind {
         ToolKind::Edit => acp::ToolKind::Edit,
         ToolKind::Execute => acp::ToolKind::Execute,
         ToolKind::Think => acp::ToolKind::Think,
-        ToolKind::Other => acp::ToolKind::Other,
+        _ => acp::ToolKind::Other,
     }
 }
 

@@ -49,6 +49,7 @@ pub fn excess(miss: ExcessMiss) -> String {
         MissCause::Epoch => "a compaction or rewind began a new epoch",
         MissCause::IdleExpiry => "the cache expired while idle",
         MissCause::ModelSwapped => "the model was swapped",
+        _ => "for a cause that this pxctl does not know",
     };
     format!("{} tokens paid for again ({}): {cause}", count(miss.tokens), price(miss.usd))
 }
