@@ -12,7 +12,7 @@ use super::launch::{Versions, connect_with_events};
 use super::line::Failure;
 
 const BUFFERED_EVENTS: usize = 64;
-/// Connections in a row that may be lost before the watch is even accepted.
+/// Connections in a row that may be lost without bringing an event.
 const MAX_LOSSES: u32 = 10;
 const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
 
@@ -53,22 +53,22 @@ async fn relay(paths: &Paths, mut params: WatchParams, out: &mpsc::Sender<Result
                 biased;
                 answer = &mut request, if !answered => {
                     answered = true;
-                    losses = match answer {
-                        Ok(_) => 0,
-                        Err(Failure::Lost) => losses + 1,
-                        Err(Failure::Refused(error)) => return Err(error),
-                    };
+                    if let Err(Failure::Refused(error)) = answer {
+                        return Err(error);
+                    }
                 }
                 logged = events.recv() => {
                     let Some(logged) = logged else { break };
                     let last = matches!(logged.event, Event::End { .. });
                     params.after_seq = logged.seq;
+                    losses = 0;
                     if out.send(Ok(logged)).await.is_err() || last {
                         return Ok(());
                     }
                 }
             }
         }
+        losses += 1;
         tokio::time::sleep(RECONNECT_PAUSE).await;
     }
     Err(Failure::Lost.into())

@@ -5,10 +5,9 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
 use futures_util::{FutureExt, StreamExt};
 use jsonrpsee::core::server::{ConnectionId, Extensions, MethodCallback, MethodResponse, Methods};
-use jsonrpsee::types::error::{ErrorCode, OVERSIZED_REQUEST_CODE};
+use jsonrpsee::types::error::{ErrorCode, OVERSIZED_REQUEST_CODE, OVERSIZED_RESPONSE_CODE};
 use jsonrpsee::types::{ErrorObject, ErrorObjectOwned, Id, Notification, Params, Request};
 use parking_lot::Mutex;
 use px_proto::method::{DaemonHello, Method};
@@ -18,9 +17,10 @@ use tokio::io::{AsyncWriteExt, BufWriter, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::{Semaphore, mpsc};
-use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, Decoder, FramedRead};
+use tokio_util::codec::FramedRead;
 use tokio_util::sync::CancellationToken;
 
+use super::lines::{Line, Lines};
 use super::methods::error_object;
 use crate::credentials::Client;
 use crate::session::Hub;
@@ -35,6 +35,7 @@ pub struct Connection {
     pub lines: mpsc::Sender<String>,
     /// Set off when the sessions have stopped and the daemon is about to exit.
     pub closing: CancellationToken,
+    pub hang_up: CancellationToken,
     calls: Arc<Semaphore>,
 }
 
@@ -57,8 +58,15 @@ impl Caller {
 pub async fn serve(hub: Arc<Hub>, methods: Methods, stream: UnixStream, closing: CancellationToken) {
     let (reader, writer) = stream.into_split();
     let (lines, outbox) = mpsc::channel(BACKLOG);
-    let (client, calls) = (Mutex::new(Client::new([].into())), Arc::new(Semaphore::new(MAX_CALLS)));
-    let connection = Arc::new(Connection { client, watches: Mutex::default(), lines, closing: closing.clone(), calls });
+    let hang_up = CancellationToken::new();
+    let connection = Arc::new(Connection {
+        client: Mutex::new(Client::new([].into())),
+        watches: Mutex::default(),
+        lines,
+        closing: closing.clone(),
+        hang_up: hang_up.clone(),
+        calls: Arc::new(Semaphore::new(MAX_CALLS)),
+    });
     let reading = async move {
         let mut frames = FramedRead::new(reader, Lines::default());
         while let Some(Some(Ok(line))) = closing.run_until_cancelled(frames.next()).await {
@@ -67,7 +75,7 @@ pub async fn serve(hub: Arc<Hub>, methods: Methods, stream: UnixStream, closing:
             receive(caller, methods.clone(), line).await;
         }
     };
-    let mut writing = std::pin::pin!(write(writer, outbox));
+    let mut writing = std::pin::pin!(hang_up.run_until_cancelled(write(writer, outbox)));
     tokio::select! {
         () = reading => drop(writing.await),
         _ = &mut writing => {}
@@ -93,26 +101,16 @@ async fn write(writer: OwnedWriteHalf, mut outbox: mpsc::Receiver<String>) -> st
     }
 }
 
-async fn receive(caller: Caller, methods: Methods, line: Option<Bytes>) {
+async fn receive(caller: Caller, methods: Methods, line: Line) {
     let lines = caller.connection.lines.clone();
-    let message = match line.as_deref().map(<[u8]>::trim_ascii) {
-        Some([]) => return,
-        Some(line) => serde_json::from_slice::<Box<RawValue>>(line).map_err(|error| {
-            let error = Error::usage("the line is not JSON").detail(error).hint("send one JSON-RPC message a line");
-            coded(ErrorCode::ParseError.code(), error)
-        }),
-        None => {
-            let error = Error::usage(format!("the line is longer than {MAX_MESSAGE_BYTES} bytes"));
-            Err(coded(OVERSIZED_REQUEST_CODE, error.hint("put long text in a file for the model to read")))
-        }
-    };
-    let message = match message {
-        Ok(message) => message,
+    let message = match parse(&line) {
+        Ok(Some(message)) => message,
+        Ok(None) => return,
         Err(error) => return drop(lines.send(unaddressed(error)).await),
     };
     let request = serde_json::from_str::<Request<'_>>(message.get()).ok();
-    let (hello, id) =
-        request.map_or((false, Id::Null), |request| (request.method == DaemonHello::NAME, request.id.into_owned()));
+    let is_hello = request.as_ref().is_some_and(|request| request.method == DaemonHello::NAME);
+    let id = request.map_or(Id::Null, |request| request.id.into_owned());
     let Ok(permit) = caller.connection.calls.clone().try_acquire_owned() else {
         let error =
             Error::new(ErrorKind::Busy, format!("this connection has its limit of {MAX_CALLS} calls in flight"));
@@ -126,7 +124,26 @@ async fn receive(caller: Caller, methods: Methods, line: Option<Bytes>) {
         drop(permit);
     };
     // What follows a hello counts on the environment that it offers.
-    if hello { answering.await } else { drop(tokio::spawn(answering)) }
+    if is_hello {
+        answering.await;
+    } else {
+        tokio::spawn(answering);
+    }
+}
+
+/// None for a blank line.
+fn parse(line: &Line) -> Result<Option<Box<RawValue>>, ErrorObjectOwned> {
+    match line {
+        Line::Whole(bytes) if bytes.trim_ascii().is_empty() => Ok(None),
+        Line::Whole(bytes) => serde_json::from_slice(bytes.trim_ascii()).map(Some).map_err(|error| {
+            let error = Error::usage("the line is not JSON").detail(error).hint("send one JSON-RPC message a line");
+            coded(ErrorCode::ParseError.code(), error)
+        }),
+        Line::TooLong => {
+            let error = Error::usage(format!("the line is longer than {MAX_MESSAGE_BYTES} bytes"));
+            Err(coded(OVERSIZED_REQUEST_CODE, error.hint("put long text in a file for the model to read")))
+        }
+    }
 }
 
 /// None for notifications. The calls of a batch run in order.
@@ -176,6 +193,10 @@ async fn call(caller: &Caller, methods: &Methods, id: Id<'static>, method: &str,
     let params = Params::new(params.map(RawValue::get)).into_owned();
     let answering = callback(id.clone(), params, ConnectionId(0), MAX_MESSAGE_BYTES, extensions);
     match AssertUnwindSafe(answering).catch_unwind().await {
+        Ok(response) if response.as_error_code() == Some(OVERSIZED_RESPONSE_CODE) => {
+            let error = Error::usage(format!("the answer to {method} is longer than {MAX_MESSAGE_BYTES} bytes"));
+            refusal(id, coded(OVERSIZED_RESPONSE_CODE, error.hint("ask for less at a time")))
+        }
         Ok(response) => response.into_json().get().into(),
         Err(_) => {
             let error = Error::new(ErrorKind::Other, "px hit a bug").hint("`pxctl daemon logs` has the details");
@@ -194,34 +215,4 @@ pub fn unaddressed(error: ErrorObjectOwned) -> String {
 
 fn refusal(id: Id<'_>, error: ErrorObjectOwned) -> String {
     MethodResponse::error(id, error).into_json().get().into()
-}
-
-/// Yields None in place of a line that is too long, and goes on with the next.
-struct Lines(AnyDelimiterCodec);
-
-impl Default for Lines {
-    fn default() -> Self {
-        Self(AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_MESSAGE_BYTES))
-    }
-}
-
-impl Decoder for Lines {
-    type Item = Option<Bytes>;
-    type Error = std::io::Error;
-
-    fn decode(&mut self, buffer: &mut BytesMut) -> std::io::Result<Option<Self::Item>> {
-        survive(self.0.decode(buffer))
-    }
-
-    fn decode_eof(&mut self, buffer: &mut BytesMut) -> std::io::Result<Option<Self::Item>> {
-        survive(self.0.decode_eof(buffer))
-    }
-}
-
-fn survive(decoded: Result<Option<Bytes>, AnyDelimiterCodecError>) -> std::io::Result<Option<Option<Bytes>>> {
-    match decoded {
-        Ok(line) => Ok(line.map(Some)),
-        Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => Ok(Some(None)),
-        Err(AnyDelimiterCodecError::Io(error)) => Err(error),
-    }
 }

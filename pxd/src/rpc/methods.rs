@@ -1,5 +1,7 @@
 //! Each method of the API, with the function that answers it.
 
+use std::path::Path;
+
 use jsonrpsee::core::server::{Methods, RpcModule};
 use jsonrpsee::types::error::ErrorCode;
 use jsonrpsee::types::{ErrorObjectOwned, Params};
@@ -31,7 +33,10 @@ pub fn all() -> Methods {
 
     api.add::<SessionStart, _>(async |c, p| start::start(&c.hub, &c.client(), p).await);
     api.add::<SessionGet, _>(async |c, p| control::get(&c.hub, &c.client(), &p.id).await);
-    api.add_blocking::<SessionList>(|c, p| Ok(Sessions { sessions: control::list(&c.hub, &c.client(), p)? }));
+    api.add_blocking::<SessionList>(|c, p| {
+        p.cwd.as_deref().map(require_absolute).transpose()?;
+        Ok(Sessions { sessions: control::list(&c.hub, &c.client(), p)? })
+    });
     api.add_blocking::<SessionTurns>(|c, p| Ok(Turns { turns: history::turns(&c.hub, &p.id)? }));
     api.add::<SessionWatch, _>(watch::watch);
     api.add::<SessionUnwatch, _>(async |c, p| watch::unwatch(&c, &p.id).map(|()| Nothing {}));
@@ -55,8 +60,14 @@ pub fn all() -> Methods {
     api.add::<WorktreeDiscard, _>(async |c, p| gc::discard(&c.hub, &c.client().env, &p.id).await);
     api.add::<WorktreeGc, _>(async |c, p| gc::collect(&c.hub, &c.client().env, p).await);
 
-    api.add::<RepoInit, _>(async |c, p| repo::init(&c.hub, &c.client(), p).await);
-    api.add_blocking::<RepoTrust>(|c, p| repo::trust(&c.hub, &c.client(), &p));
+    api.add::<RepoInit, _>(async |c, p| {
+        require_absolute(&p.cwd)?;
+        repo::init(&c.hub, &c.client(), p).await
+    });
+    api.add_blocking::<RepoTrust>(|c, p| {
+        require_absolute(&p.cwd)?;
+        repo::trust(&c.hub, &c.client(), &p)
+    });
 
     api.add_blocking::<PrefixList>(|c, _| {
         let prefixes = c.hub.services.store.prefixes()?.into_iter();
@@ -70,8 +81,8 @@ pub fn all() -> Methods {
     api.add_blocking::<LedgerSummary>(|c, p| ledger::summary(&c.hub.services.store, &p));
     api.add_blocking::<LedgerCalls>(|c, p| {
         let store = &c.hub.services.store;
-        let (id, limit) =
-            (p.id.as_ref().map(|id| store.resolve(id)).transpose()?, p.limit.unwrap_or(1_000).min(10_000));
+        let id = p.id.as_ref().map(|id| store.resolve(id)).transpose()?;
+        let limit = p.limit.unwrap_or(1_000).min(10_000);
         Ok(Calls { calls: store.calls(&CallsParams { id, limit: Some(limit), ..p })? })
     });
     api.add::<LedgerAudit, _>(async |c, _| {
@@ -114,6 +125,14 @@ fn by_name<M: Method>(params: &Params<'_>) -> Result<M::Params, ErrorObjectOwned
         let error = Error::usage(format!("the parameters of {} are wrong", M::NAME)).detail(why);
         coded(ErrorCode::InvalidParams.code(), error.hint("`rpc.discover` describes them"))
     })
+}
+
+/// A relative path would start from wherever the daemon happens to be.
+fn require_absolute(cwd: &Path) -> Result<()> {
+    if cwd.is_absolute() {
+        return Ok(());
+    }
+    Err(Error::usage("`cwd` is relative").hint("give an absolute path in the repository"))
 }
 
 pub fn error_object(error: Error) -> ErrorObjectOwned {
@@ -182,7 +201,9 @@ async fn login(hub: &Hub, client: &Client, key: &str) -> Result<LoggedIn> {
         tried => tried.is_ok(),
     };
     credentials::save(home, endpoint.url(), key)?;
-    credentials::saved(home, &client.env)?.inspect(|saved| hub.keyring.offer(saved));
+    if let Some(saved) = credentials::saved(home, &client.env)? {
+        hub.keyring.offer(&saved);
+    }
     Ok(LoggedIn { file: home.key_file(), endpoint: endpoint.url().into(), checked })
 }
 

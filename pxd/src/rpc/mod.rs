@@ -1,6 +1,7 @@
 //! JSON-RPC on the Unix socket, one message a line. The only module that knows jsonrpsee.
 
 mod connection;
+mod lines;
 mod methods;
 mod watch;
 

@@ -21,7 +21,9 @@ pub async fn watch(caller: Caller, params: WatchParams) -> Result<Session> {
             let message = format!("this connection has its limit of {MAX_WATCHES} watches");
             return Err(Error::new(ErrorKind::Busy, message).hint("end one with `session.unwatch`"));
         }
-        watches.insert(session.id.clone(), unwatched.clone()).inspect(|replaced| replaced.cancel());
+        if let Some(replaced) = watches.insert(session.id.clone(), unwatched.clone()) {
+            replaced.cancel();
+        }
     }
     tokio::spawn(async move {
         let _ended = unwatched.clone().drop_guard();
@@ -30,7 +32,13 @@ pub async fn watch(caller: Caller, params: WatchParams) -> Result<Session> {
             biased;
             () = unwatched.cancelled() => {}
             () = caller.connection.lines.closed() => {}
-            followed = follow(&caller, &live, &params) => drop(followed.inspect_err(|error| tracing::debug!(%error, "a watch ended"))),
+            followed = follow(&caller, &live, &params) => {
+                if let Err(error) = followed {
+                    // The client would wait for ever for an `end`. Cut off, it can watch again from where it was.
+                    tracing::warn!(%error, "a watch broke off");
+                    caller.connection.hang_up.cancel();
+                }
+            }
         }
     });
     Ok(session)
@@ -38,7 +46,9 @@ pub async fn watch(caller: Caller, params: WatchParams) -> Result<Session> {
 
 pub fn unwatch(caller: &Caller, id: &SessionId) -> Result<()> {
     let id = caller.hub.services.store.resolve(id)?;
-    caller.connection.watches.lock().remove(&id).inspect(|watch| watch.cancel());
+    if let Some(watch) = caller.connection.watches.lock().remove(&id) {
+        watch.cancel();
+    }
     Ok(())
 }
 
