@@ -1,6 +1,6 @@
 //! `config.toml`. It is read again for each piece of work, so a change needs no restart.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::time::Duration;
 
@@ -35,7 +35,7 @@ pub struct Settings {
     pub base_url: Option<String>,
     first_token_timeout_s: Option<NonZeroU32>,
     progress_timeout_s: Option<NonZeroU32>,
-    lanes: std::collections::HashMap<Lane, LaneSettings>,
+    lanes: HashMap<Lane, LaneSettings>,
     prices: Vec<PriceSetting>,
     holidays: Vec<Day>,
     pub sandbox: SandboxSettings,

@@ -1,16 +1,34 @@
 //! Reads the files that people write by hand, however their editor saved them.
 
+use std::io;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::Path;
 
-use px_proto::{Context, Error, ErrorKind, Result};
+use px_proto::{Error, ErrorKind, Result};
 use serde::de::DeserializeOwned;
+
+const MAX_BYTES: u64 = 16 << 20;
 
 /// The text of a file, with `\n` line endings. None when there is no such file.
 pub fn read(path: &Path) -> Result<Option<String>> {
-    match std::fs::read(path) {
+    match read_bytes(path) {
+        Ok(bytes) => decode(path, &bytes).map(Some),
         Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
-        bytes => decode(path, &bytes.context(ErrorKind::Config, format!("cannot read {}", path.display()))?).map(Some),
+        Err(error) => Err(Error::new(ErrorKind::Config, format!("cannot read {}", path.display()))
+            .detail(error)
+            .hint("make it a text file that you can read, or remove it")),
+    }
+}
+
+/// A pipe or a device might never end. A link to `/dev/null` is a usual way to have an empty file.
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let metadata = path.metadata()?;
+    if metadata.len() > MAX_BYTES {
+        Err(io::Error::other(format!("it is larger than {} MB", MAX_BYTES >> 20)))
+    } else if metadata.is_file() || path.canonicalize()? == Path::new("/dev/null") {
+        std::fs::read(path)
+    } else {
+        Err(io::Error::other("it is not a regular file"))
     }
 }
 
@@ -62,6 +80,17 @@ mod tests {
         let text = "\u{feff}# é\r\n  name = 'é'  \r\n";
         let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!([load(text.as_bytes()), load(&utf16)], [Ok("é".into()), Ok("é".into())]);
+    }
+
+    #[test]
+    fn what_could_block_or_fill_the_memory_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let [pipe, huge] = ["pipe", "huge"].map(|name| folder.path().join(name));
+        nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        std::fs::File::create(&huge).unwrap().set_len(MAX_BYTES + 1).unwrap();
+        let causes = [pipe, huge].map(|path| read(&path).unwrap_err().detail.unwrap());
+        assert_eq!(causes, ["it is not a regular file", "it is larger than 16 MB"]);
+        assert_eq!([read(Path::new("/dev/null")), read(&folder.path().join("none"))], [Ok(Some("".into())), Ok(None)]);
     }
 
     #[test]
