@@ -1,8 +1,9 @@
 //! Shows a session at work until it comes to rest.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
-use px_proto::method::{SessionAnswer, SessionCancel, SessionGet};
+use px_proto::method::{Method, SessionAnswer, SessionCancel, SessionGet};
 use px_proto::{
     Answer, AnswerParams, Context, Error, ErrorKind, Event, IdParams, Question, QuestionKind, Result, Session,
     WatchParams,
@@ -18,6 +19,8 @@ use crate::render::{self, session::waiting};
 use crate::terminal::{self, Screen, Stream};
 
 const LAST_LOOK: Duration = Duration::from_secs(1);
+const CANCELLING: &str = "· cancelling (Ctrl-C again to stop waiting for that)";
+const MAX_HELD: usize = 256;
 
 pub struct Follower {
     client: Client,
@@ -25,6 +28,8 @@ pub struct Follower {
     detail: Detail,
     replies: Stream,
     interrupts: Signal,
+    /// What happened while a question was on the screen, to be shown once it is gone.
+    held: VecDeque<Event>,
     /// What the user typed in place of an answer to a question.
     pub unread: Option<String>,
 }
@@ -44,8 +49,30 @@ enum Step {
 impl Follower {
     /// Make this before starting the work, so that no Ctrl-C falls between the two.
     pub fn new(client: &Client, on_interrupt: OnInterrupt, detail: Detail) -> Result<Self> {
-        let interrupts = signal(SignalKind::interrupt()).context(ErrorKind::Other, "cannot listen for Ctrl-C")?;
-        Ok(Self { client: client.clone(), on_interrupt, detail, replies: Stream::Err, interrupts, unread: None })
+        Ok(Self {
+            client: client.clone(),
+            on_interrupt,
+            detail,
+            replies: Stream::Err,
+            interrupts: interrupts()?,
+            held: VecDeque::new(),
+            unread: None,
+        })
+    }
+
+    /// Makes the call that starts the work. One Ctrl-C is kept for the session, and a second gives up on the daemon.
+    pub async fn begin<M: Method>(&self, params: M::Params) -> Result<M::Output> {
+        let mut interrupts = interrupts()?;
+        let twice = async {
+            interrupts.recv().await;
+            Stream::Err.say(dim(CANCELLING));
+            interrupts.recv().await;
+        };
+        tokio::select! {
+            answer = self.client.call::<M>(params) => answer,
+            () = twice => Err(Error::new(ErrorKind::Other, "pxd had not answered yet")
+                .hint("`pxctl ls` shows whether the work began, and `pxctl daemon stop` ends a daemon that hangs")),
+        }
     }
 
     pub fn replying_on(self, replies: Stream) -> Self {
@@ -65,10 +92,13 @@ impl Follower {
         let mut screen = Screen::new(self.replies);
         let mut question = None;
         let mut cancels = JoinSet::new();
+        self.held.clear();
         if after_seq >= session.last_seq {
             question = session.question.clone();
             let asked = question.clone().and_then(|question| progress.update(&Event::Question { question }));
-            asked.or(session.waiting.as_ref().map(waiting)).inspect(|text| screen.say(text));
+            if let Some(text) = asked.or(session.waiting.as_ref().map(waiting)) {
+                screen.say(&text);
+            }
         }
         loop {
             screen.status(&progress.status());
@@ -79,11 +109,7 @@ impl Follower {
                     screen = Screen::new(self.replies);
                     step
                 }
-                None => tokio::select! {
-                    biased;
-                    _ = self.interrupts.recv() => Step::Interrupt,
-                    logged = watch.next() => Step::Event(Box::new(logged?.event)),
-                },
+                None => self.next(&mut watch).await?,
             };
             match step {
                 Step::Nothing => {}
@@ -99,7 +125,7 @@ impl Follower {
                     }
                 }
                 Step::Interrupt if self.on_interrupt == OnInterrupt::Cancel && cancels.is_empty() => {
-                    screen.say(&dim("· cancelling (Ctrl-C again to stop waiting for that)"));
+                    screen.say(&dim(CANCELLING));
                     let (client, id) = (self.client.clone(), id.clone());
                     cancels.spawn(async move { client.call::<SessionCancel>(id).await });
                 }
@@ -109,6 +135,17 @@ impl Follower {
                     return now.unwrap_or_else(|_| Ok(session.clone()));
                 }
             }
+        }
+    }
+
+    async fn next(&mut self, watch: &mut Watch) -> Result<Step> {
+        if let Some(event) = self.held.pop_front() {
+            return Ok(Step::Event(Box::new(event)));
+        }
+        tokio::select! {
+            biased;
+            _ = self.interrupts.recv() => Ok(Step::Interrupt),
+            logged = watch.next() => Ok(Step::Event(Box::new(logged?.event))),
         }
     }
 
@@ -140,7 +177,7 @@ impl Follower {
                 self.answer(id, question, line?.unwrap_or_default()).await;
                 return Ok(Step::Nothing);
             }
-            event = closed_elsewhere(watch) => Step::Event(Box::new(event?)),
+            closed = closed_elsewhere(watch, &mut self.held) => closed.map(|()| Step::Nothing)?,
             _ = self.interrupts.recv() => Step::Interrupt,
         };
         Stream::Err.say("");
@@ -160,14 +197,25 @@ impl Follower {
     }
 }
 
-/// The event that ends a question: another client's answer, a cancel, or the daemon's stop.
-async fn closed_elsewhere(watch: &mut Watch) -> Result<Event> {
-    loop {
-        let event = watch.next().await?.event;
-        if matches!(event, Event::Answered { .. } | Event::Question { .. } | Event::End { .. }) {
-            return Ok(event);
+fn interrupts() -> Result<Signal> {
+    signal(SignalKind::interrupt()).context(ErrorKind::Other, "cannot listen for Ctrl-C")
+}
+
+/// Holds events back until one ends the question: another client's answer, a cancel, or the daemon's stop.
+async fn closed_elsewhere(watch: &mut Watch, held: &mut VecDeque<Event>) -> Result<()> {
+    while held.len() < MAX_HELD {
+        match watch.next().await?.event {
+            // That the session waits for the answer will be old news.
+            Event::State { .. } => {}
+            event @ (Event::Answered { .. } | Event::Question { .. } | Event::End { .. }) => {
+                held.push_back(event);
+                return Ok(());
+            }
+            event => held.push_back(event),
         }
     }
+    // The rest wait in the daemon's log.
+    std::future::pending().await
 }
 
 fn parse_answer(line: &str) -> Option<Answer> {

@@ -14,7 +14,7 @@ const MAX_TEXT_BYTES: usize = 4 << 20;
 /// The words themselves, or stdin's for `-`.
 pub fn words(argument: &str) -> Result<String> {
     if argument != "-" {
-        return not_blank(argument, "the text");
+        return not_blank(argument, "the text on the command line");
     }
     if terminal::is_interactive() {
         Stream::Err.say("Type the text, then Ctrl-D on a line of its own.");

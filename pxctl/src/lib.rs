@@ -4,7 +4,7 @@ mod acp;
 mod chat;
 mod cli;
 mod commands;
-pub mod connection;
+mod connection;
 mod exit;
 mod follow;
 mod input;

@@ -5,6 +5,7 @@ use std::io::ErrorKind::BrokenPipe;
 use px_proto::{Context, Error, ErrorKind, Result, Session};
 use serde::Serialize;
 
+use crate::render::paint;
 use crate::terminal::Stream;
 use crate::{exit, render};
 
@@ -48,7 +49,7 @@ impl Report {
     /// Returns the exit code.
     pub fn print(self, json: bool) -> u8 {
         let written = match &self.exact {
-            _ if json => Stream::Out.write_exact(&(self.json + "\n")),
+            _ if json => Stream::Out.write_exact(&(paint::harmless_json(&self.json) + "\n")),
             Some(exact) if !Stream::Out.is_terminal() => Stream::Out.write_exact(exact),
             _ if self.text.is_empty() => Ok(()),
             _ => Stream::Out.write(&format!("{}\n", self.text.trim_end_matches('\n'))),

@@ -29,7 +29,7 @@ pub struct Chat {
     #[arg(long, value_parser = lanes(), conflicts_with = "resume")]
     lane: Option<Lane>,
     /// The most to spend from now on, in US dollars
-    #[arg(long, value_name = "USD")]
+    #[arg(long, value_name = "USD", allow_negative_numbers = true)]
     budget: Option<Money>,
 }
 

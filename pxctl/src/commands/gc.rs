@@ -9,7 +9,7 @@ use crate::report::Report;
 #[command(after_help = "Examples:\n  pxctl gc\n  pxctl gc --older-than 3\n\nWork is saved under a ref first.")]
 pub struct Gc {
     /// Also collect results that nobody applied, once they are this old [default: 14]
-    #[arg(long, value_name = "DAYS")]
+    #[arg(long, value_name = "DAYS", allow_negative_numbers = true)]
     older_than: Option<u32>,
 }
 

@@ -1,3 +1,5 @@
+use std::io::stdin;
+
 use px_proto::method::DaemonLogin;
 use px_proto::{Error, LoginParams, Result};
 
@@ -5,6 +7,8 @@ use super::call;
 use crate::input;
 use crate::report::Report;
 use crate::terminal::{self, NoEcho, Stream};
+
+const MAX_BYTES: usize = 64 << 10;
 
 /// Try an API key, and keep it in a file that only you can read
 #[derive(clap::Args)]
@@ -18,13 +22,14 @@ pub struct Login {}
 
 impl Login {
     pub async fn run(self) -> Result<Report> {
-        let text = if terminal::is_interactive() { ask_unseen().await? } else { input::words("-")? };
-        let key = text.lines().next().unwrap_or_default().trim().to_owned();
+        let text =
+            if terminal::is_interactive() { ask_unseen().await? } else { input::text(stdin(), MAX_BYTES, "stdin")? };
+        let key = text.trim().lines().next().unwrap_or_default().trim().to_owned();
         if key.is_empty() {
             return Err(Error::usage("no key was given").hint("paste the key at the prompt, or pipe it in"));
         }
         let done = call::<DaemonLogin>(LoginParams { key }).await?;
-        let tried = if done.checked { "accepted the key" } else { "could not be reached, so the key is untried" };
+        let tried = if done.checked { "accepted the key" } else { "did not say whether the key is good" };
         Report::new(&done, format!("{} {tried}. It is kept in {}", done.endpoint, done.file.display()))
     }
 }

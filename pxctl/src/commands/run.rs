@@ -37,10 +37,10 @@ pub struct Run {
     #[arg(long, value_parser = lanes())]
     lane: Option<Lane>,
     /// The most to spend, in US dollars
-    #[arg(long, value_name = "USD")]
+    #[arg(long, value_name = "USD", allow_negative_numbers = true)]
     budget: Option<Money>,
     /// The most replies to ask the model for
-    #[arg(long, value_name = "N", value_parser = from_one())]
+    #[arg(long, value_name = "N", value_parser = from_one(), allow_negative_numbers = true)]
     max_turns: Option<u32>,
     /// Start from this commit and not from HEAD
     #[arg(long, value_name = "REF")]
@@ -70,7 +70,7 @@ pub struct Run {
     #[arg(long, value_name = "ID")]
     after: Option<String>,
     /// Make N attempts on one budget; the first to pass wins
-    #[arg(long, value_name = "N", value_parser = from_one())]
+    #[arg(long, value_name = "N", value_parser = from_one(), allow_negative_numbers = true)]
     best_of: Option<u32>,
 }
 
@@ -83,7 +83,7 @@ impl Run {
             return Report::new(&session, session.id.as_str());
         }
         let mut follower = Follower::new(&client, OnInterrupt::Cancel, Detail::Steps)?;
-        let session = client.call::<SessionStart>(params).await?;
+        let session = follower.begin::<SessionStart>(params).await?;
         Stream::Err.say(dim(format!("· session {}", session.id)));
         Report::outcome(&follower.follow(&session, 0).await?)
     }

@@ -22,10 +22,10 @@ pub struct Send {
     /// What to say, or - to read that from stdin
     text: String,
     /// The most to spend from now on, in US dollars
-    #[arg(long, value_name = "USD")]
+    #[arg(long, value_name = "USD", allow_negative_numbers = true)]
     budget: Option<Money>,
     /// The most replies to ask the model for from now on
-    #[arg(long, value_name = "N", value_parser = from_one())]
+    #[arg(long, value_name = "N", value_parser = from_one(), allow_negative_numbers = true)]
     max_turns: Option<u32>,
 }
 
@@ -36,7 +36,7 @@ impl Send {
         let params = SendParams { id: id.clone(), text: input::words(&text)?, budget, max_turns, ..<_>::default() };
         let client = Client::open().await?;
         let mut follower = Follower::new(&client, OnInterrupt::Cancel, Detail::Steps)?;
-        let sent = client.call::<SessionSend>(params).await?;
+        let sent = follower.begin::<SessionSend>(params).await?;
         let mut session = follower.follow(&sent.session, sent.after_seq).await?;
         // A best-of job goes on in its winner, but the answer should be about the job.
         if !session.id.as_str().starts_with(id.as_str()) {

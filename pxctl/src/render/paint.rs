@@ -35,12 +35,29 @@ pub fn finish(text: &str, colour: bool) -> String {
             '\n' | '\t' => out.push(c),
             // The Control Pictures block has a visible stand-in for each.
             '\0'..='\x1f' => out.extend(char::from_u32(0x2400 + u32::from(c))),
-            // The rest of the controls, and the marks that make text read in another order.
-            '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => out.push('\u{fffd}'),
+            _ if is_high_control(c) => out.push('\u{fffd}'),
             _ => out.push(c),
         }
     }
     out
+}
+
+/// The same value, with escapes for the controls that JSON lets through.
+pub fn harmless_json(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_high_control(c) {
+            out += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// The controls above the first 32, and the marks that make text read in another order.
+fn is_high_control(c: char) -> bool {
+    matches!(c, '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 pub fn plain(text: &str) -> String {
@@ -61,6 +78,14 @@ mod tests {
         let text = red("a\x1b]0;title\x07\r\u{9b}2J\u{202e}\tb\n");
         assert_eq!(finish(&text, true), "\x1b[31ma␛]0;title␇\u{fffd}2J\u{fffd}\tb\n\x1b[0m");
         assert_eq!(plain(&text), "a␛]0;title␇\u{fffd}2J\u{fffd}\tb\n");
+    }
+
+    #[test]
+    fn json_keeps_its_value_and_loses_its_raw_controls() {
+        let text = "é\x1b\\\u{9b}2J\u{202e}";
+        let json = harmless_json(&serde_json::to_string(text).unwrap());
+        assert_eq!(json, r#""é\u001b\\\u009b2J\u202e""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
     }
 
     #[test]

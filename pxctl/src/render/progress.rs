@@ -117,7 +117,9 @@ pub fn describe(event: &Event) -> Option<String> {
         }
         Event::Answered { answer, .. } => dim(format!("· answered {answer}")),
         Event::Verified { verdict, tests } => {
-            format!("{} {}  {}", dim("· verify:"), session::verdict(*verdict), dim(session::test_counts(tests)))
+            let counts = session::test_counts(tests);
+            let counts = if counts.is_empty() { counts } else { dim(format!(" ({counts})")) };
+            format!("{} {}{counts}", dim("· verdict:"), session::verdict(*verdict))
         }
         Event::Compacted(sizes) => dim(format!("· {}", compacted(sizes))),
         Event::Rewound { turns } => dim(format!("· rewound to {}", plural((*turns).into(), "turn"))),
@@ -142,7 +144,8 @@ pub fn compacted(sizes: &Compacted) -> String {
 fn tool(call: &str, ended: &ToolEnded, detail: Detail) -> String {
     let mark = if ended.ok { green("✓") } else { red("✗") };
     let took = if ended.ms >= 1000 { format!(" ({:.1} s)", ended.ms as f64 / 1000.0) } else { String::new() };
-    let line = format!("{mark} {call}  {}", dim(clip(&ended.note, 120) + &took));
+    let note = clip(&ended.note, 120) + &took;
+    let line = if note.is_empty() { format!("{mark} {call}") } else { format!("{mark} {call}  {}", dim(note.trim())) };
     let Some(change) = ended.change.as_ref().filter(|_| detail == Detail::Chat) else { return line };
     let mut lines: Vec<_> = change.diff.lines().collect();
     let hidden = lines.split_off(lines.len().min(DIFF_LINES)).len() as u64;

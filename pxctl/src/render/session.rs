@@ -23,7 +23,9 @@ pub fn outcome(session: &Session) -> String {
     lines.join("\n")
 }
 
+/// Later lines of the value stay in its column, so that a test's name cannot pose as another field.
 pub fn field(name: &str, value: &str) -> String {
+    let value = value.replace('\n', &format!("\n{:16}", ""));
     format!("  {} {value}", dim(format!("{name:13}")))
 }
 
@@ -64,10 +66,11 @@ pub fn waiting(waiting: &Waiting) -> String {
 pub fn tests(tests: &Tests) -> String {
     let mut lines = Vec::new();
     for (label, names) in lists(tests) {
-        let more = Some(names.len().saturating_sub(NAMES_SHOWN)).filter(|&more| more > 0);
-        let more = more.map(|more| format!("and {more} more"));
-        let names = names.iter().take(NAMES_SHOWN).chain(&more);
-        lines.extend(names.enumerate().map(|(index, name)| field(if index == 0 { label } else { "" }, name)));
+        let (shown, more) = names.split_at(names.len().min(NAMES_SHOWN));
+        lines.push(field(label, &shown.join("\n")));
+        if !more.is_empty() {
+            lines.push(field("", &format!("and {} more", more.len())));
+        }
     }
     if tests.exit_code_only {
         lines.push(field("tests", "px saw only the verify command's exit code"));
@@ -148,6 +151,11 @@ mod tests {
   cost          $0.0012 for 3 turns, 90.0% cached
   next          pxctl apply 3f2a";
         assert_eq!(plain(&outcome(&session)), expected);
+    }
+
+    #[test]
+    fn a_name_of_several_lines_stays_in_its_column() {
+        assert_eq!(plain(&field("missing", "a\npassed")), "  missing       a\n                passed");
     }
 
     #[test]

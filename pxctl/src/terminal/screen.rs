@@ -26,7 +26,7 @@ impl Screen {
     pub fn new(replies: Stream) -> Self {
         let live = spinner();
         // An echoed key would move the cursor under the status. With stdout piped, a pager may own the terminal.
-        let no_echo = (live.is_some() && Stream::Out.is_terminal()).then(NoEcho::begin).flatten();
+        let no_echo = if live.is_some() && Stream::Out.is_terminal() { NoEcho::begin() } else { None };
         Self { replies, live, _no_echo: no_echo, markdown: Markdown::default(), partial: String::new() }
     }
 

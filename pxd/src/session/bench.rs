@@ -74,10 +74,11 @@ impl Live {
         self.keep(&bench);
         if record.start_tree.is_none() {
             self.announce_gaps(settings)?;
-            if let Some(recipe) =
-                hub.services.store.attachment(&record.id, attachment::RECIPE)?.filter(|_| record.worktree.is_some())
-            {
-                self.journal.phase("setup", "")?;
+            let recipe: Option<Recipe> = hub.services.store.attachment(&record.id, attachment::RECIPE)?;
+            if let Some(recipe) = recipe.filter(|_| record.worktree.is_some()) {
+                if let Some(setup) = recipe.setup.as_ref().filter(|setup| !setup.is_empty()) {
+                    self.journal.phase("setup", setup.join(" && "))?;
+                }
                 for notice in verify::prepare(&bench.site(cancel), &recipe).await? {
                     self.journal.notice(notice, None)?;
                 }

@@ -36,7 +36,8 @@ pub async fn finish(work: &Work, summary: String) -> Result<Finish, Stop> {
         text += "\n[px: you are in plan mode; switch to edit with use]";
     }
     let ok = matches!(verdict, Verdict::Passed | Verdict::Review);
-    let result = Outcome { ok, ..Outcome::ok(text.trim_end(), verdict.as_str()) };
+    // People hear the verdict from the `Verified` event.
+    let result = Outcome { ok, ..Outcome::ok(text.trim_end(), "") };
     Ok(Finish { result, judgement: Some(judgement), summary, ends })
 }
 

@@ -78,8 +78,13 @@ function show.tool_started(stream, event)
 end
 
 function show.tool_ended(stream, event)
-  say(stream, ('- %s: %s%s'):format(stream.calls[event.call] or 'tool', event.ok and '' or 'failed, ', event.note))
+  local outcome = (event.ok and '' or ' (failed)') .. (event.note == '' and '' or ': ' .. event.note)
+  say(stream, '- ' .. (stream.calls[event.call] or 'tool') .. outcome)
   stream.calls[event.call] = nil
+end
+
+function show.verified(stream, event)
+  say(stream, '- verdict: ' .. event.verdict)
 end
 
 function show.question(stream, event)
@@ -92,6 +97,7 @@ end
 
 function show.rested(stream, event)
   local session = event.session
+  stream.reply = nil
   local lines = { '', ('## %s, $%.4f'):format(M.outcome(session), session.usd), session.summary }
   vim.list_extend(lines, session.notes)
   if session.error then
