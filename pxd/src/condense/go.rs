@@ -35,7 +35,9 @@ fn shorten(lines: &[&str], digest: &mut Digest) {
                 digest.keep(format!("  in {function} at {}", PLACE.replace(place, "$1")));
             }
         } else {
-            turn.take().into_iter().for_each(|turn| digest.keep(turn));
+            if let Some(turn) = turn.take() {
+                digest.keep(turn);
+            }
             digest.keep(line);
         }
     }

@@ -1,10 +1,9 @@
 //! What the model said, and the ways in which that can be unusable.
 
-use crate::prompt::Call;
 use std::fmt;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use crate::condense::pattern;
+use crate::prompt::Call;
 
 /// This many bytes of repetition show a loop in a reply that ran into its output cap.
 const SHORT_LOOP: usize = 1024;
@@ -71,17 +70,13 @@ impl fmt::Display for Flaw {
 
 /// Whether `text` has call markup, other than quoted as code beside some prose.
 fn has_bare_markup(text: &str) -> bool {
-    static MARKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"</? ?[|｜]+ ?(DSML ?[|｜]|tool[▁_]calls?[▁_]begin)"));
-    static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s:```.*?```|~~~.*?~~~)|``.+?``|`[^`\n]+`"));
+    pattern!(MARKUP = r"</? ?[|｜]+ ?(DSML ?[|｜]|tool[▁_]calls?[▁_]begin)");
+    pattern!(CODE = r"(?s:```.*?```|~~~.*?~~~)|``.+?``|`[^`\n]+`");
     if !text.contains(['|', '｜']) || !MARKUP.is_match(text) {
         return false;
     }
     let prose = CODE.replace_all(text, " ");
     MARKUP.is_match(&prose) || !prose.chars().any(char::is_alphanumeric)
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a constant")
 }
 
 /// Whether the last `window` bytes of `text` are one passage, over and over.

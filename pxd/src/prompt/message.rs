@@ -62,21 +62,20 @@ impl Message {
     }
 
     pub fn size(&self) -> Size {
-        let (texts, fixed): (Vec<&String>, u64) = match self {
+        Size { likely: self.measure(estimate::tokens), at_most: self.measure(|text| text.len() as u64) }
+    }
+
+    fn measure(&self, tokens: fn(&str) -> u64) -> u64 {
+        let content = match self {
             Self::User { text, images } | Self::Tool { text, images, .. } => {
-                (vec![text], images.len() as u64 * IMAGE_TOKENS)
+                tokens(text) + images.len() as u64 * IMAGE_TOKENS
             }
             Self::Assistant { text, reasoning, calls } => {
-                let arguments = calls.iter().map(|call| &call.arguments);
-                (
-                    [text].into_iter().chain(reasoning).chain(arguments).collect(),
-                    calls.len() as u64 * CALL_FRAMING_TOKENS,
-                )
+                let calls: u64 = calls.iter().map(|call| CALL_FRAMING_TOKENS + tokens(&call.arguments)).sum();
+                tokens(text) + reasoning.as_deref().map_or(0, tokens) + calls
             }
         };
-        let total =
-            |measure: fn(&str) -> u64| FRAMING_TOKENS + fixed + texts.iter().map(|text| measure(text)).sum::<u64>();
-        Size { likely: total(estimate::tokens), at_most: total(|text| text.len() as u64) }
+        FRAMING_TOKENS + content
     }
 
     pub(super) fn encode(self) -> Result<String> {
@@ -177,13 +176,16 @@ impl Wire {
 
 impl Content {
     fn split(self) -> (String, Vec<String>) {
+        let blocks = match self {
+            Self::Text(text) => return (text, Vec::new()),
+            Self::Blocks(blocks) => blocks,
+        };
         let (mut all_text, mut images) = (String::new(), Vec::new());
-        match self {
-            Self::Text(text) => all_text = text,
-            Self::Blocks(blocks) => blocks.into_iter().for_each(|block| match block {
+        for block in blocks {
+            match block {
                 Block::Text { text, .. } => all_text += &text,
                 Block::Image { image_url, .. } => images.push(image_url.url),
-            }),
+            }
         }
         (all_text, images)
     }
