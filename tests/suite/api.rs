@@ -54,7 +54,7 @@ fn the_socat_example_prints_the_status() {
 
 #[test]
 fn the_python_example_runs_a_task_to_its_verdict() {
-    let px = Px::new([fix().saying("The sign is wrong.")]);
+    let px = Px::quick([fix().saying("The sign is wrong.")]);
     assert_eq!(example(&px, "python", "python3", &["Fix add."]), "The sign is wrong.\nverdict: passed\n");
 }
 
@@ -91,6 +91,16 @@ fn an_error_of_px_has_a_kind_and_a_hint() {
     assert!(error["data"]["hint"].is_string(), "{error}");
     let error = px.socket().request("daemon.hello", json!({"protocol": 99}))["error"].take();
     assert_eq!(error["code"], -32000, "{error}");
+}
+
+#[test]
+fn a_relative_folder_is_never_taken_from_where_the_daemon_is() {
+    let px = Px::unscripted();
+    let mut socket = px.client();
+    for method in ["session.start", "session.list", "repo.init", "repo.trust"] {
+        let params = if method == "session.start" { json!({"cwd": ".", "task": "Go."}) } else { json!({"cwd": "."}) };
+        assert_contains(socket.request(method, params)["error"]["message"].as_str().unwrap(), "relative");
+    }
 }
 
 #[test]
@@ -209,7 +219,7 @@ fn one_watch_too_many_is_refused_until_another_ends() {
 
 #[test]
 fn a_watch_resumes_from_any_number_also_after_a_crash() {
-    let px = Px::new([fix().saying("The sign is wrong.")]);
+    let px = Px::quick([fix().saying("The sign is wrong.")]);
     let mut socket = px.client();
     let id = start_run(&px, &mut socket);
     let live = watch(&mut socket, &id, 0);
@@ -226,7 +236,7 @@ fn a_watch_resumes_from_any_number_also_after_a_crash() {
 
 #[test]
 fn a_client_that_has_closed_its_sending_side_gets_the_whole_watch() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     let mut socket = px.client();
     let id = start_run(&px, &mut socket);
     socket.send(json!({"jsonrpc": "2.0", "id": "w", "method": "session.watch", "params": {"id": id}}).to_string());
@@ -238,7 +248,7 @@ fn a_client_that_has_closed_its_sending_side_gets_the_whole_watch() {
 
 #[test]
 fn a_stalled_client_holds_up_nobody_and_loses_nothing() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     let mut stalled = px.client();
     let id = start_run(&px, &mut stalled);
     stalled.call::<method::SessionWatch>(WatchParams { id: id.clone(), ..Default::default() });
@@ -267,7 +277,7 @@ fn a_stalled_client_does_not_keep_the_daemon_from_stopping() {
 
 #[test]
 fn a_run_outlives_the_client_that_started_it() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     let mut socket = px.client();
     let id = start_run(&px, &mut socket);
     socket.call::<method::SessionWatch>(WatchParams { id: id.clone(), ..Default::default() });

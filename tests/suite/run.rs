@@ -6,6 +6,9 @@ mod model;
 mod prefix;
 mod socket;
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
 use crate::harness::*;
 
 #[test]
@@ -48,12 +51,12 @@ fn breaking_another_test_fails() {
 
 #[test]
 fn claiming_success_without_a_change_fails() {
-    Px::unscripted().run("Fix add.", &[]).ended(Verdict::Failed);
+    Px::quick(Script::new()).run("Fix add.", &[]).ended(Verdict::Failed);
 }
 
 #[test]
 fn the_turn_limit_stops_a_run_and_keeps_its_work() {
-    let px = Px::new([fix(), Reply::bash("ls"), Reply::bash("pwd")]);
+    let px = Px::quick([fix(), Reply::bash("ls"), Reply::bash("pwd")]);
     let run = px.run("Fix add.", &["--max-turns", "2"]).stopped("turns");
     assert_eq!(px.api.turns().len(), 2);
     assert_contains(&px.repo.show(run.branch(), "calc.py"), "a + b");
@@ -61,14 +64,14 @@ fn the_turn_limit_stops_a_run_and_keeps_its_work() {
 
 #[test]
 fn paths_start_at_the_root_wherever_pxctl_runs() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     px.repo.commit(&[("docs/notes.md", "Notes\n")]);
     px.command(&["run", "Fix add."]).cwd(&px.repo.root.join("docs")).session().ended(Verdict::Passed);
 }
 
 #[test]
 fn no_path_leads_out_of_the_worktree() {
-    let px = Px::unscripted();
+    let px = Px::quick(Script::new());
     let outside = px.path("outside");
     write(&outside.join("secret.txt"), "the secret");
     std::os::unix::fs::symlink(&outside, px.repo.root.join("link")).unwrap();
@@ -85,7 +88,7 @@ fn no_path_leads_out_of_the_worktree() {
 
 #[test]
 fn commands_get_the_submitting_clients_environment_less_the_key() {
-    let px = Px::new([Reply::bash("echo \"colour=$COLOUR first=$FIRST\"; env"), fix()]);
+    let px = Px::quick([Reply::bash("echo \"colour=$COLOUR first=$FIRST\"; env"), fix()]);
     px.command(&["daemon", "start"]).env("COLOUR", "red").env("FIRST", "yes").done().ok();
 
     px.command(&["run", "Fix add."]).env("COLOUR", "blue").session().ended(Verdict::Passed);
@@ -100,6 +103,7 @@ fn piped_output_is_plain_and_ends_with_what_to_do_next() {
     let px = Px::new([fix().saying("Fixing \u{1b}[2J\u{1b}]0;title\u{7} it.")]);
     let done = px.ctl(&["run", "Fix add."]);
     assert_contains(&done.stderr, "Fixing");
+    assert!(!done.stderr.contains("setup") && done.stderr.matches("passed").count() == 1, "{}", done.stderr);
     assert!(!format!("{}{}", done.stdout, done.stderr).contains(['\u{1b}', '\u{7}']), "{done:#?}");
     let stdout = done.ok();
     for part in ["passed", "test_add", "$0.00", "pxctl apply"] {
@@ -109,7 +113,7 @@ fn piped_output_is_plain_and_ends_with_what_to_do_next() {
 
 #[test]
 fn ctrl_c_cancels() {
-    let px = Px::new([Reply::hang()]);
+    let px = Px::quick([Reply::hang()]);
     let running = px.command(&["run", "Fix add.", "--json"]).spawn();
     until("the model is asked", || !px.api.turns().is_empty());
     running.interrupt();
@@ -117,8 +121,31 @@ fn ctrl_c_cancels() {
 }
 
 #[test]
+fn ctrl_c_gets_out_of_a_run_that_the_daemon_is_slow_to_start() {
+    let px = Px::quick(Script::new());
+    let (asked, go_on) = (px.path("asked"), px.path("go-on"));
+    let slow_git = format!(
+        "#!/bin/sh\n: > '{}'\nuntil [ -e '{}' ]; do sleep 0.05; done\nexit 1\n",
+        asked.display(),
+        go_on.display()
+    );
+    write(&px.path("bin/git"), slow_git);
+    std::fs::set_permissions(px.path("bin/git"), Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", px.path("bin").display(), px.env["PATH"]);
+    let running = px.command(&["run", "Fix add."]).env("PATH", path).spawn();
+    until("the daemon is held up", || asked.exists());
+
+    running.interrupt();
+    until("pxctl has heard", || running.stderr().contains("cancelling"));
+    running.interrupt();
+
+    running.wait().refused("had not answered");
+    write(&go_on, "");
+}
+
+#[test]
 fn a_result_can_be_looked_at_later_by_a_short_id() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
     px.ctl(&["daemon", "stop"]).ok();
 

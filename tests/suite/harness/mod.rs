@@ -79,6 +79,14 @@ impl Px {
         px
     }
 
+    /// With a verify command that only looks for [`fix`], for a test that is not about the sample's tests.
+    /// It saves three runs of pytest.
+    pub fn quick(script: impl Into<Script>) -> Self {
+        let px = Self::new(script);
+        px.repo.commit(&[(".px/verify.toml", "commands = [\"grep -q 'a + b' calc.py\"]\n")]);
+        px
+    }
+
     /// With a model that only ever calls `finish`.
     pub fn unscripted() -> Self {
         Self::new(Script::new())

@@ -27,7 +27,7 @@ fn no_key() {
 
 #[test]
 fn a_wrong_key_is_never_shown() {
-    let (mut px, wrong) = (Px::unscripted(), "sk-wrong-0123456789abcdef");
+    let (mut px, wrong) = (Px::quick(Script::new()), "sk-wrong-0123456789abcdef");
     px.env.insert("DEEPSEEK_API_KEY".into(), wrong.into());
     let message = px.ctl(RUN).refused("key was rejected");
     assert!(!message.contains(wrong) && !px.log().contains(wrong));
@@ -39,13 +39,13 @@ fn a_wrong_key_is_never_shown() {
 #[test]
 fn no_balance() {
     let broke = |_: &Request| Reply::status(402, "Insufficient Balance");
-    let px = Px::new(Script::new().aside(broke).otherwise(broke));
+    let px = Px::quick(Script::new().aside(broke).otherwise(broke));
     px.ctl(RUN).refused("balance");
 }
 
 #[test]
 fn no_network() {
-    let mut px = Px::unscripted();
+    let mut px = Px::quick(Script::new());
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     px.env.insert("DEEPSEEK_BASE_URL".into(), format!("http://{closed}"));
     let done = px.ctl(RUN);
@@ -83,13 +83,34 @@ fn no_verify_command() {
 
 #[test]
 fn a_misspelt_setting_is_named_with_its_file_and_line() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     px.configure("canary = \"warn\"\ncontext_windoe = 1000\n");
     assert_contains(&refuses(&px, px.command(RUN), "config.toml, line 2"), "context_windoe");
 
     px.configure("");
     px.repo.commit(&[(".px/verify.toml", "\n\ncomands = []\n")]);
     assert_contains(&refuses(&px, px.command(RUN), "verify.toml, line 3"), "comands");
+}
+
+#[test]
+fn a_task_file_is_read_however_it_was_saved_or_is_named_in_the_error() {
+    let px = Px::quick([fix()]);
+    let run = || px.command(&["run", "--file", "task.md"]);
+    px.repo.write("task.md", "\u{feff} \r\n");
+    refuses(&px, run(), "task.md is empty");
+    px.repo.write("task.md", b"Fix\r\ncaf\xe9");
+    refuses(&px, run(), "task.md, line 2, is not UTF-8");
+
+    px.repo.write("task.md", "\u{feff}Fix é.\r\nNow.".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    run().session().ended(Verdict::Passed);
+    assert_contains(&px.api.turns()[0].prompt, "Fix é.\nNow.");
+}
+
+#[test]
+fn a_negative_budget_is_a_wrong_amount_and_not_an_unknown_option() {
+    let done = Px::unscripted().ctl(&["run", "Fix add.", "--budget", "-1"]);
+    assert_eq!(done.exit, 2);
+    assert_contains(&done.stderr, "-1 is not an amount of dollars");
 }
 
 #[test]
@@ -100,7 +121,7 @@ fn an_unknown_session() {
 
 #[test]
 fn a_key_from_login_is_private_and_goes_only_to_its_endpoint() {
-    let mut px = Px::new([fix()]);
+    let mut px = Px::quick([fix()]);
     px.env.remove("DEEPSEEK_API_KEY");
     px.command(&["login"]).stdin("sk-wrong-0123456789abcdef\n").done().refused("rejected");
     let file = PathBuf::from(px.command(&["login"]).stdin(format!("{KEY}\n")).json()["file"].as_str().unwrap());

@@ -16,7 +16,7 @@ fn counted(px: &Px) -> Tokens {
 #[test]
 fn the_ledger_equals_the_servers_counts_at_the_moments_price() {
     for (now, band, factor) in [(OFF_PEAK, Band::OffPeak, 1), (PEAK, Band::Peak, 2)] {
-        let px = Px::new([Reply::bash("ls"), fix()]);
+        let px = Px::quick([Reply::bash("ls"), fix()]);
         px.set_clock(now);
         px.run("Fix add.", &[]).ended(Verdict::Passed);
 
@@ -29,7 +29,7 @@ fn the_ledger_equals_the_servers_counts_at_the_moments_price() {
 
 #[test]
 fn every_attempt_has_a_row_and_an_unknown_cost_is_not_zero() {
-    let px = Px::new([Reply::status(503, "Busy"), fix().cut(), fix()]);
+    let px = Px::quick([Reply::status(503, "Busy"), fix().cut(), fix()]);
     px.run("Fix add.", &[]).ended(Verdict::Passed);
 
     let ledger = px.ledger();
@@ -41,7 +41,7 @@ fn every_attempt_has_a_row_and_an_unknown_cost_is_not_zero() {
 
 #[test]
 fn a_model_is_unpriced_until_the_settings_price_it() {
-    let px = Px::new(Script::per_session([fix()]));
+    let px = Px::quick(Script::per_session([fix()]));
     px.api.configure(|api| api.aliases.push("local".into()));
     let lane = "[lanes.fast]\nmodel = \"local\"\nextra_body = { thinking = { type = \"disabled\" } }\n";
     px.configure(lane);
@@ -59,7 +59,7 @@ fn a_run_stops_before_it_could_pass_its_budget() {
         let lines: String = (0..400).map(|line| format!("{} {line}\n", request.replies)).collect();
         Reply::write(&format!("notes-{}.txt", request.replies), &lines)
     };
-    let px = Px::new(Script::new().otherwise(filler));
+    let px = Px::quick(Script::new().otherwise(filler));
     let run = px.run("Take notes.", &["--budget", "0.004"]).stopped("budget");
     assert!(run.turns > 1 && run.usd <= "0.004".parse().unwrap(), "{:#?}", run.session);
 }

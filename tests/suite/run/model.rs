@@ -16,18 +16,21 @@ fn recovers(px: &Px, faults: &[Reply]) {
 
 #[test]
 fn outages_and_cut_streams_are_retried() {
-    recovers(&Px::unscripted(), &[Reply::status(503, "Busy"), Reply::status(429, "Slow"), Reply::bash(TOUCH).cut()]);
+    recovers(
+        &Px::quick(Script::new()),
+        &[Reply::status(503, "Busy"), Reply::status(429, "Slow"), Reply::bash(TOUCH).cut()],
+    );
 }
 
 #[test]
 fn a_late_error_and_an_aborted_reply_are_retried() {
     let aborted = Reply::bash(TOUCH).finish_reason("insufficient_system_resource");
-    recovers(&Px::unscripted(), &[Reply::late_error("Timed out in the queue"), aborted]);
+    recovers(&Px::quick(Script::new()), &[Reply::late_error("Timed out in the queue"), aborted]);
 }
 
 #[test]
 fn silence_behind_keep_alives_is_retried() {
-    let px = Px::unscripted();
+    let px = Px::quick(Script::new());
     px.configure("first_token_timeout_s = 3\nprogress_timeout_s = 1\n");
     recovers(&px, &[Reply::hang(), Reply::bash(TOUCH).stall_after(3)]);
 }
@@ -35,16 +38,16 @@ fn silence_behind_keep_alives_is_retried() {
 #[test]
 fn an_empty_reply_and_leaked_markup_are_asked_for_again() {
     let leak = Reply::verbatim(json!({"content": format!("<｜DSML｜ invoke name=\"bash\">{TOUCH}")}));
-    recovers(&Px::unscripted(), &[Reply::text(""), leak]);
+    recovers(&Px::quick(Script::new()), &[Reply::text(""), leak]);
 }
 
 #[test]
 fn cut_arguments_are_neither_run_nor_kept() {
     let cut = Reply::raw_call("a", "write_file", r#"{"path": "never.txt", "content": "hal"#);
-    recovers(&Px::unscripted(), std::slice::from_ref(&cut));
+    recovers(&Px::quick(Script::new()), std::slice::from_ref(&cut));
 
     // The same request would be cut at the output limit again, so the model is told instead.
-    let px = Px::new([cut.finish_reason("length"), fix()]);
+    let px = Px::quick([cut.finish_reason("length"), fix()]);
     assert_eq!(px.run("Fix add.", &[]).ended(Verdict::Passed).diffstat.files, 1);
     let next = px.api.turns()[1].json().to_string();
     assert!(next.contains("smaller pieces") && !next.contains("never.txt") && px.api.appends_only());
@@ -52,7 +55,7 @@ fn cut_arguments_are_neither_run_nor_kept() {
 
 #[test]
 fn a_reply_that_loops_is_asked_for_again_at_a_higher_temperature() {
-    let px = Px::unscripted();
+    let px = Px::quick(Script::new());
     recovers(&px, &[Reply::text("Let me check once more. ".repeat(200)).finish_reason("length")]);
     let temperature = |turn: usize| px.api.turns()[turn].json()["temperature"].as_f64().unwrap();
     assert!(temperature(0) == 0.0 && temperature(1) > 0.0);
@@ -60,7 +63,7 @@ fn a_reply_that_loops_is_asked_for_again_at_a_higher_temperature() {
 
 #[test]
 fn retry_after_is_honoured() {
-    let px = Px::unscripted();
+    let px = Px::quick(Script::new());
     recovers(&px, &[Reply::status(429, "Slow").retry_after(1)]);
     let turns = px.api.turns();
     assert!((turns[1].arrived - turns[0].answer().unwrap().at).as_secs() >= 1);
@@ -68,14 +71,14 @@ fn retry_after_is_honoured() {
 
 #[test]
 fn a_model_that_says_nothing_for_ever_stops_the_run() {
-    let px = Px::new(Script::new().otherwise(|_| Reply::text("")));
+    let px = Px::quick(Script::new().otherwise(|_| Reply::text("")));
     px.run("Fix add.", &[]).stopped("provider");
     assert!((3..10).contains(&px.api.turns().len()));
 }
 
 #[test]
 fn a_final_refusal_is_not_retried() {
-    let px = Px::new([fix(), Reply::status(400, "Content Exists Risk")]);
+    let px = Px::quick([fix(), Reply::status(400, "Content Exists Risk")]);
     let run = px.run("Fix add.", &[]).stopped("provider");
     assert_contains(&run.error.as_ref().unwrap().to_string(), "Content Exists Risk");
     assert_eq!(px.api.turns().len(), 2);
@@ -85,7 +88,7 @@ fn a_final_refusal_is_not_retried() {
 fn odd_arguments_are_coerced_for_execution_only() {
     let twice = json!(json!({"path": "calc.py", "offset": "2", "limit": null}).to_string()).to_string();
     let wrapped = json!({"arguments": {"path": "calc.py", "old_string": "a - b", "new_string": "a + b"}});
-    let px = Px::new([Reply::raw_call("a", "read_file", &twice), Reply::call("edit_file", wrapped)]);
+    let px = Px::quick([Reply::raw_call("a", "read_file", &twice), Reply::call("edit_file", wrapped)]);
     px.run("Fix add.", &[]).ended(Verdict::Passed);
     let turn = &px.api.turns()[1];
     assert_contains(turn.result(), "\t    return a - b");
@@ -94,7 +97,7 @@ fn odd_arguments_are_coerced_for_execution_only() {
 
 #[test]
 fn a_wrong_call_gets_an_error_that_helps_to_mend_it() {
-    let px = Px::new([Reply::call("open_file", json!({})).and(Reply::call("read_file", json!({}))), fix()]);
+    let px = Px::quick([Reply::call("open_file", json!({})).and(Reply::call("read_file", json!({}))), fix()]);
     px.run("Fix add.", &[]).ended(Verdict::Passed);
     let results = &px.api.turns()[1].new_results;
     assert_contains(&results[0], "read_file");
@@ -104,19 +107,19 @@ fn a_wrong_call_gets_an_error_that_helps_to_mend_it() {
 #[test]
 fn a_call_id_that_comes_twice_does_not_brick_the_session() {
     let read = |path: &str| Reply::raw_call("call_0", "read_file", &json!({"path": path}).to_string());
-    Px::new([read("calc.py"), read("test_calc.py"), fix()]).run("Fix add.", &[]).ended(Verdict::Passed);
+    Px::quick([read("calc.py"), read("test_calc.py"), fix()]).run("Fix add.", &[]).ended(Verdict::Passed);
 }
 
 #[test]
 fn words_without_a_call_are_nudged_once_and_then_count_as_finish() {
-    let px = Px::new([fix(), Reply::text("Now I will finish."), Reply::text("All done.")]);
+    let px = Px::quick([fix(), Reply::text("Now I will finish."), Reply::text("All done.")]);
     assert_eq!(px.run("Fix add.", &[]).ended(Verdict::Passed).turns, 3);
     assert!(px.api.appends_only());
 }
 
 #[test]
 fn the_same_failing_call_three_times_is_a_storm() {
-    let px = Px::new(Script::new().otherwise(|_| Reply::read("missing.py")));
+    let px = Px::quick(Script::new().otherwise(|_| Reply::read("missing.py")));
     let run = px.run("Fix add.", &[]).stopped("storm");
     assert_contains(&run.summary, "read_file");
     assert_eq!(px.api.turns().len(), 3);
@@ -125,7 +128,7 @@ fn the_same_failing_call_three_times_is_a_storm() {
 #[test]
 fn reasoning_goes_back_verbatim_on_every_lane_that_thinks() {
     for (lane, model) in [("think", "deepseek-flash"), ("max", "deepseek-flash"), ("pro", "deepseek-v4-pro")] {
-        let px = Px::new([fix().thinking("The sign is wrong.")]);
+        let px = Px::quick([fix().thinking("The sign is wrong.")]);
         px.run("Fix add.", &["--lane", lane]).ended(Verdict::Passed);
         let turn = &px.api.turns()[1];
         assert!(turn.thinking && turn.model == model && px.api.appends_only(), "{lane}");
@@ -135,7 +138,7 @@ fn reasoning_goes_back_verbatim_on_every_lane_that_thinks() {
 
 #[test]
 fn requests_go_through_the_clients_proxy() {
-    let mut px = Px::new([fix()]);
+    let mut px = Px::quick([fix()]);
     let behind = StandIn::start(Script::new(), Settings::default()).unwrap();
     px.env.extend([("DEEPSEEK_BASE_URL".into(), behind.url()), ("HTTP_PROXY".into(), px.api.url())]);
     px.run("Fix add.", &[]).ended(Verdict::Passed);

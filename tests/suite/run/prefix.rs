@@ -6,7 +6,7 @@ use crate::harness::*;
 
 #[test]
 fn one_canary_warms_the_prefix_for_every_project() {
-    let px = Px::new(Script::per_session([fix()]));
+    let px = Px::quick(Script::per_session([fix()]));
     let other = Repo::sample(&px.path("other"));
     other.commit(&[("AGENTS.md", "Never use tabs.\n")]);
 
@@ -24,7 +24,7 @@ fn one_canary_warms_the_prefix_for_every_project() {
 
 #[test]
 fn a_snapshot_holds_the_bytes_that_open_every_request() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     px.run("Fix add.", &[]).ended(Verdict::Passed);
     let listed = px.json(&["prefix"]);
     let shown = px.json(&["prefix", &listed[0]["hash"].as_str().unwrap()[..8]]);
@@ -33,7 +33,7 @@ fn a_snapshot_holds_the_bytes_that_open_every_request() {
 
 #[test]
 fn a_dead_cache_refuses_runs_until_it_is_back() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     px.api.configure(|api| api.cache = Cache::Off);
     px.ctl(&["run", "Fix add."]).refused("cache");
     assert_eq!((px.status().canary, px.api.turns().len()), (Canary::Dead, 0));
@@ -44,7 +44,7 @@ fn a_dead_cache_refuses_runs_until_it_is_back() {
 
 #[test]
 fn the_canary_can_be_turned_off() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     px.configure("canary = \"off\"\n");
     px.api.configure(|api| api.cache = Cache::Off);
     px.run("Fix add.", &[]).ended(Verdict::Passed);
@@ -53,7 +53,7 @@ fn the_canary_can_be_turned_off() {
 
 #[test]
 fn a_server_that_reports_no_hits_is_unknown_and_not_dead() {
-    let px = Px::new([Reply::bash("ls"), Reply::bash("pwd"), Reply::read("calc.py"), fix()]);
+    let px = Px::quick([Reply::bash("ls"), Reply::bash("pwd"), Reply::read("calc.py"), fix()]);
     px.api.configure(|api| api.cache = Cache::Unreported);
     px.run("Fix add.", &[]).ended(Verdict::Passed);
     assert_eq!(px.status().canary, Canary::Unknown);
@@ -62,7 +62,7 @@ fn a_server_that_reports_no_hits_is_unknown_and_not_dead() {
 
 #[test]
 fn turns_stay_cached_under_the_documented_reading_too() {
-    let px = Px::new([Reply::read("calc.py"), Reply::bash("seq 300"), fix()]);
+    let px = Px::quick([Reply::read("calc.py"), Reply::bash("seq 300"), fix()]);
     px.api.configure(|api| api.cache = Cache::Documented);
     px.run("Fix add.", &[]).ended(Verdict::Passed);
     for pair in px.api.turns().windows(2) {
@@ -73,7 +73,7 @@ fn turns_stay_cached_under_the_documented_reading_too() {
 
 #[test]
 fn a_miss_that_px_did_not_cause_is_put_down_to_the_server() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     let run = px.run("Fix add.", &["--max-turns", "1"]).stopped("turns");
     px.api.expire_cache();
     px.session(&["send", run.id(), "Go on."]).ended(Verdict::Passed);

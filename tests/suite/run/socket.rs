@@ -69,7 +69,7 @@ fn a_dead_daemons_socket_is_replaced_and_stop_always_works() {
 
 #[test]
 fn sessions_run_side_by_side() {
-    let px = Px::new([Reply::hang(), fix()]);
+    let px = Px::quick([Reply::hang(), fix()]);
     let stuck = px.run("Wait.", &["--detach"]);
     until("the first run is asking", || !px.api.turns().is_empty());
     px.run("Fix add.", &[]).ended(Verdict::Passed);
