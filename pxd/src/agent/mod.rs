@@ -70,7 +70,11 @@ impl Agent<'_> {
             }
             if let Some(stop) = self.storm.stop(&record.id) {
                 self.conversation.speak_for_model(&work.journal, &storm::explanation(&stop))?;
-                return Err(stop);
+                // A message that is waiting may be the very help that the explanation asks for.
+                if record.inbox.is_empty() {
+                    return Err(stop);
+                }
+                self.storm = Storm::default();
             }
             if record.exchange.full_misses >= MAX_FULL_MISSES && work.settings.canary == CanaryPolicy::Require {
                 let message = "the cache missed three whole prompts in a row, each at many times the usual price";

@@ -57,6 +57,22 @@ fn every_kind_of_stop_can_be_continued_on_the_same_prefix() {
 }
 
 #[test]
+fn a_message_that_is_waiting_when_a_storm_breaks_is_answered() {
+    let (release, released) = mpsc::channel();
+    let script = Script::from(vec![Reply::read("nope.py"); 2]).then(move |_| {
+        released.recv().unwrap();
+        Reply::read("nope.py")
+    });
+    let px = Px::new(script.reply(fix()));
+    let id = px.run("Fix add.", &[VERIFY, "--detach"]).id().to_owned();
+    until_turn(&px, 3);
+    px.client().request("session.send", json!({"id": id, "text": "It is calc.py."}));
+    release.send(()).unwrap();
+    px.session(&["wait", &id]).ended(Verdict::Passed);
+    assert!(px.api.appends_only());
+}
+
+#[test]
 fn going_round_in_circles_is_a_storm() {
     let round = [fix(), Reply::replace("calc.py", "a + b", "a - b")];
     let px = Px::new(round.into_iter().cycle().take(40));
