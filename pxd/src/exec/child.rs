@@ -120,7 +120,9 @@ pub(super) fn new_session(command: &mut Command, mark: Option<Mark>) {
             // SAFETY: the default action runs none of this program's code.
             unsafe { signal(inherited, SigHandler::SigDfl) }?;
         }
-        mark.into_iter().for_each(os::wear);
+        if let Some(mark) = mark {
+            os::wear(mark);
+        }
         Ok(())
     };
     // SAFETY: `enter` only makes system calls. It neither allocates nor locks.

@@ -61,7 +61,8 @@ fn parse_plain(text: &str) -> Report {
         }
     }
     if !package.running.is_empty() || !package.results.is_empty() {
-        (report.recognised, report.unfinished) = (true, true);
+        report.recognised = true;
+        report.unfinished = true;
     }
     report
 }

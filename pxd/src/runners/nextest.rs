@@ -14,7 +14,8 @@ pub fn parse(text: &str) -> Report {
     for line in text.lines() {
         if STARTED.is_match(line) {
             report.unfinished |= running;
-            (report.recognised, running) = (true, true);
+            report.recognised = true;
+            running = true;
         } else if let Some(found) = TOTALS.captures(line) {
             running = false;
             report.unfinished |= found.get(1).is_some();

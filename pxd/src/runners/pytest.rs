@@ -15,9 +15,12 @@ pub fn parse(text: &str) -> Report {
     let mut in_summary = false;
     for line in text.lines() {
         if TOTALS.is_match(line) {
-            (report.recognised, report.unfinished, in_summary) = (true, false, false);
+            report.recognised = true;
+            report.unfinished = false;
+            in_summary = false;
         } else if STARTED.is_match(line) {
-            (report.recognised, report.unfinished) = (true, true);
+            report.recognised = true;
+            report.unfinished = true;
         } else if line.starts_with('=') {
             in_summary = line.contains(" short test summary info ");
             // With -qq, nothing follows the summary.

@@ -25,9 +25,9 @@ pub async fn diff(hub: &Hub, client: &Client, id: &SessionId) -> Result<Diff> {
     let Some(start) = live.journal.record().start_tree else { return Ok(Diff::default()) };
     let workspace = live.workspace(hub, &client.env).await?;
     let committed = live.journal.record().worktree.and_then(|worktree| worktree.committed);
-    blocking(move || match committed.filter(|_| !workspace.root().is_dir()) {
-        Some((_, tree)) => workspace.diff(&start, &tree),
-        None => workspace.diff(&start, &workspace.checkpoint()?.tree),
+    blocking(move || match committed {
+        Some((_, tree)) if !workspace.root().is_dir() => workspace.diff(&start, &tree),
+        _ => workspace.diff(&start, &workspace.checkpoint()?.tree),
     })
     .await
 }

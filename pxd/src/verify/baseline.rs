@@ -60,7 +60,9 @@ async fn take(site: &Site<'_>, recipe: &Recipe, tree: TreeId, now: &TreeId) -> R
     litter.retain(|path| !verdict::is_snapshot(path));
     site.blocking(move |workspace, _| workspace.exclude(&litter)).await?;
     let mut notes = wording::caveats(&trial.run, recipe, &verdict::standing(&trial.run).flaky);
-    notes.extend(wording::dotenv_left_out(site.checkout(), site.root()).filter(|_| !trial.run.green()));
+    if !trial.run.green() {
+        notes.extend(wording::dotenv_left_out(site.checkout(), site.root()));
+    }
     Ok(Baseline { tree, notes, output: trial.condensed(site), run: trial.run })
 }
 

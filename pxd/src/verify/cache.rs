@@ -99,7 +99,9 @@ impl Slot {
         if let Err(error) = disk::save(&self.file, &entry) {
             tracing::warn!("{error}");
         }
-        self.file.parent().into_iter().for_each(|folder| disk::prune(folder, KEPT));
+        if let Some(folder) = self.file.parent() {
+            disk::prune(folder, KEPT);
+        }
     }
 }
 

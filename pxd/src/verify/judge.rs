@@ -71,13 +71,17 @@ pub async fn judge(
         let changes = Arc::new(changes);
         let case = Case { site, recipe, baseline, tree: &tree, changes, manifests_changed, allow_test_changes };
         let guard::Guarded { mut value, aside, .. } = guard::guarded(site, &tree, case.examine()).await?;
-        value.notes.extend(wording::set_aside(&aside).filter(|_| value.decision.reason != Reason::Clean));
+        if value.decision.reason != Reason::Clean {
+            value.notes.extend(wording::set_aside(&aside));
+        }
         value
     };
     finding.notes.extend(wording::too_large(&checkpoint.skipped));
     let Finding { decision, green, output, mut notes } = finding;
     let feedback = wording::feedback(&decision, &notes, &output);
-    notes.splice(0..0, wording::headline(&decision).filter(|_| decision.reason != Reason::Clean));
+    if let Some(headline) = wording::headline(&decision) {
+        notes.insert(0, headline);
+    }
     let Decision { reason, tests } = decision;
     Ok(Judgement { tree, verdict: reason.verdict(), reason: reason.word().into(), green, tests, notes, feedback })
 }
@@ -138,8 +142,12 @@ impl Case<'_> {
             output.clear();
         }
         notes.extend(wording::caveats(&current.run, recipe, &decision.tests.flaky));
-        notes.extend(wording::accepted(&decision).filter(|_| self.allow_test_changes));
-        if let Some(error) = Supplies::load(&site.folder()).install_failure.filter(|_| self.manifests_changed) {
+        if self.allow_test_changes {
+            notes.extend(wording::accepted(&decision));
+        }
+        if self.manifests_changed
+            && let Some(error) = Supplies::load(&site.folder()).install_failure
+        {
             notes.push(wording::failure(error));
         }
         Ok(Finding { decision, green: current.run.green(), output, notes })

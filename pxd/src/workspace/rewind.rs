@@ -128,10 +128,12 @@ fn merge(store: &Store, sides: [Entry; 3]) -> Result<Option<Entry>> {
         return Ok(None);
     }
     let [base, ours, theirs] = sides;
-    let id = match () {
-        () if ours.id == base.id => Some(theirs.id),
-        () if theirs.id == base.id || theirs.id == ours.id => Some(ours.id),
-        () => merge_text(store, sides.map(|side| side.id))?,
+    let id = if ours.id == base.id {
+        Some(theirs.id)
+    } else if theirs.id == base.id || theirs.id == ours.id {
+        Some(ours.id)
+    } else {
+        merge_text(store, sides.map(|side| side.id))?
     };
     Ok(id.map(|id| Entry { id, mode: if ours.mode == base.mode { theirs.mode } else { ours.mode } }))
 }
