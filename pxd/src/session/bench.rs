@@ -15,7 +15,7 @@ use crate::exec::{self, Sandbox, Shell};
 use crate::home::{Home, private_folder};
 use crate::mcp::{self, Servers};
 use crate::settings::Settings;
-use crate::store::Record;
+use crate::store::{Record, Worktree};
 use crate::verify::{self, Baseline, Recipe};
 use crate::work::{Bench, Stop, Work, attachment, blocking};
 use crate::workspace::{Repo, Workspace};
@@ -54,6 +54,16 @@ impl Live {
         .await
     }
 
+    /// The same, with the files put back that a crash during verify left swapped. No verify may be running.
+    pub async fn recovered_workspace(&self, hub: &Hub, env: &Env) -> Result<Workspace> {
+        let workspace = self.workspace(hub, env).await?;
+        if !workspace.root().is_dir() {
+            return Ok(workspace);
+        }
+        let folder = hub.services.home.session(&self.journal.id);
+        blocking(move || verify::recover(&workspace, &folder).map(|()| workspace)).await
+    }
+
     /// The bench, made and set up if this is the first time.
     pub async fn ready_bench(
         &self,
@@ -74,18 +84,10 @@ impl Live {
         self.keep(&bench);
         if record.start_tree.is_none() {
             self.announce_gaps(settings)?;
-            let recipe: Option<Recipe> = hub.services.store.attachment(&record.id, attachment::RECIPE)?;
-            if let Some(recipe) = recipe.filter(|_| record.worktree.is_some()) {
-                if let Some(setup) = recipe.setup.as_ref().filter(|setup| !setup.is_empty()) {
-                    self.journal.phase("setup", setup.join(" && "))?;
-                }
-                for notice in verify::prepare(&bench.site(cancel), &recipe).await? {
-                    self.journal.notice(notice, None)?;
-                }
-            }
-            let tree = bench.git(Workspace::checkpoint).await?.tree;
-            self.journal.commit(|change| change.start_tree = Some(tree))?;
-        } else if let Some(worktree) = record.worktree.filter(|_| record.kind != Kind::Plan) {
+            self.set_up(hub, &bench, cancel).await?;
+        } else if record.kind != Kind::Plan
+            && let Some(worktree) = record.worktree
+        {
             bench.git(move |workspace| workspace.reattach(&worktree.branch)).await?;
         }
         // Setup may have made a virtualenv, and a later prompt may come from another terminal.
@@ -94,34 +96,46 @@ impl Live {
         Ok(bench)
     }
 
+    /// Supplies what a new worktree lacks, and takes the starting checkpoint.
+    async fn set_up(&self, hub: &Hub, bench: &Bench, cancel: &CancellationToken) -> Result<()> {
+        if !bench.workspace.in_place()
+            && let Some(recipe) = hub.services.store.attachment::<Recipe>(&self.journal.id, attachment::RECIPE)?
+        {
+            if let Some(setup) = recipe.setup.as_ref().filter(|setup| !setup.is_empty()) {
+                self.journal.phase("setup", setup.join(" && "))?;
+            }
+            for notice in verify::prepare(&bench.site(cancel), &recipe).await? {
+                self.journal.notice(notice, None)?;
+            }
+        }
+        let tree = bench.git(Workspace::checkpoint).await?.tree;
+        self.journal.commit(|change| change.start_tree = Some(tree))
+    }
+
     fn keep(&self, bench: &Arc<Bench>) {
         let mut held = self.held.lock();
-        (held.bench, held.used) = (Some(bench.clone()), Some(Instant::now()));
+        held.bench = Some(bench.clone());
+        held.used = Some(Instant::now());
     }
 
     async fn checked_out(&self, hub: &Hub, record: &Record, env: &Env) -> Result<Workspace> {
-        let folder = hub.services.home.session(&record.id);
-        let Some(worktree) = record.worktree.clone().filter(|_| record.start_tree.is_none()) else {
-            let workspace = self.workspace(hub, env).await?;
-            if !workspace.root().is_dir() {
-                return Err(Error::new(ErrorKind::Git, format!("{} is gone", workspace.root().display()))
-                    .hint("start a new run, with `--base` and this one's branch"));
-            }
-            return blocking(move || verify::recover(&workspace, &folder).map(|()| workspace)).await;
-        };
-        self.journal.phase("worktree", &worktree.branch)?;
-        let (repo, env) = (record.repo.clone(), env.clone());
-        blocking(move || {
-            private_folder(&folder)?;
-            Workspace::create(
-                &Repo::discover(&repo, &env)?,
-                &worktree.path,
-                Some(&worktree.branch),
-                &worktree.start,
-                &folder,
-            )
-        })
-        .await
+        if record.start_tree.is_none()
+            && let Some(Worktree { path, branch, start, .. }) = record.worktree.clone()
+        {
+            self.journal.phase("worktree", &branch)?;
+            let (repo, env, folder) = (record.repo.clone(), env.clone(), hub.services.home.session(&record.id));
+            let created = blocking(move || {
+                private_folder(&folder)?;
+                Workspace::create(&Repo::discover(&repo, &env)?, &path, Some(&branch), &start, &folder)
+            });
+            return created.await;
+        }
+        let workspace = self.recovered_workspace(hub, env).await?;
+        if !workspace.root().is_dir() {
+            return Err(Error::new(ErrorKind::Git, format!("{} is gone", workspace.root().display()))
+                .hint("start a new run, with `--base` and this one's branch"));
+        }
+        Ok(workspace)
     }
 
     fn announce_gaps(&self, settings: &Settings) -> Result<()> {
@@ -142,7 +156,9 @@ impl Live {
         cancel: &CancellationToken,
     ) -> Result<Baseline, Stop> {
         let (store, record) = (&hub.services.store, self.journal.record());
-        if let Some(baseline) = store.attachment(&record.id, attachment::BASELINE)?.filter(|_| !record.baseline_stale) {
+        if !record.baseline_stale
+            && let Some(baseline) = store.attachment(&record.id, attachment::BASELINE)?
+        {
             return Ok(baseline);
         }
         let recipe = self.recipe(hub)?;
@@ -151,14 +167,16 @@ impl Live {
         let site = bench.site(cancel);
         // A chat or a fork may have been edited long before anyone asks for its baseline.
         let edited = record.cursor.turns > 0 || record.kind == Kind::Chat;
-        let baseline = match record.start_tree.filter(|_| edited) {
-            Some(start) => verify::renew_baseline(&site, &recipe, &start).await?,
-            None => verify::baseline(&site, &recipe).await?,
+        let baseline = match record.start_tree {
+            Some(start) if edited => verify::renew_baseline(&site, &recipe, &start).await?,
+            _ => verify::baseline(&site, &recipe).await?,
         };
         store.attach(&record.id, attachment::BASELINE, &baseline)?;
         baseline.notes.iter().try_for_each(|note| self.journal.notice(note, None))?;
-        self.journal
-            .commit(|change| (change.start_tree, change.baseline_stale) = (Some(baseline.tree.clone()), false))?;
+        self.journal.commit(|change| {
+            change.start_tree = Some(baseline.tree.clone());
+            change.baseline_stale = false;
+        })?;
         Ok(baseline)
     }
 

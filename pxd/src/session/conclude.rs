@@ -66,7 +66,8 @@ async fn put_files_away(hub: &Hub, live: &Live, env: &Env, outcome: &mut Outcome
         None if record.start_tree.is_none() && !record.root().exists() => return Ok(()),
         None => {
             // The last daemon may have died in the middle of verifying.
-            let (workspace, folder) = (live.workspace(hub, env).await?, hub.services.home.session(&record.id));
+            let (workspace, folder) =
+                (live.recovered_workspace(hub, env).await?, hub.services.home.session(&record.id));
             blocking(move || verify::recover(&workspace, &folder).map(|()| workspace)).await?
         }
     };

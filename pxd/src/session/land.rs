@@ -19,7 +19,7 @@ pub async fn apply(hub: &Hub, live: &Live, env: &Env, force: bool) -> Result<App
             Error::usage(format!("session {id} works in place")).hint("its changes are in your checkout already")
         );
     }
-    let workspace = live.workspace(hub, env).await?;
+    let workspace = live.recovered_workspace(hub, env).await?;
     let verdict = current_verdict(live, &workspace).await?;
     if !force {
         require_pass(id, verdict)?;
@@ -31,7 +31,7 @@ pub async fn apply(hub: &Hub, live: &Live, env: &Env, force: bool) -> Result<App
     let _one_at_a_time = hub.landing.lock().await;
     let repo = workspace.repo().clone();
     let landing = blocking(move || Landing::prepare(&repo, &offer)).await?;
-    let moved = landing.moved().filter(|_| !force);
+    let moved = if force { None } else { landing.moved() };
     if let Some((theirs, merged)) = &moved {
         let judgement = reverify(hub, live, env, workspace.repo(), theirs, merged).await?;
         if judgement.verdict != Verdict::Passed && Some(judgement.verdict) != verdict {

@@ -33,8 +33,10 @@ async fn remove(hub: &Hub, env: &Env, live: &Live) -> Result<Option<String>> {
     let _gate = live.resting().await?;
     let record = live.journal.record();
     let mut saved_as = record.worktree.as_ref().and_then(|worktree| worktree.saved_as.clone());
-    if let Some((worktree, start_tree)) = record.own_worktree().cloned().zip(record.start_tree.clone()) {
-        let workspace = if record.repo.is_dir() { Some(live.workspace(hub, env).await?) } else { None };
+    if let Some(worktree) = record.own_worktree().cloned()
+        && let Some(start_tree) = record.start_tree.clone()
+    {
+        let workspace = if record.repo.is_dir() { Some(live.recovered_workspace(hub, env).await?) } else { None };
         live.release().await;
         let name = format!("refs/px/saved/{}", record.id);
         saved_as = blocking(move || match workspace {
@@ -45,7 +47,8 @@ async fn remove(hub: &Hub, env: &Env, live: &Live) -> Result<Option<String>> {
     }
     live.journal.commit(|change| {
         if let Some(worktree) = &mut change.worktree {
-            (worktree.discarded, worktree.saved_as) = (true, saved_as.clone());
+            worktree.discarded = true;
+            worktree.saved_as = saved_as.clone();
         }
     })?;
     remove_folder(hub, &record.id).await;
@@ -97,7 +100,11 @@ pub async fn prune(hub: &Hub) -> Result<()> {
         if let Ok(_gate) = live.resting().await
             && live.journal.read(due)
         {
-            live.journal.commit(|change| (change.pruned, change.inbox, change.undo) = (true, Vec::new(), None))?;
+            live.journal.commit(|change| {
+                change.pruned = true;
+                change.inbox.clear();
+                change.undo = None;
+            })?;
             store.prune(&record.id)?;
             remove_folder(hub, &record.id).await;
         }

@@ -59,3 +59,19 @@ fn a_trial_that_a_crash_interrupted_leaves_nothing_in_the_repository() {
     px.ctl(&["daemon", "start"]).ok();
     assert_eq!((state(&px.repo), trials().count()), (before, 0));
 }
+
+#[test]
+fn a_crash_while_the_old_tests_are_swapped_in_loses_no_new_test() {
+    let px = Px::new([fix(), Reply::write("test_more.py", "mine")]);
+    let verify = format!("{CHECK} && {{ test -f test_more.py || {{ touch swapped; sleep 600; }}; }}");
+    let run = px.run("Fix add.", &["--verify", &verify, "--detach"]);
+    until("the old tests run", || run.worktree().join("swapped").exists());
+    px.kill_daemon();
+
+    // Without its key, the run cannot go on and mend the worktree itself.
+    let keyless = |args: &[&str]| px.command(args).without("DEEPSEEK_API_KEY");
+    keyless(&["cancel", run.id()]).done();
+    let ended = keyless(&["wait", run.id()]).session().stopped("cancelled");
+
+    assert_eq!(px.repo.git(&["diff", "--name-only", "main", ended.branch()]), "calc.py\ntest_more.py");
+}
