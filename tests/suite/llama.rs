@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use px_proto::Canary;
+use px_proto::{Canary, Purpose};
 
 use crate::harness::*;
 
 const SETTINGS: &str = r#"
+consult_lane = "fast"
+
 [lanes.fast]
 model = "local"
 # Caps each reply: a tiny model can ramble until its context is full.
@@ -45,7 +47,7 @@ fn llama_server_accepts_caches_and_counts_as_the_ledger_says() {
     assert_eq!(ledger.iter().map(|call| call.miss.unwrap()).sum::<u64>(), counted("llamacpp:prompt_tokens_total"));
     assert_eq!(ledger.iter().map(|call| call.output.unwrap()).sum::<u64>(), counted("llamacpp:tokens_predicted_total"));
 
-    let turns: Vec<_> = ledger.iter().filter(|call| call.turn.is_some()).collect();
+    let turns: Vec<_> = ledger.iter().filter(|call| call.purpose == Purpose::Turn).collect();
     assert!(turns.len() > 1);
     for pair in turns.windows(2) {
         let prompt = pair[0].hit.unwrap() + pair[0].miss.unwrap();
