@@ -5,7 +5,6 @@ use px_proto::{Error, Event, Kind, Result, State, Verdict};
 use super::{Hub, Live, children, interrupt, land, notify, view};
 use crate::env::Env;
 use crate::store::{Outcome, Record};
-use crate::verify;
 use crate::work::{Reason, Stop, attachment, blocking};
 use crate::workspace::{TreeId, Workspace};
 
@@ -64,14 +63,11 @@ async fn put_files_away(hub: &Hub, live: &Live, env: &Env, outcome: &mut Outcome
     let workspace = match open {
         Some(workspace) => workspace,
         None if record.start_tree.is_none() && !record.root().exists() => return Ok(()),
-        None => {
-            // The last daemon may have died in the middle of verifying.
-            let (workspace, folder) =
-                (live.recovered_workspace(hub, env).await?, hub.services.home.session(&record.id));
-            blocking(move || verify::recover(&workspace, &folder).map(|()| workspace)).await?
-        }
+        None => live.recovered_workspace(hub, env).await?,
     };
-    if record.start_tree.is_none() || (refused && record.cursor.head.is_none()) {
+    // A worktree that has been at rest before, as after a rewind to its first turn, may hold the user's edits.
+    let first_time = record.worktree.is_some_and(|worktree| worktree.committed.is_none());
+    if record.start_tree.is_none() || (refused && first_time && record.cursor.head.is_none()) {
         unmake(hub, live, workspace).await
     } else {
         save(live, workspace, outcome).await

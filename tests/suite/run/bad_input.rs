@@ -37,6 +37,18 @@ fn a_wrong_key_is_never_shown() {
 }
 
 #[test]
+fn a_refusal_keeps_a_worktree_that_the_user_has_edited() {
+    let px = Px::quick([fix()]);
+    let run = px.command(RUN).session().ended(Verdict::Passed);
+    px.ctl(&["rewind", run.id(), "1"]).ok();
+    let mine = run.worktree().join("mine.txt");
+    std::fs::write(&mine, "kept").unwrap();
+    let wrong_key = px.command(&["send", run.id(), "Again."]).env("DEEPSEEK_API_KEY", "sk-wrong-0123456789abcdef");
+    wrong_key.done().refused("key was rejected");
+    assert_eq!(std::fs::read_to_string(mine).unwrap(), "kept");
+}
+
+#[test]
 fn no_balance() {
     let broke = |_: &Request| Reply::status(402, "Insufficient Balance");
     let px = Px::quick(Script::new().aside(broke).otherwise(broke));
