@@ -54,7 +54,7 @@ impl Paths {
         self.state.join("pxd.lock")
     }
 
-    /// Holds `pxd.DATE.log`, one file a day.
+    /// Holds `pxd.log`, and the one before it as `pxd.1.log`.
     pub fn logs(&self) -> PathBuf {
         self.state.join("logs")
     }

@@ -54,7 +54,8 @@ pub enum CanaryPolicy {
 impl Settings {
     pub fn load(home: &Home) -> Result<Self> {
         let file = home.paths.config_file();
-        userfile::read(&file)?.map_or_else(|| Ok(Self::default()), |text| userfile::parse_toml(&file, &text))
+        userfile::read(&file)?
+            .map_or_else(|| Ok(Self::default()), |text| userfile::parse_toml(&file, &text, "docs/configuration.md"))
     }
 
     /// Zone A for a new session on this lane.

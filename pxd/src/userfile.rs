@@ -42,14 +42,15 @@ pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
     }
 }
 
-pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+/// `manual` is the page that an error points to.
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str, manual: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         let at = error.span().map_or(0, |span| span.start);
         let invisible =
             text[text.floor_char_boundary(at)..].chars().next().filter(|c| !c.is_ascii() && !c.is_alphabetic());
         let hint = match invisible {
             Some(c) => format!("that line has U+{:04X} where TOML needs a plain space or quote", u32::from(c)),
-            None => "correct that line; docs/configuration.md lists every setting".into(),
+            None => format!("correct that line; {manual} lists every setting"),
         };
         invalid(path, text, at, "is not valid").detail(error.message()).hint(hint)
     })
@@ -72,7 +73,7 @@ mod tests {
 
     fn load(bytes: &[u8]) -> Result<String> {
         let path = Path::new("config.toml");
-        parse_toml::<Settings>(path, &decode(path, bytes)?).map(|settings| settings.name)
+        parse_toml::<Settings>(path, &decode(path, bytes)?, "the manual").map(|settings| settings.name)
     }
 
     #[test]

@@ -22,7 +22,7 @@ fn fixtures() -> Vec<(PathBuf, String)> {
 #[test]
 fn captured_output_condenses_to_its_golden_text() {
     for (golden, output) in fixtures() {
-        if std::env::var_os("UPDATE_GOLDEN").is_some() {
+        if std::env::var_os("PX_BLESS").is_some() {
             fs::write(&golden, condensed(&output)).unwrap();
         }
         assert_eq!(condensed(&output), fs::read_to_string(&golden).unwrap(), "{}", golden.display());

@@ -61,10 +61,7 @@ impl Recipe {
     }
 
     pub(super) fn parse(path: &Path, text: &str) -> Result<Recipe> {
-        let file: File = userfile::parse_toml(path, text).map_err(|mut error| {
-            error.hint = error.hint.map(|hint| hint.replace("configuration.md", "verify.md"));
-            error
-        })?;
+        let file: File = userfile::parse_toml(path, text, "docs/verify.md")?;
         Ok(Recipe {
             commands: file.commands.0,
             timeout: file.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
