@@ -78,7 +78,7 @@ CREATE TABLE ledger (
 ) STRICT;
 CREATE INDEX ledger_by_time ON ledger (at, outcome, held);
 CREATE INDEX ledger_by_session ON ledger (session);
-CREATE INDEX ledger_by_account ON ledger (account);
+CREATE INDEX ledger_by_account ON ledger (account, outcome, held);
 
 -- Small facts that outlive sessions: approvals, trusted repositories and balances.
 CREATE TABLE facts (
