@@ -8,11 +8,11 @@ use bytes::Bytes;
 use px_proto::{Error, ErrorKind, Result};
 use reqwest::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, Url, redirect};
-use sha2::{Digest, Sha256};
 use tokio::time::timeout;
 
 use super::Failure;
 use super::failure::parse_retry_after;
+use crate::digest::sha256;
 use crate::env::Env;
 use crate::route::Route;
 
@@ -52,8 +52,7 @@ impl Endpoint {
 
     /// Identifies the URL and key together, and is safe to store.
     pub fn fingerprint(&self) -> String {
-        let digest = Sha256::digest(format!("{}\n{}", self.url(), self.key));
-        digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+        format!("{:.32}", sha256(format!("{}\n{}", self.url(), self.key)))
     }
 
     pub(super) async fn get(&self, path: &str) -> Result<Response, Failure> {

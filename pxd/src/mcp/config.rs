@@ -5,8 +5,8 @@ use std::path::Path;
 
 use px_proto::{Error, ErrorKind, McpServer, Result};
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
+use crate::digest::sha256;
 use crate::env::Env;
 use crate::userfile;
 
@@ -23,9 +23,8 @@ pub fn project_servers(root: &Path) -> Result<Option<(String, BTreeMap<String, M
             .detail(error)
             .hint(r#"write it as {"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}"#)
     })?;
-    let digest = Sha256::digest(&text).iter().map(|byte| format!("{byte:02x}")).collect();
     let enabled = file.servers.into_iter().filter(|(_, entry)| !entry.disabled);
-    Ok(Some((digest, enabled.map(|(name, entry)| (name, entry.into())).collect())))
+    Ok(Some((sha256(&text), enabled.map(|(name, entry)| (name, entry.into())).collect())))
 }
 
 #[derive(Deserialize)]
