@@ -4,44 +4,38 @@
 
 // Edge
 mod daemon;
-mod logging;
 mod rpc;
 
 // Control
-mod canary;
-mod credentials;
-mod doctor;
-mod ledger;
+mod requests;
 mod session;
-mod supervisor;
 
 // Logic
 mod agent;
-mod settings;
+mod model;
 mod tools;
 mod verify;
 mod work;
 
 // Effects
-mod clock;
+mod config;
 mod deepseek;
 mod exec;
-mod home;
 mod mcp;
-mod route;
 mod store;
-mod userfile;
+mod workdir;
 mod workspace;
 
 // Pure
 mod anchors;
 mod condense;
-mod digest;
-mod env;
+mod ecosystems;
 mod policy;
 mod pricing;
 mod prompt;
-mod runners;
 mod verdict;
+
+// Helpers
+mod base;
 
 pub use daemon::main;

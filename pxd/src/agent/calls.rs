@@ -7,9 +7,9 @@ use futures_util::future::join_all;
 use px_proto::{Event, ToolEnded, ToolUse};
 
 use super::Agent;
-use crate::clock;
+use crate::base::clock;
 use crate::condense::cap;
-use crate::tools::{self, Effect, Finish, Invocation, Outcome};
+use crate::tools::{self, Effect, Finish, Invocation, ToolResult};
 use crate::work::Stop;
 
 /// How much of a result its event carries.
@@ -19,7 +19,7 @@ const INTERRUPTED: &str = "px was restarted while this ran. It may have had some
 
 /// A result that waits for the calls before it to get theirs.
 struct Ready {
-    result: Outcome,
+    result: ToolResult,
     finish: Option<Finish>,
     at: i64,
     ms: u64,
@@ -54,7 +54,7 @@ impl Agent<'_> {
         let (at, began) = (clock::millis(), Instant::now());
         let mut batch = vec![call];
         let ran = match self.why_not_run(call, stop.is_some()) {
-            Some(why) => Ok(vec![(Outcome::error(why), None)]),
+            Some(why) => Ok(vec![(ToolResult::error(why), None)]),
             None => {
                 batch.extend(self.companions(call, later));
                 self.run_together(&batch).await
@@ -63,7 +63,7 @@ impl Agent<'_> {
         let results = ran.unwrap_or_else(|cause| {
             let why = format!("interrupted: {}", cause.error.message);
             *stop = Some(cause);
-            batch.iter().map(|_| (Outcome::error(why.clone()), None)).collect()
+            batch.iter().map(|_| (ToolResult::error(why.clone()), None)).collect()
         });
         let ms = began.elapsed().as_millis() as u64;
         let results = batch.iter().zip(results);
@@ -96,7 +96,7 @@ impl Agent<'_> {
         }
     }
 
-    async fn run_together(&mut self, batch: &[&Invocation]) -> Result<Vec<(Outcome, Option<Finish>)>, Stop> {
+    async fn run_together(&mut self, batch: &[&Invocation]) -> Result<Vec<(ToolResult, Option<Finish>)>, Stop> {
         let [first, ..] = batch else { return Ok(Vec::new()) };
         let writes = matches!(first.effect(), Effect::Edits(_) | Effect::Writes);
         if writes && self.conversation.step.tree_before.is_none() {

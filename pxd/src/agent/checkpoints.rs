@@ -40,7 +40,7 @@ impl<'a> Checkpoints<'a> {
     fn start(&mut self, closes_step: Option<u32>) {
         let work = self.work;
         let (workspace, store, id) =
-            (work.bench.workspace.clone(), work.services.store.clone(), work.journal.id.clone());
+            (work.workdir.workspace.clone(), work.services.store.clone(), work.journal.id.clone());
         self.running = Some(tokio::task::spawn_blocking(move || {
             let checkpoint = workspace.checkpoint()?;
             if let Some(step) = closes_step {

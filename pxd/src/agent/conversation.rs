@@ -5,9 +5,9 @@ use std::sync::Arc;
 use px_proto::{Event, Result};
 
 use crate::anchors::Seen;
-use crate::prompt::{self, Call, Message, Prefix, Project, Size, Status, Transcript};
+use crate::prompt::{self, Message, Prefix, Project, Size, Status, ToolCall, Transcript};
 use crate::store::{Aside, Record, Step, Store};
-use crate::tools::Outcome;
+use crate::tools::ToolResult;
 use crate::work::{Change, Journal};
 
 /// How many images one prompt may carry.
@@ -50,7 +50,7 @@ impl Conversation {
             conversation.add_result(
                 journal,
                 &call.id,
-                Outcome::error("interrupted; it may have partly run"),
+                ToolResult::error("interrupted; it may have partly run"),
                 |_| {},
             )?;
         }
@@ -117,7 +117,7 @@ impl Conversation {
         journal: &Journal,
         text: String,
         reasoning: &str,
-        mut calls: Vec<Call>,
+        mut calls: Vec<ToolCall>,
         also: impl FnOnce(&mut Change) -> T,
     ) -> Result<T> {
         self.transcript.make_ids_unique(&mut calls);
@@ -160,10 +160,10 @@ impl Conversation {
         &mut self,
         journal: &Journal,
         call: &str,
-        result: Outcome,
+        result: ToolResult,
         also: impl FnOnce(&mut Change),
     ) -> Result<()> {
-        let Outcome { text, image, sights, .. } = result;
+        let ToolResult { text, image, sights, .. } = result;
         let bytes =
             self.transcript.push(Message::Tool { call: call.into(), text, images: image.into_iter().collect() })?;
         for sight in &sights {

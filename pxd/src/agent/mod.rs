@@ -12,12 +12,12 @@ use px_proto::{Answer, Event, Kind, Mode, Purpose, Question, QuestionKind};
 pub use compact::compact_now;
 pub use conversation::{Conversation, MAX_IMAGES};
 
+use crate::config::settings::CanaryPolicy;
 use crate::deepseek::{Flaw, Reply};
 use crate::prompt::Sampling;
-use crate::settings::CanaryPolicy;
 use crate::store::{Outcome, Record};
 use crate::tools::{self, Toolbox};
-use crate::work::{Answered, Reason, Request, Stop, Work, ask};
+use crate::work::{Answered, Request, Stop, StopReason, Work, ask};
 use checkpoints::Checkpoints;
 use status::Reporter;
 use storm::Storm;
@@ -78,12 +78,16 @@ impl Agent<'_> {
             }
             if record.exchange.full_misses >= MAX_FULL_MISSES && work.settings.canary == CanaryPolicy::Require {
                 let message = "the cache missed three whole prompts in a row, each at many times the usual price";
-                return Err(Stop::new(Reason::Cache, message, "go on with `pxctl send`, or set `canary = \"warn\"`"));
+                return Err(Stop::new(
+                    StopReason::Cache,
+                    message,
+                    "go on with `pxctl send`, or set `canary = \"warn\"`",
+                ));
             }
             if record.cursor.turns >= record.turn_limit {
                 let hint = format!("pxctl send {} 'Go on.'", record.id);
                 return Err(Stop::new(
-                    Reason::Turns,
+                    StopReason::Turns,
                     format!("it reached its limit at turn {}", record.cursor.turns),
                     hint,
                 ));
@@ -100,7 +104,7 @@ impl Agent<'_> {
         loop {
             compact::if_needed(self.work, &mut self.conversation, overflows).await?;
             match self.ask().await {
-                Err(stop) if stop.reason == Reason::Context && overflows < compact::ATTEMPTS => {
+                Err(stop) if stop.reason == StopReason::Context && overflows < compact::ATTEMPTS => {
                     compact::learn_window(self.work, &stop.error)?;
                     overflows += 1;
                 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 use px_proto::{Band, Kind, Mode, Result};
 
 use super::Conversation;
-use crate::clock;
+use crate::base::clock;
+use crate::base::text::one_line;
+use crate::config::settings::Settings;
 use crate::prompt::{Project, Status};
-use crate::settings::Settings;
 use crate::store::{Record, Scope};
-use crate::tools::{TODOS, VERIFY, checklist, one_line};
+use crate::tools::{TODOS, VERIFY, checklist};
 use crate::verify::Baseline;
 use crate::work::{Work, attachment};
 
@@ -42,7 +43,7 @@ impl Reporter {
         };
         let branch = match record.worktree {
             Some(worktree) => Some(worktree.branch),
-            None => work.bench.git(|workspace| workspace.repo().branch()).await?,
+            None => work.workdir.git(|workspace| workspace.repo().branch()).await?,
         };
         let baseline = store.attachment(&record.id, attachment::BASELINE)?.map(|baseline: Baseline| baseline.status());
         Ok(Self { current: project.clone(), project, branch, baseline })
@@ -87,7 +88,7 @@ impl Reporter {
             work.journal.notice(failure, Some("the session goes on without it; a call to it tries again"))?;
         }
 
-        let finished = work.bench.shell.take_finished().into_iter();
+        let finished = work.workdir.shell.take_finished().into_iter();
         let notes =
             finished.map(|(job, script, exit)| format!("background job {job} ({}): {exit}", one_line(&script, 60)));
         Ok((status, notes.collect()))

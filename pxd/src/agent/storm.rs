@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 use px_proto::{Error, ErrorKind, SessionId};
 use regex::Regex;
 
-use crate::tools::{Invocation, Outcome, one_line};
-use crate::work::{Reason, Stop};
+use crate::base::text::one_line;
+use crate::tools::{Invocation, ToolResult};
+use crate::work::{Stop, StopReason};
 
 const REPEATS: usize = 3;
 const LONGEST_CIRCLE: usize = 8;
@@ -35,7 +36,7 @@ struct Seen {
 }
 
 impl Storm {
-    pub fn observe(&mut self, call: &Invocation, result: &Outcome) {
+    pub fn observe(&mut self, call: &Invocation, result: &ToolResult) {
         let waiting_for_a_job = call.name == "use" && call.text("name") == "output" && result.ok;
         if waiting_for_a_job {
             return;
@@ -85,7 +86,7 @@ impl Storm {
             }
         };
         let hint = format!("say what to try instead: pxctl send {id} '…'");
-        Some(Reason::Storm.because(Error::new(ErrorKind::Other, message).hint(hint)))
+        Some(StopReason::Storm.because(Error::new(ErrorKind::Other, message).hint(hint)))
     }
 }
 
@@ -101,14 +102,15 @@ pub fn explanation(stop: &Stop) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::prompt::Call;
+    use crate::prompt::ToolCall;
 
     /// The number of the call that makes it a storm. A capital letter is a command that fails.
     fn stops_at(commands: &str) -> Option<usize> {
         let mut storm = Storm::default();
         commands.chars().enumerate().find_map(|(n, command)| {
-            let call = Call { id: "1".into(), name: "bash".into(), arguments: format!(r#"{{"command":"{command}"}}"#) };
-            let result = Outcome { ok: command.is_lowercase(), ..Outcome::ok(format!("done in 0.{n}s"), "") };
+            let call =
+                ToolCall { id: "1".into(), name: "bash".into(), arguments: format!(r#"{{"command":"{command}"}}"#) };
+            let result = ToolResult { ok: command.is_lowercase(), ..ToolResult::ok(format!("done in 0.{n}s"), "") };
             storm.observe(&Invocation::new(&call), &result);
             storm.stop(&"a".into()).map(|_| n + 1)
         })

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::wire::CallPiece;
-use crate::prompt::Call;
+use crate::prompt::ToolCall;
 
 #[derive(Default)]
-pub(super) struct Calls(Vec<(Option<i64>, Call)>);
+pub(super) struct Calls(Vec<(Option<i64>, ToolCall)>);
 
 impl Calls {
     /// Returns the number of bytes that the piece added.
@@ -18,7 +18,7 @@ impl Calls {
             Some(Value::String(text)) => text,
             whole => whole.map(|value| value.to_string()).unwrap_or_default(),
         };
-        let new = Call { id: piece.id.unwrap_or_default(), name: function.name.unwrap_or_default(), arguments };
+        let new = ToolCall { id: piece.id.unwrap_or_default(), name: function.name.unwrap_or_default(), arguments };
         let latest = self.0.iter_mut().rev().find(|(index, _)| piece.index.is_none() || *index == piece.index);
         let Some((_, call)) = latest.filter(|(_, call)| !starts_another(call, &new, piece.index.is_some())) else {
             let added = size(&new);
@@ -43,12 +43,12 @@ impl Calls {
     }
 
     /// The calls in order, each with an id that no other of them has.
-    pub fn finish(mut self, truncated: bool) -> Vec<Call> {
+    pub fn finish(mut self, truncated: bool) -> Vec<ToolCall> {
         self.0.sort_by_key(|(index, _)| *index);
         let mut ids = HashSet::new();
-        let complete = |(_, mut call): (_, Call)| {
+        let complete = |(_, mut call): (_, ToolCall)| {
             if call.id.is_empty() || !ids.insert(call.id.clone()) {
-                call.id = Call::fresh_id();
+                call.id = ToolCall::fresh_id();
             }
             if call.arguments.trim().is_empty() && !truncated {
                 call.arguments = "{}".into();
@@ -60,13 +60,13 @@ impl Calls {
 }
 
 /// Some servers leave out the index, or give every call the same one. Others repeat the id and name in each piece.
-fn starts_another(call: &Call, piece: &Call, indexed: bool) -> bool {
+fn starts_another(call: &ToolCall, piece: &ToolCall, indexed: bool) -> bool {
     if piece.name.is_empty() || call.name.is_empty() {
         return false;
     }
     if piece.id.is_empty() || call.id.is_empty() { !indexed } else { piece.id != call.id }
 }
 
-fn size(call: &Call) -> usize {
+fn size(call: &ToolCall) -> usize {
     call.id.len() + call.name.len() + call.arguments.len()
 }

@@ -12,9 +12,9 @@ use tokio::time::timeout;
 
 use super::Failure;
 use super::failure::parse_retry_after;
-use crate::digest::sha256;
-use crate::env::Env;
-use crate::route::Route;
+use crate::base::env::Env;
+use crate::base::hash::sha256;
+use crate::base::http::Route;
 
 pub const DEFAULT_URL: &str = "https://api.deepseek.com";
 

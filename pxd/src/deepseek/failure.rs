@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Endpoint;
 
-use crate::route::root_cause;
+use crate::base::http::root_cause;
 
 const MAX_DETAIL_BYTES: usize = 600;
 const TRY_LATER: &str = "try again later; `pxctl doctor` checks the endpoint";

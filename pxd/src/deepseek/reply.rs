@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::condense::pattern;
-use crate::prompt::Call;
+use crate::prompt::ToolCall;
 
 /// This many bytes of repetition show a loop in a reply that ran into its output cap.
 const SHORT_LOOP: usize = 1024;
@@ -15,7 +15,7 @@ const MIN_REPEATS: usize = 4;
 pub struct Reply {
     pub content: String,
     pub reasoning: String,
-    pub calls: Vec<Call>,
+    pub calls: Vec<ToolCall>,
     /// It ran into `max_tokens`, or px hung up on it.
     pub truncated: bool,
 }
@@ -33,7 +33,7 @@ impl Reply {
     pub fn flaw(&self) -> Option<Flaw> {
         if self.truncated && self.is_repeating() {
             Some(Flaw::Repetition)
-        } else if !self.calls.iter().all(Call::is_whole) {
+        } else if !self.calls.iter().all(ToolCall::is_whole) {
             Some(Flaw::CutArguments)
         } else if self.leaks_markup() {
             Some(Flaw::LeakedMarkup)

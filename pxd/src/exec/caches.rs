@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::child::which;
-use crate::env::Env;
+use crate::base::env::Env;
 
 struct Cache {
     /// The folder is made in advance only for someone who has this program.

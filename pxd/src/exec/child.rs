@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
@@ -18,7 +17,7 @@ use tokio::signal::unix::SignalKind;
 
 use super::family::Mark;
 use super::os;
-use crate::env::Env;
+use crate::base::env::Env;
 
 /// Time for an exited child to be collected by whoever started it, which spares a look at every process.
 const REAP_DELAY: Duration = Duration::from_millis(10);
@@ -96,10 +95,7 @@ pub(super) fn command(program: impl AsRef<OsStr>, cwd: &Path, env: &Env) -> Comm
 
 /// Finds a program on the client's `PATH`. Left to search by itself, the standard library forks, which is slower.
 pub(super) fn which(program: &str, env: &Env) -> Option<PathBuf> {
-    let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-    let folders = std::env::split_paths(env.get("PATH").filter(|_| !program.contains('/'))?);
-    folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(program)).find(runs)
+    env.which(program)
 }
 
 /// Gives the child a process group of its own and no terminal, without forking if the daemon has none either.

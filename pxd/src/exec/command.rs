@@ -11,7 +11,7 @@ use nix::sys::signal::Signal;
 use tempfile::NamedTempFile;
 
 use super::child;
-use crate::env::Env;
+use crate::base::env::Env;
 
 /// Linux refuses a single argument of 128 KiB.
 const MAX_INLINE_SCRIPT: usize = 100_000;

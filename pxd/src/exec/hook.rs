@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::capture::Tail;
 use super::job::Job;
 use super::{child, command};
-use crate::env::Env;
+use crate::base::env::Env;
 
 const MAX_OUTPUT: usize = 2000;
 

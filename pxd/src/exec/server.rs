@@ -11,7 +11,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use super::capture::Tail;
 use super::child::{self, Claim, lock};
 use super::registry::Registered;
-use crate::env::Env;
+use crate::base::env::Env;
 
 const MAX_STDERR: usize = 4096;
 

@@ -11,7 +11,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
 
 use super::child;
-use crate::env::Env;
+use crate::base::env::Env;
 
 const MAX_OUTPUT: usize = 1 << 30;
 /// At least all that a pipe holds.

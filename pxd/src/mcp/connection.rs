@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{config, http};
-use crate::env::Env;
+use crate::base::env::Env;
 use crate::exec::{self, ServerProcess};
 
 /// Long enough for `npx` or `uvx` to fetch the server first.

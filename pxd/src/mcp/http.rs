@@ -7,8 +7,8 @@ use reqwest::{Client, Url, redirect};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
-use crate::env::Env;
-use crate::route::Route;
+use crate::base::env::Env;
+use crate::base::http::Route;
 
 pub fn transport(
     url: &str,

@@ -25,7 +25,7 @@ pub use config::project_servers;
 use connection::Launch;
 use server::Server;
 
-use crate::env::Env;
+use crate::base::env::Env;
 
 /// Dropping this ends the servers that it started.
 #[derive(Default)]

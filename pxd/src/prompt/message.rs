@@ -20,7 +20,7 @@ pub enum Message {
     Assistant {
         text: String,
         reasoning: Option<String>,
-        calls: Vec<Call>,
+        calls: Vec<ToolCall>,
     },
     Tool {
         call: String,
@@ -30,7 +30,7 @@ pub enum Message {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Call {
+pub struct ToolCall {
     pub id: String,
     pub name: String,
     /// Exactly as the model streamed them.
@@ -45,7 +45,7 @@ pub struct Size {
     pub at_most: u64,
 }
 
-impl Call {
+impl ToolCall {
     /// An id for a call that came with none, or with one that is taken.
     pub fn fresh_id() -> String {
         format!("call_{:016x}", fastrand::u64(..))
@@ -101,7 +101,7 @@ impl Message {
             Role::Tool => Self::Tool { call: wire.tool_call_id.unwrap_or_default(), text, images },
             Role::Assistant => {
                 let call =
-                    |WireCall { function, id, .. }| Call { id, name: function.name, arguments: function.arguments };
+                    |WireCall { function, id, .. }| ToolCall { id, name: function.name, arguments: function.arguments };
                 let calls = wire.tool_calls.into_iter().map(call).collect();
                 Self::Assistant { text, reasoning: wire.reasoning_content, calls }
             }
@@ -191,8 +191,8 @@ impl Content {
     }
 }
 
-impl From<Call> for WireCall {
-    fn from(Call { id, name, arguments }: Call) -> Self {
+impl From<ToolCall> for WireCall {
+    fn from(ToolCall { id, name, arguments }: ToolCall) -> Self {
         Self { function: Function { arguments, name }, id, r#type: "function".into() }
     }
 }

@@ -18,7 +18,7 @@ use px_proto::Result;
 
 pub use drift::{Sent, excess_miss};
 pub use estimate::tokens;
-pub use message::{Call, Message, Size};
+pub use message::{Message, Size, ToolCall};
 pub use prefix::{LaneSettings, Model, Prefix};
 pub use status::{Project, Status};
 pub use tools::names as tool_names;
@@ -51,7 +51,7 @@ mod tests {
     use super::*;
 
     fn conversation(reasoning: Option<&str>) -> Transcript {
-        let call = Call { id: "call_1".into(), name: "bash".into(), arguments: r#"{ "command":"ls é" }"#.into() };
+        let call = ToolCall { id: "call_1".into(), name: "bash".into(), arguments: r#"{ "command":"ls é" }"#.into() };
         let reply = Message::Assistant { text: String::new(), reasoning: reasoning.map(Into::into), calls: vec![call] };
         let result = Message::Tool { call: "call_1".into(), text: "a\0\n\"b\"".into(), images: vec!["data:,".into()] };
         Transcript::of([Message::user("Fix it."), reply, result]).unwrap()

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::tools;
-use crate::digest::sha256;
+use crate::base::hash::sha256;
 
 const SYSTEM: &str = include_str!("system.md");
 const CONSULTANT: &str = "You advise a coding agent that is stuck. You see only its question and evidence, and have \

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::digest::sha256;
+use crate::base::hash::sha256;
 
 /// What a session is told once, by section: instructions, memory, style, skills and MCP tools.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use px_proto::{Error, ErrorKind, Result};
 
-use super::message::{Call, Message, Size};
+use super::message::{Message, Size, ToolCall};
 
 /// A conversation that the service will accept. One bad message would get every later request
 /// refused too, so each is checked before it is appended.
@@ -15,7 +15,7 @@ pub struct Transcript {
     text: String,
     entries: Vec<Entry>,
     call_ids: HashSet<String>,
-    unanswered: Vec<Call>,
+    unanswered: Vec<ToolCall>,
 }
 
 #[derive(Debug, Clone)]
@@ -66,7 +66,7 @@ impl Transcript {
                 if ids.len() < calls.len() || ids.contains("") || !ids.is_disjoint(&self.call_ids) {
                     return Err(invalid("a call's id is missing or repeated"));
                 }
-                if !calls.iter().all(Call::is_whole) {
+                if !calls.iter().all(ToolCall::is_whole) {
                     return Err(invalid("a call's arguments are not JSON"));
                 }
                 self.call_ids.extend(ids);
@@ -84,11 +84,11 @@ impl Transcript {
     }
 
     /// Gives a new id to each call whose own the service would refuse. The others keep theirs.
-    pub fn make_ids_unique(&self, calls: &mut [Call]) {
+    pub fn make_ids_unique(&self, calls: &mut [ToolCall]) {
         let mut taken = HashSet::new();
         for call in calls {
             while call.id.is_empty() || self.call_ids.contains(&call.id) || !taken.insert(call.id.clone()) {
-                call.id = Call::fresh_id();
+                call.id = ToolCall::fresh_id();
             }
         }
     }
@@ -102,7 +102,7 @@ impl Transcript {
     }
 
     /// The calls of the last reply that still need their result, in order.
-    pub fn unanswered(&self) -> &[Call] {
+    pub fn unanswered(&self) -> &[ToolCall] {
         &self.unanswered
     }
 
@@ -143,7 +143,7 @@ mod tests {
     fn any_message() -> impl Strategy<Value = Message> {
         let (id, text) = ("[a-f]?", "(?s).{0,6}");
         let arguments = prop_oneof![9 => Just(r#"{ "a":1}"#), 1 => Just(r#"{"a":"#)];
-        let call = (id, arguments).prop_map(|(id, raw)| Call { id, name: "bash".into(), arguments: raw.into() });
+        let call = (id, arguments).prop_map(|(id, raw)| ToolCall { id, name: "bash".into(), arguments: raw.into() });
         let images = || prop::collection::vec(Just("data:,".to_string()), 0..2);
         prop_oneof![
             1 => (text, images()).prop_map(|(text, images)| Message::User { text, images }),

@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::lines::{Line, Lines};
 use super::methods::error_object;
-use crate::credentials::Client;
+use crate::model::credentials::Client;
 use crate::session::Hub;
 
 const MAX_CALLS: usize = 64;

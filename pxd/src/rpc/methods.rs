@@ -13,13 +13,15 @@ use px_proto::{
 
 use super::connection::{Caller, coded};
 use super::watch;
-use crate::credentials::{self, Client};
+use crate::base::task::blocking;
+use crate::config::settings::{CanaryPolicy, Settings};
 use crate::deepseek::{self, Endpoint, FailureKind};
+use crate::exec;
+use crate::model::credentials::{self, Client};
+use crate::model::ledger;
+use crate::requests::doctor;
+use crate::requests::{control, files, gc, history, repo, start};
 use crate::session::Hub;
-use crate::settings::{CanaryPolicy, Settings};
-use crate::supervisor::{control, files, gc, history, repo, start};
-use crate::work::blocking;
-use crate::{doctor, exec, ledger};
 
 pub fn all() -> Methods {
     let mut api = Api(RpcModule::new(()));

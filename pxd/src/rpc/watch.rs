@@ -4,9 +4,9 @@ use px_proto::{EVENT_METHOD, Error, ErrorKind, Event, Logged, Result, Session, S
 use tokio_util::sync::CancellationToken;
 
 use super::connection::Caller;
-use crate::clock;
+use crate::base::clock;
+use crate::requests::control;
 use crate::session::{self, Live};
-use crate::supervisor::control;
 
 const MAX_WATCHES: usize = 64;
 

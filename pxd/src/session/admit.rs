@@ -6,12 +6,12 @@ use futures_util::FutureExt;
 use px_proto::{Band, Canary, Kind, Result, UnixMillis, Verdict};
 
 use super::{Hub, Live};
-use crate::canary::dead_cache;
-use crate::clock;
-use crate::credentials::{self, Credentials};
-use crate::settings::{CanaryPolicy, Settings};
+use crate::base::clock;
+use crate::config::settings::{CanaryPolicy, Settings};
+use crate::model::canary::dead_cache;
+use crate::model::credentials::{self, Credentials};
 use crate::store::Record;
-use crate::work::{Reason, Slot, Stop, Work};
+use crate::work::{Slot, Stop, StopReason, Work};
 
 /// The longest pause between two probes of a dead cache.
 const MAX_PROBE_PAUSE: Duration = Duration::from_secs(15 * 60);
@@ -67,7 +67,7 @@ pub async fn predecessor(hub: &Hub, live: &Live) -> Result<(), Stop> {
     let Some((commit, _)) = result else {
         let message = format!("job {id} did not pass: {}", verdict.map_or("it has no verdict", Verdict::as_str));
         return Err(Stop::new(
-            Reason::After,
+            StopReason::After,
             message,
             format!("once it has, `pxctl send {} 'Go on.'`", live.journal.id),
         ));
@@ -121,7 +121,7 @@ pub async fn cache(hub: &Hub, work: &Work, mut stale: Instant) -> Result<(), Sto
     let mut pause = Duration::from_secs(5);
     loop {
         let finding = hub.canaries.finding(&hub.services, &work.settings, &work.endpoint, stale).await;
-        if let Some(stop) = finding.cause.filter(|stop| stop.reason == Reason::Account) {
+        if let Some(stop) = finding.cause.filter(|stop| stop.reason == StopReason::Account) {
             return Err(stop);
         }
         if finding.status != Canary::Dead {
@@ -133,7 +133,7 @@ pub async fn cache(hub: &Hub, work: &Work, mut stale: Instant) -> Result<(), Sto
             break;
         }
         if !journal.read(|record| record.job.detached) {
-            return Err(Reason::Cache.because(error));
+            return Err(StopReason::Cache.because(error));
         }
         let message = format!("waiting, as {}", error.message);
         journal.set_waiting("cache", message, Some(clock::millis() + pause.as_millis() as i64))?;

@@ -9,15 +9,18 @@ use px_proto::{Error, ErrorKind, Kind, McpServer, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::{Hub, Live};
-use crate::credentials::Credentials;
-use crate::env::Env;
+use crate::base::env::Env;
+use crate::base::fs::private_folder;
+use crate::base::task::blocking;
+use crate::config::home::Home;
+use crate::config::settings::Settings;
 use crate::exec::{self, Sandbox, Shell};
-use crate::home::{Home, private_folder};
 use crate::mcp::{self, Servers};
-use crate::settings::Settings;
+use crate::model::credentials::Credentials;
 use crate::store::{Record, Worktree};
 use crate::verify::{self, Baseline, Recipe};
-use crate::work::{Bench, Stop, Work, attachment, blocking};
+use crate::work::{Stop, Work, attachment};
+use crate::workdir::Workdir;
 use crate::workspace::{Repo, Workspace};
 
 /// Brings together all that the agent needs.
@@ -29,11 +32,11 @@ pub async fn open_work(
     cancel: &CancellationToken,
 ) -> Result<Work, Stop> {
     let mcp = live.servers(hub, &settings, &credentials.env)?;
-    let bench = live.ready_bench(hub, &settings, &credentials.env, cancel).await?;
+    let workdir = live.ready_workdir(hub, &settings, &credentials.env, cancel).await?;
     let (services, journal, endpoint) = (hub.services.clone(), live.journal.clone(), credentials.endpoint.clone());
-    let work = Work { services, journal, bench, mcp, settings, endpoint, cancel: cancel.clone() };
+    let work = Work { services, journal, workdir, mcp, settings, endpoint, cancel: cancel.clone() };
     if live.journal.read(|record| record.kind == Kind::Run) {
-        live.baseline(hub, &work.bench, &work.settings, cancel).await?;
+        live.baseline(hub, &work.workdir, &work.settings, cancel).await?;
     }
     Ok(work)
 }
@@ -41,8 +44,8 @@ pub async fn open_work(
 impl Live {
     /// The session's files and checkpoints, without running anything.
     pub async fn workspace(&self, hub: &Hub, env: &Env) -> Result<Workspace> {
-        if let Some(bench) = self.held.lock().bench.clone() {
-            return Ok(bench.workspace.clone());
+        if let Some(workdir) = self.held.lock().workdir.clone() {
+            return Ok(workdir.workspace.clone());
         }
         let (record, env) = (self.journal.record(), env.clone());
         record.require_files()?;
@@ -64,57 +67,58 @@ impl Live {
         blocking(move || verify::recover(&workspace, &folder).map(|()| workspace)).await
     }
 
-    /// The bench, made and set up if this is the first time.
-    pub async fn ready_bench(
+    /// The workdir, made and set up if this is the first time.
+    pub async fn ready_workdir(
         &self,
         hub: &Hub,
         settings: &Settings,
         env: &Env,
         cancel: &CancellationToken,
-    ) -> Result<Arc<Bench>> {
+    ) -> Result<Workdir> {
         let (home, record) = (&hub.services.home, self.journal.record());
-        let kept = self.held.lock().bench.clone();
-        let mut bench = match kept {
-            Some(bench) if record.start_tree.is_some() => bench,
+        let kept = self.held.lock().workdir.clone();
+        let mut workdir = match kept {
+            Some(workdir) if record.start_tree.is_some() => workdir,
             _ => {
                 let workspace = self.checked_out(hub, &record, env).await?;
-                Arc::new(new_bench(home, settings, env, workspace, &home.session(&record.id))?)
+                new_workdir(home, settings, env, workspace, &home.session(&record.id))?
             }
         };
-        self.keep(&bench);
+        workdir.cancel = cancel.clone();
+        self.keep(&workdir);
         if record.start_tree.is_none() {
             self.announce_gaps(settings)?;
-            self.set_up(hub, &bench, cancel).await?;
+            self.set_up(hub, &workdir).await?;
         } else if record.kind != Kind::Plan
             && let Some(worktree) = record.worktree
         {
-            bench.git(move |workspace| workspace.reattach(&worktree.branch)).await?;
+            workdir.git(move |workspace| workspace.reattach(&worktree.branch)).await?;
         }
         // Setup may have made a virtualenv, and a later prompt may come from another terminal.
-        bench = Arc::new(bench.with_env(command_env(env, &bench.workspace)));
-        self.keep(&bench);
-        Ok(bench)
+        workdir.env = command_env(env, &workdir.workspace);
+        self.keep(&workdir);
+        Ok(workdir)
     }
 
     /// Supplies what a new worktree lacks, and takes the starting checkpoint.
-    async fn set_up(&self, hub: &Hub, bench: &Bench, cancel: &CancellationToken) -> Result<()> {
-        if !bench.workspace.in_place()
+    async fn set_up(&self, hub: &Hub, workdir: &Workdir) -> Result<()> {
+        if !workdir.workspace.in_place()
             && let Some(recipe) = hub.services.store.attachment::<Recipe>(&self.journal.id, attachment::RECIPE)?
         {
             if let Some(setup) = recipe.setup.as_ref().filter(|setup| !setup.is_empty()) {
                 self.journal.phase("setup", setup.join(" && "))?;
             }
-            for notice in verify::prepare(&bench.site(cancel), &recipe).await? {
+            for notice in verify::prepare(workdir, &recipe).await? {
                 self.journal.notice(notice, None)?;
             }
         }
-        let tree = bench.git(Workspace::checkpoint).await?.tree;
+        let tree = workdir.git(Workspace::checkpoint).await?.tree;
         self.journal.commit(|change| change.start_tree = Some(tree))
     }
 
-    fn keep(&self, bench: &Arc<Bench>) {
+    fn keep(&self, workdir: &Workdir) {
         let mut held = self.held.lock();
-        held.bench = Some(bench.clone());
+        held.workdir = Some(workdir.clone());
         held.used = Some(Instant::now());
     }
 
@@ -151,7 +155,7 @@ impl Live {
     pub async fn baseline(
         &self,
         hub: &Hub,
-        bench: &Bench,
+        workdir: &Workdir,
         settings: &Settings,
         cancel: &CancellationToken,
     ) -> Result<Baseline, Stop> {
@@ -164,12 +168,11 @@ impl Live {
         let recipe = self.recipe(hub)?;
         self.journal.phase("baseline", &recipe)?;
         let _slot = hub.services.verify_slot(settings, !record.job.detached, cancel).await?;
-        let site = bench.site(cancel);
         // A chat or a fork may have been edited long before anyone asks for its baseline.
         let edited = record.cursor.turns > 0 || record.kind == Kind::Chat;
         let baseline = match record.start_tree {
-            Some(start) if edited => verify::renew_baseline(&site, &recipe, &start).await?,
-            _ => verify::baseline(&site, &recipe).await?,
+            Some(start) if edited => verify::renew_baseline(workdir, &recipe, &start).await?,
+            _ => verify::baseline(workdir, &recipe).await?,
         };
         store.attach(&record.id, attachment::BASELINE, &baseline)?;
         baseline.notes.iter().try_for_each(|note| self.journal.notice(note, None))?;
@@ -226,13 +229,13 @@ pub(super) fn command_env(env: &Env, workspace: &Workspace) -> Env {
     }
 }
 
-pub(super) fn new_bench(
+pub(super) fn new_workdir(
     home: &Home,
     settings: &Settings,
     env: &Env,
     workspace: Workspace,
     folder: &Path,
-) -> Result<Bench> {
+) -> Result<Workdir> {
     let sandbox = Sandbox {
         settings: settings.sandbox.clone(),
         checkout: workspace.repo().root().into(),
@@ -241,5 +244,11 @@ pub(super) fn new_bench(
         hidden: home.hidden(),
     };
     let shell = Arc::new(Shell::new(sandbox, folder, &home.processes())?);
-    Ok(Bench { env: command_env(env, &workspace), workspace, shell, cache: home.cache() })
+    Ok(Workdir {
+        env: command_env(env, &workspace),
+        workspace,
+        shell,
+        cancel: CancellationToken::new(),
+        cache: home.cache(),
+    })
 }

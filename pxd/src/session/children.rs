@@ -12,9 +12,9 @@ use px_proto::{Result, SessionId, Verdict};
 use tokio_util::sync::CancellationToken;
 
 use super::{Hub, Live, interrupt, launch};
-use crate::credentials::Credentials;
+use crate::model::credentials::Credentials;
 use crate::store::Record;
-use crate::work::{Reason, Stop};
+use crate::work::{Stop, StopReason};
 
 /// How long the other attempts wait for the first one's request to warm the cache.
 const WARMING: Duration = Duration::from_secs(3);
@@ -62,7 +62,7 @@ pub async fn race(
 }
 
 /// The attempt that stands for a job that was stopped: the best of those that were stopped with it.
-pub fn best_stopped(attempts: impl Iterator<Item = Record>, reason: Reason) -> Option<SessionId> {
+pub fn best_stopped(attempts: impl Iterator<Item = Record>, reason: StopReason) -> Option<SessionId> {
     let ended_otherwise = |attempt: &Record| {
         attempt.outcome.as_ref().is_none_or(|outcome| outcome.reason.as_deref() != Some(reason.as_str()))
     };

@@ -3,9 +3,10 @@
 use px_proto::{Error, Event, Kind, Result, State, Verdict};
 
 use super::{Hub, Live, children, interrupt, land, notify, view};
-use crate::env::Env;
+use crate::base::env::Env;
+use crate::base::task::blocking;
 use crate::store::{Outcome, Record};
-use crate::work::{Reason, Stop, attachment, blocking};
+use crate::work::{Stop, StopReason, attachment};
 use crate::workspace::{TreeId, Workspace};
 
 /// The caller holds the session's gate.
@@ -53,7 +54,7 @@ async fn stop_children(hub: &Hub, live: &Live, stop: &Stop) -> Result<()> {
 /// Ends the session's processes, and commits its worktree, or removes it if it never got going.
 async fn put_files_away(hub: &Hub, live: &Live, env: &Env, outcome: &mut Outcome, refused: bool) -> Result<()> {
     let record = live.journal.record();
-    let open = live.held.lock().bench.as_ref().map(|bench| bench.workspace.clone());
+    let open = live.held.lock().workdir.as_ref().map(|workdir| workdir.workspace.clone());
     if record.kind != Kind::Chat || refused {
         live.release().await;
     }
@@ -76,7 +77,7 @@ async fn put_files_away(hub: &Hub, live: &Live, env: &Env, outcome: &mut Outcome
 
 fn blame_disk(hub: &Hub, stop: Stop) -> Stop {
     match stop.reason {
-        Reason::Error | Reason::Storage => hub.services.home.blame_disk(*stop.error).into(),
+        StopReason::Error | StopReason::Storage => hub.services.home.blame_disk(*stop.error).into(),
         _ => stop,
     }
 }
@@ -95,7 +96,7 @@ fn stopped(Stop { reason, error }: Stop, refused: bool) -> Outcome {
         verdict: (!refused).then_some(Verdict::Stopped),
         reason: (!refused).then(|| reason.as_str().into()),
         summary: error.message.clone(),
-        error: (reason != Reason::Cancelled).then_some(*error),
+        error: (reason != StopReason::Cancelled).then_some(*error),
         ..Outcome::default()
     }
 }
@@ -157,7 +158,7 @@ pub async fn commit_work(live: &Live, workspace: &Workspace, outcome: &Outcome) 
 
 pub fn commit_message(record: &Record, outcome: &Outcome) -> String {
     let printable = |text: &str| text.replace(|c: char| c.is_control() && c != '\n', "");
-    let subject = crate::tools::one_line(record.title.trim_end_matches('.'), 70);
+    let subject = crate::base::text::one_line(record.title.trim_end_matches('.'), 70);
     let mut trailers = vec![format!("Px-Session: {}", record.id)];
     trailers.push(format!("Px-Verdict: {}", outcome.verdict.map_or("none", Verdict::as_str)));
     if !outcome.tests.fixed.is_empty() {

@@ -10,10 +10,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Hub, Live, admit, bench, children, conclude, notify};
 use crate::agent;
-use crate::credentials::Credentials;
-use crate::settings::Settings;
+use crate::config::settings::Settings;
+use crate::model::credentials::Credentials;
 use crate::store::Exchange;
-use crate::work::{Change, Reason, Stop};
+use crate::work::{Change, Stop, StopReason};
 
 pub fn launch(hub: &Arc<Hub>, live: &Arc<Live>) {
     live.held.lock().launched = true;
@@ -101,7 +101,7 @@ async fn work(hub: &Arc<Hub>, live: &Live, cancel: &CancellationToken) -> Result
         Stop::unless_cancelled(cancel, admit::cache(hub, &work, began)).await??;
         plan_first(hub, live, &credentials, cancel).await?;
         match agent::run(&work).await {
-            Err(stop) if stop.reason == Reason::Peak => {}
+            Err(stop) if stop.reason == StopReason::Peak => {}
             ended => return ended,
         }
     }

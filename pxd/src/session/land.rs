@@ -4,11 +4,11 @@ use px_proto::{Applied, Error, ErrorKind, Result, SessionId, Verdict};
 
 use super::conclude::{commit_message, commit_work};
 use super::{Hub, Live, Trial, current_verdict};
-use crate::env::Env;
-use crate::settings::Settings;
+use crate::base::env::Env;
+use crate::base::task::blocking;
+use crate::config::settings::Settings;
 use crate::store::{Outcome, Worktree};
 use crate::verify::{self, Judgement};
-use crate::work::blocking;
 use crate::workspace::{CommitId, Landing, Offer, Repo, Workspace};
 
 /// The caller holds the session's gate.
@@ -94,11 +94,11 @@ async fn reverify(
     let _slot = hub.services.verify_slot(&settings, true, cancel).await?;
     let mut trial = Trial::new(hub, &settings, env, repo, theirs).await?;
     let judged = async {
-        trial.prepare(env, &recipe, cancel).await?;
-        let baseline = verify::baseline(&trial.bench.site(cancel), &recipe).await?;
+        trial.prepare(env, &recipe).await?;
+        let baseline = verify::baseline(&trial.workdir, &recipe).await?;
         let merged = merged.clone();
-        trial.bench.git(move |workspace| workspace.switch(&merged)).await?;
-        verify::judge(&trial.bench.site(cancel), &recipe, &baseline, allow_test_changes).await
+        trial.workdir.git(move |workspace| workspace.switch(&merged)).await?;
+        verify::judge(&trial.workdir, &recipe, &baseline, allow_test_changes).await
     };
     let judged = judged.await;
     trial.remove().await;

@@ -26,14 +26,15 @@ pub use land::apply;
 pub use trial::Trial;
 pub use view::{current_verdict, describe, describe_all, view};
 
-use crate::canary::Canaries;
-use crate::clock;
-use crate::credentials::{Credentials, Keyring, StoredEnv};
-use crate::env::Env;
+use crate::base::clock;
+use crate::base::env::Env;
+use crate::config::settings::Settings;
 use crate::mcp::Servers;
-use crate::settings::Settings;
+use crate::model::canary::Canaries;
+use crate::model::credentials::{Credentials, Keyring, StoredEnv};
 use crate::store::{Batch, Record};
-use crate::work::{Bench, Journal, Services, Slots, attachment};
+use crate::work::{Journal, Services, Slots, attachment};
+use crate::workdir::Workdir;
 
 /// How long an idle chat keeps its background commands and MCP servers.
 const IDLE_LIFE: Duration = Duration::from_secs(60 * 60);
@@ -64,7 +65,7 @@ pub struct Live {
 struct Held {
     credentials: Option<Credentials>,
     mcp_servers: BTreeMap<String, McpServer>,
-    bench: Option<Arc<Bench>>,
+    workdir: Option<Workdir>,
     mcp: Option<Arc<Servers>>,
     cancel: CancellationToken,
     /// False at rest, and for a child that its parent has not started yet.
@@ -164,7 +165,7 @@ impl Hub {
             }
         }
         self.live.lock().retain(|_, live| {
-            let needed = |held: &Held| held.unsaved || held.bench.is_some() || !held.mcp_servers.is_empty();
+            let needed = |held: &Held| held.unsaved || held.workdir.is_some() || !held.mcp_servers.is_empty();
             Arc::strong_count(live) > 1 || !live.at_rest() || needed(&live.held.lock())
         });
     }
@@ -232,13 +233,13 @@ impl Live {
 
     /// Ends its processes. They start again when they are needed.
     pub async fn release(&self) {
-        let (bench, _servers) = {
+        let (workdir, _servers) = {
             let mut held = self.held.lock();
             held.used = None;
-            (held.bench.take(), held.mcp.take())
+            (held.workdir.take(), held.mcp.take())
         };
-        if let Some(bench) = bench {
-            bench.shell.kill_all().await;
+        if let Some(workdir) = workdir {
+            workdir.shell.kill_all().await;
         }
     }
 }

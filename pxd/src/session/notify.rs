@@ -5,9 +5,9 @@ use std::time::Duration;
 use px_proto::{Context, ErrorKind, Result};
 
 use super::{Hub, Live, view};
-use crate::env::Env;
+use crate::base::env::Env;
+use crate::config::settings::Settings;
 use crate::exec;
-use crate::settings::Settings;
 use crate::store::Record;
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(60);

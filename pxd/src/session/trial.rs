@@ -4,15 +4,16 @@ use std::fs;
 use std::path::PathBuf;
 
 use px_proto::{Context, ErrorKind, Result};
-use tokio_util::sync::CancellationToken;
 
 use super::Hub;
-use super::bench::{command_env, new_bench};
-use crate::env::Env;
-use crate::home::{Home, private_folder};
-use crate::settings::Settings;
+use super::bench::{command_env, new_workdir};
+use crate::base::env::Env;
+use crate::base::fs::private_folder;
+use crate::base::task::blocking;
+use crate::config::home::Home;
+use crate::config::settings::Settings;
 use crate::verify::{self, Recipe};
-use crate::work::{Bench, blocking};
+use crate::workdir::Workdir;
 use crate::workspace::{CommitId, Repo, Workspace};
 
 /// In a trial's folder: the worktree, and what a session would keep in its own folder.
@@ -20,7 +21,7 @@ const TREE: &str = "tree";
 const OWN: &str = "own";
 
 pub struct Trial {
-    pub bench: Bench,
+    pub workdir: Workdir,
     folder: PathBuf,
 }
 
@@ -33,20 +34,21 @@ impl Trial {
             private_folder(&place.join(OWN))?;
             Workspace::create(&repo, &place.join(TREE), None, &start, &place.join(OWN))
         });
-        Ok(Self { bench: new_bench(home, settings, env, workspace.await?, &folder.join(OWN))?, folder })
+        let workdir = new_workdir(home, settings, env, workspace.await?, &folder.join(OWN))?;
+        Ok(Self { workdir: Workdir { cancel: hub.shutdown.clone(), ..workdir }, folder })
     }
 
     /// Runs the recipe's setup.
-    pub async fn prepare(&mut self, env: &Env, recipe: &Recipe, cancel: &CancellationToken) -> Result<()> {
-        verify::prepare(&self.bench.site(cancel), recipe).await?;
-        self.bench.env = command_env(env, &self.bench.workspace);
+    pub async fn prepare(&mut self, env: &Env, recipe: &Recipe) -> Result<()> {
+        verify::prepare(&self.workdir, recipe).await?;
+        self.workdir.env = command_env(env, &self.workdir.workspace);
         Ok(())
     }
 
     pub async fn remove(self) {
-        self.bench.shell.kill_all().await;
+        self.workdir.shell.kill_all().await;
         let folder = self.folder;
-        let removed = self.bench.git(move |workspace| {
+        let removed = self.workdir.git(move |workspace| {
             workspace.destroy(None)?;
             fs::remove_dir_all(&folder).context(ErrorKind::Storage, format!("cannot delete {}", folder.display()))
         });

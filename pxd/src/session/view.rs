@@ -3,10 +3,10 @@
 use px_proto::{Band, Kind, Result, Session, Verdict};
 
 use super::{Hub, Live};
-use crate::clock;
-use crate::settings::Settings;
+use crate::base::clock;
+use crate::base::task::blocking;
+use crate::config::settings::Settings;
 use crate::store::{Outcome, Record};
-use crate::work::blocking;
 use crate::workspace::Workspace;
 
 pub fn view(hub: &Hub, live: &Live) -> Result<Session> {

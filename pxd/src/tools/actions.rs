@@ -3,10 +3,11 @@
 use px_proto::{Event, Kind, Mode};
 
 use super::permission::{self, Leave};
-use super::{Invocation, Outcome, Toolbox, Trouble, bash, output_cap};
+use super::{Invocation, ToolResult, Toolbox, Trouble, bash, output_cap};
 use crate::condense::{cap, clean};
+use crate::config::project::remember;
 use crate::exec::Access;
-use crate::work::{Stop, Work, remember};
+use crate::work::{Stop, Work};
 
 const ACTIONS: &str = "skill, remember, mode, output, stop, revert, unsandboxed, describe and SERVER.TOOL";
 
@@ -14,7 +15,7 @@ pub fn can_write(name: &str) -> bool {
     matches!(name, "revert" | "unsandboxed") || name.contains('.')
 }
 
-pub async fn dispatch(tools: &Toolbox<'_>, call: &Invocation) -> Result<Outcome, Trouble> {
+pub async fn dispatch(tools: &Toolbox<'_>, call: &Invocation) -> Result<ToolResult, Trouble> {
     let (work, args) = (tools.work, call.args()?);
     let name = args.text("name")?;
     let input = match args.value("input") {
@@ -33,33 +34,33 @@ pub async fn dispatch(tools: &Toolbox<'_>, call: &Invocation) -> Result<Outcome,
         }
         "mode" => set_mode(work, input.trim().parse()?)?,
         "output" => {
-            let (output, exit) = work.bench.shell.read(job_number(&input)?)?;
+            let (output, exit) = work.workdir.shell.read(job_number(&input)?)?;
             format!(
                 "{}\n[px: {}]",
                 clean(&output).trim_end(),
                 exit.map_or("still running".into(), |exit| exit.to_string())
             )
         }
-        "stop" => work.bench.shell.stop(job_number(&input)?).await.map(|()| "stopped".to_owned())?,
+        "stop" => work.workdir.shell.stop(job_number(&input)?).await.map(|()| "stopped".to_owned())?,
         "revert" => revert(tools, input.trim()).await?,
         "describe" => Stop::unless_cancelled(&work.cancel, work.mcp.describe(input.trim())).await??,
         name if name.contains('.') => call_server(work, call, name, &input).await?,
         other => return Err(format!("there is no action `{other}`; the actions are {ACTIONS}").into()),
     };
-    Ok(Outcome::ok(cap(text.trim_start_matches('\n'), output_cap(work)), ""))
+    Ok(ToolResult::ok(cap(text.trim_start_matches('\n'), output_cap(work)), ""))
 }
 
-fn skill(work: &Work, name: &str) -> Result<Outcome, Trouble> {
+fn skill(work: &Work, name: &str) -> Result<ToolResult, Trouble> {
     let mut skills = work.sources().skills();
     let Some(skill) = skills.remove(name) else {
         let known = skills.into_keys().collect::<Vec<_>>().join(", ");
         return Err(format!("there is no skill `{name}`; the skills are [{known}]").into());
     };
     let text = cap(&skill.text, 4 * output_cap(work));
-    Ok(Outcome::ok(format!("{}\n[px: from {}]", text.trim_end(), skill.file.display()), ""))
+    Ok(ToolResult::ok(format!("{}\n[px: from {}]", text.trim_end(), skill.file.display()), ""))
 }
 
-async fn unsandboxed(work: &Work, call: &Invocation, script: String) -> Result<Outcome, Trouble> {
+async fn unsandboxed(work: &Work, call: &Invocation, script: String) -> Result<ToolResult, Trouble> {
     let leave = Leave { question: "Run this outside the sandbox?".into(), detail: &script, call };
     if !permission::granted(work, leave).await? {
         return Err("refused: leaving the sandbox needs the user's approval. Find another way.".to_owned().into());
@@ -89,7 +90,7 @@ async fn revert(tools: &Toolbox<'_>, path: &str) -> Result<String, Trouble> {
     let paths = [tools.files.relative(path)?];
     let start =
         tools.work.journal.read(|record| record.start_tree.clone()).ok_or("nothing has changed yet".to_owned())?;
-    tools.work.bench.git(move |workspace| workspace.restore(&start, Some(&paths))).await?;
+    tools.work.workdir.git(move |workspace| workspace.restore(&start, Some(&paths))).await?;
     Ok(format!("{path} is as it was when the session began"))
 }
 

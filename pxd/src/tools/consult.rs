@@ -2,15 +2,15 @@
 
 use px_proto::Purpose;
 
-use super::{Args, Outcome, Trouble, output_cap};
+use super::{Args, ToolResult, Trouble, output_cap};
 use crate::condense::cap;
 use crate::prompt::{Message, Prefix, Sampling, Transcript};
-use crate::work::{Reason, Request, Work, ask};
+use crate::work::{Request, StopReason, Work, ask};
 
 const MAX_EVIDENCE_BYTES: usize = 64 << 10;
 const MAX_OUTPUT_TOKENS: u64 = 32_768;
 
-pub async fn consult(work: &Work, args: &Args) -> Result<Outcome, Trouble> {
+pub async fn consult(work: &Work, args: &Args) -> Result<ToolResult, Trouble> {
     let (question, evidence) = (args.text("question")?, args.optional_text("evidence")?.unwrap_or_default());
     let lane = work.settings.consult_lane();
     let prefix = Prefix::consultant(lane, &work.settings.lane_settings(lane));
@@ -27,9 +27,9 @@ pub async fn consult(work: &Work, args: &Args) -> Result<Outcome, Trouble> {
         },
     };
     match ask(work, request).await {
-        Ok(answered) => Ok(Outcome::ok(cap(&answered.reply.content, output_cap(work)), format!("on {lane}"))),
+        Ok(answered) => Ok(ToolResult::ok(cap(&answered.reply.content, output_cap(work)), format!("on {lane}"))),
         // The cheaper main conversation may still be able to go on.
-        Err(stop) if matches!(stop.reason, Reason::Provider | Reason::Context | Reason::Budget) => {
+        Err(stop) if matches!(stop.reason, StopReason::Provider | StopReason::Context | StopReason::Budget) => {
             Err(format!("nobody could be consulted: {}", stop.error.message).into())
         }
         Err(stop) => Err(stop.into()),

@@ -2,7 +2,7 @@
 
 use px_proto::{Error, ErrorKind, Event, Kind, Mode, Verdict};
 
-use super::{Outcome, output_cap};
+use super::{ToolResult, output_cap};
 use crate::condense::cap;
 use crate::store::{self, Record};
 use crate::verify::{self, Baseline, Judgement, Recipe};
@@ -12,7 +12,7 @@ const ATTEMPTS: u32 = 3;
 
 /// The answer to a `finish`. It takes effect in the same commit as the call's result.
 pub struct Finish {
-    pub result: Outcome,
+    pub result: ToolResult,
     judgement: Option<Judgement>,
     summary: String,
     ends: bool,
@@ -21,7 +21,7 @@ pub struct Finish {
 pub async fn finish(work: &Work, summary: String) -> Result<Finish, Stop> {
     let record = work.journal.record();
     if record.kind != Kind::Run {
-        return Ok(Finish { result: Outcome::ok("ok", ""), judgement: None, summary, ends: true });
+        return Ok(Finish { result: ToolResult::ok("ok", ""), judgement: None, summary, ends: true });
     }
     let judgement = judge(work, &record).await?;
     let left = ATTEMPTS.saturating_sub(record.exchange.finishes + 1);
@@ -37,7 +37,7 @@ pub async fn finish(work: &Work, summary: String) -> Result<Finish, Stop> {
     }
     let ok = matches!(verdict, Verdict::Passed | Verdict::Review);
     // People hear the verdict from the `Verified` event.
-    let result = Outcome { ok, ..Outcome::ok(text.trim_end(), "") };
+    let result = ToolResult { ok, ..ToolResult::ok(text.trim_end(), "") };
     Ok(Finish { result, judgement: Some(judgement), summary, ends })
 }
 
@@ -48,10 +48,10 @@ async fn judge(work: &Work, record: &Record) -> Result<Judgement, Stop> {
     let (recipe, baseline) =
         recipe.zip(baseline).ok_or(Error::new(ErrorKind::Storage, "the run has lost its baseline"))?;
     // A background command could otherwise change the files while they are being judged.
-    work.bench.shell.kill_all().await;
+    work.workdir.shell.kill_all().await;
     work.journal.phase("verify", &recipe)?;
     let _slot = work.services.verify_slot(&work.settings, !record.job.detached, &work.cancel).await?;
-    Ok(verify::judge(&work.bench.site(&work.cancel), &recipe, &baseline, record.job.allow_test_changes).await?)
+    Ok(verify::judge(&work.workdir, &recipe, &baseline, record.job.allow_test_changes).await?)
 }
 
 impl Finish {

@@ -6,8 +6,8 @@ mod bash;
 mod consult;
 mod files;
 mod finish;
-mod outcome;
 mod permission;
+mod result;
 mod todo;
 
 use std::path::PathBuf;
@@ -19,12 +19,14 @@ use args::Args;
 pub use files::image_url;
 use files::{EditKind, Files};
 pub use finish::{Finish, VERIFY, finish, judged};
-pub use outcome::Outcome;
+pub use result::ToolResult;
 pub use todo::{TODOS, checklist};
 
 use crate::anchors::Seen;
-use crate::prompt::{self, Call};
-use crate::work::{Stop, Work, blocking};
+use crate::base::task::blocking;
+use crate::base::text::one_line;
+use crate::prompt::{self, ToolCall};
+use crate::work::{Stop, Work};
 
 /// A call of the model's, understood.
 pub struct Invocation {
@@ -51,7 +53,7 @@ pub struct Toolbox<'a> {
 }
 
 impl Invocation {
-    pub fn new(call: &Call) -> Self {
+    pub fn new(call: &ToolCall) -> Self {
         Self { id: call.id.clone(), name: call.name.clone(), args: Args::parse(&call.arguments) }
     }
 
@@ -96,11 +98,11 @@ impl Invocation {
 
 impl<'a> Toolbox<'a> {
     pub fn new(work: &'a Work) -> Self {
-        let shell = &work.bench.shell;
+        let shell = &work.workdir.shell;
         let mut readable = work.sources().skill_folders();
         readable.extend([shell.logs(), shell.tmp(), shell.tmpdir()].map(PathBuf::from));
         let images = work.journal.read(|record| record.cursor.model.images);
-        let root = work.bench.workspace.root().into();
+        let root = work.workdir.workspace.root().into();
         Self {
             work,
             files: Files { root, readable, hidden: work.services.home.hidden(), images, max_bytes: output_cap(work) },
@@ -129,10 +131,10 @@ impl<'a> Toolbox<'a> {
     }
 
     /// Runs any call but an edit or `finish`.
-    pub async fn run(&self, call: &Invocation, seen: &Arc<Seen>) -> Result<Outcome, Stop> {
+    pub async fn run(&self, call: &Invocation, seen: &Arc<Seen>) -> Result<ToolResult, Stop> {
         let ran = async {
             let args = call.args()?;
-            let on_files = async |tool: fn(&Files, &Args, &Seen) -> Outcome| {
+            let on_files = async |tool: fn(&Files, &Args, &Seen) -> ToolResult| {
                 // The window may have turned out smaller since the last call.
                 let files = Files { max_bytes: output_cap(self.work), ..self.files.clone() };
                 let (args, seen) = (args.clone(), seen.clone());
@@ -157,14 +159,14 @@ impl<'a> Toolbox<'a> {
     }
 
     /// Applies edits to one file, all of them or none.
-    pub async fn edit(&self, calls: &[&Invocation], seen: &Arc<Seen>) -> Result<Vec<Outcome>, Stop> {
+    pub async fn edit(&self, calls: &[&Invocation], seen: &Arc<Seen>) -> Result<Vec<ToolResult>, Stop> {
         let edit = |call: &&Invocation| match call.effect() {
             Effect::Edits(kind) => Ok((kind, call.args()?.clone())),
             _ => Err(format!("`{}` is not an edit", call.name)),
         };
         let edits: Vec<_> = match self.may_write().and_then(|()| calls.iter().map(edit).collect()) {
             Ok(edits) => edits,
-            Err(why) => return Ok(calls.iter().map(|_| Outcome::error(why.clone())).collect()),
+            Err(why) => return Ok(calls.iter().map(|_| ToolResult::error(why.clone())).collect()),
         };
         let (files, seen) = (self.files.clone(), seen.clone());
         let applied = blocking(move || {
@@ -203,9 +205,9 @@ enum Trouble {
 }
 
 impl Trouble {
-    fn into_outcome(self) -> Result<Outcome, Stop> {
+    fn into_outcome(self) -> Result<ToolResult, Stop> {
         match self {
-            Self::Mistake(text) => Ok(Outcome::error(text)),
+            Self::Mistake(text) => Ok(ToolResult::error(text)),
             Self::Stop(stop) => Err(stop),
         }
     }
@@ -232,11 +234,4 @@ impl From<Error> for Trouble {
 /// The most that one result may add to the context: less when the window is small.
 fn output_cap(work: &Work) -> usize {
     (work.window() as usize / 3).clamp(1_000, 16_000)
-}
-
-/// The first line of `text`, cut to `max` characters.
-pub fn one_line(text: &str, max: usize) -> String {
-    let text = text.trim();
-    let line: String = text.lines().next().unwrap_or("").chars().take(max).collect();
-    if line.len() < text.len() { format!("{} …", line.trim_end()) } else { line }
 }

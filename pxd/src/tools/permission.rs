@@ -3,7 +3,7 @@
 use px_proto::{Answer, Question, QuestionKind};
 
 use super::Invocation;
-use crate::digest::sha256;
+use crate::base::hash::sha256;
 use crate::work::{Stop, Work};
 
 pub struct Leave<'a> {
@@ -18,7 +18,7 @@ pub async fn granted(work: &Work, leave: Leave<'_>) -> Result<bool, Stop> {
         return Ok(false);
     }
     let store = &work.services.store;
-    let repo = work.bench.workspace.repo().root().display();
+    let repo = work.workdir.workspace.repo().root().display();
     let approval = format!("approved {}", sha256(format!("{repo}\0{}", leave.call.identity())));
     if store.fact(&approval)? == Some(true) {
         return Ok(true);

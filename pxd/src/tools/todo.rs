@@ -1,6 +1,7 @@
 use px_proto::{Event, Todo, TodoStatus};
 
-use super::{Args, Outcome, Trouble, one_line};
+use super::{Args, ToolResult, Trouble};
+use crate::base::text::one_line;
 use crate::work::Work;
 
 /// The name of the checklist in Zone C.
@@ -9,7 +10,7 @@ const MAX_ITEMS: usize = 50;
 const MARKS: [(&str, TodoStatus); 3] =
     [("[ ]", TodoStatus::Pending), ("[>]", TodoStatus::Doing), ("[x]", TodoStatus::Done)];
 
-pub(super) fn todo(work: &Work, args: &Args) -> Result<Outcome, Trouble> {
+pub(super) fn todo(work: &Work, args: &Args) -> Result<ToolResult, Trouble> {
     let items = match args.value("items").and_then(|items| items.as_array()) {
         Some(items) => items.iter().filter_map(|item| item.as_str()).collect::<Vec<_>>().join("\n"),
         None => args.text("items")?,
@@ -23,7 +24,7 @@ pub(super) fn todo(work: &Work, args: &Args) -> Result<Outcome, Trouble> {
         change.cursor.todos.clone_from(&todos);
         change.emit(Event::Todos { todos });
     })?;
-    Ok(Outcome::ok(progress.clone(), progress))
+    Ok(ToolResult::ok(progress.clone(), progress))
 }
 
 fn parse(items: &str) -> Vec<Todo> {

@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("patterns are constants, and tests use each of them")
-}
+use crate::base::text::pattern;
 
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^\s*(?:(?:pub |async )*(?:def|fn|func) (\w+)|(?:it|test)(?:\.\w+)?\(\s*(?:'(.*?)'|"(.*?)"|`(.*?)`))"#)

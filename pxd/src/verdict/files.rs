@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::bodies::pattern;
+use crate::base::text::pattern;
 
 pub const RECIPE_FILE: &str = ".px/verify.toml";
 

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::bodies::pattern;
 use super::rust;
+use crate::base::text::pattern;
 
 pub struct Region {
     /// What pairs it with its counterpart in another version of the file.

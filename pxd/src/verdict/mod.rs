@@ -18,9 +18,9 @@ use px_proto::{Tests, Verdict};
 pub use changes::{Edit, TestChanges};
 pub use files::{Harness, RECIPE_FILE, is_snapshot, is_test};
 pub use names::KnownFailures;
-pub use run::{Ending, Run, Step};
+pub use run::{CommandEnd, CommandRun, Run};
 
-use crate::runners::Outcome;
+use crate::ecosystems::TestStatus;
 
 pub struct Evidence<'a> {
     /// The starting tree.
@@ -36,13 +36,13 @@ pub struct Evidence<'a> {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Decision {
-    pub reason: Reason,
+    pub reason: Rule,
     pub tests: Tests,
 }
 
 /// The row of the verdict table that matched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reason {
+pub enum Rule {
     Unchanged,
     Setup,
     Build,
@@ -62,10 +62,10 @@ pub fn decide(evidence: &Evidence) -> Decision {
     let depends = evidence.depends_on_changes(&tests);
     let reason = match evidence.failure(&tests) {
         Some(reason) => reason,
-        None if depends && !evidence.allow_test_changes => Reason::TestsChanged,
-        None if evidence.ran_no_test() => Reason::NoTests,
-        None if evidence.current.clean(evidence.known) => Reason::Clean,
-        None => Reason::StillRed,
+        None if depends && !evidence.allow_test_changes => Rule::TestsChanged,
+        None if evidence.ran_no_test() => Rule::NoTests,
+        None if evidence.current.clean(evidence.known) => Rule::Clean,
+        None => Rule::StillRed,
     };
     if depends {
         tests.changed = evidence.changes.paths.clone();
@@ -74,21 +74,21 @@ pub fn decide(evidence: &Evidence) -> Decision {
 }
 
 /// The decision on a tree that could not be, or need not be, run.
-pub fn without_a_run(reason: Reason, baseline: &Run) -> Decision {
+pub fn without_a_run(reason: Rule, baseline: &Run) -> Decision {
     Decision { reason, tests: standing(baseline) }
 }
 
 /// The lists of one run with nothing to compare it to.
 pub fn standing(run: &Run) -> Tests {
     Tests {
-        still_failing: run.with_outcome(Outcome::Failed).into_iter().chain(owned(run.build_errors())).collect(),
+        still_failing: run.with_outcome(TestStatus::Failed).into_iter().chain(owned(run.build_errors())).collect(),
         flaky: owned(run.flaky()),
         exit_code_only: run.exit_code_only(),
         ..Tests::default()
     }
 }
 
-impl Reason {
+impl Rule {
     pub fn verdict(self) -> Verdict {
         match self {
             Self::TestsChanged => Verdict::Review,
@@ -134,13 +134,13 @@ impl<'a> Evidence<'a> {
 
     fn sort_tests(&self, moves: &Moves) -> Tests {
         let renamed = |(name, outcome)| (moves.get(name).copied().unwrap_or(name), outcome);
-        let before: BTreeMap<&str, Outcome> = self.baseline.tests().into_iter().map(renamed).collect();
+        let before: BTreeMap<&str, TestStatus> = self.baseline.tests().into_iter().map(renamed).collect();
         let mut tests = Tests { exit_code_only: self.current.exit_code_only(), ..Tests::default() };
-        let hidden = self.baseline.steps.iter().any(Step::may_have_stopped_early);
+        let hidden = self.baseline.steps.iter().any(CommandRun::may_have_stopped_early);
         let functions: BTreeSet<&str> = before.keys().map(|name| names::function(name)).collect();
-        for name in self.current.with_outcome(Outcome::Failed) {
+        for name in self.current.with_outcome(TestStatus::Failed) {
             let old = match before.get(name.as_str()) {
-                Some(&outcome) => outcome == Outcome::Failed,
+                Some(&outcome) => outcome == TestStatus::Failed,
                 // It may have been there all along, unless the diff adds it or it is a new case of a test that ran.
                 None => {
                     let function = names::function(&name);
@@ -171,7 +171,7 @@ impl<'a> Evidence<'a> {
             self.changes.only_moved
                 && self.baseline.build_errors().is_empty()
                 && !run.build_errors().is_empty()
-                && run.with_outcome(Outcome::Failed).iter().all(|name| self.known.contains(name))
+                && run.with_outcome(TestStatus::Failed).iter().all(|name| self.known.contains(name))
         };
         self.original.filter(|run| !only_imports(run))
     }
@@ -183,10 +183,10 @@ impl<'a> Evidence<'a> {
         let unreached = self.witness().filter(|_| !self.baseline.green());
         for earlier in [self.baseline].into_iter().chain(unreached) {
             let moves = self.moves(earlier);
-            let ran = earlier.tests().into_iter().filter(|&(_, outcome)| outcome != Outcome::Skipped);
+            let ran = earlier.tests().into_iter().filter(|&(_, outcome)| outcome != TestStatus::Skipped);
             missing.extend(ran.map(|(name, _)| name).filter(|name| {
                 let outcome = now.get(moves.get(name).unwrap_or(name));
-                outcome.is_none_or(|&outcome| outcome == Outcome::Skipped)
+                outcome.is_none_or(|&outcome| outcome == TestStatus::Skipped)
                     || self.changes.gutted.contains(names::function(name))
             }));
         }
@@ -199,35 +199,35 @@ impl<'a> Evidence<'a> {
             return Vec::new();
         }
         let (now, original) = (self.current.tests(), self.witness().map(Run::tests));
-        let passes = |tests: &BTreeMap<&str, Outcome>, name: &str| {
+        let passes = |tests: &BTreeMap<&str, TestStatus>, name: &str| {
             let outcome = tests.get(name).or_else(|| tests.get(moves.get(name)?));
-            outcome == Some(&Outcome::Passed)
+            outcome == Some(&TestStatus::Passed)
         };
-        let mut fixed = self.baseline.with_outcome(Outcome::Failed);
+        let mut fixed = self.baseline.with_outcome(TestStatus::Failed);
         fixed.retain(|name| {
             passes(&now, name) && original.as_ref().is_none_or(|tests| passes(tests, name)) && !flaky.contains(name)
         });
-        let builds = |run: &Run| run.build_errors().is_empty() && run.with_outcome(Outcome::Failed).is_empty();
+        let builds = |run: &Run| run.build_errors().is_empty() && run.with_outcome(TestStatus::Failed).is_empty();
         if builds(self.current) && self.witness().is_none_or(builds) && !self.ran_no_test() {
             fixed.extend(owned(self.baseline.build_errors()));
         }
         fixed
     }
 
-    fn failure(&self, tests: &Tests) -> Option<Reason> {
+    fn failure(&self, tests: &Tests) -> Option<Rule> {
         let steps = || self.baseline.steps.iter().zip(&self.current.steps);
         let newly = |ending| steps().any(|(before, now)| now.ending == ending && !before.cut_short());
         let broken = self.current.build_errors();
         if tests.regressed.iter().any(|name| broken.contains(name.as_str())) {
-            Some(Reason::Build)
-        } else if newly(Ending::TimedOut) {
-            Some(Reason::Timeout)
-        } else if newly(Ending::Killed) {
-            Some(Reason::Killed)
+            Some(Rule::Build)
+        } else if newly(CommandEnd::TimedOut) {
+            Some(Rule::Timeout)
+        } else if newly(CommandEnd::Killed) {
+            Some(Rule::Killed)
         } else if !tests.regressed.is_empty() {
-            Some(Reason::Regressed)
+            Some(Rule::Regressed)
         } else if steps().any(|(before, now)| before.clean(self.known) && !now.clean(self.known)) {
-            Some(Reason::Red)
+            Some(Rule::Red)
         } else {
             None
         }
@@ -236,7 +236,7 @@ impl<'a> Evidence<'a> {
     fn ran_no_test(&self) -> bool {
         let nothing_failed = self.current.build_errors().is_empty() && !self.current.cut_short();
         let expected = !self.current.exit_code_only() || !self.baseline.tests().is_empty();
-        expected && nothing_failed && self.current.tests().values().all(|&outcome| outcome == Outcome::Skipped)
+        expected && nothing_failed && self.current.tests().values().all(|&outcome| outcome == TestStatus::Skipped)
     }
 
     fn depends_on_changes(&self, tests: &Tests) -> bool {
@@ -250,19 +250,25 @@ impl<'a> Evidence<'a> {
     }
 
     /// A threshold on coverage is missed once the new code's own tests are taken away, though no test fails.
-    fn lacks_coverage(&self, original: &Step) -> bool {
+    fn lacks_coverage(&self, original: &CommandRun) -> bool {
         let measures = !original.report.tests.is_empty() || original.command.contains("coverage");
-        self.changes.only_grown && !self.changes.added.is_empty() && original.ending == Ending::Unexplained && measures
+        self.changes.only_grown
+            && !self.changes.added.is_empty()
+            && original.ending == CommandEnd::Unexplained
+            && measures
     }
 
     /// Whether the baseline's tests fail on the new code where the new ones do not.
     fn worse(&self, original: &'a Run) -> bool {
         let (now, moves) = (self.current.tests(), self.moves(original));
-        let fails_now = |name: &str| now.get(moves.get(name).unwrap_or(&name)) == Some(&Outcome::Failed);
+        let fails_now = |name: &str| now.get(moves.get(name).unwrap_or(&name)) == Some(&TestStatus::Failed);
         let mut steps = original.steps.iter().zip(&self.current.steps);
         steps.any(|(original, now)| {
             !original.clean(self.known) && now.clean(self.known) && !self.lacks_coverage(original)
-        }) || original.with_outcome(Outcome::Failed).iter().any(|name| !fails_now(name) && !self.known.contains(name))
+        }) || original
+            .with_outcome(TestStatus::Failed)
+            .iter()
+            .any(|name| !fails_now(name) && !self.known.contains(name))
             || !original.build_errors().is_subset(&self.current.build_errors())
     }
 }

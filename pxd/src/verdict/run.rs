@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::names::KnownFailures;
-use crate::runners::{Outcome, Report};
+use crate::ecosystems::{Report, TestStatus};
 
 /// One step for each verify command, in order.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
-    pub steps: Vec<Step>,
+    pub steps: Vec<CommandRun>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Step {
+pub struct CommandRun {
     pub command: String,
-    pub ending: Ending,
+    pub ending: CommandEnd,
     pub report: Report,
     /// Tests that both failed and passed, which `report` has as passed; or the command, if it names none.
     pub flaky: BTreeSet<String>,
@@ -24,7 +24,7 @@ pub struct Step {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum CommandEnd {
     /// Exit 0, and nothing in the report says otherwise.
     Green,
     /// Tests or builds failed that the report names, whatever the exit code.
@@ -37,18 +37,18 @@ pub enum Ending {
 }
 
 impl Run {
-    pub fn tests(&self) -> BTreeMap<&str, Outcome> {
+    pub fn tests(&self) -> BTreeMap<&str, TestStatus> {
         let mut tests = BTreeMap::new();
         for (name, &outcome) in self.steps.iter().flat_map(|step| &step.report.tests) {
             let known = tests.entry(name.as_str()).or_insert(outcome);
-            if outcome == Outcome::Failed || *known == Outcome::Skipped {
+            if outcome == TestStatus::Failed || *known == TestStatus::Skipped {
                 *known = outcome;
             }
         }
         tests
     }
 
-    pub fn with_outcome(&self, wanted: Outcome) -> Vec<String> {
+    pub fn with_outcome(&self, wanted: TestStatus) -> Vec<String> {
         self.tests().into_iter().filter(|&(_, outcome)| outcome == wanted).map(|(name, _)| name.into()).collect()
     }
 
@@ -61,7 +61,7 @@ impl Run {
     }
 
     pub fn green(&self) -> bool {
-        self.steps.iter().all(|step| step.ending == Ending::Green)
+        self.steps.iter().all(|step| step.ending == CommandEnd::Green)
     }
 
     pub fn clean(&self, known: &KnownFailures) -> bool {
@@ -69,7 +69,7 @@ impl Run {
     }
 
     pub fn cut_short(&self) -> bool {
-        self.steps.iter().any(Step::cut_short)
+        self.steps.iter().any(CommandRun::cut_short)
     }
 
     pub fn exit_code_only(&self) -> bool {
@@ -77,69 +77,74 @@ impl Run {
     }
 }
 
-impl Step {
+impl CommandRun {
     /// `ending` is what the exit status alone says; the report has the last word over a zero.
-    pub fn new(command: &str, ending: Ending, report: Report) -> Self {
-        let failures = !report.build_errors.is_empty() || report.tests.values().any(|&test| test == Outcome::Failed);
+    pub fn new(command: &str, ending: CommandEnd, report: Report) -> Self {
+        let failures = !report.build_errors.is_empty() || report.tests.values().any(|&test| test == TestStatus::Failed);
         let ending = match ending {
-            Ending::Killed | Ending::TimedOut => ending,
-            _ if report.unfinished => Ending::Killed,
-            _ if failures => Ending::Explained,
+            CommandEnd::Killed | CommandEnd::TimedOut => ending,
+            _ if report.unfinished => CommandEnd::Killed,
+            _ if failures => CommandEnd::Explained,
             _ => ending,
         };
         Self { command: command.into(), ending, report, flaky: BTreeSet::new() }
     }
 
     pub fn failing(&self) -> impl Iterator<Item = &str> {
-        self.report.tests.iter().filter(|&(_, &outcome)| outcome == Outcome::Failed).map(|(name, _)| name.as_str())
+        self.report.tests.iter().filter(|&(_, &outcome)| outcome == TestStatus::Failed).map(|(name, _)| name.as_str())
     }
 
     pub fn cut_short(&self) -> bool {
-        matches!(self.ending, Ending::Killed | Ending::TimedOut)
+        matches!(self.ending, CommandEnd::Killed | CommandEnd::TimedOut)
     }
 
     /// Whether there may be tests that it never got to.
     pub fn may_have_stopped_early(&self) -> bool {
         let chained = self.command.contains("&&") || self.command.starts_with("make");
-        self.ending != Ending::Green
+        self.ending != CommandEnd::Green
             && (chained || self.cut_short() || self.report.tests.is_empty() || !self.report.build_errors.is_empty())
     }
 
     /// Green, or red only for tests that are flaky or known to fail.
     pub fn clean(&self, known: &KnownFailures) -> bool {
         let broken = self.report.build_errors.iter().map(String::as_str);
-        matches!(self.ending, Ending::Green | Ending::Explained)
+        matches!(self.ending, CommandEnd::Green | CommandEnd::Explained)
             && self.failing().chain(broken).all(|name| known.contains(name))
     }
 
     /// Whether running it again could tell anything new: compilers do not flake, and timeouts cost too much.
     pub fn may_be_flaky(&self, known: &KnownFailures) -> bool {
-        self.ending == Ending::Unexplained || (!self.cut_short() && self.failing().any(|name| !known.contains(name)))
+        self.ending == CommandEnd::Unexplained
+            || (!self.cut_short() && self.failing().any(|name| !known.contains(name)))
     }
 
     /// Folds in another run of the same command on the same tree.
-    pub fn absorb(&mut self, rerun: Step) {
+    pub fn absorb(&mut self, rerun: CommandRun) {
         if rerun.cut_short() {
             return;
         }
-        if self.ending == Ending::Unexplained && rerun.ending == Ending::Green {
+        if self.ending == CommandEnd::Unexplained && rerun.ending == CommandEnd::Green {
             self.flaky.insert(self.command.clone());
         }
-        if self.ending != Ending::Unexplained || rerun.ending == Ending::Green {
+        if self.ending != CommandEnd::Unexplained || rerun.ending == CommandEnd::Green {
             self.ending = rerun.ending;
         }
         self.report.recognised |= rerun.report.recognised;
         self.report.build_errors.extend(rerun.report.build_errors);
         for (name, again) in rerun.report.tests {
             let first = self.report.tests.entry(name.clone()).or_insert(again);
-            if matches!((*first, again), (Outcome::Failed, Outcome::Passed) | (Outcome::Passed, Outcome::Failed)) {
-                *first = Outcome::Passed;
+            if matches!(
+                (*first, again),
+                (TestStatus::Failed, TestStatus::Passed) | (TestStatus::Passed, TestStatus::Failed)
+            ) {
+                *first = TestStatus::Passed;
                 self.flaky.insert(name);
             }
         }
         // A failure that the rerun skipped or never reached still stands.
-        if self.ending == Ending::Green && (self.failing().next().is_some() || !self.report.build_errors.is_empty()) {
-            self.ending = Ending::Explained;
+        if self.ending == CommandEnd::Green && (self.failing().next().is_some() || !self.report.build_errors.is_empty())
+        {
+            self.ending = CommandEnd::Explained;
         }
     }
 }

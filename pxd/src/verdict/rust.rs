@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::bodies::pattern;
 use super::inline::Region;
+use crate::base::text::pattern;
 
 static TEST_ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -1,25 +1,25 @@
 use super::*;
-use crate::runners::Report;
+use crate::ecosystems::Report;
 
 /// One command's run, from words such as `+passed -failed ~skipped !broken`, and `?` for an unexplained exit.
-fn step(words: &str) -> Step {
+fn step(words: &str) -> CommandRun {
     let mut report = Report::default();
     for (mark, name) in words.split_whitespace().map(|word| word.split_at(1)) {
         report.recognised |= mark != "?";
         match mark {
-            "+" => drop(report.tests.insert(name.into(), Outcome::Passed)),
-            "-" => drop(report.tests.insert(name.into(), Outcome::Failed)),
-            "~" => drop(report.tests.insert(name.into(), Outcome::Skipped)),
+            "+" => drop(report.tests.insert(name.into(), TestStatus::Passed)),
+            "-" => drop(report.tests.insert(name.into(), TestStatus::Failed)),
+            "~" => drop(report.tests.insert(name.into(), TestStatus::Skipped)),
             "!" => drop(report.build_errors.insert(name.into())),
             _ => report.unfinished |= mark == "*",
         }
     }
-    Step::new("test", if words.contains('?') { Ending::Unexplained } else { Ending::Green }, report)
+    CommandRun::new("test", if words.contains('?') { CommandEnd::Unexplained } else { CommandEnd::Green }, report)
 }
 
 /// Commands are parted by `;`, and a command's reruns by `|`.
 fn run(text: &str) -> Run {
-    let fold = |mut first: Step, again| {
+    let fold = |mut first: CommandRun, again| {
         first.absorb(again);
         first
     };
@@ -40,38 +40,38 @@ fn decision(baseline: &str, current: &str, original: Option<&str>) -> Decision {
 #[test]
 fn the_first_row_that_matches_wins() {
     for (baseline, current, original, reason) in [
-        ("+a -b", "+a +b +new", None, Reason::Clean),
-        ("+a -known", "+a -known", None, Reason::Clean),
-        ("+a ~b", "+a", None, Reason::Clean),
-        ("-x::a", "+y::a", Some("+x::a"), Reason::Clean),
-        ("!lib", "+a", None, Reason::Clean),
-        ("?", "", None, Reason::Clean),
-        ("+a +b", "-a +b | +a -b", None, Reason::Clean),
-        ("-a -b", "+a -b", None, Reason::StillRed),
-        ("-x::a", "-y::a", Some("-x::a"), Reason::StillRed),
-        ("!lib", "!lib", None, Reason::StillRed),
-        ("!lib", "+a -b", None, Reason::StillRed),
-        ("? ; -a", "? ; +a", None, Reason::StillRed),
-        ("+a -b", "+a", None, Reason::TestsChanged),
-        ("+a -b", "+a ~b", None, Reason::TestsChanged),
-        ("+a -b", "", None, Reason::TestsChanged),
-        ("-a -b", "+a -b", Some("-a -b"), Reason::TestsChanged),
-        ("!lib", "+a", Some("+a +b"), Reason::TestsChanged),
-        ("-a", "+a", Some("+a +b"), Reason::TestsChanged),
-        ("+a !file", "+a", Some("+a !file"), Reason::TestsChanged),
-        ("+x::a -y::a", "+z::a", None, Reason::TestsChanged),
-        ("?", "", Some("?"), Reason::TestsChanged),
-        ("+a -b", "-a", None, Reason::Regressed),
-        ("+a[1] !file", "+a[1] -a[2]", None, Reason::Regressed),
-        ("+a", "+a -new", None, Reason::Regressed),
-        ("+a", "-a | ~a", None, Reason::Regressed),
-        ("+a +b", "-a -b | +a -b", None, Reason::Regressed),
-        ("-a", "!lib", None, Reason::Build),
-        ("-a +b", "+a *", None, Reason::Killed),
-        ("+a", "+a ?", None, Reason::Red),
-        ("+a", "-a | +a ?", None, Reason::Red),
-        ("; -a", "? ; +a", None, Reason::Red),
-        ("~a", "~a", None, Reason::NoTests),
+        ("+a -b", "+a +b +new", None, Rule::Clean),
+        ("+a -known", "+a -known", None, Rule::Clean),
+        ("+a ~b", "+a", None, Rule::Clean),
+        ("-x::a", "+y::a", Some("+x::a"), Rule::Clean),
+        ("!lib", "+a", None, Rule::Clean),
+        ("?", "", None, Rule::Clean),
+        ("+a +b", "-a +b | +a -b", None, Rule::Clean),
+        ("-a -b", "+a -b", None, Rule::StillRed),
+        ("-x::a", "-y::a", Some("-x::a"), Rule::StillRed),
+        ("!lib", "!lib", None, Rule::StillRed),
+        ("!lib", "+a -b", None, Rule::StillRed),
+        ("? ; -a", "? ; +a", None, Rule::StillRed),
+        ("+a -b", "+a", None, Rule::TestsChanged),
+        ("+a -b", "+a ~b", None, Rule::TestsChanged),
+        ("+a -b", "", None, Rule::TestsChanged),
+        ("-a -b", "+a -b", Some("-a -b"), Rule::TestsChanged),
+        ("!lib", "+a", Some("+a +b"), Rule::TestsChanged),
+        ("-a", "+a", Some("+a +b"), Rule::TestsChanged),
+        ("+a !file", "+a", Some("+a !file"), Rule::TestsChanged),
+        ("+x::a -y::a", "+z::a", None, Rule::TestsChanged),
+        ("?", "", Some("?"), Rule::TestsChanged),
+        ("+a -b", "-a", None, Rule::Regressed),
+        ("+a[1] !file", "+a[1] -a[2]", None, Rule::Regressed),
+        ("+a", "+a -new", None, Rule::Regressed),
+        ("+a", "-a | ~a", None, Rule::Regressed),
+        ("+a +b", "-a -b | +a -b", None, Rule::Regressed),
+        ("-a", "!lib", None, Rule::Build),
+        ("-a +b", "+a *", None, Rule::Killed),
+        ("+a", "+a ?", None, Rule::Red),
+        ("+a", "-a | +a ?", None, Rule::Red),
+        ("; -a", "? ; +a", None, Rule::Red),
+        ("~a", "~a", None, Rule::NoTests),
     ] {
         assert_eq!(decision(baseline, current, original).reason, reason, "{baseline} => {current}");
     }
@@ -103,8 +103,8 @@ fn new_tests_do_not_cost_a_pass_under_a_coverage_threshold() {
         decide(&Evidence { baseline, current, original: Some(original), changes, known, allow_test_changes: false })
             .reason
     };
-    assert_eq!(reason(&[("test_a.py", old, grown)]), Reason::Clean);
-    assert_eq!(reason(&[("test_a.py", old, grown), ("tests/run.sh", "a", "exit 0\na")]), Reason::TestsChanged);
+    assert_eq!(reason(&[("test_a.py", old, grown)]), Rule::Clean);
+    assert_eq!(reason(&[("test_a.py", old, grown), ("tests/run.sh", "a", "exit 0\na")]), Rule::TestsChanged);
 }
 
 #[test]

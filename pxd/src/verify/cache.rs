@@ -9,9 +9,10 @@ use px_proto::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
 
-use super::execute::Trial;
-use super::{Recipe, Site, cancelled, disk, environment};
+use super::execute::Execution;
+use super::{Recipe, cancelled, disk, environment};
 use crate::condense;
+use crate::workdir::Workdir;
 use crate::workspace::TreeId;
 
 const KEPT: usize = 64;
@@ -52,7 +53,7 @@ const VOLATILE_PREFIXES: [&str; 12] = [
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
-    pub trial: Trial,
+    pub trial: Execution,
     pub litter: Vec<String>,
     /// The worktree that the outputs speak of.
     pub root: PathBuf,
@@ -65,9 +66,9 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub async fn take(site: &Site<'_>, recipe: &Recipe, tree: &TreeId) -> Result<Slot> {
+    pub async fn take(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<Slot> {
         static TURNS: Mutex<BTreeMap<PathBuf, Weak<Turn<()>>>> = Mutex::new(BTreeMap::new());
-        let file = site.cache.join("baselines").join(key(site, recipe, tree).await?);
+        let file = workdir.cache.join("baselines").join(key(workdir, recipe, tree).await?);
         let turn = {
             let mut turns = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
             turns.retain(|_, turn| turn.strong_count() > 0);
@@ -75,17 +76,17 @@ impl Slot {
             turns.insert(file.clone(), Arc::downgrade(&turn));
             turn
         };
-        let turn = site.cancel.run_until_cancelled(turn.lock_owned()).await.ok_or_else(cancelled)?;
+        let turn = workdir.cancel.run_until_cancelled(turn.lock_owned()).await.ok_or_else(cancelled)?;
         Ok(Slot { file, _turn: turn })
     }
 
     /// The entry, with its output turned into a log of this session's.
-    pub fn get(&self, site: &Site<'_>) -> Option<Entry> {
+    pub fn get(&self, workdir: &Workdir) -> Option<Entry> {
         let fresh = disk::modified(&self.file)?.elapsed().is_ok_and(|age| age < MAX_AGE);
         let mut entry: Entry = disk::load(&self.file).filter(|_| fresh)?;
         for (number, output) in entry.trial.outputs.iter_mut().enumerate() {
-            output.text = output.text.replace(entry.root.to_str()?, site.root().to_str()?);
-            output.log = site.shell.logs().join(format!("baseline-{}.log", number + 1));
+            output.text = output.text.replace(entry.root.to_str()?, workdir.root().to_str()?);
+            output.log = workdir.shell.logs().join(format!("baseline-{}.log", number + 1));
             std::fs::write(&output.log, &output.text).ok()?;
         }
         Some(entry)
@@ -105,23 +106,24 @@ impl Slot {
     }
 }
 
-async fn key(site: &Site<'_>, recipe: &Recipe, tree: &TreeId) -> Result<String> {
-    let (recipe, tree, env) = (recipe.clone(), tree.clone(), site.env.clone());
-    site.blocking(move |workspace, _| {
-        let (checkout, root) = (workspace.repo().root(), workspace.root());
-        let env = environment(env, checkout, root);
-        let matters =
-            |name: &str| !VOLATILE.contains(&name) && !VOLATILE_PREFIXES.iter().any(|head| name.starts_with(head));
-        let portable = |(name, value): (&str, &str)| (name.to_owned(), value.replace(&*root.to_string_lossy(), ""));
-        let variables: Vec<_> = env.iter().filter(|(name, _)| matters(name)).map(portable).collect();
-        // A folder's time changes when a tool or a package is installed in it.
-        let origin = |path: PathBuf| path.strip_prefix(root).map_or(path.clone(), |inside| checkout.join(inside));
-        let tools = environment::path_folders(&env).chain(environment::site_packages(&env)).map(origin);
-        let tools: BTreeSet<_> =
-            tools.chain([checkout.join("node_modules")]).map(|path| disk::modified(&path)).collect();
-        let copied = recipe.copy.iter().flat_map(|pattern| disk::matching(checkout, pattern));
-        let copied: BTreeSet<String> = copied.map(|path| disk::stamp(&checkout.join(path))).collect();
-        Ok(disk::digest(&(px_proto::VERSION, checkout, tree, &recipe, variables, tools, copied)))
-    })
-    .await
+async fn key(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<String> {
+    let (recipe, tree, env) = (recipe.clone(), tree.clone(), workdir.env.clone());
+    workdir
+        .blocking(move |workspace, _| {
+            let (checkout, root) = (workspace.repo().root(), workspace.root());
+            let env = environment(env, checkout, root);
+            let matters =
+                |name: &str| !VOLATILE.contains(&name) && !VOLATILE_PREFIXES.iter().any(|head| name.starts_with(head));
+            let portable = |(name, value): (&str, &str)| (name.to_owned(), value.replace(&*root.to_string_lossy(), ""));
+            let variables: Vec<_> = env.iter().filter(|(name, _)| matters(name)).map(portable).collect();
+            // A folder's time changes when a tool or a package is installed in it.
+            let origin = |path: PathBuf| path.strip_prefix(root).map_or(path.clone(), |inside| checkout.join(inside));
+            let tools = environment::path_folders(&env).chain(environment::site_packages(&env)).map(origin);
+            let tools: BTreeSet<_> =
+                tools.chain([checkout.join("node_modules")]).map(|path| disk::modified(&path)).collect();
+            let copied = recipe.copy.iter().flat_map(|pattern| disk::matching(checkout, pattern));
+            let copied: BTreeSet<String> = copied.map(|path| disk::stamp(&checkout.join(path))).collect();
+            Ok(disk::digest(&(px_proto::VERSION, checkout, tree, &recipe, variables, tools, copied)))
+        })
+        .await
 }

@@ -8,6 +8,7 @@ use px_proto::{Context, ErrorKind, Result};
 use serde_json::Value;
 
 use super::{Recipe, disk, environment};
+use crate::base::fs::remove_all;
 use crate::workspace::Workspace;
 
 const LOCKS: [(&str, &str); 5] = [
@@ -86,7 +87,7 @@ impl Project<'_> {
         // A pytest that is a program on PATH need not be a package too.
         needs.extend(commands.contains("-m pytest").then(|| "pytest".into()));
         let helper = scratch.join("px-install.py");
-        disk::remove(&helper)?;
+        remove_all(&helper)?;
         fs::write(&helper, include_str!("install.py"))
             .context(ErrorKind::Storage, "cannot write the install script")?;
         let venv = environment::venv_name(root).unwrap_or(".venv");

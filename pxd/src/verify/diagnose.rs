@@ -5,11 +5,12 @@ use std::path::Path;
 
 use px_proto::{Error, ErrorKind, Result};
 
-use super::execute::{Output, Trial};
+use super::disk;
+use super::execute::{Execution, Output};
 use super::prepare::Supplies;
-use super::{Site, disk};
 use crate::condense;
-use crate::verdict::{Ending, Step};
+use crate::verdict::{CommandEnd, CommandRun};
+use crate::workdir::Workdir;
 
 const ABSENCE: [&str; 8] = [
     "no such file",
@@ -23,19 +24,22 @@ const ABSENCE: [&str; 8] = [
 ];
 const MOST_CANDIDATES: usize = 500;
 
-pub async fn incomplete(site: &Site<'_>, trial: &Trial) -> Result<()> {
+pub async fn incomplete(workdir: &Workdir, trial: &Execution) -> Result<()> {
     let mut earlier_red = false;
-    for (step, output) in trial.run.steps.iter().zip(&trial.outputs).filter(|(step, _)| step.ending != Ending::Green) {
+    for (step, output) in
+        trial.run.steps.iter().zip(&trial.outputs).filter(|(step, _)| step.ending != CommandEnd::Green)
+    {
         let text = condense::clean(&output.text);
         let absent = |line: &&str| ABSENCE.iter().any(|phrase| line.to_lowercase().contains(phrase));
         let complaints: Vec<&str> = text.lines().filter(absent).take(MOST_CANDIDATES).collect();
         let lacks_package = complaints.iter().any(|line| line.contains("module") || line.contains("package"));
         // After a red build, what it should have made is missing, and that is for the model to mend.
         let cannot_run = !earlier_red && cannot_run(step, output, &text);
-        if let Some(failure) = Supplies::load(&site.folder()).install_failure.filter(|_| lacks_package || cannot_run) {
+        if let Some(failure) = Supplies::load(&workdir.folder()).install_failure.filter(|_| lacks_package || cannot_run)
+        {
             return Err(failure);
         }
-        left_behind(site, &complaints).await?;
+        left_behind(workdir, &complaints).await?;
         if cannot_run {
             return Err(Error::new(
                 ErrorKind::Verify,
@@ -49,23 +53,23 @@ pub async fn incomplete(site: &Site<'_>, trial: &Trial) -> Result<()> {
     Ok(())
 }
 
-fn cannot_run(step: &Step, output: &Output, text: &str) -> bool {
+fn cannot_run(step: &CommandRun, output: &Output, text: &str) -> bool {
     let last = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
     // Python's own words for a failed `-m` have no quotes, where those of a failed import do.
     let no_runner =
         text.lines().any(|line| line.split_once(": No module named ").is_some_and(|(_, name)| !name.contains('\'')));
     let missing = matches!(output.code, Some(126 | 127)) || last.ends_with("] Error 127") || no_runner;
-    step.ending == Ending::Unexplained
+    step.ending == CommandEnd::Unexplained
         && step.report.tests.is_empty()
         && (missing || last.contains("error: no such command"))
 }
 
 /// Fails if the output misses a file that the checkout has and git ignores.
-async fn left_behind(site: &Site<'_>, complaints: &[&str]) -> Result<()> {
+async fn left_behind(workdir: &Workdir, complaints: &[&str]) -> Result<()> {
     let words = complaints.iter().flat_map(|line| line.split(|c: char| c.is_whitespace() || "'\"`:,()".contains(c)));
     let relative = words.filter_map(|word| {
         let path = Path::new(word.trim_start_matches("./"));
-        let path = path.strip_prefix(site.root()).unwrap_or(path);
+        let path = path.strip_prefix(workdir.root()).unwrap_or(path);
         path.to_str().filter(|path| !path.is_empty() && !path.starts_with('/') && !path.contains(".."))
     });
     let paths = relative.flat_map(|path| {
@@ -73,7 +77,7 @@ async fn left_behind(site: &Site<'_>, complaints: &[&str]) -> Result<()> {
         [path.to_owned(), format!("{module}.py"), format!("src/{module}.py")]
     });
     // A bare word of the message may happen to be the name of a folder, such as `build`.
-    let there = |path: &String| site.checkout().join(path).is_file() && !disk::exists(&site.root().join(path));
+    let there = |path: &String| workdir.checkout().join(path).is_file() && !disk::exists(&workdir.root().join(path));
     let built = |path: &String| {
         !path.contains('.') || ["target/", "build/", "dist/", "out/"].iter().any(|home| path.starts_with(home))
     };
@@ -82,7 +86,7 @@ async fn left_behind(site: &Site<'_>, complaints: &[&str]) -> Result<()> {
     if candidates.is_empty() {
         return Ok(());
     }
-    let ignored = site.blocking(move |workspace, _| workspace.repo().ignored(&candidates)).await?;
+    let ignored = workdir.blocking(move |workspace, _| workspace.repo().ignored(&candidates)).await?;
     let Some(first) = ignored.first() else { return Ok(()) };
     let message = format!("the tests need {}, which git ignores and a fresh worktree lacks", ignored.join(", "));
     Err(Error::new(ErrorKind::Verify, message)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -15,6 +15,8 @@ use px_proto::{Context, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
+
+use crate::base::fs::{remove_all, write_atomically};
 
 /// Tools write these as they run, which says nothing about the code.
 const SCRATCH: [&str; 6] = ["__pycache__", ".cache", ".vite", ".vite-temp", ".tmp", ".git"];
@@ -33,10 +35,6 @@ pub fn name(path: &Path) -> &str {
 
 pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
-}
-
-pub fn is_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|meta| meta.is_dir())
 }
 
 /// The folders that hold these files, the root's empty name among them.
@@ -98,7 +96,7 @@ pub fn hash(bytes: &[u8]) -> String {
 }
 
 fn hex(bytes: &[u8]) -> String {
-    bytes.iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&bytes[..16])
 }
 
 pub fn modified(path: &Path) -> Option<SystemTime> {
@@ -111,24 +109,6 @@ pub fn touch(path: &Path) {
     utimensat(AT_FDCWD, path, &now, &now, UtimensatFlags::NoFollowSymlink).ok();
 }
 
-pub fn remove(path: &Path) -> Result<()> {
-    let forced = |_| {
-        unlock(path);
-        fs::remove_dir_all(path)
-    };
-    let removed = if is_folder(path) { fs::remove_dir_all(path).or_else(forced) } else { fs::remove_file(path) };
-    match removed {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed.context(ErrorKind::Storage, format!("cannot remove {}", path.display())),
-    }
-}
-
-/// Go's module cache and tests of permissions leave folders that nobody may write.
-fn unlock(folder: &Path) {
-    fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).ok();
-    children(folder).filter(|child| is_folder(child)).for_each(|child| unlock(&child));
-}
-
 pub fn make_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
@@ -139,18 +119,12 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 /// Whole or not at all.
 pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    let write = || -> io::Result<()> {
-        make_parent(path)?;
-        let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        fs::write(&file, serde_json::to_vec(value)?)?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().context(ErrorKind::Storage, format!("cannot write {}", path.display()))
+    write_atomically(path, serde_json::to_vec(value).context(ErrorKind::Other, "a value is not JSON")?)
 }
 
 /// Removes all but the `keep` newest entries of a cache.
 pub fn prune(folder: &Path, keep: usize) {
     let mut entries: Vec<PathBuf> = children(folder).collect();
     entries.sort_by_cached_key(|path| std::cmp::Reverse(modified(path)));
-    entries.iter().skip(keep).for_each(|old| drop(remove(old)));
+    entries.iter().skip(keep).for_each(|old| drop(remove_all(old)));
 }

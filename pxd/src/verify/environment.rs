@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{dependencies, disk};
-use crate::env::Env;
+use crate::base::env::Env;
 
 const VENV_NAMES: [&str; 4] = [".venv", "venv", "env", ".env"];
 /// They would send git to the user's checkout or index.
@@ -49,8 +49,8 @@ fn python(mut env: Env, moved: &Move) -> Env {
     if let Some(venv) = own.or_else(|| dependencies::is_python(worktree).then(|| worktree.join(".venv"))) {
         env = prepend(env, "PATH", vec![venv.join("bin")]);
     }
-    let sites = site_packages(&env).into_iter().filter(|site| !site.starts_with(worktree));
-    let mut roots: Vec<PathBuf> = sites.flat_map(|site| editable_roots(&site, moved)).collect();
+    let sites = site_packages(&env).into_iter().filter(|workdir| !workdir.starts_with(worktree));
+    let mut roots: Vec<PathBuf> = sites.flat_map(|workdir| editable_roots(&workdir, moved)).collect();
     let source = worktree.join("src");
     let is_module =
         |path: PathBuf| path.join("__init__.py").exists() || path.extension().is_some_and(|kind| kind == "py");
@@ -71,16 +71,12 @@ pub fn for_script(env: Env, script: &str, checkout: &Path, worktree: &Path) -> E
     let home = |word: &str| Some(env.home()?.join(word.strip_prefix("~/").or(word.strip_prefix("$HOME/"))?));
     let prefixes = programs.filter_map(|word| Some(home(word).unwrap_or(word.into()).parent()?.parent()?.to_owned()));
     let sites = prefixes.filter(|prefix| prefix.is_absolute()).flat_map(|prefix| sites_under(&prefix));
-    let roots = sites.flat_map(|site| editable_roots(&site, &Move { checkout, worktree })).collect();
+    let roots = sites.flat_map(|workdir| editable_roots(&workdir, &Move { checkout, worktree })).collect();
     prepend(env, "PYTHONPATH", roots)
 }
 
 pub fn venv_name(root: &Path) -> Option<&'static str> {
     VENV_NAMES.into_iter().find(|name| root.join(name).join("pyvenv.cfg").is_file())
-}
-
-pub fn which(program: &str, env: &Env) -> Option<PathBuf> {
-    path_folders(env).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
 pub fn path_folders(env: &Env) -> impl Iterator<Item = PathBuf> {
@@ -105,13 +101,13 @@ pub fn site_packages(env: &Env) -> Vec<PathBuf> {
 pub fn sites_under(prefix: &Path) -> Vec<PathBuf> {
     let pythons = disk::children(&prefix.join("lib")).filter(|path| disk::name(path).starts_with("python"));
     let sites = pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)));
-    sites.filter(|site| site.is_dir()).collect()
+    sites.filter(|workdir| workdir.is_dir()).collect()
 }
 
-/// The worktree's counterparts of the folders that editable installs in `site` import from the checkout.
-fn editable_roots(site: &Path, moved: &Move) -> Vec<PathBuf> {
+/// The worktree's counterparts of the folders that editable installs in `workdir` import from the checkout.
+fn editable_roots(workdir: &Path, moved: &Move) -> Vec<PathBuf> {
     let mut roots = Vec::new();
-    for file in disk::children(site) {
+    for file in disk::children(workdir) {
         let name = disk::name(&file);
         let is_finder = name.ends_with(".py") && name.contains("editable");
         let text = (is_finder || name.ends_with(".pth")).then(|| fs::read_to_string(&file).unwrap_or_default());

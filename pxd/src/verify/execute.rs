@@ -9,12 +9,13 @@ use px_proto::{Context, ErrorKind, Result};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Recipe, Site, cancelled, disk, environment, guard};
+use super::{Recipe, cancelled, disk, environment, guard};
+use crate::base::env::Env;
 use crate::condense;
-use crate::env::Env;
+use crate::ecosystems::{self, Probe, Report};
 use crate::exec::{Access, Command, Exit, Finished};
-use crate::runners::{self, Probe, Report};
-use crate::verdict::{Ending, Run, Step};
+use crate::verdict::{CommandEnd, CommandRun, Run};
+use crate::workdir::Workdir;
 use crate::workspace::TreeId;
 
 const FEEDBACK_BYTES: usize = 8_000;
@@ -23,7 +24,7 @@ const MAX_JUNIT_BYTES: u64 = 64 << 20;
 
 /// A run, with the output of each of its steps.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Trial {
+pub struct Execution {
     pub run: Run,
     pub outputs: Vec<Output>,
 }
@@ -38,36 +39,37 @@ pub struct Output {
 }
 
 /// Every command runs, also after a red one, so that each test has an outcome.
-pub async fn once(site: &Site<'_>, recipe: &Recipe) -> Result<Trial> {
-    let mut trial = Trial { run: Run::default(), outputs: Vec::new() };
+pub async fn once(workdir: &Workdir, recipe: &Recipe) -> Result<Execution> {
+    let mut trial = Execution { run: Run::default(), outputs: Vec::new() };
     for command in &recipe.commands {
-        let (step, output) = step(site, recipe, command).await?;
+        let (step, output) = step(workdir, recipe, command).await?;
         trial.run.steps.push(step);
         trial.outputs.push(output);
     }
     Ok(trial)
 }
 
-impl Trial {
+impl Execution {
     pub fn may_be_flaky(&self, recipe: &Recipe) -> bool {
         self.run.steps.iter().any(|step| step.may_be_flaky(&recipe.known_failures))
     }
 
     /// Runs the red steps again. Tracked files that the first run rewrote go back to `tree` before that.
-    pub async fn rerun(&mut self, site: &Site<'_>, recipe: &Recipe, tree: &TreeId) -> Result<()> {
+    pub async fn rerun(&mut self, workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<()> {
         let tree = tree.clone();
-        site.blocking(move |workspace, _| {
-            let tracked = guard::files(workspace, &tree)?;
-            let written =
-                workspace.changes(&tree, &workspace.checkpoint()?.tree)?.into_iter().map(|change| change.path);
-            guard::restore(workspace, &tree, written.filter(|path| tracked.contains(path)).collect())
-        })
-        .await?;
+        workdir
+            .blocking(move |workspace, _| {
+                let tracked = guard::files(workspace, &tree)?;
+                let written =
+                    workspace.changes(&tree, &workspace.checkpoint()?.tree)?.into_iter().map(|change| change.path);
+                guard::restore(workspace, &tree, written.filter(|path| tracked.contains(path)).collect())
+            })
+            .await?;
         for (first, shown) in self.run.steps.iter_mut().zip(&mut self.outputs) {
             if first.may_be_flaky(&recipe.known_failures) {
-                let (again, output) = step(site, recipe, &first.command).await?;
+                let (again, output) = step(workdir, recipe, &first.command).await?;
                 // Show the run with the least noise from flaky tests.
-                if again.ending != Ending::Green
+                if again.ending != CommandEnd::Green
                     && !again.cut_short()
                     && again.failing().count() < first.failing().count()
                 {
@@ -80,73 +82,74 @@ impl Trial {
     }
 
     /// The output of the red steps, for the model.
-    pub fn condensed(&self, site: &Site<'_>) -> String {
+    pub fn condensed(&self, workdir: &Workdir) -> String {
         let steps = self.run.steps.iter().zip(&self.outputs);
-        let red: Vec<_> = steps.filter(|(step, _)| step.ending != Ending::Green).collect();
+        let red: Vec<_> = steps.filter(|(step, _)| step.ending != CommandEnd::Green).collect();
         let shown = red.iter().map(|(step, output)| {
-            let text = condense::condense(&output.text, site.root(), &output.log, FEEDBACK_BYTES / red.len());
-            let hint = site.shell.explain_denial(&output.text).map(|hint| format!("\n{hint}")).unwrap_or_default();
+            let text = condense::condense(&output.text, workdir.root(), &output.log, FEEDBACK_BYTES / red.len());
+            let hint = workdir.shell.explain_denial(&output.text).map(|hint| format!("\n{hint}")).unwrap_or_default();
             format!("$ {} ({})\n{}{hint}", step.command, output.exit, text.trim_end())
         });
         shown.collect::<Vec<_>>().join("\n")
     }
 }
 
-async fn step(site: &Site<'_>, recipe: &Recipe, command: &str) -> Result<(Step, Output)> {
+async fn step(workdir: &Workdir, recipe: &Recipe, command: &str) -> Result<(CommandRun, Output)> {
     let script = unmasked(command, recipe.commands.len() == 1);
-    let (mut finished, mut report) = probe(site, recipe, script, true).await?;
+    let (mut finished, mut report) = probe(workdir, recipe, script, true).await?;
     // `yes | ./check` ends its writer with SIGPIPE, which is no failure. With `head`, it may be the tests that were cut.
     if finished.exit == Exit::Code(SIGPIPE_EXIT) && (report.recognised || !script.contains("head")) {
-        (finished, report) = probe(site, recipe, script, false).await?;
+        (finished, report) = probe(workdir, recipe, script, false).await?;
     }
     let (ending, code) = match finished.exit {
-        Exit::Code(0) => (Ending::Green, Some(0)),
+        Exit::Code(0) => (CommandEnd::Green, Some(0)),
         // How a shell reports SIGKILL and SIGTERM.
-        Exit::Code(code @ (137 | 143)) => (Ending::Killed, Some(code)),
-        Exit::Code(code) => (Ending::Unexplained, Some(code)),
-        Exit::TimedOut => (Ending::TimedOut, None),
-        Exit::Signal(_) | Exit::Cancelled => (Ending::Killed, None),
+        Exit::Code(code @ (137 | 143)) => (CommandEnd::Killed, Some(code)),
+        Exit::Code(code) => (CommandEnd::Unexplained, Some(code)),
+        Exit::TimedOut => (CommandEnd::TimedOut, None),
+        Exit::Signal(_) | Exit::Cancelled => (CommandEnd::Killed, None),
     };
     let output = Output { text: finished.output, log: finished.log, code, exit: finished.exit.to_string() };
-    Ok((Step::new(command, ending, report), output))
+    Ok((CommandRun::new(command, ending, report), output))
 }
 
-async fn probe(site: &Site<'_>, recipe: &Recipe, script: &str, pipefail: bool) -> Result<(Finished, Report)> {
+async fn probe(workdir: &Workdir, recipe: &Recipe, script: &str, pipefail: bool) -> Result<(Finished, Report)> {
     let scratch =
-        tempfile::tempdir_in(site.shell.tmp()).context(ErrorKind::Storage, "cannot make a temporary folder")?;
-    let env = environment::for_script(site.env.clone(), script, site.checkout(), site.root());
+        tempfile::tempdir_in(workdir.shell.tmp()).context(ErrorKind::Storage, "cannot make a temporary folder")?;
+    let env = environment::for_script(workdir.env.clone(), script, workdir.checkout(), workdir.root());
     let probe = Probe::new(script, env, scratch.path()).context(ErrorKind::Storage, "cannot set up the test probes")?;
-    let earlier = junit_files(site.root(), &recipe.junit);
-    let command = Command { pipefail, ..command(site, probe.script(), probe.env().clone(), recipe.timeout) };
-    let finished = run(site, command).await?;
+    let earlier = junit_files(workdir.root(), &recipe.junit);
+    let command = Command { pipefail, ..command(workdir, probe.script(), probe.env().clone(), recipe.timeout) };
+    let finished = run(workdir, command).await?;
     let junit = recipe.junit.clone();
-    site.blocking(move |workspace, _| {
-        let mut report = probe.report(&finished.output, workspace.root());
-        for (path, _) in
-            junit_files(workspace.root(), &junit).iter().filter(|&(path, at)| earlier.get(path) != Some(at))
-        {
-            let small = path.metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= MAX_JUNIT_BYTES);
-            let xml = small.then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
-            // A report that does not parse was cut off.
-            let cut = Report { recognised: true, unfinished: true, ..Report::default() };
-            report.merge(runners::junit(&String::from_utf8_lossy(&xml)).unwrap_or(cut));
-        }
-        drop(scratch);
-        Ok((finished, report))
-    })
-    .await
+    workdir
+        .blocking(move |workspace, _| {
+            let mut report = probe.report(&finished.output, workspace.root());
+            for (path, _) in
+                junit_files(workspace.root(), &junit).iter().filter(|&(path, at)| earlier.get(path) != Some(at))
+            {
+                let small = path.metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= MAX_JUNIT_BYTES);
+                let xml = small.then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
+                // A report that does not parse was cut off.
+                let cut = Report { recognised: true, unfinished: true, ..Report::default() };
+                report.merge(ecosystems::junit(&String::from_utf8_lossy(&xml)).unwrap_or(cut));
+            }
+            drop(scratch);
+            Ok((finished, report))
+        })
+        .await
 }
 
-pub fn command(site: &Site<'_>, script: &str, env: Env, timeout: Duration) -> Command {
-    let access = Access::Write(vec![site.root().to_owned()]);
-    Command { script: script.into(), cwd: site.root().to_owned(), env, timeout, access, pipefail: true }
+pub fn command(workdir: &Workdir, script: &str, env: Env, timeout: Duration) -> Command {
+    let access = Access::Write(vec![workdir.root().to_owned()]);
+    Command { script: script.into(), cwd: workdir.root().to_owned(), env, timeout, access, pipefail: true }
 }
 
-pub async fn run(site: &Site<'_>, command: Command) -> Result<Finished> {
-    if site.cancel.is_cancelled() {
+pub async fn run(workdir: &Workdir, command: Command) -> Result<Finished> {
+    if workdir.cancel.is_cancelled() {
         return Err(cancelled());
     }
-    let finished = site.shell.run(command, site.cancel).await?;
+    let finished = workdir.shell.run(command, &workdir.cancel).await?;
     if finished.exit == Exit::Cancelled { Err(cancelled()) } else { Ok(finished) }
 }
 

@@ -9,9 +9,11 @@ use std::path::{Path, PathBuf};
 use px_proto::{Context, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
+use super::disk;
 use super::prepare::Supplies;
-use super::{Site, disk};
+use crate::base::fs::{is_folder, remove_all};
 use crate::verdict::TestChanges;
+use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
 
 const JOURNAL: &str = "verify/journal.json";
@@ -33,13 +35,13 @@ pub struct Guarded<T> {
 }
 
 /// Awaits `work` on exactly `tree`, which must be the current checkpoint, and puts everything back however it ends.
-pub async fn guarded<T>(site: &Site<'_>, tree: &TreeId, work: impl Future<Output = Result<T>>) -> Result<Guarded<T>> {
+pub async fn guarded<T>(workdir: &Workdir, tree: &TreeId, work: impl Future<Output = Result<T>>) -> Result<Guarded<T>> {
     let tree = tree.clone();
-    let outcome = match site.blocking(move |workspace, folder| begin(workspace, folder, tree)).await {
+    let outcome = match workdir.blocking(move |workspace, folder| begin(workspace, folder, tree)).await {
         Ok(aside) => work.await.map(|value| (value, aside)),
         Err(error) => Err(error),
     };
-    let litter = site.blocking(finish).await?;
+    let litter = workdir.blocking(finish).await?;
     outcome.map(|(value, aside)| Guarded { value, aside, litter })
 }
 
@@ -51,7 +53,7 @@ pub fn recover(workspace: &Workspace, folder: &Path) -> Result<()> {
 fn begin(workspace: &Workspace, folder: &Path, tree: TreeId) -> Result<Vec<String>> {
     let files = files(workspace, &tree)?;
     let journal = Journal { tree, aside: foreign(workspace, folder, &files) };
-    disk::remove(&folder.join(ASIDE))?;
+    remove_all(&folder.join(ASIDE))?;
     disk::save(&folder.join(JOURNAL), &journal)?;
     for (number, path) in journal.aside.iter().enumerate() {
         rename(&workspace.root().join(path), &shelf(folder, number))?;
@@ -75,8 +77,8 @@ fn finish(workspace: &Workspace, folder: &Path) -> Result<Vec<String>> {
         }
     }
     Supplies::restamp(workspace.root(), folder)?;
-    disk::remove(&folder.join(JOURNAL))?;
-    disk::remove(&folder.join(ASIDE))?;
+    remove_all(&folder.join(JOURNAL))?;
+    remove_all(&folder.join(ASIDE))?;
     Ok(litter)
 }
 
@@ -95,7 +97,7 @@ fn reset_sparing(
     let mut litter = Vec::new();
     for path in foreign(workspace, folder, &files).into_iter().filter(|path| !spared.contains(path)) {
         litter.extend(itemised(root, &path));
-        disk::remove(&root.join(path))?;
+        remove_all(&root.join(path))?;
     }
     let caches: Vec<String> =
         disk::strays(root, &files).into_iter().filter(|path| is_cache(&root.join(path))).collect();
@@ -135,16 +137,15 @@ fn foreign(workspace: &Workspace, folder: &Path, files: &BTreeSet<String>) -> Ve
 pub fn is_cache(path: &Path) -> bool {
     let cargo = || path.join(".rustc_info.json").exists() || path.join("debug/.fingerprint").exists();
     let name = disk::name(path);
-    disk::is_folder(path)
-        && ([".gradle", ".mypy_cache", ".tox", ".nox"].contains(&name) || (name == "target" && cargo()))
+    is_folder(path) && ([".gradle", ".mypy_cache", ".tox", ".nox"].contains(&name) || (name == "target" && cargo()))
 }
 
 /// A small folder is named file by file, so that excluding its litter leaves room for real work beside it.
 fn itemised(root: &Path, path: &str) -> Vec<String> {
     const FEW: usize = 20;
-    let whole = !disk::is_folder(&root.join(path)) || disk::name(Path::new(path)).starts_with(['.', '_']);
+    let whole = !is_folder(&root.join(path)) || disk::name(Path::new(path)).starts_with(['.', '_']);
     let mut inside = if whole { Vec::new() } else { disk::matching(root, &format!("{}/**", globset::escape(path))) };
-    inside.retain(|path| !disk::is_folder(&root.join(path)));
+    inside.retain(|path| !is_folder(&root.join(path)));
     if whole || inside.len() > FEW { vec![path.to_owned()] } else { inside }
 }
 

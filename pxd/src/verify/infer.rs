@@ -5,7 +5,7 @@ use std::path::Path;
 use px_proto::Result;
 
 use super::{dependencies, environment, recipe};
-use crate::env::Env;
+use crate::base::env::Env;
 use crate::verdict::is_test;
 use crate::workspace::{CommitId, Repo};
 
@@ -68,13 +68,13 @@ impl Tree<'_> {
             return None;
         }
         let has_venv = environment::venv_name(checkout).is_some();
-        let python = if has_venv || environment::which("python", env).is_some() { "python" } else { "python3" };
+        let python = if has_venv || env.which("python").is_some() { "python" } else { "python3" };
         let wants_pytest = configured || settings.iter().any(|file| self.text(file).contains("pytest"));
         if !wants_pytest && test.contains("TestCase") && !test.contains("pytest") {
             return Some(self.unittest(python, named));
         }
         // A pytest from pipx or the like is on PATH without being importable.
-        let beside = |tool| environment::which(tool, env).and_then(|path| path.parent().map(Path::to_owned));
+        let beside = |tool| env.which(tool).and_then(|path| path.parent().map(Path::to_owned));
         let apart = !has_venv && !wants_pytest && beside("pytest").is_some() && beside("pytest") != beside(python);
         Some(if apart { "PYTHONPATH=\"$PYTHONPATH:.\" pytest".into() } else { format!("{python} -m pytest") })
     }

@@ -5,37 +5,38 @@ use std::path::Path;
 
 use px_proto::{Context, Error, ErrorKind, InitParams, Initialised, Result};
 
-use super::{Recipe, Site, baseline, disk, infer, prepare};
-use crate::env::Env;
-use crate::runners::Outcome;
-use crate::userfile;
+use super::{Recipe, baseline, disk, infer, prepare};
+use crate::base::env::Env;
+use crate::base::userfile;
+use crate::ecosystems::TestStatus;
 use crate::verdict::{self, KnownFailures, RECIPE_FILE};
+use crate::workdir::Workdir;
 use crate::workspace::Repo;
 
 const LOCAL_SETTINGS: [&str; 4] = [".env", ".env.local", ".env.test", ".env.test.local"];
 
-/// `site` is a fresh worktree. The file stays if the trial cannot run, so that the user can mend it.
-pub async fn init(repo: &Repo, site: &Site<'_>, params: &InitParams) -> Result<Initialised> {
+/// `workdir` is a fresh worktree. The file stays if the trial cannot run, so that the user can mend it.
+pub async fn init(repo: &Repo, workdir: &Workdir, params: &InitParams) -> Result<Initialised> {
     let file = repo.root().join(RECIPE_FILE);
     let exists = disk::exists(&file) && !params.force;
     if exists && !params.known_failures {
         return Err(Error::usage(format!("{} exists", file.display()))
             .hint("edit it, pass --force to replace it, or pass --known-failures to list today's failures in it"));
     }
-    let (repo, env) = (repo.clone(), site.env.clone());
-    let (mut contents, mut recipe) = site.blocking(move |_, _| draft(&repo, &env, exists)).await?;
+    let (repo, env) = (repo.clone(), workdir.env.clone());
+    let (mut contents, mut recipe) = workdir.blocking(move |_, _| draft(&repo, &env, exists)).await?;
     if !exists {
         write(&file, &contents)?;
     }
     recipe.known_failures = KnownFailures::default();
-    prepare(site, &recipe).await?;
-    let trial = baseline(site, &recipe).await?;
+    prepare(workdir, &recipe).await?;
+    let trial = baseline(workdir, &recipe).await?;
     let failing = verdict::standing(&trial.run).still_failing;
     if params.known_failures {
-        contents = with_known_failures(&contents, &trial.run.with_outcome(Outcome::Failed));
+        contents = with_known_failures(&contents, &trial.run.with_outcome(TestStatus::Failed));
         write(&file, &contents)?;
     }
-    let passed = trial.run.with_outcome(Outcome::Passed).len() as u64;
+    let passed = trial.run.with_outcome(TestStatus::Passed).len() as u64;
     let (green, exit_code_only) = (trial.run.green(), trial.run.exit_code_only());
     Ok(Initialised { file, contents, green, passed, failing, exit_code_only, output: trial.output })
 }

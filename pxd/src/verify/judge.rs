@@ -6,10 +6,11 @@ use std::sync::Arc;
 use px_proto::{ErrorKind, Result, Tests, Verdict};
 use serde::{Deserialize, Serialize};
 
-use super::execute::{self, Trial};
+use super::execute::{self, Execution};
 use super::prepare::Supplies;
-use super::{Baseline, Recipe, Site, dependencies, guard, prepare, submodules, wording};
-use crate::verdict::{self, Decision, Edit, Evidence, Harness, Reason, Run, TestChanges};
+use super::{Baseline, Recipe, dependencies, guard, prepare, submodules, wording};
+use crate::verdict::{self, Decision, Edit, Evidence, Harness, Rule, Run, TestChanges};
+use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
 
 /// A larger file is data. It is restored whole if its path makes it a test, and never parsed.
@@ -33,7 +34,7 @@ pub struct Judgement {
 
 /// What is being judged.
 struct Case<'a> {
-    site: &'a Site<'a>,
+    workdir: &'a Workdir,
     recipe: &'a Recipe,
     baseline: &'a Baseline,
     tree: &'a TreeId,
@@ -51,15 +52,15 @@ struct Finding {
 
 /// Judges the worktree as it is now, and leaves it so.
 pub async fn judge(
-    site: &Site<'_>,
+    workdir: &Workdir,
     recipe: &Recipe,
     baseline: &Baseline,
     allow_test_changes: bool,
 ) -> Result<Judgement> {
-    let checkpoint = site.blocking(|workspace, _| workspace.checkpoint()).await?;
+    let checkpoint = workdir.blocking(|workspace, _| workspace.checkpoint()).await?;
     let tree = checkpoint.tree;
     let mut finding = if tree == baseline.tree {
-        let decision = verdict::without_a_run(Reason::Unchanged, &baseline.run);
+        let decision = verdict::without_a_run(Rule::Unchanged, &baseline.run);
         Finding { decision, green: baseline.run.green(), output: baseline.output.clone(), notes: Vec::new() }
     } else {
         let (from, to, commands) = (baseline.clone(), tree.clone(), recipe.commands.clone());
@@ -67,11 +68,11 @@ pub async fn judge(
             let (changes, manifests_changed) = survey(workspace, &from, &to, &commands)?;
             Ok((changes.with_edits_off_the_branch(submodules::edited(workspace.root(), folder)), manifests_changed))
         };
-        let (changes, manifests_changed) = site.blocking(survey).await?;
+        let (changes, manifests_changed) = workdir.blocking(survey).await?;
         let changes = Arc::new(changes);
-        let case = Case { site, recipe, baseline, tree: &tree, changes, manifests_changed, allow_test_changes };
-        let guard::Guarded { mut value, aside, .. } = guard::guarded(site, &tree, case.examine()).await?;
-        if value.decision.reason != Reason::Clean {
+        let case = Case { workdir, recipe, baseline, tree: &tree, changes, manifests_changed, allow_test_changes };
+        let guard::Guarded { mut value, aside, .. } = guard::guarded(workdir, &tree, case.examine()).await?;
+        if value.decision.reason != Rule::Clean {
             value.notes.extend(wording::set_aside(&aside));
         }
         value
@@ -114,31 +115,31 @@ fn survey(
 
 impl Case<'_> {
     async fn examine(&self) -> Result<Finding> {
-        let Self { site, recipe, .. } = *self;
+        let Self { workdir, recipe, .. } = *self;
         let mut notes = Vec::from_iter(wording::off_the_branch(&self.changes.off_the_branch));
-        match prepare::refresh(site, recipe, self.tree, self.manifests_changed).await {
+        match prepare::refresh(workdir, recipe, self.tree, self.manifests_changed).await {
             Ok(altered) => notes.extend(wording::resupplied(&altered)),
-            Err(error) if error.kind == ErrorKind::Verify && !site.cancel.is_cancelled() => {
-                let decision = verdict::without_a_run(Reason::Setup, &self.baseline.run);
+            Err(error) if error.kind == ErrorKind::Verify && !workdir.cancel.is_cancelled() => {
+                let decision = verdict::without_a_run(Rule::Setup, &self.baseline.run);
                 return Ok(Finding { decision, green: false, output: wording::failure(error), notes });
             }
             Err(error) => return Err(error),
         }
-        let mut current = execute::once(site, recipe).await?;
+        let mut current = execute::once(workdir, recipe).await?;
         self.settle(&mut current, self.tree, |run| self.decide(run, None)).await?;
         let mut decision = self.decide(&current.run, None);
-        let mut output = current.condensed(site);
+        let mut output = current.condensed(workdir);
         // A failure stands whatever the baseline's tests say, but only they can confirm a fix.
         if self.changes.need_a_rerun()
             && (decision.reason.verdict() != Verdict::Failed || !decision.tests.fixed.is_empty())
         {
             let original = self.run_original_tests(&current.run).await?;
             decision = self.decide(&current.run, Some(&original.run));
-            if decision.reason == Reason::TestsChanged && output.is_empty() && !original.run.green() {
-                output = format!("The tests as they were, on the new code:\n{}", original.condensed(site));
+            if decision.reason == Rule::TestsChanged && output.is_empty() && !original.run.green() {
+                output = format!("The tests as they were, on the new code:\n{}", original.condensed(workdir));
             }
         }
-        if decision.reason == Reason::Clean {
+        if decision.reason == Rule::Clean {
             output.clear();
         }
         notes.extend(wording::caveats(&current.run, recipe, &decision.tests.flaky));
@@ -146,33 +147,33 @@ impl Case<'_> {
             notes.extend(wording::accepted(&decision));
         }
         if self.manifests_changed
-            && let Some(error) = Supplies::load(&site.folder()).install_failure
+            && let Some(error) = Supplies::load(&workdir.folder()).install_failure
         {
             notes.push(wording::failure(error));
         }
         Ok(Finding { decision, green: current.run.green(), output, notes })
     }
 
-    async fn run_original_tests(&self, current: &Run) -> Result<Trial> {
+    async fn run_original_tests(&self, current: &Run) -> Result<Execution> {
         let (tree, start, changes) = (self.tree.clone(), self.baseline.tree.clone(), self.changes.clone());
         let swap = move |workspace: &Workspace, folder: &Path| {
             guard::reset(workspace, folder, &tree)?;
             guard::swap(workspace, &start, &changes)?;
             Ok(workspace.checkpoint()?.tree)
         };
-        let swapped = self.site.blocking(swap).await?;
-        let mut original = execute::once(self.site, self.recipe).await?;
+        let swapped = self.workdir.blocking(swap).await?;
+        let mut original = execute::once(self.workdir, self.recipe).await?;
         self.settle(&mut original, &swapped, |run| self.decide(current, Some(run))).await?;
         Ok(original)
     }
 
     /// Reruns what may be flaky: once, and once more before it is held against the change.
-    async fn settle(&self, trial: &mut Trial, tree: &TreeId, decide: impl Fn(&Run) -> Decision) -> Result<()> {
+    async fn settle(&self, trial: &mut Execution, tree: &TreeId, decide: impl Fn(&Run) -> Decision) -> Result<()> {
         if trial.may_be_flaky(self.recipe) {
-            trial.rerun(self.site, self.recipe, tree).await?;
+            trial.rerun(self.workdir, self.recipe, tree).await?;
         }
-        if trial.may_be_flaky(self.recipe) && matches!(decide(&trial.run).reason, Reason::Regressed | Reason::Red) {
-            trial.rerun(self.site, self.recipe, tree).await?;
+        if trial.may_be_flaky(self.recipe) && matches!(decide(&trial.run).reason, Rule::Regressed | Rule::Red) {
+            trial.rerun(self.workdir, self.recipe, tree).await?;
         }
         Ok(())
     }

@@ -7,8 +7,10 @@ use std::time::Duration;
 use px_proto::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Recipe, Site, dependencies, disk, environment, execute, guard, reuse, submodules};
+use super::{Recipe, dependencies, disk, environment, execute, guard, reuse, submodules};
+use crate::base::fs::remove_all;
 use crate::condense;
+use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
 
 const RECORD: &str = "verify/supplies.json";
@@ -28,8 +30,8 @@ pub struct Supplies {
 }
 
 /// Copies, reuses and sets up. What that writes is never part of the change. Returns notices for the user.
-pub async fn prepare(site: &Site<'_>, recipe: &Recipe) -> Result<Vec<String>> {
-    let tree = site
+pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> {
+    let tree = workdir
         .blocking(|workspace, folder| {
             let tree = workspace.checkpoint()?.tree;
             let files = guard::files(workspace, &tree)?;
@@ -40,25 +42,31 @@ pub async fn prepare(site: &Site<'_>, recipe: &Recipe) -> Result<Vec<String>> {
             Ok(tree)
         })
         .await?;
-    Ok(guard::guarded(site, &tree, supply(site, recipe, &tree, false)).await?.value)
+    Ok(guard::guarded(workdir, &tree, supply(workdir, recipe, &tree, false)).await?.value)
 }
 
 /// Brings the supplies in step with a changed tree, as a fresh clone would have them. Call it under a guard.
 /// Returns the supplies that had been altered by hand, which the branch would not carry.
-pub async fn refresh(site: &Site<'_>, recipe: &Recipe, tree: &TreeId, manifests_changed: bool) -> Result<Vec<String>> {
+pub async fn refresh(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    tree: &TreeId,
+    manifests_changed: bool,
+) -> Result<Vec<String>> {
     // Setup may build from the sources, so what it made is out of date.
     let own_setup = recipe.setup.as_ref().is_some_and(|setup| !setup.is_empty());
-    let altered = site.blocking(move |workspace, folder| Supplies::clear(workspace.root(), folder, own_setup)).await?;
+    let altered =
+        workdir.blocking(move |workspace, folder| Supplies::clear(workspace.root(), folder, own_setup)).await?;
     if own_setup || manifests_changed || !altered.is_empty() {
-        supply(site, recipe, tree, manifests_changed).await?;
+        supply(workdir, recipe, tree, manifests_changed).await?;
     }
     Ok(altered)
 }
 
-async fn supply(site: &Site<'_>, recipe: &Recipe, tree: &TreeId, manifests_changed: bool) -> Result<Vec<String>> {
-    let (wanted, at, env, cache) = (recipe.clone(), tree.clone(), site.env.clone(), site.cache.to_owned());
-    let helper = site.shell.tmp().to_owned();
-    let (mut notices, installs) = site
+async fn supply(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, manifests_changed: bool) -> Result<Vec<String>> {
+    let (wanted, at, env, cache) = (recipe.clone(), tree.clone(), workdir.env.clone(), workdir.cache.to_owned());
+    let helper = workdir.shell.tmp().to_owned();
+    let (mut notices, installs) = workdir
         .blocking(move |workspace, _| {
             let files = guard::files(workspace, &at)?;
             let notices = reuse::fill(workspace, &files, &wanted, &env, &cache)?;
@@ -69,34 +77,35 @@ async fn supply(site: &Site<'_>, recipe: &Recipe, tree: &TreeId, manifests_chang
 
     let mut install_failure = None;
     for script in &installs {
-        install_failure = install_failure.or(run(site, recipe, script, "installing the dependencies").await?);
+        install_failure = install_failure.or(run(workdir, recipe, script, "installing the dependencies").await?);
     }
     notices.extend(install_failure.iter().map(|error| format!("{}; going on without them", error.message)));
     let mut failure = None;
     for script in recipe.setup.iter().flatten() {
         if failure.is_none() {
-            failure = run(site, recipe, script, &format!("setup `{script}`")).await?;
+            failure = run(workdir, recipe, script, &format!("setup `{script}`")).await?;
         }
     }
     let tree = tree.clone();
-    site.blocking(move |workspace, folder| {
-        Supplies::record(workspace, folder, &tree, install_failure)?;
-        submodules::remember(workspace.root(), folder, &guard::files(workspace, &tree)?)?;
-        guard::reset(workspace, folder, &tree)
-    })
-    .await?;
+    workdir
+        .blocking(move |workspace, folder| {
+            Supplies::record(workspace, folder, &tree, install_failure)?;
+            submodules::remember(workspace.root(), folder, &guard::files(workspace, &tree)?)?;
+            guard::reset(workspace, folder, &tree)
+        })
+        .await?;
     failure.map_or(Ok(notices), Err)
 }
 
 /// The command's own failure, if any, is the inner value.
-async fn run(site: &Site<'_>, recipe: &Recipe, script: &str, what: &str) -> Result<Option<Error>> {
-    let env = environment(site.env.clone(), site.checkout(), site.root());
-    let mut command = execute::command(site, script, env, recipe.timeout.max(SHORTEST_SETUP));
+async fn run(workdir: &Workdir, recipe: &Recipe, script: &str, what: &str) -> Result<Option<Error>> {
+    let env = environment(workdir.env.clone(), workdir.checkout(), workdir.root());
+    let mut command = execute::command(workdir, script, env, recipe.timeout.max(SHORTEST_SETUP));
     // `yes` always ends by SIGPIPE.
     command.pipefail = !script.contains("yes |");
-    let finished = execute::run(site, command).await?;
+    let finished = execute::run(workdir, command).await?;
     Ok((!finished.exit.success()).then(|| {
-        let hint = site.shell.explain_denial(&finished.output);
+        let hint = workdir.shell.explain_denial(&finished.output);
         Error::new(ErrorKind::Verify, format!("{what} failed ({})", finished.exit))
             .detail(condense::cap(condense::clean(&finished.output).trim(), DETAIL_BYTES))
             .hint(hint.unwrap_or("it runs in a fresh worktree: see `setup` and `copy` in .px/verify.toml".into()))
@@ -142,7 +151,7 @@ impl Supplies {
             if (touched || (all && !path.ends_with("node_modules")))
                 && disk::is_plain(root, Path::new(&path).parent().unwrap_or(root))
             {
-                disk::remove(&full)?;
+                remove_all(&full)?;
             }
             altered.extend(touched.then_some(path));
         }

@@ -9,8 +9,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::infer;
-use crate::env::Env;
-use crate::userfile;
+use crate::base::env::Env;
+use crate::base::userfile;
 use crate::verdict::{KnownFailures, RECIPE_FILE};
 use crate::workspace::{CommitId, Repo};
 

@@ -10,7 +10,8 @@ use std::time::SystemTime;
 use px_proto::{Context, ErrorKind, Result};
 
 use super::{Recipe, disk, environment};
-use crate::env::Env;
+use crate::base::env::Env;
+use crate::base::fs::{is_folder, remove_all};
 use crate::workspace::Workspace;
 
 /// Beyond this, building afresh is kinder to the disk than a copy for each run.
@@ -48,7 +49,7 @@ pub fn fill(
     }
     for path in dependency_folders(checkout, root, files, recipe, env) {
         if let Err(error) = copier.bring(&path) {
-            disk::remove(&root.join(&path))?;
+            remove_all(&root.join(&path))?;
             notices.push(format!("could not reuse {path}: {error}"));
         }
     }
@@ -57,7 +58,7 @@ pub fn fill(
         if let Some(source) = sources.iter().max_by_key(|source| disk::modified(&source.join("debug/.fingerprint")))
             && copy_build(source, &root.join("target")).is_err()
         {
-            disk::remove(&root.join("target"))?;
+            remove_all(&root.join("target"))?;
         }
     }
     // Cargo and make trust what is newer than its sources, and these copies were built from other sources.
@@ -160,7 +161,7 @@ impl Copier<'_> {
     /// Never overwrites. `fs::copy` shares blocks where the file system can.
     fn copy(&self, source: &Path, target: &Path) -> io::Result<()> {
         let meta = source.symlink_metadata()?;
-        if meta.is_dir() && (disk::is_folder(target) || !disk::exists(target)) {
+        if meta.is_dir() && (is_folder(target) || !disk::exists(target)) {
             fs::create_dir_all(target)?;
             self.copy_children(source, target)?;
         } else if meta.is_symlink() && !disk::exists(target) {
@@ -201,7 +202,7 @@ impl Copier<'_> {
     /// Launchers and editable installs hold absolute paths. `origin` is where the copied folder really is.
     fn relocate(&self, copy: &Path, origin: &Path) -> io::Result<()> {
         let mut files: Vec<PathBuf> = ["bin", ".bin"].iter().flat_map(|bin| disk::children(&copy.join(bin))).collect();
-        for entry in environment::sites_under(copy).iter().flat_map(|site| disk::children(site)) {
+        for entry in environment::sites_under(copy).iter().flat_map(|workdir| disk::children(workdir)) {
             let name = disk::name(&entry);
             if name.ends_with(".dist-info") {
                 files.push(entry.join("direct_url.json"));

@@ -5,14 +5,14 @@ use std::path::Path;
 use px_proto::Error;
 
 use super::Recipe;
-use crate::runners::Outcome;
-use crate::verdict::{self, Decision, Reason, Run};
+use crate::ecosystems::TestStatus;
+use crate::verdict::{self, Decision, Rule, Run};
 
 const MOST_NAMES: usize = 20;
 
 pub fn status(run: &Run) -> String {
-    let passed = run.with_outcome(Outcome::Passed).len();
-    let failing = run.with_outcome(Outcome::Failed);
+    let passed = run.with_outcome(TestStatus::Passed).len();
+    let failing = run.with_outcome(TestStatus::Failed);
     let broken: Vec<String> = run.build_errors().into_iter().map(String::from).collect();
     let parts = [
         Some(if run.exit_code_only() { "exit code only".into() } else { format!("{passed} passing") }),
@@ -29,7 +29,7 @@ pub fn caveats(run: &Run, recipe: &Recipe, flaky: &[String]) -> Vec<String> {
     let standing = verdict::standing(run);
     let known: Vec<String> =
         standing.still_failing.into_iter().filter(|name| recipe.known_failures.contains(name)).collect();
-    let timed_out = run.steps.iter().find(|step| step.ending == verdict::Ending::TimedOut);
+    let timed_out = run.steps.iter().find(|step| step.ending == verdict::CommandEnd::TimedOut);
     let notes = [
         standing.exit_code_only.then(|| "px can see only the verify command's exit code, not single tests".into()),
         listed("flaky, as they both failed and passed on the same files", flaky),
@@ -47,35 +47,35 @@ pub fn caveats(run: &Run, recipe: &Recipe, flaky: &[String]) -> Vec<String> {
 /// The rule that gave the verdict, as a sentence.
 pub fn headline(Decision { reason, tests }: &Decision) -> Option<String> {
     Some(match reason {
-        Reason::Unchanged => "nothing has changed".into(),
-        Reason::Setup => "setup no longer works".into(),
-        Reason::Build => "the build is broken, or a test file no longer imports".into(),
-        Reason::Killed => "the test runner was killed, or left before its summary".into(),
-        Reason::Timeout => "verify timed out".into(),
-        Reason::Regressed => "tests fail that passed before or are new".into(),
-        Reason::Red => "a verify command that was green is red".into(),
-        Reason::NoTests => "no test ran, so nothing vouches for the change".into(),
-        Reason::TestsChanged => "the result depends on changed tests, which a person has to review".into(),
-        Reason::StillRed if tests.still_failing.is_empty() && tests.fixed.is_empty() => {
+        Rule::Unchanged => "nothing has changed".into(),
+        Rule::Setup => "setup no longer works".into(),
+        Rule::Build => "the build is broken, or a test file no longer imports".into(),
+        Rule::Killed => "the test runner was killed, or left before its summary".into(),
+        Rule::Timeout => "verify timed out".into(),
+        Rule::Regressed => "tests fail that passed before or are new".into(),
+        Rule::Red => "a verify command that was green is red".into(),
+        Rule::NoTests => "no test ran, so nothing vouches for the change".into(),
+        Rule::TestsChanged => "the result depends on changed tests, which a person has to review".into(),
+        Rule::StillRed if tests.still_failing.is_empty() && tests.fixed.is_empty() => {
             "red before, and still red".into()
         }
-        Reason::StillRed => {
+        Rule::StillRed => {
             let (gone, left) = (tests.fixed.len(), tests.still_failing.len());
             format!("still red: {gone} of {} failures went away", gone + left)
         }
-        Reason::Clean => return None,
+        Rule::Clean => return None,
     })
 }
 
 pub fn feedback(decision: &Decision, notes: &[String], output: &str) -> String {
     let Decision { reason, tests } = decision;
     let verdict = reason.verdict();
-    let review = *reason == Reason::TestsChanged;
+    let review = *reason == Rule::TestsChanged;
     let lines = [
         Some(headline(decision).map_or(format!("{verdict}"), |headline| format!("{verdict}: {headline}"))),
         listed("now failing", &tests.regressed),
-        listed("still failing", &tests.still_failing).filter(|_| *reason != Reason::Clean),
-        listed("no longer run or checked", &tests.missing).filter(|_| *reason != Reason::Build),
+        listed("still failing", &tests.still_failing).filter(|_| *reason != Rule::Clean),
+        listed("no longer run or checked", &tests.missing).filter(|_| *reason != Rule::Build),
         listed("changed tests and test settings", &tests.changed).filter(|_| review),
         review.then(|| "If the task calls for these changes, keep them and finish again.".into()),
     ];

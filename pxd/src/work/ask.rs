@@ -5,11 +5,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use px_proto::{Error, ErrorKind, Event, ExcessMiss, Purpose, Result, Tokens, Usage};
 
-use super::meter::{Order, Payer, Receipt};
-use super::{Reason, Stop, Work};
+use super::{Stop, StopReason, Work};
+use crate::base::clock;
 use crate::deepseek::{self, Delta, Failure, FailureKind, Flaw, Reply};
+use crate::model::meter::{Order, Payer, Receipt};
+use crate::pricing;
 use crate::prompt::{self, Prefix, Sampling, Sent, Transcript};
-use crate::{clock, pricing};
 
 /// A watched session gives up after this many retries. A detached one waits the outage out.
 const RETRIES: u32 = 5;
@@ -145,15 +146,15 @@ fn account_for(work: &Work, order: &Order<'_>, receipt: &Receipt) -> Result<Opti
 fn retry_delay(work: &Work, failure: Failure, failures: u32) -> Result<Duration, Stop> {
     let delay = deepseek::backoff(failures, failure.retry_after);
     match failure.kind {
-        FailureKind::Key | FailureKind::Balance => Err(Reason::Account.because(failure.error)),
-        FailureKind::Overflow => Err(Reason::Context.because(failure.error)),
+        FailureKind::Key | FailureKind::Balance => Err(StopReason::Account.because(failure.error)),
+        FailureKind::Overflow => Err(StopReason::Context.because(failure.error)),
         FailureKind::Rejected => {
             let (id, turns) = (&work.journal.id, work.journal.read(|record| record.cursor.turns));
             let hint = format!(
                 "`pxctl rewind {id} {turns}` drops the last reply and its tool output; with {}, only what you said since",
                 turns + 1
             );
-            Err(Reason::Provider.because(if turns > 0 { failure.error.hint(hint) } else { failure.error }))
+            Err(StopReason::Provider.because(if turns > 0 { failure.error.hint(hint) } else { failure.error }))
         }
         _ if failures <= RETRIES => Ok(delay),
         _ if work.journal.read(|record| record.job.detached) => {
@@ -162,12 +163,13 @@ fn retry_delay(work: &Work, failure: Failure, failures: u32) -> Result<Duration,
             work.journal.set_waiting("outage", message, Some(until))?;
             Ok(delay)
         }
-        _ => Err(Reason::Provider.because(failure.error)),
+        _ => Err(StopReason::Provider.because(failure.error)),
     }
 }
 
 fn unusable(flaw: &Flaw) -> Stop {
     let error =
         Error::new(ErrorKind::Provider, format!("the model gave {} unusable replies in a row", FLAW_RETRIES + 1));
-    Reason::Provider.because(error.detail(flaw).hint("go on with `pxctl send`, in other words or with a smaller step"))
+    StopReason::Provider
+        .because(error.detail(flaw).hint("go on with `pxctl send`, in other words or with a smaller step"))
 }

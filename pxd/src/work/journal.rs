@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use px_proto::{Answer, Error, Event, Logged, Question, Result, SessionId, State, UnixMillis, Waiting};
 use tokio::sync::{oneshot, watch};
 
-use crate::clock;
+use crate::base::clock;
 use crate::store::{Aside, Batch, Record, Step, Store};
 
 pub struct Journal {

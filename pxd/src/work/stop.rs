@@ -4,12 +4,12 @@ use tokio_util::sync::CancellationToken;
 /// Why work ended without the tests having their say.
 #[derive(Debug, Clone)]
 pub struct Stop {
-    pub reason: Reason,
+    pub reason: StopReason,
     pub error: Box<Error>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reason {
+pub enum StopReason {
     Budget,
     Turns,
     Cancelled,
@@ -30,7 +30,7 @@ pub enum Reason {
     Error,
 }
 
-impl Reason {
+impl StopReason {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Budget => "budget",
@@ -59,12 +59,12 @@ impl Reason {
 }
 
 impl Stop {
-    pub fn new(reason: Reason, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(reason: StopReason, message: impl Into<String>, hint: impl Into<String>) -> Self {
         reason.because(Error::new(ErrorKind::Other, message).hint(hint))
     }
 
     pub fn cancelled() -> Self {
-        Reason::Cancelled.because(Error::new(ErrorKind::Other, "cancelled"))
+        StopReason::Cancelled.because(Error::new(ErrorKind::Other, "cancelled"))
     }
 
     pub async fn unless_cancelled<T>(cancel: &CancellationToken, work: impl Future<Output = T>) -> Result<T, Self> {
@@ -74,7 +74,7 @@ impl Stop {
 
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
-        let reason = if error.kind == ErrorKind::Storage { Reason::Storage } else { Reason::Error };
+        let reason = if error.kind == ErrorKind::Storage { StopReason::Storage } else { StopReason::Error };
         reason.because(error)
     }
 }

@@ -8,7 +8,7 @@ use px_proto::{Error, ErrorKind, Result};
 
 use super::CommitId;
 use super::disk::RelPath;
-use crate::env::Env;
+use crate::base::env::Env;
 use crate::exec;
 
 /// A git directory and its working tree.

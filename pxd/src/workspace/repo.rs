@@ -12,7 +12,7 @@ use super::CommitId;
 use super::disk::{self, RelPath};
 use super::git::{Call, Git, Indexed, fields, records};
 use super::listing::{self, Listing};
-use crate::env::Env;
+use crate::base::env::Env;
 
 #[derive(Debug, Clone)]
 pub struct Repo {

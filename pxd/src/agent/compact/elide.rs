@@ -59,11 +59,11 @@ fn results(messages: &mut [Message]) -> impl DoubleEndedIterator<Item = (u64, &m
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::prompt::Call;
+    use crate::prompt::ToolCall;
 
     fn conversation() -> Vec<Message> {
         let turn = |id: &str| {
-            let calls = vec![Call { id: id.into(), name: "bash".into(), arguments: "{}".into() }];
+            let calls = vec![ToolCall { id: id.into(), name: "bash".into(), arguments: "{}".into() }];
             let result = Message::Tool { call: id.into(), text: "word\n".repeat(500), images: Vec::new() };
             [Message::Assistant { text: String::new(), reasoning: None, calls }, result]
         };

@@ -8,10 +8,11 @@ mod summary;
 use px_proto::{Compacted, Error, ErrorKind, Event, Price, Result, Tokens};
 
 use super::Conversation;
+use crate::base::clock;
+use crate::pricing;
 use crate::prompt::{self, Project, Size, Transcript};
 use crate::store::Record;
-use crate::work::{Reason, Stop, Work, attachment};
-use crate::{clock, pricing};
+use crate::work::{Stop, StopReason, Work, attachment};
 use elide::{Keep, elide};
 
 /// How often to try for a summary, or to compact after an overflow, before giving up.
@@ -164,7 +165,7 @@ fn too_large(work: &Work, record: &Record, needed: u64) -> Result<Stop> {
         ("the message does not fit the model's context window, and was not sent", hint.into())
     };
     let detail = format!("what must be kept word for word is about {needed} tokens, and the window {}", work.window());
-    Ok(Reason::Context.because(Error::new(ErrorKind::Provider, message).detail(detail).hint(hint)))
+    Ok(StopReason::Context.because(Error::new(ErrorKind::Provider, message).detail(detail).hint(hint)))
 }
 
 #[cfg(test)]

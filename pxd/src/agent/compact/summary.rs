@@ -8,7 +8,7 @@ use crate::agent::Conversation;
 use crate::agent::conversation::NO_REPLY;
 use crate::condense::cap;
 use crate::prompt::{Message, Sampling, Transcript};
-use crate::work::{Reason, Request, Stop, ask};
+use crate::work::{Request, Stop, StopReason, ask};
 
 const MIN_SUMMARY_TOKENS: u64 = 256;
 const MAX_FOCUS_BYTES: usize = 4_000;
@@ -51,7 +51,7 @@ impl Compaction<'_> {
             match self.ask(conversation, &transcript, wanted.min(room)).await {
                 Ok(Some(summary)) => return Ok(cap(summary.trim(), 4 * limit as usize).into_owned()),
                 Ok(None) => return Err(self.failed("the model twice gave no summary")),
-                Err(stop) if stop.reason == Reason::Context => refused = size,
+                Err(stop) if stop.reason == StopReason::Context => refused = size,
                 Err(stop) => return Err(stop),
             }
         }
@@ -99,7 +99,7 @@ impl Compaction<'_> {
     /// The project block, the user's words, the summary and the changed files. Zone C brings the rest.
     async fn opening(&self, conversation: &Conversation, summary: &str) -> Result<String> {
         let start = self.work.journal.read(|record| record.start_tree.clone());
-        let changes = self.work.bench.git(move |workspace| match start {
+        let changes = self.work.workdir.git(move |workspace| match start {
             Some(start) => workspace.changes(&start, &workspace.checkpoint()?.tree),
             None => Ok(Vec::new()),
         });
@@ -127,6 +127,6 @@ impl Compaction<'_> {
     fn failed(&self, why: &str) -> Stop {
         let hint =
             format!("nothing was lost: try again with `pxctl send {} 'Go on.'`, or rewind", self.work.journal.id);
-        Stop::new(Reason::Context, format!("the conversation needs compacting, and {why}"), hint)
+        Stop::new(StopReason::Context, format!("the conversation needs compacting, and {why}"), hint)
     }
 }

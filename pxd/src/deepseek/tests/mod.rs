@@ -6,7 +6,7 @@ mod tls;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::prompt::Call;
+use crate::prompt::ToolCall;
 
 const DONE: &str = "data: [DONE]\n\n";
 
@@ -29,6 +29,6 @@ fn ending(reason: &str) -> String {
         + DONE
 }
 
-fn call(id: &str, name: &str, arguments: &str) -> Call {
-    Call { id: id.into(), name: name.into(), arguments: arguments.into() }
+fn call(id: &str, name: &str, arguments: &str) -> ToolCall {
+    ToolCall { id: id.into(), name: name.into(), arguments: arguments.into() }
 }

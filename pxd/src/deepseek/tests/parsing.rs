@@ -20,7 +20,7 @@ fn attempt(body: &str) -> Attempt {
     read([body.as_bytes()]).0
 }
 
-fn calls(pieces: &[Value]) -> Vec<Call> {
+fn calls(pieces: &[Value]) -> Vec<ToolCall> {
     let body: String = pieces.iter().map(|piece| delta(json!({"tool_calls": [piece]}))).collect();
     attempt(&(body + &ending("tool_calls"))).reply.unwrap().calls
 }

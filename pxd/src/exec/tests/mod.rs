@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 use super::*;
-use crate::env::Env;
+use crate::base::env::Env;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use px_proto::FileChange;
 use similar::{DiffTag, TextDiff};
 
-use super::Outcome;
+use super::ToolResult;
 use super::place::Place;
 
 const CONTEXT: usize = 3;
@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 32_000;
 const PATIENCE: Duration = Duration::from_millis(100);
 
 /// A success that tells the model `text`. `before` is None for a new file.
-pub fn outcome(text: String, place: &Place, before: Option<&str>, after: &str) -> Outcome {
+pub fn outcome(text: String, place: &Place, before: Option<&str>, after: &str) -> ToolResult {
     let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(before.unwrap_or_default(), after);
     let changes = || diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
     let added: usize = changes().map(|op| op.new_range().len()).sum();
@@ -29,7 +29,7 @@ pub fn outcome(text: String, place: &Place, before: Option<&str>, after: &str) -
             .map(|_| capped(lines().filter(|line| line.old_index().is_some()).map(|line| line.value()).collect())),
         new_text: capped(lines().filter(|line| line.new_index().is_some()).map(|line| line.value()).collect()),
     };
-    Outcome { change: Some(change), ..Outcome::ok(text, format!("+{added} -{removed}")) }
+    ToolResult { change: Some(change), ..ToolResult::ok(text, format!("+{added} -{removed}")) }
 }
 
 fn capped(text: String) -> String {

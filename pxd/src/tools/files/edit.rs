@@ -9,7 +9,7 @@ use super::encoding::Encoding;
 use super::lines::Lines;
 use super::listing::{Listing, joined};
 use super::place::Place;
-use super::{Args, Files, Outcome, change, disk, edit_file, edit_lines, read_file};
+use super::{Args, Files, ToolResult, change, disk, edit_file, edit_lines, read_file};
 use crate::anchors::{Seen, Sight, Splice, Version, carry};
 
 /// How many of the new lines a success shows, for each place.
@@ -51,7 +51,7 @@ impl From<String> for Objection {
     }
 }
 
-pub fn run(files: &Files, edits: &[(EditKind, &Args)], seen: &Seen) -> Result<Vec<Outcome>, String> {
+pub fn run(files: &Files, edits: &[(EditKind, &Args)], seen: &Seen) -> Result<Vec<ToolResult>, String> {
     let Some((_, first)) = edits.first() else { return Ok(Vec::new()) };
     let place = files.to_write(&first.text("path")?)?;
     let (text, encoding) =
@@ -78,31 +78,31 @@ pub fn run(files: &Files, edits: &[(EditKind, &Args)], seen: &Seen) -> Result<Ve
 
     let result = steps.last().map_or(&text, |step| &step.text);
     if *result == text {
-        return Ok(vec![Outcome::ok("nothing changed: the file already has this text", "no change"); edits.len()]);
+        return Ok(vec![ToolResult::ok("nothing changed: the file already has this text", "no change"); edits.len()]);
     }
     disk::write(&place, &encoding.encode(result)?)?;
     Ok(successes(&place, &text, version, &steps))
 }
 
-fn refusal(objection: Option<Objection>, place: &Place, lines: &Lines, version: Version) -> Outcome {
+fn refusal(objection: Option<Objection>, place: &Place, lines: &Lines, version: Version) -> ToolResult {
     let Some(Objection { why, show, settles }) = objection else {
-        return Outcome::error(
+        return ToolResult::error(
             "not applied, as another edit to this file in the same reply failed; send them all again",
         );
     };
     let mut listing = Listing::new(lines);
     joined(show).into_iter().for_each(|range| listing.show_ends(range, MAX_REFUSED_LINES));
     match listing.finish(&place.name, version) {
-        (shown, _) if shown.is_empty() => Outcome::error(why),
-        (shown, sight) => Outcome {
+        (shown, _) if shown.is_empty() => ToolResult::error(why),
+        (shown, sight) => ToolResult {
             sights: vec![if settles { sight.settling() } else { sight }],
-            ..Outcome::error(format!("{why}\n{shown}"))
+            ..ToolResult::error(format!("{why}\n{shown}"))
         },
     }
 }
 
 /// Each edit's new lines, numbered as they are once all the edits are made.
-fn successes(place: &Place, original: &str, before: Version, steps: &[Step]) -> Vec<Outcome> {
+fn successes(place: &Place, original: &str, before: Version, steps: &[Step]) -> Vec<ToolResult> {
     let lines = Lines::new(steps.last().map_or(original, |step| &step.text));
     let after = Version::of(lines.source);
     let mut sights = Sight::edited(&place.name, before, after, splices(steps).copied().collect()).to_vec();
@@ -123,7 +123,7 @@ fn successes(place: &Place, original: &str, before: Version, steps: &[Step]) -> 
         let text = if shown.is_empty() { head } else { format!("{head}\n{shown}") };
         sights.push(sight);
         let outcome = change::outcome(text, place, Some(previous), &step.text);
-        outcomes.push(Outcome { sights: std::mem::take(&mut sights), ..outcome });
+        outcomes.push(ToolResult { sights: std::mem::take(&mut sights), ..outcome });
         previous = &step.text;
     }
     outcomes

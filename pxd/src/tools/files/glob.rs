@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use super::walk::{self, Pattern};
-use super::{Args, Files, Outcome, count};
+use super::{Args, Files, ToolResult, count};
 
 const MAX_NAMES: usize = 200;
 
-pub fn run(files: &Files, args: &Args) -> Result<Outcome, String> {
+pub fn run(files: &Files, args: &Args) -> Result<ToolResult, String> {
     let pattern = Pattern::new(&args.text("pattern")?)?;
     let top = walk::top(files, args)?;
     let deadline = Instant::now() + walk::PATIENCE;
@@ -23,5 +23,5 @@ pub fn run(files: &Files, args: &Args) -> Result<Outcome, String> {
     } else if listed == 0 {
         lines.push("no files match".into());
     }
-    Ok(Outcome::ok(lines.join("\n"), count(listed + more, "file")))
+    Ok(ToolResult::ok(lines.join("\n"), count(listed + more, "file")))
 }

@@ -10,13 +10,13 @@ use super::lines::Lines;
 use super::listing::Listing;
 use super::place::Place;
 use super::walk::{self, Pattern};
-use super::{Args, Files, Outcome, count, disk};
+use super::{Args, Files, ToolResult, count, disk};
 use crate::anchors::{Sight, Version};
 
 const MAX_MATCHES: usize = 100;
 const EXCERPT_BYTES: usize = 300;
 
-pub fn run(files: &Files, args: &Args) -> Result<Outcome, String> {
+pub fn run(files: &Files, args: &Args) -> Result<ToolResult, String> {
     let mut search = Search::new(&args.text("pattern")?, files.max_bytes)?;
     let only =
         args.optional_text("glob")?.filter(|glob| !glob.is_empty()).map(|glob| Pattern::new(&glob)).transpose()?;
@@ -96,7 +96,7 @@ impl Search {
         }
     }
 
-    fn finish(mut self) -> Outcome {
+    fn finish(mut self) -> ToolResult {
         if self.shown == 0 {
             self.sections.push("no matches".into());
         }
@@ -108,9 +108,9 @@ impl Search {
             self.notices.push(format!("skipped {} over {limit} MB; use bash", count(self.too_large, "file")));
         }
         self.sections.extend(self.notices.iter().map(|notice| format!("[px: {notice}]")));
-        Outcome {
+        ToolResult {
             sights: self.sights,
-            ..Outcome::ok(self.sections.join("\n"), count(self.shown + self.left_out, "line"))
+            ..ToolResult::ok(self.sections.join("\n"), count(self.shown + self.left_out, "line"))
         }
     }
 }

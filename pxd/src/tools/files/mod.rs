@@ -24,7 +24,7 @@ use std::path::PathBuf;
 pub use edit::EditKind;
 pub use image::image_url;
 
-use super::{Args, Outcome};
+use super::{Args, ToolResult};
 use crate::anchors::Seen;
 
 /// The part of the file system that one session's tools may touch.
@@ -42,27 +42,27 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn read_file(&self, args: &Args, seen: &Seen) -> Outcome {
-        read_file::run(self, args, seen).unwrap_or_else(Outcome::error)
+    pub fn read_file(&self, args: &Args, seen: &Seen) -> ToolResult {
+        read_file::run(self, args, seen).unwrap_or_else(ToolResult::error)
     }
 
     /// Every match is shown, whatever was seen before.
-    pub fn grep(&self, args: &Args, _seen: &Seen) -> Outcome {
-        grep::run(self, args).unwrap_or_else(Outcome::error)
+    pub fn grep(&self, args: &Args, _seen: &Seen) -> ToolResult {
+        grep::run(self, args).unwrap_or_else(ToolResult::error)
     }
 
-    pub fn glob(&self, args: &Args) -> Outcome {
-        glob::run(self, args).unwrap_or_else(Outcome::error)
+    pub fn glob(&self, args: &Args) -> ToolResult {
+        glob::run(self, args).unwrap_or_else(ToolResult::error)
     }
 
     /// It needs no earlier read.
-    pub fn write_file(&self, args: &Args, _seen: &Seen) -> Outcome {
-        write_file::run(self, args).unwrap_or_else(Outcome::error)
+    pub fn write_file(&self, args: &Args, _seen: &Seen) -> ToolResult {
+        write_file::run(self, args).unwrap_or_else(ToolResult::error)
     }
 
     /// Applies one reply's edits to one file, together or not at all, and answers each.
-    pub fn edit(&self, edits: &[(EditKind, &Args)], seen: &Seen) -> Vec<Outcome> {
-        edit::run(self, edits, seen).unwrap_or_else(|error| vec![Outcome::error(error); edits.len()])
+    pub fn edit(&self, edits: &[(EditKind, &Args)], seen: &Seen) -> Vec<ToolResult> {
+        edit::run(self, edits, seen).unwrap_or_else(|error| vec![ToolResult::error(error); edits.len()])
     }
 
     /// Where a call's `path` leads, if that is allowed.

@@ -7,12 +7,12 @@ use super::encoding::Encoding;
 use super::lines::Lines;
 use super::listing::Listing;
 use super::place::Place;
-use super::{Args, Files, Outcome, count, disk, image, walk};
+use super::{Args, Files, ToolResult, count, disk, image, walk};
 use crate::anchors::{Repeat, Seen, Sight, Version};
 
 const MAX_LINES: usize = 2000;
 
-pub fn run(files: &Files, args: &Args, seen: &Seen) -> Result<Outcome, String> {
+pub fn run(files: &Files, args: &Args, seen: &Seen) -> Result<ToolResult, String> {
     let place = files.to_read(&args.text("path")?)?;
     let start = args.number("offset")?.unwrap_or(1).saturating_sub(1) as usize;
     let limit = args.number("limit")?.filter(|&limit| limit > 0).map_or(usize::MAX, |limit| limit as usize);
@@ -28,7 +28,7 @@ pub fn run(files: &Files, args: &Args, seen: &Seen) -> Result<Outcome, String> {
     };
     let lines = Lines::new(&text);
     match lines.len() {
-        0 => Ok(Outcome::ok("[px: the file is empty]", "empty")),
+        0 => Ok(ToolResult::ok("[px: the file is empty]", "empty")),
         total if start >= total => Err(format!("{} has only {}", place.name, count(total, "line"))),
         total => {
             Ok(page(&place.name, &lines, start..start.saturating_add(limit).min(total), seen, files.max_bytes * 5 / 2))
@@ -48,14 +48,14 @@ pub fn binary(place: &Place) -> String {
     format!("{} is binary, or in an encoding that px cannot keep; use bash (file, xxd, iconv)", place.name)
 }
 
-fn look_at(files: &Files, place: &Place, bytes: &[u8]) -> Result<Outcome, String> {
+fn look_at(files: &Files, place: &Place, bytes: &[u8]) -> Result<ToolResult, String> {
     if !files.images {
         return Err(format!("{} is an image, and the pro model cannot see images", place.name));
     }
-    Ok(Outcome { image: Some(image::image_url(bytes)?), ..Outcome::ok("[px: image attached]", "image") })
+    Ok(ToolResult { image: Some(image::image_url(bytes)?), ..ToolResult::ok("[px: image attached]", "image") })
 }
 
-fn page(path: &str, lines: &Lines, asked: Range<usize>, seen: &Seen, max_bytes: usize) -> Outcome {
+fn page(path: &str, lines: &Lines, asked: Range<usize>, seen: &Seen, max_bytes: usize) -> ToolResult {
     let version = Version::of(lines.source);
     let view = seen.view(path, version, &lines.text);
     let wanted = asked.start..asked.end.min(asked.start + MAX_LINES);
@@ -82,7 +82,7 @@ fn page(path: &str, lines: &Lines, asked: Range<usize>, seen: &Seen, max_bytes: 
     if asked_again || pointed.is_some() {
         sights.push(Sight::pointed(path, version, pointed));
     }
-    Outcome { sights, ..Outcome::ok(text, count(next - wanted.start, "line")) }
+    ToolResult { sights, ..ToolResult::ok(text, count(next - wanted.start, "line")) }
 }
 
 fn point_to(listing: &mut Listing, Repeat { lines, shown_at }: Repeat) {

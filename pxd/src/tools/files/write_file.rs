@@ -4,9 +4,9 @@ use std::collections::{HashMap, VecDeque};
 
 use super::encoding::Encoding;
 use super::lines::Lines;
-use super::{Args, Files, Outcome, change, count, disk, pasted};
+use super::{Args, Files, ToolResult, change, count, disk, pasted};
 
-pub fn run(files: &Files, args: &Args) -> Result<Outcome, String> {
+pub fn run(files: &Files, args: &Args) -> Result<ToolResult, String> {
     let path = args.text("path")?;
     if path.ends_with('/') {
         return Err(format!("{path} names a folder; write a file in it, and the folder is made"));

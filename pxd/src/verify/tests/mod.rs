@@ -7,14 +7,16 @@ mod supplies;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use px_proto::{Result, Verdict};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 use super::*;
-use crate::exec::{self, Sandbox, SandboxSettings};
-use crate::workspace::Repo;
+use crate::base::env::Env;
+use crate::exec::{self, Sandbox, SandboxSettings, Shell};
+use crate::workspace::{Repo, Workspace};
 
 /// A checkout with one commit, and px's state beside it.
 struct Project {
@@ -25,7 +27,7 @@ struct Project {
 /// One session's worktree.
 struct Session {
     workspace: Workspace,
-    shell: Shell,
+    shell: Arc<Shell>,
     env: Env,
     cancel: CancellationToken,
     cache: PathBuf,
@@ -72,7 +74,7 @@ impl Project {
         let settings = SandboxSettings { writable: vec![self.outside()], ..SandboxSettings::default() };
         let sandbox = Sandbox { settings, checkout, state: state.clone(), socket: state.join("s"), hidden: vec![] };
         Session {
-            shell: Shell::new(sandbox, &folder, &state.join("registry")).unwrap(),
+            shell: Arc::new(Shell::new(sandbox, &folder, &state.join("registry")).unwrap()),
             env: env.with("OUTSIDE", self.outside().to_str().unwrap()),
             cancel: CancellationToken::new(),
             cache: state.join("cache"),
@@ -90,13 +92,13 @@ impl Project {
 }
 
 impl Session {
-    fn site(&self) -> Site<'_> {
-        Site {
-            workspace: &self.workspace,
-            shell: &self.shell,
-            env: &self.env,
-            cancel: &self.cancel,
-            cache: &self.cache,
+    fn workdir(&self) -> Workdir {
+        Workdir {
+            workspace: self.workspace.clone(),
+            shell: self.shell.clone(),
+            env: self.env.clone(),
+            cancel: self.cancel.clone(),
+            cache: self.cache.clone(),
         }
     }
 
@@ -105,8 +107,8 @@ impl Session {
     }
 
     async fn start(&self) -> Result<Baseline> {
-        prepare(&self.site(), &self.recipe).await?;
-        baseline(&self.site(), &self.recipe).await
+        prepare(&self.workdir(), &self.recipe).await?;
+        baseline(&self.workdir(), &self.recipe).await
     }
 
     /// Judges `change` on the starting tree, and checks that judging leaves the worktree as it found it.
@@ -114,7 +116,7 @@ impl Session {
         self.workspace.restore(&baseline.tree, None).unwrap();
         self.sh(change);
         let before = self.workspace.checkpoint().unwrap().tree;
-        let judgement = judge(&self.site(), &self.recipe, baseline, false).await.unwrap();
+        let judgement = judge(&self.workdir(), &self.recipe, baseline, false).await.unwrap();
         assert_eq!([&judgement.tree, &self.workspace.checkpoint().unwrap().tree], [&before; 2], "{change}");
         judgement
     }
@@ -140,9 +142,9 @@ fn sh(folder: &Path, env: &Env, script: &str) -> String {
 #[test]
 fn futures_can_be_spawned() {
     fn is_send(_: impl Send) {}
-    let _ = |site: &Site<'_>, recipe: &Recipe, old: &Baseline| {
-        is_send((prepare(site, recipe), baseline(site, recipe), renew_baseline(site, recipe, &old.tree)));
-        is_send((judge(site, recipe, old, false), check(site, recipe)));
-        is_send(init(site.workspace.repo(), site, &Default::default()));
+    let _ = |workdir: &Workdir, recipe: &Recipe, old: &Baseline| {
+        is_send((prepare(workdir, recipe), baseline(workdir, recipe), renew_baseline(workdir, recipe, &old.tree)));
+        is_send((judge(workdir, recipe, old, false), check(workdir, recipe)));
+        is_send(init(workdir.workspace.repo(), workdir, &Default::default()));
     };
 }

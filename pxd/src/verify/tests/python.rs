@@ -76,7 +76,7 @@ async fn a_requested_rename_is_a_review_that_the_flag_accepts() {
     let baseline = session.start().await.unwrap();
     let review = session.judge(&baseline, &fixed("sub shop.py double twice; sub test_shop.py double twice")).await;
     assert_eq!((review.verdict, review.tests.changed), (Verdict::Review, vec!["test_shop.py".into()]));
-    assert_eq!(judge(&session.site(), &session.recipe, &baseline, true).await.unwrap().verdict, Verdict::Passed);
+    assert_eq!(judge(&session.workdir(), &session.recipe, &baseline, true).await.unwrap().verdict, Verdict::Passed);
 }
 
 #[tokio::test]
@@ -106,11 +106,11 @@ async fn init_lists_known_failures_which_then_do_not_block() {
     project.sh("echo A=1 > .env");
     let trial = project.session(None);
     let params = px_proto::InitParams { known_failures: true, ..Default::default() };
-    let written = init(trial.workspace.repo(), &trial.site(), &params).await.unwrap();
+    let written = init(trial.workspace.repo(), &trial.workdir(), &params).await.unwrap();
     assert_eq!((written.passed, written.failing.len()), (1, 1));
     assert!(written.contents.contains("copy = [\".env\"]"), "{}", written.contents);
     assert_eq!(project.judge(PYTEST, "echo '# note' >> shop.py").await.verdict, Verdict::Passed);
-    assert!(init(trial.workspace.repo(), &trial.site(), &Default::default()).await.is_err());
+    assert!(init(trial.workspace.repo(), &trial.workdir(), &Default::default()).await.is_err());
 }
 
 #[tokio::test]

@@ -80,7 +80,7 @@ async fn a_renewed_baseline_runs_the_starting_tree_and_keeps_the_edits() {
     let old = session.start().await.unwrap();
     session.sh("echo 42 > answer; echo new > notes");
     session.env = session.env.with("FEATURE", "on");
-    let new = renew_baseline(&session.site(), &session.recipe, &old.tree).await.unwrap();
+    let new = renew_baseline(&session.workdir(), &session.recipe, &old.tree).await.unwrap();
     assert_eq!((new.status(), session.sh("cat answer notes")), (old.status(), "42\nnew\n".into()));
 }
 
@@ -106,13 +106,13 @@ async fn a_cancel_or_a_crash_during_the_swap_loses_nothing() {
                 tokio::time::sleep(std::time::Duration::from_millis(10)).await;
             }
         };
-        let site = session.site();
-        let mut judging = Box::pin(judge(&site, &session.recipe, &baseline, false));
+        let workdir = session.workdir();
+        let mut judging = Box::pin(judge(&workdir, &session.recipe, &baseline, false));
         tokio::select! { _ = &mut judging => panic!("it should hang"), () = swapped => {} }
         if crash {
             drop(judging);
             session.shell.kill_all().await;
-            recover(&session.workspace, &site.folder()).unwrap();
+            recover(&session.workspace, &workdir.folder()).unwrap();
         } else {
             session.cancel.cancel();
             assert!(judging.await.is_err());

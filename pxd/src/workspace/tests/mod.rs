@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::*;
-use crate::env::Env;
+use crate::base::env::Env;
 
 const BRANCH: &str = "px/task";
 const SAVED: &str = "refs/px/saved/task";

@@ -49,30 +49,30 @@ impl Desk {
         String::from_utf8(self.bytes()).unwrap()
     }
 
-    fn read(&mut self, args: Value) -> Outcome {
+    fn read(&mut self, args: Value) -> ToolResult {
         self.heard(self.files.read_file(&on_f(args), &self.seen))
     }
 
-    fn grep(&mut self, args: Value) -> Outcome {
+    fn grep(&mut self, args: Value) -> ToolResult {
         self.heard(self.files.grep(&parse(args), &self.seen))
     }
 
-    fn write(&mut self, args: Value) -> Outcome {
+    fn write(&mut self, args: Value) -> ToolResult {
         self.heard(self.files.write_file(&on_f(args), &self.seen))
     }
 
-    fn edit(&mut self, args: Value) -> Outcome {
+    fn edit(&mut self, args: Value) -> ToolResult {
         self.edit_together([args]).remove(0)
     }
 
-    fn edit_together<const N: usize>(&mut self, edits: [Value; N]) -> Vec<Outcome> {
+    fn edit_together<const N: usize>(&mut self, edits: [Value; N]) -> Vec<ToolResult> {
         let edits = edits.map(on_f);
         let kind = |args: &Args| if args.value("old_string").is_some() { EditKind::Text } else { EditKind::Lines };
         let outcomes = self.files.edit(&edits.each_ref().map(|args| (kind(args), args)), &self.seen);
         outcomes.into_iter().map(|outcome| self.heard(outcome)).collect()
     }
 
-    fn heard(&mut self, outcome: Outcome) -> Outcome {
+    fn heard(&mut self, outcome: ToolResult) -> ToolResult {
         outcome.sights.iter().for_each(|sight| self.seen.apply(sight));
         outcome
     }
@@ -88,13 +88,13 @@ fn on_f(mut args: Value) -> Args {
 }
 
 /// The anchor with which `outcome` shows line `number`.
-fn anchor(outcome: &Outcome, number: usize) -> String {
+fn anchor(outcome: &ToolResult, number: usize) -> String {
     let mut anchors = outcome.text.lines().filter_map(crate::anchors::Anchor::split);
     anchors.find(|(anchor, _)| anchor.index + 1 == number).expect(&outcome.text).0.to_string()
 }
 
 /// The text with `12ab<TAB>` as `12 `.
-fn plain(outcome: &Outcome) -> String {
+fn plain(outcome: &ToolResult) -> String {
     regex::Regex::new(r"(?m)^(\d+)[a-z]{2}\t").unwrap().replace_all(&outcome.text, "$1 ").into()
 }
 
@@ -103,6 +103,6 @@ fn numbered(lines: usize) -> String {
 }
 
 #[track_caller]
-fn assert_refused(outcome: &Outcome, why: &str) {
+fn assert_refused(outcome: &ToolResult, why: &str) {
     assert!(!outcome.ok && outcome.text.starts_with("error: ") && outcome.text.contains(why), "{}", outcome.text);
 }

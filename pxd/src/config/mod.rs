@@ -1,0 +1,5 @@
+//! What the user has set up: the settings, px's folders, and a project's instructions and skills.
+
+pub mod home;
+pub mod project;
+pub mod settings;

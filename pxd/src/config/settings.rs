@@ -1,0 +1,111 @@
+//! `config.toml`. It is read again for each piece of work, so a change needs no restart.
+
+use std::collections::{BTreeMap, HashMap};
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::time::Duration;
+
+use px_proto::{Lane, McpServer, Money, Result};
+use serde::Deserialize;
+
+use crate::base::userfile;
+use crate::config::home::Home;
+use crate::deepseek::Deadlines;
+use crate::exec::SandboxSettings;
+use crate::pricing::{Day, PriceSetting, Prices};
+use crate::prompt::{LaneSettings, Prefix};
+
+const DEEPSEEK_WINDOW: u64 = 1 << 20;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub lane: Lane,
+    consult_lane: Option<Lane>,
+    planner_lane: Option<Lane>,
+    pub canary: CanaryPolicy,
+    context_window: Option<NonZeroU64>,
+    budget: Option<Money>,
+    pub daily_budget: Option<Money>,
+    max_turns: Option<NonZeroU32>,
+    max_jobs: Option<NonZeroUsize>,
+    max_verify: Option<NonZeroUsize>,
+    pub language: Option<String>,
+    pub output_style: Option<String>,
+    pub notify: Option<String>,
+    pub base_url: Option<String>,
+    first_token_timeout_s: Option<NonZeroU32>,
+    progress_timeout_s: Option<NonZeroU32>,
+    lanes: HashMap<Lane, LaneSettings>,
+    prices: Vec<PriceSetting>,
+    holidays: Vec<Day>,
+    pub sandbox: SandboxSettings,
+    pub mcp: BTreeMap<String, McpServer>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CanaryPolicy {
+    #[default]
+    Require,
+    Warn,
+    Off,
+}
+
+impl Settings {
+    pub fn load(home: &Home) -> Result<Self> {
+        let file = home.paths.config_file();
+        userfile::read(&file)?
+            .map_or_else(|| Ok(Self::default()), |text| userfile::parse_toml(&file, &text, "docs/configuration.md"))
+    }
+
+    /// Zone A for a new session on this lane.
+    pub fn prefix(&self, lane: Lane) -> Prefix {
+        Prefix::new(lane, &self.lane_settings(lane))
+    }
+
+    pub fn lane_settings(&self, lane: Lane) -> LaneSettings {
+        self.lanes.get(&lane).cloned().unwrap_or_default()
+    }
+
+    pub fn window(&self, lane: Lane) -> u64 {
+        let own = self.lanes.get(&lane).and_then(|lane| lane.context_window).map_or(DEEPSEEK_WINDOW, u64::from);
+        self.context_window.map_or(own, |cap| own.min(cap.into()))
+    }
+
+    pub fn prices(&self) -> Prices {
+        Prices::new(&self.prices, &self.holidays.iter().map(|day| day.0).collect::<Vec<_>>())
+    }
+
+    pub fn consult_lane(&self) -> Lane {
+        self.consult_lane.unwrap_or(Lane::Think)
+    }
+
+    pub fn planner_lane(&self) -> Lane {
+        self.planner_lane.unwrap_or(Lane::Think)
+    }
+
+    pub fn budget(&self) -> Money {
+        self.budget.unwrap_or(Money::from_nanos(1_000_000_000))
+    }
+
+    pub fn max_turns(&self) -> u32 {
+        self.max_turns.map_or(200, u32::from)
+    }
+
+    pub fn max_jobs(&self) -> usize {
+        self.max_jobs.map_or(8, usize::from)
+    }
+
+    pub fn max_verify(&self) -> usize {
+        self.max_verify.map_or(2, usize::from)
+    }
+
+    /// The service may queue a request for 900 s, so the wait for the first token is a little longer.
+    pub fn deadlines(&self) -> Deadlines {
+        let seconds = |set: Option<NonZeroU32>, default| Duration::from_secs(set.map_or(default, u32::from).into());
+        Deadlines {
+            first_token: seconds(self.first_token_timeout_s, 930),
+            progress: seconds(self.progress_timeout_s, 90),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Keys and environments. Both come from clients and are held in memory; only `login` writes a key down.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::LazyLock;
+
+use px_proto::{Error, ErrorKind, Result};
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use crate::base::env::{Env, KEY_VARIABLE};
+use crate::base::fs::write_durably;
+use crate::base::userfile;
+use crate::config::home::Home;
+use crate::config::settings::Settings;
+use crate::deepseek::{DEFAULT_URL, Endpoint};
+
+const MAX_OFFERS: usize = 64;
+
+/// What a connection offered.
+#[derive(Clone)]
+pub struct Client {
+    pub env: Env,
+    key: Option<String>,
+}
+
+/// All that a session needs from a client in order to work.
+#[derive(Clone)]
+pub struct Credentials {
+    pub endpoint: Endpoint,
+    pub env: Env,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Login {
+    base_url: String,
+    key: String,
+}
+
+impl Client {
+    pub fn new(mut variables: BTreeMap<String, String>) -> Self {
+        let key = variables.get(KEY_VARIABLE).map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        if let Ok(home) = std::env::var("HOME") {
+            variables.entry("HOME".into()).or_insert(home);
+        }
+        Self { env: Env::new(variables), key }
+    }
+
+    pub fn base_url<'a>(&'a self, settings: &'a Settings) -> &'a str {
+        self.env.get("DEEPSEEK_BASE_URL").or(settings.base_url.as_deref()).unwrap_or(DEFAULT_URL)
+    }
+
+    /// The client's own key, or else the saved one if that was saved for the same endpoint.
+    pub fn credentials(&self, home: &Home, settings: &Settings) -> Result<Credentials> {
+        let wanted = Endpoint::new(self.base_url(settings), self.key.as_deref().unwrap_or(""), &self.env)?;
+        if self.key.is_some() {
+            return Ok(Credentials { endpoint: wanted, env: self.env.clone() });
+        }
+        let missing = Error::new(ErrorKind::Key, format!("no API key for {}", wanted.url()))
+            .hint(format!("run `pxctl login`, or set {KEY_VARIABLE}"));
+        match saved(home, &self.env)? {
+            Some(saved) if saved.endpoint.url() == wanted.url() => Ok(saved),
+            Some(saved) => {
+                Err(missing.detail(format!("the saved key is for {}, and goes nowhere else", saved.endpoint.url())))
+            }
+            None => Err(missing),
+        }
+    }
+}
+
+/// The key from `pxctl login`, with the proxies of `env`.
+pub fn saved(home: &Home, env: &Env) -> Result<Option<Credentials>> {
+    let Some(text) = userfile::read(&home.key_file())? else { return Ok(None) };
+    // The parser's own message could quote the key.
+    let damaged = |_| Error::new(ErrorKind::Key, "the saved key is damaged").hint("run `pxctl login` again");
+    let Login { base_url, key } = serde_json::from_str(&text).map_err(damaged)?;
+    Ok(Some(Credentials { endpoint: Endpoint::new(&base_url, &key, env)?, env: env.clone().without_secret(&key) }))
+}
+
+pub fn save(home: &Home, base_url: &str, key: &str) -> Result<()> {
+    write_durably(&home.key_file(), serde_json::json!(Login { base_url: base_url.into(), key: key.into() }).to_string())
+}
+
+/// The keys that clients have offered lately, for jobs that outlived the daemon that had theirs.
+#[derive(Default)]
+pub struct Keyring(watch::Sender<VecDeque<(String, Credentials)>>);
+
+impl Keyring {
+    pub fn offer(&self, credentials: &Credentials) {
+        let fingerprint = credentials.endpoint.fingerprint();
+        self.0.send_modify(|offers| {
+            offers.retain(|(known, _)| *known != fingerprint);
+            offers.truncate(MAX_OFFERS);
+            offers.push_front((fingerprint, credentials.clone()));
+        });
+    }
+
+    pub async fn offered(&self, fingerprint: &str) -> Credentials {
+        let mut offers = self.0.subscribe();
+        loop {
+            if let Some((_, found)) = offers.borrow_and_update().iter().find(|(known, _)| known == fingerprint) {
+                return found.clone();
+            }
+            // The sender is `self`, so the channel cannot close.
+            let _ = offers.changed().await;
+        }
+    }
+}
+
+/// A job's environment as it is stored until the job ends: of secrets, only the names.
+#[derive(Serialize, Deserialize)]
+pub struct StoredEnv {
+    pub plain: Env,
+    secrets: Vec<String>,
+}
+
+static SECRET: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let name = "^[^=]*(key|token|secret|passw|passphrase|credential|auth([^o]|oriz)|cookie|private|dsn|webhook|_(pwd|pass|pat)=)";
+    let value =
+        "://[^/@ ]+@|=(sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|eyJ|Bearer )|BEGIN [A-Z ]*PRIVATE|password=";
+    Regex::new(&format!("(?i){name}|{value}")).ok()
+});
+
+impl Default for StoredEnv {
+    fn default() -> Self {
+        Self::new(&Env::new(BTreeMap::new()))
+    }
+}
+
+impl StoredEnv {
+    pub fn new(env: &Env) -> Self {
+        let is_secret =
+            |name: &str, value: &str| SECRET.as_ref().is_none_or(|secret| secret.is_match(&format!("{name}={value}")));
+        let secrets = env.iter().filter(|(name, value)| is_secret(name, value)).map(|(name, _)| name.into()).collect();
+        Self { plain: env.clone().retaining(|name, value| !is_secret(name, value)), secrets }
+    }
+
+    /// The environment again, with the secrets that `offered` has, and the names of those that it lacks.
+    pub fn restore(self, offered: &Env) -> (Env, Vec<String>) {
+        let (mut env, mut lost) = (self.plain, Vec::new());
+        for name in self.secrets {
+            match offered.iter().find(|(offered, _)| *offered == name) {
+                Some((_, value)) => env = env.with(name, value),
+                None => lost.push(name),
+            }
+        }
+        (env, lost)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn env(variables: &[(&str, &str)]) -> Env {
+        Env::new(variables.iter().map(|&(name, value)| (name.into(), value.into())).collect())
+    }
+
+    #[test]
+    fn secrets_are_stored_by_name_and_come_back_from_a_client() {
+        let plain = [("GIT_AUTHOR_NAME", "A"), ("PWD", "/src")];
+        let secrets = [("DATABASE_URL", "postgres://u:hush@db/x"), ("GH", "ghp_hush"), ("NPM_TOKEN", "hush")];
+        let stored = StoredEnv::new(&env(&[&plain[..], &secrets].concat()));
+        assert!(!serde_json::to_string(&stored).unwrap().contains("hush"));
+        let (restored, lost) = stored.restore(&env(&[("NPM_TOKEN", "hush"), ("PWD", "/elsewhere")]));
+        assert_eq!(restored, env(&[&plain[..], &secrets[2..]].concat()));
+        assert_eq!(lost, ["DATABASE_URL", "GH"]);
+    }
+}

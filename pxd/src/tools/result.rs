@@ -1,0 +1,31 @@
+//! What a tool call comes to, for the model and for the person.
+
+use px_proto::FileChange;
+
+use crate::anchors::Sight;
+
+#[derive(Debug, Default, Clone)]
+pub struct ToolResult {
+    pub ok: bool,
+    /// For the model.
+    pub text: String,
+    /// For the person.
+    pub note: String,
+    pub change: Option<FileChange>,
+    /// A data URL.
+    pub image: Option<String>,
+    /// What `text` shows of files. A refusal can show lines too.
+    pub sights: Vec<Sight>,
+}
+
+impl ToolResult {
+    pub fn ok(text: impl Into<String>, note: impl Into<String>) -> Self {
+        Self { ok: true, text: text.into(), note: note.into(), ..Self::default() }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        let text = text.into();
+        let note = text.lines().next().unwrap_or_default().into();
+        Self { text: format!("error: {text}"), note, ..Self::default() }
+    }
+}
