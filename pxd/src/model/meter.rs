@@ -12,7 +12,7 @@ use crate::config::settings::Settings;
 use crate::deepseek::{self, Attempt, Delta, Endpoint, FailureKind, Throttle};
 use crate::pricing::{self, Prices};
 use crate::prompt::{self, Prefix, Sampling, Transcript};
-use crate::store::{NewCall, Record, Scope, Settlement, Store};
+use crate::store::{NewCall, Scope, Settlement, Store};
 use crate::work::{Stop, StopReason};
 
 /// A reply may be capped this low to fit a budget, and no lower.
@@ -42,12 +42,14 @@ pub struct Order<'a> {
     pub sampling: Sampling,
 }
 
+/// The session that a request is charged to.
 pub struct Payer {
-    session: SessionId,
-    account: SessionId,
-    repo: PathBuf,
-    turn: u32,
-    budget: Money,
+    pub session: SessionId,
+    /// The session whose budget pays: the parent, for a child.
+    pub account: SessionId,
+    pub repo: PathBuf,
+    pub turn: u32,
+    pub budget: Money,
 }
 
 /// An attempt, and what it was charged.
@@ -199,18 +201,6 @@ impl<'a> Order<'a> {
     ) -> Self {
         let prompt_bound = prefix.text().len() as u64 + transcript.size_from(0).at_most;
         Self { settings, endpoint, payer: None, purpose, prefix, transcript, prompt_bound, sampling }
-    }
-}
-
-impl Payer {
-    pub fn new(record: &Record, purpose: Purpose) -> Self {
-        Self {
-            session: record.id.clone(),
-            account: record.account().clone(),
-            repo: record.repo.clone(),
-            turn: record.cursor.turns + u32::from(purpose != Purpose::Consult),
-            budget: record.budget,
-        }
     }
 }
 

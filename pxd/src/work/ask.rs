@@ -40,7 +40,13 @@ pub async fn ask(work: &Work, request: Request<'_>) -> Result<Answered, Stop> {
     let mut order = Order { settings, endpoint, payer: None, purpose, prefix, transcript, prompt_bound, sampling };
     let (mut failures, mut flaws) = (0, 0);
     loop {
-        order.payer = Some(work.journal.read(|record| Payer::new(record, purpose)));
+        order.payer = Some(work.journal.read(|record| Payer {
+            session: record.id.clone(),
+            account: record.account().clone(),
+            repo: record.repo.clone(),
+            turn: record.cursor.turns + u32::from(purpose != Purpose::Consult),
+            budget: record.budget,
+        }));
         let receipt = Stop::unless_cancelled(&work.cancel, stream(work, &order)).await??;
         let excess = account_for(work, &order, &receipt)?;
         let (cause, delay) = match receipt.attempt.reply {
