@@ -4,7 +4,6 @@ mod acp;
 mod chat;
 mod cli;
 mod commands;
-mod connection;
 mod exit;
 mod follow;
 mod input;
@@ -15,6 +14,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::Parser;
+use px_client as connection;
 use px_proto::{Context, Error, ErrorKind, Result};
 
 use crate::cli::Cli;

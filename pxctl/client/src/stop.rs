@@ -7,9 +7,9 @@ use px_proto::method::DaemonStop;
 use px_proto::{Error, ErrorKind, Paths, Result, StopParams};
 use tokio::time::{sleep, timeout};
 
-use super::launch::hello;
-use super::line::{Connection, Failure};
-use super::process::{POLL, Process, is_locked};
+use crate::launch::hello;
+use crate::line::{Connection, Failure};
+use crate::process::{POLL, Process, is_locked};
 
 /// How long a daemon gets to answer a simple request, or to obey a signal.
 pub const PATIENCE: Duration = Duration::from_secs(3);

@@ -16,8 +16,8 @@ use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use super::line::{Connection, Failure};
-use super::process::{POLL, Process};
+use crate::line::{Connection, Failure};
+use crate::process::{POLL, Process};
 
 /// All that a daemon inherits, beside `PX_HOME`. It outlives the client that started it, and serves others.
 const DAEMON_ENV: &[&str] = &[

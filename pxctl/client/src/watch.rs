@@ -8,8 +8,8 @@ use px_proto::{Error, Event, Logged, Paths, Result, WatchParams};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::launch::{Versions, connect_with_events};
-use super::line::Failure;
+use crate::launch::{Versions, connect_with_events};
+use crate::line::Failure;
 
 const BUFFERED_EVENTS: usize = 64;
 /// Connections in a row that may be lost without bringing an event.
@@ -24,7 +24,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub(super) fn start(paths: Arc<Paths>, params: WatchParams) -> Self {
+    pub(crate) fn start(paths: Arc<Paths>, params: WatchParams) -> Self {
         let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
         let relay = tokio::spawn(async move {
             if let Err(error) = relay(&paths, params, &sender).await {
