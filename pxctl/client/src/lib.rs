@@ -59,16 +59,21 @@ impl Client {
 
 /// Describes the running daemon, whatever its version, and never starts one.
 pub async fn status(paths: &Paths) -> Result<DaemonStatus> {
-    let not_running = || Error::new(ErrorKind::NotFound, "pxd is not running").hint("`pxctl daemon start` starts it");
-    let connection = Connection::dial(&paths.socket, None).await?.ok_or_else(not_running)?;
+    // A daemon that holds the lock is running, even if it has no room for another connection.
+    let silence = || match process::is_locked(paths) {
+        true => launch::unresponsive(paths),
+        false => Error::new(ErrorKind::NotFound, "pxd is not running").hint("`pxctl daemon start` starts it"),
+    };
+    let connection = Connection::dial(&paths.socket, None).await?.ok_or_else(silence)?;
     let ask = async {
         match launch::hello(&connection).await {
             Ok(status) => Ok(status),
-            Err(_) => connection.call::<DaemonGetStatus>(Nothing {}).await,
+            // A daemon of another protocol refuses the greeting, but still describes itself.
+            Err(refusal) => connection.call::<DaemonGetStatus>(Nothing {}).await.map_err(|_| refusal),
         }
     };
     match tokio::time::timeout(stop::PATIENCE, ask).await {
-        Ok(Err(line::Failure::Lost)) => Err(not_running()),
+        Ok(Err(line::Failure::Lost)) => Err(silence()),
         Ok(answer) => Ok(answer?),
         Err(_) => Err(launch::unresponsive(paths)),
     }

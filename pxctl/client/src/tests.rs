@@ -139,3 +139,23 @@ async fn a_dead_socket_is_no_daemon() {
     assert_eq!(status(&paths).await.unwrap_err().message, "pxd is not running");
     assert_eq!(stop(&paths).await, Ok(false));
 }
+
+#[tokio::test]
+async fn a_daemon_with_no_room_for_a_connection_is_not_called_stopped() {
+    let (_home, paths, listener) = listen();
+    let daemon = async {
+        let mut peer = Peer::accept(&listener).await;
+        peer.read().await;
+        peer.write(json!({ "id": null, "error": { "code": -32000, "message": "too many connections" } })).await;
+    };
+    assert_eq!(tokio::join!(status(&paths), daemon).0.unwrap_err().message, "too many connections");
+}
+
+#[tokio::test]
+async fn a_daemon_that_holds_the_lock_but_takes_no_connection_is_not_called_stopped() {
+    let (_home, paths, listener) = listen();
+    drop(listener);
+    let lock = std::fs::File::create(paths.lock_file()).unwrap();
+    let _held = nix::fcntl::Flock::lock(lock, nix::fcntl::FlockArg::LockExclusiveNonblock).unwrap();
+    assert!(status(&paths).await.unwrap_err().message.starts_with("pxd does not answer"));
+}
