@@ -5,26 +5,11 @@ use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::{Report, TestStatus, cargo, events, go, nextest, pytest};
+use super::{ALL, Parser, Report, TestStatus, events};
 use crate::base::env::Env;
 use crate::condense::{Root, clean, pattern};
 
 const SHIM: &str = "shim.sh";
-const SHIMMED: [&str; 7] = ["cargo", "go", "node", "python", "python3", "pytest", "py.test"];
-const FILES: [(&str, &str); 12] = [
-    (SHIM, include_str!("inject/shim.sh")),
-    ("python/sitecustomize.py", include_str!("inject/sitecustomize.py")),
-    ("python/px_probe.py", include_str!("inject/px_probe.py")),
-    ("python/px_probe_pytest.py", include_str!("inject/px_probe_pytest.py")),
-    ("python/px_probe_unittest.py", include_str!("inject/px_probe_unittest.py")),
-    ("python/px_probe-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: px-probe\nVersion: 0\n"),
-    ("python/px_probe-0.dist-info/entry_points.txt", "[pytest11]\npx_probe = px_probe_pytest\n"),
-    ("node/run.cjs", include_str!("inject/run.cjs")),
-    ("node/preload.cjs", include_str!("inject/preload.cjs")),
-    ("node/jest.cjs", include_str!("inject/jest.cjs")),
-    ("node/vitest.mjs", include_str!("inject/vitest.mjs")),
-    ("node/node-test.cjs", include_str!("inject/node-test.cjs")),
-];
 /// Makes pytest name its tests in the output, for when the plugin does not get loaded.
 const PYTEST_OPTIONS: &str = " -rfEp --maxfail=0 --continue-on-collection-errors";
 const MAX_RESULT_BYTES: u64 = 64 << 20;
@@ -73,7 +58,7 @@ impl Probe {
 /// So output counts only if it shows that passes are named, or that nothing was built.
 fn from_output(output: &str) -> Report {
     let mut report = Report::default();
-    for found in [pytest::parse, cargo::parse, nextest::parse, go::parse].map(|parse| parse(output)) {
+    for found in parsers().map(|(_, parse)| parse(output)) {
         let names_passes = found.tests.values().any(|outcome| *outcome == TestStatus::Passed);
         if names_passes || (found.tests.is_empty() && !found.build_errors.is_empty()) {
             report.merge(found);
@@ -82,16 +67,24 @@ fn from_output(output: &str) -> Report {
     report
 }
 
+fn parsers() -> impl Iterator<Item = (&'static str, Parser)> {
+    ALL.iter().flat_map(|ecosystem| ecosystem.parsers).copied()
+}
+
 fn install(scratch: &Path, env: &Env) -> io::Result<()> {
     for folder in ["bin", "results", "node", "python/px_probe-0.dist-info"] {
         fs::create_dir_all(scratch.join(folder))?;
     }
-    FILES.iter().try_for_each(|(path, text)| fs::write(scratch.join(path), text))?;
+    ALL.iter()
+        .flat_map(|ecosystem| ecosystem.hooks)
+        .try_for_each(|(path, text)| fs::write(scratch.join(path), text))?;
+    fs::write(scratch.join(SHIM), include_str!("shim.sh"))?;
     fs::set_permissions(scratch.join(SHIM), fs::Permissions::from_mode(0o755))?;
     // A shim for a tool that is not installed would mislead `command -v`.
     let path = env.get("PATH").unwrap_or_default();
     let installed = |tool: &&&str| std::env::split_paths(path).any(|folder| folder.join(tool).is_file());
-    SHIMMED.iter().filter(installed).try_for_each(|tool| symlink(scratch.join(SHIM), scratch.join("bin").join(tool)))
+    let shimmed = ALL.iter().flat_map(|ecosystem| ecosystem.shimmed);
+    shimmed.filter(installed).try_for_each(|tool| symlink(scratch.join(SHIM), scratch.join("bin").join(tool)))
 }
 
 fn hooked(env: Env, scratch: &str) -> Env {
@@ -114,13 +107,8 @@ fn hooked(env: Env, scratch: &str) -> Env {
 /// Reads what one runner left. The file's stem says which format it has.
 fn read_result(path: &Path, root: &Root) -> Report {
     let format = path.file_stem().and_then(|stem| stem.to_str());
-    let parse = match format {
-        Some("events") => events::parse,
-        Some("cargo") => cargo::parse,
-        Some("nextest") => nextest::parse,
-        Some("go") => go::parse,
-        _ => return Report::default(),
-    };
+    let mut formats = parsers().chain([("events", events::parse as Parser)]);
+    let Some((_, parse)) = formats.find(|(name, _)| format == Some(name)) else { return Report::default() };
     let Ok(text) = read_capped(path) else {
         return Report { recognised: true, unfinished: true, ..Report::default() };
     };

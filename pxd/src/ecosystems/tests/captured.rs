@@ -4,7 +4,10 @@ use std::path::Path;
 
 use super::lines;
 use crate::condense::Root;
-use crate::ecosystems::{Report, TestStatus, cargo, events, go, junit, nextest, pytest};
+use crate::ecosystems::go::report as go;
+use crate::ecosystems::python::report as pytest;
+use crate::ecosystems::rust::{libtest as cargo, nextest};
+use crate::ecosystems::{Report, TestStatus, events, junit};
 
 macro_rules! fixture {
     ($name:literal) => {

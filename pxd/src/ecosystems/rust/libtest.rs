@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Report, TestStatus};
 use crate::condense::pattern;
+use crate::ecosystems::{Report, TestStatus};
 
 pattern!(TARGET = r"^ +(?:Running (?:unittests )?(.+) \(.+\)|Doc-tests \S+)$|^px-probe: source (.+)$");
 pattern!(RUNNING = r"^running (\d+) tests?$");

@@ -1,7 +1,7 @@
 //! pytest's short summary, for when the plugin could not be loaded. It does not name skipped tests.
 
-use super::{Report, TestStatus};
 use crate::condense::pattern;
+use crate::ecosystems::{Report, TestStatus};
 
 pattern!(
     TOTALS = r"^(=+ )?(\d+ (passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)\b.*|no tests ran) in [\d.]+s"

@@ -1,7 +1,8 @@
 //! The output of `cargo nextest run`.
 
-use super::{Report, TestStatus, cargo};
+use super::libtest;
 use crate::condense::pattern;
+use crate::ecosystems::{Report, TestStatus};
 
 // The status fills twelve columns. What tests print is indented further, or is not aligned at all.
 pattern!(STATUS = r"^([ A-Z0-9/+-]{12}) \[[ \d.s]+\] (?:\([ \d/─-]+\) )?(\S+ \S.*)$");
@@ -20,7 +21,7 @@ pub fn parse(text: &str) -> Report {
             running = false;
             report.unfinished |= found.get(1).is_some();
         } else if !running {
-            report.build_errors.extend(cargo::broken_crate(line));
+            report.build_errors.extend(libtest::broken_crate(line));
         } else if let Some(found) = STATUS.captures(line) {
             // With retries, the last attempt is the one that counts.
             report.tests.extend(outcome(&found[1]).map(|outcome| (found[2].to_owned(), outcome)));

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Report, TestStatus};
 use crate::condense::pattern;
+use crate::ecosystems::{Report, TestStatus};
 
 pattern!(STARTED = r"=== RUN   (\S+)$");
 pattern!(RESULT = r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$");

@@ -1,0 +1,18 @@
+//! Python: pytest and unittest.
+
+pub(super) mod report;
+
+use super::Ecosystem;
+
+pub static PYTHON: Ecosystem = Ecosystem {
+    shimmed: &["python", "python3", "pytest", "py.test"],
+    hooks: &[
+        ("python/sitecustomize.py", include_str!("hooks/sitecustomize.py")),
+        ("python/px_probe.py", include_str!("hooks/px_probe.py")),
+        ("python/px_probe_pytest.py", include_str!("hooks/px_probe_pytest.py")),
+        ("python/px_probe_unittest.py", include_str!("hooks/px_probe_unittest.py")),
+        ("python/px_probe-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: px-probe\nVersion: 0\n"),
+        ("python/px_probe-0.dist-info/entry_points.txt", "[pytest11]\npx_probe = px_probe_pytest\n"),
+    ],
+    parsers: &[("pytest", report::parse)],
+};
