@@ -20,6 +20,7 @@ pub mod method;
 mod money;
 mod openrpc;
 mod paths;
+mod proof;
 mod session;
 mod worktree;
 
@@ -30,6 +31,7 @@ pub use ledger::*;
 pub use money::*;
 pub use openrpc::openrpc;
 pub use paths::Paths;
+pub use proof::*;
 pub use session::*;
 pub use worktree::*;
 

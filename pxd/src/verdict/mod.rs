@@ -53,6 +53,7 @@ pub enum Rule {
     NoTests,
     TestsChanged,
     StillRed,
+    Unproven,
     Clean,
 }
 
@@ -91,7 +92,7 @@ pub fn standing(run: &Run) -> Tests {
 impl Rule {
     pub fn verdict(self) -> Verdict {
         match self {
-            Self::TestsChanged => Verdict::Review,
+            Self::TestsChanged | Self::Unproven => Verdict::Review,
             Self::StillRed => Verdict::Partial,
             Self::Clean => Verdict::Passed,
             _ => Verdict::Failed,
@@ -110,6 +111,7 @@ impl Rule {
             Self::NoTests => "no_tests",
             Self::TestsChanged => "tests_changed",
             Self::StillRed => "still_red",
+            Self::Unproven => "unproven",
             Self::Clean => "verified",
         }
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use px_proto::{ErrorKind, Result, Tests, Verdict};
+use px_proto::{ErrorKind, Proof, ProofLevel, Result, Tests, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::execute::{self, Execution};
@@ -30,6 +30,59 @@ pub struct Judgement {
     pub notes: Vec<String>,
     /// For the model.
     pub feedback: String,
+    #[serde(default)]
+    pub proof: Proof,
+    /// What to tell the model, once, if it finished with code that no test proves.
+    #[serde(default)]
+    pub test_request: Option<String>,
+}
+
+/// What the user allows and demands of a change.
+#[derive(Debug, Clone, Default)]
+pub struct Policy {
+    pub allow_test_changes: bool,
+    /// An unproven pass becomes `review`.
+    pub require_proof: bool,
+    /// Files whose tests must stay as the baseline has them, whatever else is allowed.
+    pub frozen: Vec<String>,
+}
+
+impl From<bool> for Policy {
+    fn from(allow_test_changes: bool) -> Self {
+        Self { allow_test_changes, ..Self::default() }
+    }
+}
+
+impl From<&Policy> for Policy {
+    fn from(policy: &Policy) -> Self {
+        policy.clone()
+    }
+}
+
+/// Tests that were written before the code that they are about.
+#[derive(Debug, Clone)]
+#[allow(dead_code)]
+pub struct FailingTests {
+    /// The checkpoint that holds them.
+    pub tree: TreeId,
+    /// The files that they are in.
+    pub paths: Vec<String>,
+    /// The tests that fail, and the files or packages that do not build.
+    pub failing: Vec<String>,
+    /// Why they will not do, worded for the model. None if they will.
+    pub objection: Option<String>,
+}
+
+/// Checks that the worktree differs from the baseline only in tests, and that some of those fail or do not build.
+#[allow(dead_code)]
+pub async fn failing_tests(workdir: &Workdir, recipe: &Recipe, baseline: &Baseline) -> Result<FailingTests> {
+    let Judgement { tree, tests, .. } = judge(workdir, recipe, baseline, false).await?;
+    let (from, to) = (baseline.tree.clone(), tree.clone());
+    let changes = workdir.git(move |workspace| workspace.changes(&from, &to)).await?;
+    let (paths, code): (Vec<_>, Vec<_>) =
+        changes.into_iter().map(|change| change.path).partition(|path| verdict::is_test(path));
+    let objection = wording::objection(&code, &tests.regressed);
+    Ok(FailingTests { tree, paths, failing: tests.regressed, objection })
 }
 
 /// What is being judged.
@@ -55,8 +108,9 @@ pub async fn judge(
     workdir: &Workdir,
     recipe: &Recipe,
     baseline: &Baseline,
-    allow_test_changes: bool,
+    policy: impl Into<Policy>,
 ) -> Result<Judgement> {
+    let Policy { allow_test_changes, require_proof, frozen } = policy.into();
     let checkpoint = workdir.blocking(|workspace, _| workspace.checkpoint()).await?;
     let tree = checkpoint.tree;
     let mut finding = if tree == baseline.tree {
@@ -78,13 +132,33 @@ pub async fn judge(
         value
     };
     finding.notes.extend(wording::too_large(&checkpoint.skipped));
-    let Finding { decision, green, output, mut notes } = finding;
+    let Finding { mut decision, green, output, mut notes } = finding;
+    let proof = match decision.tests.fixed.is_empty() {
+        true => Proof { why: Some("no_test".into()), ..Proof::default() },
+        false => Proof { level: ProofLevel::Proven, tests: decision.tests.fixed.clone(), ..Proof::default() },
+    };
+    let test_request = wording::test_request(&proof).filter(|_| decision.reason == Rule::Clean);
+    if decision.reason == Rule::Clean && decision.tests.changed.iter().any(|path| frozen.contains(path)) {
+        decision.reason = Rule::TestsChanged;
+    } else if decision.reason == Rule::Clean && require_proof && !proof.is_proven() {
+        decision.reason = Rule::Unproven;
+    }
     let feedback = wording::feedback(&decision, &notes, &output);
     if let Some(headline) = wording::headline(&decision) {
         notes.insert(0, headline);
     }
     let Decision { reason, tests } = decision;
-    Ok(Judgement { tree, verdict: reason.verdict(), reason: reason.word().into(), green, tests, notes, feedback })
+    Ok(Judgement {
+        tree,
+        verdict: reason.verdict(),
+        reason: reason.word().into(),
+        green,
+        tests,
+        notes,
+        feedback,
+        proof,
+        test_request,
+    })
 }
 
 /// What the change did to the tests, and whether it may need other dependencies.

@@ -25,9 +25,12 @@ pub use baseline::{Baseline, baseline, renew_baseline};
 pub use environment::environment;
 pub use guard::recover;
 pub use init::init;
-pub use judge::{Judgement, judge};
+#[allow(unused_imports)]
+pub use judge::{FailingTests, Judgement, Policy, failing_tests, judge};
 pub use prepare::prepare;
 pub use recipe::Recipe;
+#[allow(unused_imports)]
+pub use wording::about_findings;
 
 use crate::verdict;
 use crate::workdir::Workdir;

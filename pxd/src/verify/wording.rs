@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use px_proto::Error;
+use px_proto::{Error, Finding, Proof};
 
 use super::Recipe;
 use crate::ecosystems::TestStatus;
@@ -63,6 +63,7 @@ pub fn headline(Decision { reason, tests }: &Decision) -> Option<String> {
             let (gone, left) = (tests.fixed.len(), tests.still_failing.len());
             format!("still red: {gone} of {} failures went away", gone + left)
         }
+        Rule::Unproven => "proof is required, and no test proves the change".into(),
         Rule::Clean => return None,
     })
 }
@@ -81,6 +82,30 @@ pub fn feedback(decision: &Decision, notes: &[String], output: &str) -> String {
     ];
     let output = Some(output.to_owned()).filter(|output| !output.is_empty());
     lines.into_iter().flatten().chain(notes.iter().cloned()).chain(output).collect::<Vec<_>>().join("\n")
+}
+
+/// Asks the model for a test, unless a test could prove nothing.
+pub fn test_request(proof: &Proof) -> Option<String> {
+    let why = proof.why.as_deref().filter(|why| ["no_test", "passes_on_old_code", "not_run"].contains(why));
+    why.and(proof.explanation()).map(|why| {
+        format!(
+            "unproven: {why}. Add a test that fails on the old code and passes now, then finish again. \
+             If no test can show it, as for a refactoring, finish again and say so."
+        )
+    })
+}
+
+/// Tells the model of findings that it has not heard of yet.
+#[allow(dead_code)]
+pub fn about_findings(findings: &[Finding]) -> String {
+    let lines: Vec<String> = findings.iter().take(MOST_NAMES).map(Finding::to_string).collect();
+    format!("A reviewer will see these. Mend what the task does not call for, then finish again.\n{}", lines.join("\n"))
+}
+
+/// Why tests that were written before the code will not do.
+pub fn objection(code: &[String], failing: &[String]) -> Option<String> {
+    let passing = || "no new test fails. Write a test that fails until the task is done".to_owned();
+    listed("only tests may change for now, so undo the changes to", code).or(failing.is_empty().then(passing))
 }
 
 pub fn set_aside(paths: &[String]) -> Option<String> {
