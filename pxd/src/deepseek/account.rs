@@ -49,5 +49,5 @@ async fn list<T>(
         json[field].as_array().and_then(|items| items.iter().map(read).collect()).ok_or_else(|| Failure::foreign(&body))
     };
     let fetched = timeout(TIMEOUT, fetch).await.unwrap_or_else(|_| Err(Failure::silent(TIMEOUT)));
-    fetched.map_err(|failure| failure.billed(false).redacted(endpoint))
+    fetched.map_err(|failure| endpoint.redact(failure.billed(false)))
 }

@@ -1,10 +1,10 @@
 //! Where requests go, with which key, and by what route.
 
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use px_proto::{Error, ErrorKind, Result};
 use reqwest::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, Url, redirect};
@@ -64,8 +64,10 @@ impl Endpoint {
     }
 
     /// Servers and proxies quote the key in their errors.
-    pub(super) fn redact(&self, text: &str) -> String {
-        if self.key.len() < SHORTEST_SECRET { text.into() } else { text.replace(&self.key, "[key]") }
+    pub(super) fn redact(&self, failure: Failure) -> Failure {
+        failure.redacted(
+            |text| if self.key.len() < SHORTEST_SECRET { text.into() } else { text.replace(&self.key, "[key]") },
+        )
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
@@ -131,7 +133,7 @@ fn parse_base(text: &str) -> Result<Url> {
 /// Endpoints with equal routes share their connections.
 fn pooled_client(route: Route) -> Result<Client> {
     static POOL: Mutex<Vec<(Route, Client)>> = Mutex::new(Vec::new());
-    let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut pool = POOL.lock();
     if let Some((_, client)) = pool.iter().find(|(known, _)| *known == route) {
         return Ok(client.clone());
     }

@@ -7,8 +7,6 @@ use jiff::Timestamp;
 use px_proto::{Error, ErrorKind};
 use serde_json::Value;
 
-use super::Endpoint;
-
 use crate::base::http::root_cause;
 
 const MAX_DETAIL_BYTES: usize = 600;
@@ -156,9 +154,9 @@ impl Failure {
     }
 
     /// Fit to leave this module. The key goes before the detail is cut, so that no half of it stays.
-    pub(super) fn redacted(mut self, endpoint: &Endpoint) -> Self {
+    pub(super) fn redacted(mut self, mask: impl Fn(&str) -> String) -> Self {
         if let Some(detail) = &mut self.error.detail {
-            *detail = endpoint.redact(detail).split_whitespace().collect::<Vec<_>>().join(" ");
+            *detail = mask(detail).split_whitespace().collect::<Vec<_>>().join(" ");
             if detail.len() > MAX_DETAIL_BYTES {
                 detail.replace_range(detail.floor_char_boundary(MAX_DETAIL_BYTES).., "…");
             }

@@ -4,13 +4,30 @@ use super::calls::Calls;
 use super::reply::{LONG_LOOP, ends_in_loop};
 use super::sse::Decoder;
 use super::wire::{Chunk, Message};
-use super::{Attempt, Delta, Failure, Reply, Usage};
+use super::{Failure, Reply, Usage};
 
 /// Several times what the largest `max_tokens` can produce.
 const MAX_REPLY_BYTES: usize = 8 << 20;
 const MAX_CALLS: usize = 1024;
 const MAX_NAME_BYTES: usize = 200;
 const LOOP_CHECK_BYTES: usize = 2048;
+
+/// A piece of the reply, as it arrives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Delta<'a> {
+    Text(&'a str),
+    Thought(&'a str),
+}
+
+/// What came of one request. One that failed may still have been counted.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Attempt {
+    pub usage: Option<Usage>,
+    /// The model that the server says it used.
+    pub model: Option<String>,
+    pub fingerprint: Option<String>,
+    pub reply: Result<Reply, Failure>,
+}
 
 type OnDelta<'a> = &'a mut (dyn FnMut(Delta<'_>) + Send);
 

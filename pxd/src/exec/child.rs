@@ -6,16 +6,17 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, setsid};
+use parking_lot::{Mutex, RwLock};
 use tokio::signal::unix::SignalKind;
 
-use super::family::Mark;
+use super::mark::Mark;
 use super::os;
 use crate::base::env::Env;
 
@@ -48,8 +49,8 @@ pub(super) fn reap_orphans() {
         return;
     }
     let zombies = os::processes().into_iter().filter(|process| process.zombie && process.parent == Pid::this());
-    let _no_starts = STARTING.write().unwrap_or_else(PoisonError::into_inner);
-    let claimed = lock(&CLAIMED);
+    let _no_starts = STARTING.write();
+    let claimed = CLAIMED.lock();
     for zombie in zombies.filter(|zombie| !claimed.contains(&zombie.pid)) {
         let _ = waitpid(zombie.pid, Some(WaitPidFlag::WNOHANG));
     }
@@ -61,26 +62,26 @@ pub(super) struct Claim(pub Pid);
 impl Claim {
     fn new(id: u32) -> Self {
         let pid = Pid::from_raw(id.cast_signed());
-        lock(&CLAIMED).insert(pid);
+        CLAIMED.lock().insert(pid);
         Self(pid)
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        lock(&CLAIMED).remove(&self.0);
+        CLAIMED.lock().remove(&self.0);
     }
 }
 
 pub(super) fn spawn(mut command: Command) -> io::Result<(process::Child, Claim)> {
-    let _starting = STARTING.read().unwrap_or_else(PoisonError::into_inner);
+    let _starting = STARTING.read();
     let child = command.spawn()?;
     let claim = Claim::new(child.id());
     Ok((child, claim))
 }
 
 pub(super) fn spawn_async(command: Command) -> io::Result<(tokio::process::Child, Claim)> {
-    let _starting = STARTING.read().unwrap_or_else(PoisonError::into_inner);
+    let _starting = STARTING.read();
     let child = tokio::process::Command::from(command).spawn()?;
     let claim = Claim::new(child.id().ok_or_else(|| io::Error::other("the process has no id"))?);
     Ok((child, claim))
@@ -117,15 +118,10 @@ pub(super) fn new_session(command: &mut Command, mark: Option<Mark>) {
             unsafe { signal(inherited, SigHandler::SigDfl) }?;
         }
         if let Some(mark) = mark {
-            os::wear(mark);
+            os::set_mark(mark);
         }
         Ok(())
     };
     // SAFETY: `enter` only makes system calls. It neither allocates nor locks.
     unsafe { command.pre_exec(enter) };
-}
-
-/// Everything that this module locks stays valid if a holder panics.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -94,7 +94,7 @@ impl Command {
 /// bash where there is one, and otherwise sh.
 pub(super) fn shell(env: &Env) -> PathBuf {
     let system = || Some(PathBuf::from("/bin/bash")).filter(|bash| bash.exists());
-    child::which("bash", env).or_else(system).unwrap_or_else(|| "/bin/sh".into())
+    env.which("bash").or_else(system).unwrap_or_else(|| "/bin/sh".into())
 }
 
 impl Exit {

@@ -1,7 +1,7 @@
 //! Recognises the sandbox's doing in a command's output, where it shows only as an errno's text.
 
 use super::Sandbox;
-use super::grants::resolve;
+use super::paths::resolve;
 
 const SIGNS: [&str; 3] = ["permission denied", "eacces", "operation not permitted"];
 const GIT_FILES: [&str; 5] = [".git/", "index.lock", "HEAD.lock", "cannot lock ref", "repository database"];

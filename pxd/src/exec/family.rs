@@ -1,7 +1,4 @@
 //! Finds and ends everything that a command started, however far it has wandered.
-//!
-//! Process groups, sessions, parents and the environment are all shed by an ordinary daemonising
-//! program. So each command wears a [`Mark`] that the kernel hands down through fork and exec.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -9,6 +6,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
+use super::mark::{Family, Mark, Process};
 use super::{child, os};
 
 /// How long a process gets between SIGTERM and SIGKILL.
@@ -16,52 +14,10 @@ pub(super) const GRACE: Duration = Duration::from_secs(2);
 /// A process in uninterruptible sleep outlasts even SIGKILL, and must not hold the session.
 const KILL_PATIENCE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(10);
-const COMMAND_BITS: u32 = 16;
 
-/// All the processes of one shell or server. It is random, so a reused pid or a reboot cannot match it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Family(pub u64);
-
-/// One command's processes: the family, the command's number, and whether it is confined.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Mark(pub u64);
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Process {
-    pub pid: Pid,
-    pub parent: Pid,
-    /// With the pid, this names a process for good.
-    pub started: u64,
-    pub zombie: bool,
-    pub mark: Option<Mark>,
-}
-
-impl Family {
-    const IDS: std::ops::Range<u64> = 1 << 44..1 << 45;
-
-    pub fn random() -> Self {
-        Self(fastrand::u64(Self::IDS))
-    }
-
-    pub fn mark(self, command: u32, confined: bool) -> Mark {
-        let command = u64::from(command) % (1 << COMMAND_BITS);
-        Mark((self.0 << COMMAND_BITS | command) << 1 | u64::from(confined))
-    }
-
-    /// Blocks until they are gone.
-    pub fn end(self, grace: Duration) {
-        end(|mark| mark.family() == self, None, grace);
-    }
-}
-
-impl Mark {
-    pub fn family(self) -> Family {
-        Family(self.0 >> (COMMAND_BITS + 1))
-    }
-
-    fn is_confined(self) -> bool {
-        Family::IDS.contains(&self.family().0) && self.0 & 1 == 1
-    }
+/// Ends the processes of a whole family, and blocks until they are gone.
+pub(super) fn end_all(family: Family, grace: Duration) {
+    end(|mark| mark.family() == family, None, grace);
 }
 
 /// Ends the processes with a `wanted` mark, their descendants and `group`, and blocks until they are gone.

@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use crate::base::fs::remove_all;
+
 const TMPDIR_PREFIX: &str = "px-tmp-";
 const MAX_LOG_BYTES: u64 = 128 << 20;
 const MAX_LOGS: usize = 1000;
@@ -51,20 +53,8 @@ impl Drop for Tmpdir {
 
 pub(super) fn remove_tmpdir(path: &Path) {
     let ours = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TMPDIR_PREFIX));
-    if ours && fs::remove_dir_all(path).is_err() {
-        unlock(path);
-        let _ = fs::remove_dir_all(path);
-    }
-}
-
-/// Go's module cache, and tests of permissions, leave folders that cannot be emptied as they are.
-fn unlock(folder: &Path) {
-    let mut pending = vec![folder.to_owned()];
-    while let Some(folder) = pending.pop() {
-        if folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-            pending.extend(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()));
-        }
+    if ours {
+        let _ = remove_all(path);
     }
 }
 

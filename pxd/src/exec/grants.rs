@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::paths::expand;
+pub(super) use super::paths::resolve;
 use super::{Access, Sandbox, caches};
 use crate::base::env::Env;
 
@@ -99,20 +101,4 @@ fn hidden(sandbox: &Sandbox) -> Vec<PathBuf> {
         })
     };
     sandbox.hidden.iter().map(|path| resolve(path)).flat_map(with_companions).collect()
-}
-
-fn expand(paths: &[PathBuf], env: &Env) -> Vec<PathBuf> {
-    let expand = |path: &PathBuf| match path.strip_prefix("~") {
-        Ok(rest) => Some(env.home()?.join(rest)),
-        Err(_) => Some(path.clone()),
-    };
-    paths.iter().filter_map(expand).collect()
-}
-
-/// The path without symlinks, as far as it exists.
-pub(super) fn resolve(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => resolve(parent).join(name),
-        _ => path.to_owned(),
-    })
 }

@@ -8,7 +8,7 @@ use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
 use super::capture::Tail;
-use super::job::Job;
+use super::running::Running;
 use super::{child, command};
 use crate::base::env::Env;
 
@@ -16,9 +16,9 @@ const MAX_OUTPUT: usize = 2000;
 
 /// Runs one of the user's own scripts in their home folder, outside the sandbox. It fails unless the script exits 0.
 pub async fn hook(script: &str, stdin: Vec<u8>, env: &Env, timeout: Duration) -> Result<()> {
-    let job = start(script, stdin, env).context(ErrorKind::Config, "the hook could not be started")?;
+    let running = start(script, stdin, env).context(ErrorKind::Config, "the hook could not be started")?;
     let mut output = Tail::new(MAX_OUTPUT);
-    let exit = job.finish(timeout, &CancellationToken::new(), |bytes| output.push(bytes)).await;
+    let exit = running.finish(timeout, &CancellationToken::new(), |bytes| output.push(bytes)).await;
     if exit.success() {
         return Ok(());
     }
@@ -26,7 +26,7 @@ pub async fn hook(script: &str, stdin: Vec<u8>, env: &Env, timeout: Duration) ->
     Err(error.detail(output.take_text(false).trim_end()).hint("check its command in config.toml"))
 }
 
-fn start(script: &str, stdin: Vec<u8>, env: &Env) -> io::Result<Job> {
+fn start(script: &str, stdin: Vec<u8>, env: &Env) -> io::Result<Running> {
     let home = env.home().filter(|home| home.is_dir());
     let mut process = child::command(command::shell(env), home.as_deref().unwrap_or(Path::new("/")), env);
     let (reader, writer) = io::pipe()?;
@@ -37,5 +37,5 @@ fn start(script: &str, stdin: Vec<u8>, env: &Env) -> io::Result<Job> {
         // A hook is free not to read its input.
         tokio::spawn(async move { pipe.write_all(&stdin).await });
     }
-    Job::new(started, None, reader)
+    Running::new(started, None, reader)
 }

@@ -4,8 +4,8 @@ use std::io;
 
 use nix::unistd::Pid;
 
-use super::family::{Mark, Process};
 use super::grants::Grants;
+use super::mark::{Mark, Process};
 
 pub const FOLLOWS_MARKS: bool = false;
 
@@ -42,7 +42,7 @@ pub fn has_zombie() -> bool {
     false
 }
 
-pub fn wear(_: Mark) {}
+pub fn set_mark(_: Mark) {}
 
 pub fn processes() -> Vec<Process> {
     Vec::new()

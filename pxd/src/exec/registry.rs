@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use super::family::{self, Family};
+use super::family;
 use super::folders;
+use super::mark::Family;
 
 /// Start-up waits for this, and nobody wants these processes' results any more.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(300);
@@ -50,7 +51,7 @@ impl Registered {
 
 impl Drop for Registered {
     fn drop(&mut self) {
-        self.family.end(Duration::ZERO);
+        family::end_all(self.family, Duration::ZERO);
         let _ = fs::remove_file(&self.file);
     }
 }

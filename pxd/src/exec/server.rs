@@ -2,21 +2,22 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use nix::sys::signal::{Signal, killpg};
+use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use super::capture::Tail;
-use super::child::{self, Claim, lock};
+use super::child::{self, Claim};
 use super::registry::Registered;
 use crate::base::env::Env;
 
 const MAX_STDERR: usize = 4096;
 
 /// A program that px talks to over its standard streams.
-pub struct Server {
+pub struct StdioServer {
     pub stdin: ChildStdin,
     pub stdout: ChildStdout,
     pub process: ServerProcess,
@@ -31,7 +32,13 @@ pub struct ServerProcess {
 }
 
 /// Starts a program that the user chose, outside the sandbox. Call it inside the runtime.
-pub fn server(program: &str, args: &[impl AsRef<OsStr>], cwd: &Path, env: &Env, registry: &Path) -> io::Result<Server> {
+pub fn server(
+    program: &str,
+    args: &[impl AsRef<OsStr>],
+    cwd: &Path,
+    env: &Env,
+    registry: &Path,
+) -> io::Result<StdioServer> {
     let registered = Registered::new(registry, None)?;
     let mut command = child::command(program, cwd, env);
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -43,20 +50,20 @@ pub fn server(program: &str, args: &[impl AsRef<OsStr>], cwd: &Path, env: &Env, 
     };
     let stderr = Arc::new(Mutex::new(Tail::new(MAX_STDERR)));
     tokio::spawn(collect(errors, stderr.clone()));
-    Ok(Server { stdin, stdout, process: ServerProcess { stderr, claim, _child: child, _registered: registered } })
+    Ok(StdioServer { stdin, stdout, process: ServerProcess { stderr, claim, _child: child, _registered: registered } })
 }
 
 async fn collect(mut errors: ChildStderr, tail: Arc<Mutex<Tail>>) {
     let mut chunk = vec![0; MAX_STDERR];
     while let Ok(length @ 1..) = errors.read(&mut chunk).await {
-        lock(&tail).push(&chunk[..length]);
+        tail.lock().push(&chunk[..length]);
     }
 }
 
 impl ServerProcess {
     /// The end of what it wrote to stderr since the last call, to explain a failure.
     pub fn stderr(&self) -> String {
-        lock(&self.stderr).take_text(false)
+        self.stderr.lock().take_text(false)
     }
 }
 

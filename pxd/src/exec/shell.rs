@@ -1,21 +1,22 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
+use parking_lot::Mutex;
 use px_proto::{Context, Error, ErrorKind, Result};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::capture::{Capture, Tail};
-use super::child::{self, lock};
-use super::family::GRACE;
+use super::child;
+use super::family::{self, GRACE};
 use super::folders::{self, Tmpdir};
 use super::grants::Grants;
-use super::job::Job;
 use super::registry::Registered;
+use super::running::Running;
 use super::{Access, Command, Exit, Finished, Sandbox, denial, os};
 
 const MAX_RUNNING: usize = 16;
@@ -93,7 +94,7 @@ impl Shell {
             let (_, _, log) = self.next_log()?;
             return Ok(Finished { exit: Exit::Cancelled, output: String::new(), log });
         }
-        let stop = lock(&self.stop).child_token();
+        let stop = self.stop.lock().child_token();
         let _stop_on_drop = stop.drop_guard_ref();
         let mut task = self.launch(command, stop.clone(), |_| {}).await?;
         let finished = match cancel.run_until_cancelled(&mut task).await {
@@ -108,27 +109,27 @@ impl Shell {
 
     /// Starts a command in the background, and returns its number.
     pub async fn start(&self, command: Command) -> Result<u32> {
-        if lock(&self.background).values().filter(|job| job.exit().is_none()).count() >= MAX_RUNNING {
+        if self.background.lock().values().filter(|job| job.exit().is_none()).count() >= MAX_RUNNING {
             let message = format!("{MAX_RUNNING} background commands are running already");
             return Err(Error::new(ErrorKind::Busy, message).hint("stop one of them first"));
         }
         let job = Background {
             script: command.script.clone(),
             progress: Arc::new(Mutex::new(Progress { unread: Tail::new(MAX_UNREAD), exit: None })),
-            stop: lock(&self.stop).child_token(),
+            stop: self.stop.lock().child_token(),
             ended: CancellationToken::new(),
             reported: false,
         };
         let progress = job.progress.clone();
-        let task = self.launch(command, job.stop.clone(), move |bytes| lock(&progress).unread.push(bytes)).await?;
+        let task = self.launch(command, job.stop.clone(), move |bytes| progress.lock().unread.push(bytes)).await?;
         let (progress, ended) = (job.progress.clone(), job.ended.clone());
         tokio::spawn(async move {
             let exit = task.await.map_or(Exit::Cancelled, |finished| finished.exit);
-            lock(&progress).exit = Some(exit);
+            progress.lock().exit = Some(exit);
             ended.cancel();
         });
 
-        let mut jobs = lock(&self.background);
+        let mut jobs = self.background.lock();
         let number = jobs.last_key_value().map_or(1, |(last, _)| last + 1);
         if jobs.len() >= MAX_REMEMBERED {
             jobs.extract_if(.., |_, job| job.exit().is_some()).next();
@@ -140,7 +141,7 @@ impl Shell {
     /// A background command's output since the last read, and its exit once it has one.
     pub fn read(&self, number: u32) -> Result<(String, Option<Exit>)> {
         self.with_background(number, |job| {
-            let mut progress = lock(&job.progress);
+            let mut progress = job.progress.lock();
             let exit = progress.exit;
             (progress.unread.take_text(exit.is_none()), exit)
         })
@@ -161,18 +162,18 @@ impl Shell {
             job.reported = true;
             Some((*number, job.script.clone(), exit))
         };
-        lock(&self.background).iter_mut().filter_map(report).collect()
+        self.background.lock().iter_mut().filter_map(report).collect()
     }
 
     /// Ends every process that this shell's commands started. The shell can be used again.
     pub async fn kill_all(&self) {
-        std::mem::take(&mut *lock(&self.stop)).cancel();
-        let ending: Vec<_> = lock(&self.background).values().map(|job| job.ended.clone()).collect();
+        std::mem::take(&mut *self.stop.lock()).cancel();
+        let ending: Vec<_> = self.background.lock().values().map(|job| job.ended.clone()).collect();
         for ended in ending {
             ended.cancelled().await;
         }
         let family = self.registered.family;
-        let _ = tokio::task::spawn_blocking(move || family.end(GRACE)).await;
+        let _ = tokio::task::spawn_blocking(move || family::end_all(family, GRACE)).await;
     }
 
     /// If a failed command's output looks like the sandbox's doing, what to do about it.
@@ -183,7 +184,7 @@ impl Shell {
 
     fn with_background<T>(&self, number: u32, act: impl FnOnce(&Background) -> T) -> Result<T> {
         let unknown = || Error::new(ErrorKind::NotFound, format!("there is no background command {number}"));
-        lock(&self.background).get(&number).map(act).ok_or_else(unknown)
+        self.background.lock().get(&number).map(act).ok_or_else(unknown)
     }
 
     fn next_log(&self) -> Result<(u32, fs::File, PathBuf)> {
@@ -210,19 +211,19 @@ impl Shell {
             let (reader, writer) = io::pipe()?;
             process.stdout(writer.try_clone()?).stderr(writer);
             child::new_session(&mut process, Some(mark));
-            let spawn = move || Job::new(child::spawn_async(process)?, Some(mark), reader);
-            let job = if sandboxed && os::can_confine() { self.confine(&command, spawn).await } else { spawn() };
-            job.map(|job| (job, script_file))
+            let spawn = move || Running::new(child::spawn_async(process)?, Some(mark), reader);
+            let running = if sandboxed && os::can_confine() { self.confine(&command, spawn).await } else { spawn() };
+            running.map(|running| (running, script_file))
         };
         let failure = format!("cannot start a command in {}", command.cwd.display());
-        let (job, script_file) = start.await.context(ErrorKind::Other, failure)?;
+        let (running, script_file) = start.await.context(ErrorKind::Other, failure)?;
         Ok(tokio::spawn(async move {
             let mut capture = Capture::new(file);
             let sink = |bytes: &[u8]| {
                 capture.push(bytes);
                 watch(bytes);
             };
-            let exit = job.finish(command.timeout, &stop, sink).await;
+            let exit = running.finish(command.timeout, &stop, sink).await;
             drop(script_file);
             Finished { exit, output: capture.finish(), log }
         }))
@@ -231,8 +232,8 @@ impl Shell {
     async fn confine(
         &self,
         command: &Command,
-        spawn: impl FnOnce() -> io::Result<Job> + Send + 'static,
-    ) -> io::Result<Job> {
+        spawn: impl FnOnce() -> io::Result<Running> + Send + 'static,
+    ) -> io::Result<Running> {
         let (sandbox, access, env) = (self.sandbox.clone(), command.access.clone(), command.env.clone());
         let own = [self.tmp.clone(), self.tmpdir().to_owned()];
         let runtime = Handle::current();
@@ -246,12 +247,12 @@ impl Shell {
 
 impl Drop for Shell {
     fn drop(&mut self) {
-        lock(&self.stop).cancel();
+        self.stop.lock().cancel();
     }
 }
 
 impl Background {
     fn exit(&self) -> Option<Exit> {
-        lock(&self.progress).exit
+        self.progress.lock().exit
     }
 }

@@ -30,13 +30,13 @@ pub fn project_servers(root: &Path) -> Result<Option<(String, BTreeMap<String, M
 #[derive(Deserialize)]
 struct File {
     #[serde(default, rename = "mcpServers")]
-    servers: BTreeMap<String, Entry>,
+    servers: BTreeMap<String, ServerEntry>,
 }
 
 /// Other programs share the file, so unlike [`McpServer`] this lets unknown keys pass.
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Entry {
+struct ServerEntry {
     command: Option<String>,
     args: Vec<String>,
     env: BTreeMap<String, String>,
@@ -45,8 +45,8 @@ struct Entry {
     disabled: bool,
 }
 
-impl From<Entry> for McpServer {
-    fn from(Entry { command, args, env, url, headers, disabled: _ }: Entry) -> Self {
+impl From<ServerEntry> for McpServer {
+    fn from(ServerEntry { command, args, env, url, headers, disabled: _ }: ServerEntry) -> Self {
         Self { command, args, env, url, headers }
     }
 }

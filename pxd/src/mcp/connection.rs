@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use px_proto::McpServer;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation,
@@ -86,7 +87,7 @@ impl Connection {
     }
 
     pub fn tools(&self) -> Arc<Tools> {
-        self.tools.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.tools.lock().clone()
     }
 
     /// Asks the server which tools it has now.
@@ -100,7 +101,7 @@ impl Connection {
             Err(_) => return Err(self.give_up(Failure::TimedOut(LIST_DEADLINE))),
         };
         let tools = listed.items.into_iter().map(|tool| (tool.name.to_string(), tool)).collect();
-        *self.tools.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(tools);
+        *self.tools.lock() = Arc::new(tools);
         Ok(())
     }
 

@@ -1,10 +1,11 @@
 //! One configured server, which is started again when it is needed and has died.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
 use rmcp::model::{JsonObject, Tool};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -15,12 +16,12 @@ use super::render;
 
 type Started = Result<Arc<Connection>, String>;
 /// Any number of callers can wait for it, and dropping the last copy ends the server.
-type Attempt = Shared<BoxFuture<'static, Started>>;
+type Starting = Shared<BoxFuture<'static, Started>>;
 
 pub struct Server {
     name: String,
     launch: Launch,
-    attempt: Mutex<Attempt>,
+    attempt: Mutex<Starting>,
     failure_reported: AtomicBool,
 }
 
@@ -30,8 +31,8 @@ impl Server {
     }
 
     /// How the latest start turns out.
-    pub fn started(&self) -> Attempt {
-        self.attempt.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    pub fn started(&self) -> Starting {
+        self.attempt.lock().clone()
     }
 
     /// The first line alone: the rest is the server's stderr, which can hold secrets.
@@ -72,8 +73,8 @@ impl Server {
         self.tool(&connection, tool).map(|tool| (connection, tool))
     }
 
-    fn connection(&self) -> Attempt {
-        let mut current = self.attempt.lock().unwrap_or_else(PoisonError::into_inner);
+    fn connection(&self) -> Starting {
+        let mut current = self.attempt.lock();
         if current.clone().now_or_never().is_some_and(|started| !started.is_ok_and(|connection| connection.is_alive()))
         {
             *current = attempt(&self.name, &self.launch);
@@ -98,7 +99,7 @@ impl Server {
     }
 }
 
-fn attempt(name: &str, launch: &Launch) -> Attempt {
+fn attempt(name: &str, launch: &Launch) -> Starting {
     let (name, launch) = (name.to_owned(), launch.clone());
     let task = AbortOnDropHandle::new(tokio::spawn(async move {
         Connection::open(&launch).await.map(Arc::new).map_err(|why| {

@@ -5,6 +5,7 @@ mod tls;
 
 use serde_json::{Value, json};
 
+use super::stream::Stream;
 use super::*;
 use crate::prompt::ToolCall;
 

@@ -4,4 +4,4 @@ mod jail;
 mod procfs;
 
 pub use jail::{Jail, can_confine, not_enforced, vanished_peer_is_suspect};
-pub(super) use procfs::{FOLLOWS_MARKS, become_subreaper, has_zombie, no_new_privs, process, processes, wear};
+pub(super) use procfs::{FOLLOWS_MARKS, become_subreaper, has_zombie, no_new_privs, process, processes, set_mark};

@@ -11,7 +11,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 
-use crate::exec::family::{Mark, Process};
+use crate::exec::mark::{Mark, Process};
 
 pub const FOLLOWS_MARKS: bool = true;
 
@@ -26,7 +26,7 @@ pub fn has_zombie() -> bool {
 }
 
 /// Marks the calling process. It is safe between fork and exec.
-pub fn wear(mark: Mark) {
+pub fn set_mark(mark: Mark) {
     if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_LOCKS) {
         let _ = setrlimit(Resource::RLIMIT_LOCKS, mark.0 as libc::rlim_t, hard);
     }

@@ -15,22 +15,21 @@ const STEP: u64 = 128;
 /// The cache takes seconds to build.
 const SETTLING: Duration = Duration::from_secs(2);
 
-struct Trial<'a> {
+struct LiveChecks<'a> {
     services: &'a Services,
     settings: &'a Settings,
     endpoint: &'a Endpoint,
     checks: Vec<Check>,
 }
 
-pub async fn assumptions(services: &Services, settings: &Settings, endpoint: &Endpoint) -> Vec<Check> {
-    let mut trial = Trial { services, settings, endpoint, checks: Vec::new() };
-    if let Err(error) = trial.run().await {
-        trial.checks.push(super::of("live", Err(error)));
-    }
-    trial.checks
+/// The checks that could be made, and the error that kept the rest from being made.
+pub async fn assumptions(services: &Services, settings: &Settings, endpoint: &Endpoint) -> (Vec<Check>, Result<()>) {
+    let mut live = LiveChecks { services, settings, endpoint, checks: Vec::new() };
+    let ran = live.run().await;
+    (live.checks, ran)
 }
 
-impl Trial<'_> {
+impl LiveChecks<'_> {
     async fn run(&mut self) -> Result<()> {
         let fast = self.settings.prefix(Lane::Fast);
         // Text that the cache has never seen, long enough to span a few of its steps.

@@ -36,7 +36,9 @@ pub async fn checkup(hub: &Hub, client: &Client, live: bool) -> Vec<Check> {
     checks.push(git(blocking(move || workspace::git_version(&env)).await));
     checks.extend([sandbox(&settings), disk(hub)]);
     if live && let Ok(endpoint) = &endpoint {
-        checks.extend(live::assumptions(&hub.services, &settings, endpoint).await);
+        let (made, ran) = live::assumptions(&hub.services, &settings, endpoint).await;
+        checks.extend(made);
+        checks.extend(ran.err().map(|error| of("live", Err(error))));
     }
     checks
 }

@@ -11,7 +11,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::child::Claim;
-use super::family::{self, GRACE, Mark};
+use super::family::{self, GRACE};
+use super::mark::Mark;
 use super::{Exit, os};
 
 const CHUNK: usize = 64 << 10;
@@ -20,7 +21,7 @@ const LINGER: Duration = Duration::from_millis(50);
 /// The most that an unprivileged process can make a pipe hold.
 const MAX_PIPE: usize = 1 << 20;
 
-pub(super) struct Job {
+pub(super) struct Running {
     process: Leader,
     output: Receiver,
 }
@@ -32,7 +33,7 @@ struct Leader {
     mark: Option<Mark>,
 }
 
-impl Job {
+impl Running {
     pub fn new((child, claim): (Child, Claim), mark: Option<Mark>, output: PipeReader) -> io::Result<Self> {
         Ok(Self { process: Leader { child, claim, mark }, output: Receiver::from_owned_fd(output.into())? })
     }
@@ -89,7 +90,7 @@ impl Leader {
             () = sleep(limit) => Exit::TimedOut,
         };
         let (mark, group) = (self.mark, self.claim.0);
-        let _ = tokio::task::spawn_blocking(move || family::end(|worn| Some(worn) == mark, Some(group), GRACE)).await;
+        let _ = tokio::task::spawn_blocking(move || family::end(|found| Some(found) == mark, Some(group), GRACE)).await;
         let _ = timeout(GRACE, self.child.wait()).await;
         self.kill_group();
         exit
