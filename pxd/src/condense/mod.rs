@@ -3,28 +3,23 @@
 //! Each [`Format`] finds the stretch of lines that its tool wrote, and shortens only that. Within it, a line that the
 //! format does not know is kept, since it is probably the program's own.
 
-mod build;
 mod digest;
-mod go;
-mod javascript;
-mod node;
-mod pytest;
-mod python;
-mod rust;
 mod text;
 
 use std::path::Path;
 use std::sync::LazyLock;
 
-use digest::Digest;
+pub use digest::{Digest, Omission};
 use regex::Regex;
 pub(crate) use text::Root;
 pub use text::{cap, clean};
 
+pub use crate::ecosystems::condense;
+
 /// Declares a regular expression that is compiled at its first use.
 macro_rules! pattern {
-    ($name:ident = $($source:literal)+) => {
-        static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+    ($visibility:vis $name:ident = $($source:literal)+) => {
+        $visibility static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
             regex::Regex::new(concat!($($source),+)).expect("a pattern in the source is valid")
         });
     };
@@ -32,43 +27,27 @@ macro_rules! pattern {
 pub(crate) use pattern;
 
 /// What the model is shown of `output`, whose whole text is in `log`.
-pub fn condense(output: &str, root: &Path, log: &Path, max_bytes: usize) -> String {
+pub fn by_formats(formats: Vec<&'static Format>, output: &str, root: &Path, log: &Path, max_bytes: usize) -> String {
     let output = clean(output);
-    let Some(digest) = digest(&output, root) else {
+    let Some(digest) = digest(formats, &output, root) else {
         return text::cap_noting(&output, max_bytes, &format!("; full log: {}", log.display())).into_owned();
     };
     digest.render(log, max_bytes)
 }
 
 /// The output of one tool.
-struct Format {
+pub struct Format {
     /// A line that only this tool writes, and that can come first, even after `| tail`.
-    opens: &'static LazyLock<Regex>,
+    pub opens: &'static LazyLock<Regex>,
     /// How many of the lines from there on are the tool's: 0 after a false alarm, `None` if its end never comes.
-    extent: fn(&[&str]) -> Option<usize>,
-    shorten: fn(&[&str], &mut Digest),
+    pub extent: fn(&[&str]) -> Option<usize>,
+    pub shorten: fn(&[&str], &mut Digest),
 }
 
-static FORMATS: [&Format; 12] = [
-    &pytest::FORMAT,
-    &python::UNITTEST,
-    &rust::LIBTEST,
-    &rust::NEXTEST,
-    &go::FORMAT,
-    &javascript::JEST,
-    &javascript::VITEST,
-    &node::TAP,
-    &node::SPEC,
-    &build::RUSTC,
-    &build::TSC,
-    &build::CHATTER,
-];
-
 /// `None` if no line was recognised.
-fn digest(output: &str, root: &Path) -> Option<Digest> {
+fn digest(mut formats: Vec<&'static Format>, output: &str, root: &Path) -> Option<Digest> {
     let lines: Vec<&str> = output.lines().collect();
     let root = LazyLock::new(|| Root::new(root));
-    let mut formats = FORMATS.to_vec();
     let mut digest = Digest::default();
     let mut recognised = false;
     let mut rest = lines.as_slice();
@@ -104,12 +83,12 @@ fn recognise(lines: &[&str], formats: &mut Vec<&'static Format>) -> Option<(&'st
 }
 
 /// The number of lines up to and including the first that matches.
-fn through(lines: &[&str], last: &Regex) -> Option<usize> {
+pub fn through(lines: &[&str], last: &Regex) -> Option<usize> {
     lines.iter().position(|line| last.is_match(line)).map(|at| at + 1)
 }
 
 /// Like [`through`], but goes on while another run follows at once.
-fn through_all(lines: &[&str], opens: &Regex, last: &Regex) -> Option<usize> {
+pub fn through_all(lines: &[&str], opens: &Regex, last: &Regex) -> Option<usize> {
     let mut end = through(lines, last)?;
     loop {
         let next = end + count_while(&lines[end..], str::is_empty);
@@ -121,20 +100,10 @@ fn through_all(lines: &[&str], opens: &Regex, last: &Regex) -> Option<usize> {
     }
 }
 
-fn count_while(lines: &[&str], test: impl Fn(&str) -> bool) -> usize {
+pub fn count_while(lines: &[&str], test: impl Fn(&str) -> bool) -> usize {
     lines.iter().take_while(|line| test(line)).count()
 }
 
-fn indent(line: &str) -> usize {
+pub fn indent(line: &str) -> usize {
     line.len() - line.trim_start_matches(' ').len()
 }
-
-/// Whether a stack frame lies in a dependency or in the language's own library.
-fn is_library(frame: &str) -> bool {
-    pattern!(LIBRARY = r"(site|dist)-packages/|/lib(64)?/python[0-9]|<frozen |node_modules/|(^|[ (])node:[a-z]"
-        r"|\((<anonymous>|index [0-9]+)\)|/rustc/|/rustlib/|\.cargo/(registry|git)/|/pkg/mod/");
-    LIBRARY.is_match(frame)
-}
-
-#[cfg(test)]
-mod tests;

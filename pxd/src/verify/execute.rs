@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Recipe, cancelled, disk, environment, guard};
 use crate::base::env::Env;
-use crate::condense;
 use crate::ecosystems::{self, Probe, Report};
 use crate::exec::{Access, Command, Exit, Finished};
 use crate::verdict::{CommandEnd, CommandRun, Run};
@@ -86,7 +85,7 @@ impl Execution {
         let steps = self.run.steps.iter().zip(&self.outputs);
         let red: Vec<_> = steps.filter(|(step, _)| step.ending != CommandEnd::Green).collect();
         let shown = red.iter().map(|(step, output)| {
-            let text = condense::condense(&output.text, workdir.root(), &output.log, FEEDBACK_BYTES / red.len());
+            let text = ecosystems::condense(&output.text, workdir.root(), &output.log, FEEDBACK_BYTES / red.len());
             let hint = workdir.shell.explain_denial(&output.text).map(|hint| format!("\n{hint}")).unwrap_or_default();
             format!("$ {} ({})\n{}{hint}", step.command, output.exit, text.trim_end())
         });

@@ -1,7 +1,19 @@
 //! Go.
 
+mod condense;
 pub(super) mod report;
 
-use super::Ecosystem;
+use super::{Cache, Ecosystem};
 
-pub static GO: Ecosystem = Ecosystem { shimmed: &["go"], hooks: &[], parsers: &[("go", report::parse)] };
+pub static GO: Ecosystem = Ecosystem {
+    shimmed: &["go"],
+    hooks: &[],
+    parsers: &[("go", report::parse)],
+    formats: &[&condense::FORMAT, &condense::CHATTER],
+    caches: &[
+        Cache::Home { program: "go", variable: "GOPATH", base: "go", parts: &["pkg"] },
+        Cache::Shared { program: "go", folder: "go-build" },
+        Cache::Named("GOCACHE"),
+        Cache::Named("GOMODCACHE"),
+    ],
+};

@@ -2,4 +2,4 @@
 
 use super::Ecosystem;
 
-pub static MAKE: Ecosystem = Ecosystem { shimmed: &[], hooks: &[], parsers: &[] };
+pub static MAKE: Ecosystem = Ecosystem { shimmed: &[], hooks: &[], parsers: &[], formats: &[], caches: &[] };

@@ -1,8 +1,10 @@
 //! Python: pytest and unittest.
 
+mod condense_pytest;
+mod condense_unittest;
 pub(super) mod report;
 
-use super::Ecosystem;
+use super::{Cache, Ecosystem};
 
 pub static PYTHON: Ecosystem = Ecosystem {
     shimmed: &["python", "python3", "pytest", "py.test"],
@@ -15,4 +17,10 @@ pub static PYTHON: Ecosystem = Ecosystem {
         ("python/px_probe-0.dist-info/entry_points.txt", "[pytest11]\npx_probe = px_probe_pytest\n"),
     ],
     parsers: &[("pytest", report::parse)],
+    formats: &[&condense_pytest::FORMAT, &condense_unittest::UNITTEST],
+    caches: &[
+        Cache::Shared { program: "uv", folder: "uv" },
+        Cache::Named("PIP_CACHE_DIR"),
+        Cache::Named("UV_CACHE_DIR"),
+    ],
 };

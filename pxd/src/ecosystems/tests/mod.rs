@@ -1,4 +1,5 @@
 mod captured;
+mod condensed;
 mod live;
 
 use super::{Report, TestStatus};

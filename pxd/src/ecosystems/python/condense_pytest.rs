@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::digest::{Digest, Omission};
-use super::{Format, count_while, indent, is_library, pattern, python, through};
+use super::condense_unittest::{self, LIBRARY};
+use crate::condense::{Digest, Format, Omission, count_while, indent, pattern, through};
 
 pub static FORMAT: Format = Format { opens: &OPENS, extent: |lines| through(lines, &TOTALS), shorten };
 
@@ -118,7 +118,10 @@ fn details(lines: &[&str], digest: &mut Digest) {
         // A doctest, which is quoted from its top with numbered lines; or --tb=native.
         let numbered = |line: &str| line.bytes().take(3).filter(u8::is_ascii_digit).count() == 3;
         let quoted = &trace[..count_while(trace, numbered)];
-        python::traceback(&trace[quoted.iter().rposition(|line| line.contains(">>> ")).unwrap_or(0)..], digest);
+        condense_unittest::traceback(
+            &trace[quoted.iter().rposition(|line| line.contains(">>> ")).unwrap_or(0)..],
+            digest,
+        );
     }
     for stream in captured.chunk_by(|_, next| !CAPTURED.is_match(next)) {
         let title = CAPTURED.replace(stream[0], "$1:");
@@ -140,7 +143,7 @@ fn traceback(lines: &[&str], digest: &mut Digest) {
             if found.get(3).is_some() {
                 statement = statement_at(&lines[at + 1..]);
             }
-            if is_library(&found[1]) {
+            if LIBRARY.is_match(&found[1]) {
                 digest.omit(Omission::LibraryFrames);
             } else {
                 digest.keep(format!("{}:{}: {statement}", &found[1], &found[2]));
@@ -198,7 +201,7 @@ fn write_message(message: &mut Vec<&str>, digest: &mut Digest) {
 }
 
 fn warnings(lines: &[&str], digest: &mut Digest) {
-    let own: Vec<_> = lines.iter().filter(|line| WARNING.is_match(line) && !is_library(line)).collect();
+    let own: Vec<_> = lines.iter().filter(|line| WARNING.is_match(line) && !LIBRARY.is_match(line)).collect();
     own.iter().take(MAX_WARNINGS).for_each(|line| digest.keep_once(line.trim().to_owned()));
     if lines.iter().filter(|line| WARNING.is_match(line)).count() > own.len().min(MAX_WARNINGS) || own.is_empty() {
         digest.omit(Omission::Warnings);

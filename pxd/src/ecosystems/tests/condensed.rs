@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{cap, clean, condense};
+use crate::condense::{Root, cap, clean};
+use crate::ecosystems::condense;
 
 fn condensed(output: &str) -> String {
     condense(output, Path::new("/project"), Path::new("/logs/1"), 20_000)
@@ -12,7 +13,7 @@ fn condensed(output: &str) -> String {
 
 /// Output captured from the real tools. Beside each `NAME.txt`, `NAME.short` is what the model gets.
 fn fixtures() -> Vec<(PathBuf, String)> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/condense/fixtures");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/ecosystems/fixtures/condensed");
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "txt"));
     paths.sort();
@@ -71,7 +72,7 @@ fn cleaning_leaves_what_a_terminal_would_show() {
 
 #[test]
 fn only_paths_under_the_root_become_relative() {
-    let root = super::Root::new(Path::new("/project"));
+    let root = Root::new(Path::new("/project"));
     assert_eq!(root.strip("/project/a (file:///project/b) /x/project/c /project2/d"), "a (b) /x/project/c /project2/d");
 }
 

@@ -2,12 +2,12 @@
 
 use regex::Regex;
 
-use super::digest::{Digest, Omission};
-use super::{Format, count_while, is_library, pattern, through};
+use crate::condense::{Digest, Format, Omission, count_while, indent, pattern, through};
 
 pub static JEST: Format = Format { opens: &JEST_OPENS, extent: jest_extent, shorten: jest };
 pub static VITEST: Format = Format { opens: &VITEST_OPENS, extent: vitest_extent, shorten: vitest };
 
+pattern!(pub LIBRARY = r"node_modules/|(^|[ (])node:[a-z]|\((<anonymous>|index [0-9]+)\)");
 pattern!(JEST_OPENS = r"^ ?(PASS|FAIL) +([^ ]+ )?[^ ]+\.[cm]?[jt]sx?( \(.*\))?$|^  ● |^Test Suites: .* total$");
 pattern!(JEST_TOTALS = r"^Tests: +.*[0-9]+ total$");
 pattern!(JEST_FOOTER = r"^(Snapshots: +0 total|Time: +[0-9]|Ran all test suites)");
@@ -56,7 +56,7 @@ fn jest(lines: &[&str], digest: &mut Digest) {
 
 /// The title of a `describe` in the verbose list of tests.
 fn is_group(line: &str, next: &str) -> bool {
-    line.starts_with("  ") && super::indent(next) > super::indent(line) && JEST_NOISE.is_match(next)
+    line.starts_with("  ") && indent(next) > indent(line) && JEST_NOISE.is_match(next)
 }
 
 fn vitest(lines: &[&str], digest: &mut Digest) {
@@ -82,11 +82,11 @@ fn failure_line(line: &str, next: &str, digest: &mut Digest) {
 }
 
 pub fn keep_unless_library_frame(line: &str, digest: &mut Digest) {
-    if FRAME.is_match(line) && is_library(line) {
+    if FRAME.is_match(line) && LIBRARY.is_match(line) {
         digest.omit(Omission::LibraryFrames);
         // Node opens an error's properties at the end of its last frame.
         if line.ends_with('{') {
-            digest.keep(format!("{}{{", &line[..super::indent(line).saturating_sub(4)]));
+            digest.keep(format!("{}{{", &line[..indent(line).saturating_sub(4)]));
         }
     } else {
         digest.keep(line);

@@ -1,8 +1,7 @@
 //! node:test, in its TAP and spec styles.
 
-use super::digest::{Digest, Omission};
-use super::javascript::keep_unless_library_frame;
-use super::{Format, count_while, indent, is_library, pattern, through};
+use super::condense_jest::{LIBRARY, keep_unless_library_frame};
+use crate::condense::{Digest, Format, Omission, count_while, indent, pattern, through};
 
 pub static TAP: Format = Format { opens: &TAP_OPENS, extent: |lines| through(lines, &TAP_END), shorten: tap };
 pub static SPEC: Format = Format { opens: &SPEC_OPENS, extent: spec_extent, shorten: spec };
@@ -55,7 +54,7 @@ fn tap_fields<'a>(fields: impl Iterator<Item = &'a str> + Clone, digest: &mut Di
     let mut in_stack = false;
     for field in fields.filter(|field| !matches!(*field, "---" | "...")) {
         in_stack = field == "stack: |-" || (in_stack && field.starts_with(' '));
-        if in_stack && is_library(field) {
+        if in_stack && LIBRARY.is_match(field) {
             digest.omit(Omission::LibraryFrames);
         } else if !TAP_FIELD_NOISE.is_match(field) {
             digest.keep(field.strip_suffix(" |-").unwrap_or(field));

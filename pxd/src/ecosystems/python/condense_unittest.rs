@@ -1,10 +1,10 @@
 //! unittest, and Python's own tracebacks.
 
-use super::digest::{Digest, Omission};
-use super::{Format, count_while, indent, is_library, pattern, through};
+use crate::condense::{Digest, Format, Omission, count_while, indent, pattern, through};
 
 pub static UNITTEST: Format = Format { opens: &OPENS, extent, shorten };
 
+pattern!(pub LIBRARY = r"(site|dist)-packages/|/lib(64)?/python[0-9]|<frozen ");
 pattern!(OPENS = r"^[^ ]+ \([^ ]+\) \.\.\. (ok|FAIL|ERROR|skipped .*)$|^[.FEsxu]+$|^={70}$|^-{70}$");
 pattern!(TOTALS = r"^Ran [0-9]+ tests? in [0-9.]+s$");
 pattern!(NOISE = r"^.* \.\.\. (ok|FAIL|ERROR)$|^[.FEsxu]+$|^={70}$|^-{70}$");
@@ -38,7 +38,7 @@ pub fn traceback(mut lines: &[&str], digest: &mut Digest) {
         };
         let (source, rest) = rest.split_at(count_while(rest, |line| indent(line) >= 4));
         lines = rest;
-        if is_library(&frame[1]) {
+        if LIBRARY.is_match(&frame[1]) {
             digest.omit(Omission::LibraryFrames);
         } else {
             let is_code = |line: &&str| !line.trim_matches(['^', '~']).is_empty();

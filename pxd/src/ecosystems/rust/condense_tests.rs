@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::digest::{Digest, Omission};
-use super::{Format, count_while, is_library, pattern, through, through_all};
+use crate::condense::{Digest, Format, Omission, count_while, pattern, through, through_all};
 
 pub static LIBTEST: Format =
     Format { opens: &OPENS, extent: |lines| through_all(lines, &OPENS, &CLOSES), shorten: libtest };
 pub static NEXTEST: Format = Format { opens: &NEXTEST_OPENS, extent: nextest_extent, shorten: nextest };
 
+pattern!(LIBRARY = r"/rustc/|/rustlib/|\.cargo/(registry|git)/");
 pattern!(OPENS = r"^running [0-9]+ tests?$|^     Running (unittests )?[^ ]+\.rs \(.+\)$|^   Doc-tests [^ ]+$"
     r"|^test [^ ]+ (- .*)?\.\.\. (ok|FAILED)$|^---- .+ stdout ----$|^error: (doc)?test failed, to rerun pass");
 pattern!(CLOSES = r"^test result: (ok|FAILED)\. |^error: (doc)?test failed, to rerun pass");
@@ -77,7 +77,9 @@ fn test_output(lines: &[&str], digest: &mut Digest) {
         } else if let Some(function) = FUNCTION.captures(line) {
             match lines.get(at + 1).and_then(|line| PLACE.captures(line)) {
                 Some(_) if function[1].ends_with("{{closure}}") && is_last_own(&lines[at + 2..]) => {}
-                Some(place) if !is_library(&place[1]) => digest.keep(format!("  in {} at {}", &function[1], &place[1])),
+                Some(place) if !LIBRARY.is_match(&place[1]) => {
+                    digest.keep(format!("  in {} at {}", &function[1], &place[1]))
+                }
                 _ => digest.omit(Omission::LibraryFrames),
             }
         }

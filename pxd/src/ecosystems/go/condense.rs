@@ -1,10 +1,12 @@
 //! `go test`, with or without `-v`.
 
-use super::digest::{Digest, Omission};
-use super::{Format, is_library, pattern, through_all};
+use crate::condense::{Digest, Format, Omission, pattern, through_all};
 
 pub static FORMAT: Format = Format { opens: &OPENS, extent: |lines| through_all(lines, &OPENS, &PACKAGE), shorten };
+pub static CHATTER: Format = Format { opens: &PROGRESS, extent: |_| Some(1), shorten: |_, _| () };
 
+pattern!(PROGRESS = r"^go: (downloading|finding module for) [^ ]+");
+pattern!(LIBRARY = r"/pkg/mod/");
 pattern!(OPENS = r"^=== RUN   [^ ]+$|^--- (FAIL|PASS): [^ ]+ \([0-9.]+s\)$|^(ok  |FAIL|\?   )\t[^ \t]+[\t ][0-9(\[]");
 pattern!(PACKAGE = r"^(ok  |FAIL|\?   )\t[^ \t]+[\t ]");
 pattern!(PLAIN_PASS = r"^ok  \t[^ \t]+\t([0-9.]+s|\(cached\))$");
@@ -28,7 +30,7 @@ fn shorten(lines: &[&str], digest: &mut Digest) {
             turn = None;
             digest.keep(TIME.replace(line, "$1$2"));
         } else if let Some(place) = lines.next_if(|next| PLACE.is_match(next)) {
-            if STANDARD.is_match(line) || is_library(place) {
+            if STANDARD.is_match(line) || LIBRARY.is_match(place) {
                 digest.omit(Omission::LibraryFrames);
             } else {
                 let function = line.rsplit_once('(').filter(|_| line.ends_with(')')).map_or(*line, |(name, _)| name);

@@ -1,0 +1,19 @@
+//! Java and Kotlin: Maven and Gradle.
+
+use super::{Cache, Ecosystem};
+
+pub static JVM: Ecosystem = Ecosystem {
+    shimmed: &[],
+    hooks: &[],
+    parsers: &[],
+    formats: &[],
+    caches: &[
+        Cache::Home { program: "mvn", variable: "", base: ".m2", parts: &["repository", "wrapper"] },
+        Cache::Home {
+            program: "gradle",
+            variable: "GRADLE_USER_HOME",
+            base: ".gradle",
+            parts: &["caches", "wrapper", "daemon", "native", "notifications", "workers", ".tmp"],
+        },
+    ],
+};
