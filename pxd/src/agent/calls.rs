@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use futures_util::future::join_all;
 use px_proto::{Event, ToolEnded, ToolUse};
 
 use super::Agent;
+use super::finish::{Finish, finish};
 use crate::base::clock;
 use crate::condense::cap;
-use crate::tools::{self, Effect, Finish, Invocation, ToolResult};
+use crate::tools::{Effect, Invocation, Tool, ToolResult};
 use crate::work::Stop;
 
 /// How much of a result its event carries.
@@ -88,9 +88,9 @@ impl Agent<'_> {
         let later = later.iter().copied();
         match (call.effect(), self.tools.target(call)) {
             (Effect::Reads, _) => later.take_while(|other| other.effect() == Effect::Reads).collect(),
-            (Effect::Edits(_), file @ Some(_)) => later
+            (Effect::Edits, file @ Some(_)) => later
                 .take_while(|other| !matches!(other.effect(), Effect::Writes | Effect::Finishes))
-                .filter(|other| matches!(other.effect(), Effect::Edits(_)) && self.tools.target(other) == file)
+                .filter(|other| other.effect() == Effect::Edits && self.tools.target(other) == file)
                 .collect(),
             _ => Vec::new(),
         }
@@ -98,7 +98,7 @@ impl Agent<'_> {
 
     async fn run_together(&mut self, batch: &[&Invocation]) -> Result<Vec<(ToolResult, Option<Finish>)>, Stop> {
         let [first, ..] = batch else { return Ok(Vec::new()) };
-        let writes = matches!(first.effect(), Effect::Edits(_) | Effect::Writes);
+        let writes = matches!(first.effect(), Effect::Edits | Effect::Writes);
         if writes && self.conversation.step.tree_before.is_none() {
             self.conversation.step.tree_before = Some(self.checkpoints.before_writes().await?);
         }
@@ -111,23 +111,16 @@ impl Agent<'_> {
                 change.save_step(self.conversation.step.clone());
             }
             // Not even a power cut may make px forget that a command began.
-            if matches!(first.name.as_str(), "bash" | "use") {
+            if matches!(first.tool, Ok(Tool::Bash(_) | Tool::Use(_))) {
                 change.make_durable();
             }
         })?;
-        let seen = &self.conversation.seen;
-        let results = match first.effect() {
-            Effect::Edits(_) => self.tools.edit(batch, seen).await?,
-            Effect::Finishes => {
-                self.checkpoints.settle().await?;
-                let mut finish = tools::finish(self.work, first.text("summary")).await?;
-                return Ok(vec![(std::mem::take(&mut finish.result), Some(finish))]);
-            }
-            _ => join_all(batch.iter().map(|call| self.tools.run(call, seen)))
-                .await
-                .into_iter()
-                .collect::<Result<_, _>>()?,
-        };
+        if let Ok(Tool::Finish(args)) = &first.tool {
+            self.checkpoints.settle().await?;
+            let mut finish = finish(self.work, args.summary.clone()).await?;
+            return Ok(vec![(std::mem::take(&mut finish.result), Some(finish))]);
+        }
+        let results = self.tools.run(batch, &self.conversation.seen).await?;
         Ok(results.into_iter().map(|result| (result, None)).collect())
     }
 
@@ -136,7 +129,7 @@ impl Agent<'_> {
             self.storm.observe(call, &result);
         }
         let ok = result.ok;
-        self.conversation.step.calls.push(ToolUse { name: call.name.clone(), title: call.title(), ok, at, ms });
+        self.conversation.step.calls.push(ToolUse { name: call.name.clone(), title: call.title.clone(), ok, at, ms });
         let (note, output) = (result.note.clone(), cap(&result.text, SHOWN_BYTES).into_owned());
         let ended = ToolEnded { call: call.id.clone(), ok, note, output, change: result.change.take(), ms };
         Ok(self.conversation.add_result(&self.work.journal, &call.id, result, |change| {

@@ -4,6 +4,8 @@ mod calls;
 mod checkpoints;
 mod compact;
 mod conversation;
+mod finish;
+mod host;
 mod status;
 mod storm;
 
@@ -11,14 +13,16 @@ use px_proto::{Answer, Event, Kind, Mode, Purpose, Question, QuestionKind};
 
 pub use compact::compact_now;
 pub use conversation::{Conversation, MAX_IMAGES};
+pub use finish::judged;
 
 use crate::config::settings::CanaryPolicy;
 use crate::deepseek::{Flaw, Reply};
 use crate::prompt::Sampling;
 use crate::store::{Outcome, Record};
-use crate::tools::{self, Toolbox};
+use crate::tools::Toolbox;
 use crate::work::{Answered, Request, Stop, StopReason, Work, ask};
 use checkpoints::Checkpoints;
+use host::SessionHost;
 use status::Reporter;
 use storm::Storm;
 
@@ -36,7 +40,7 @@ struct Agent<'a> {
     work: &'a Work,
     conversation: Conversation,
     reporter: Reporter,
-    tools: Toolbox<'a>,
+    tools: Toolbox<SessionHost<'a>>,
     checkpoints: Checkpoints<'a>,
     storm: Storm,
 }
@@ -47,7 +51,7 @@ pub async fn run(work: &Work) -> Result<(), Stop> {
         work,
         conversation: Conversation::load(&work.services.store, &work.journal.record())?,
         reporter: Reporter::new(work).await?,
-        tools: Toolbox::new(work),
+        tools: Toolbox::new(SessionHost(work)),
         checkpoints: Checkpoints::new(work),
         storm: Storm::default(),
     };
@@ -154,7 +158,7 @@ impl Agent<'_> {
         })?;
         if counts_as_finish {
             self.checkpoints.settle().await?;
-            let finish = tools::finish(self.work, summary).await?;
+            let finish = finish::finish(self.work, summary).await?;
             self.work.journal.commit(|change| {
                 change.cursor.notes.push(format!("Your reply counted as finish: {}", finish.result.text));
                 finish.take_effect(change);

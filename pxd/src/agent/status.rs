@@ -5,12 +5,13 @@ use std::time::Duration;
 use px_proto::{Band, Kind, Mode, Result};
 
 use super::Conversation;
+use super::finish::VERIFY;
 use crate::base::clock;
 use crate::base::text::one_line;
 use crate::config::settings::Settings;
 use crate::prompt::{Project, Status};
 use crate::store::{Record, Scope};
-use crate::tools::{TODOS, VERIFY, checklist};
+use crate::tools::{TODOS, checklist};
 use crate::verify::Baseline;
 use crate::work::{Work, attachment};
 

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use px_proto::{Error, ErrorKind, SessionId};
 use regex::Regex;
 
-use crate::base::text::one_line;
-use crate::tools::{Invocation, ToolResult};
+use crate::base::text::{one_line, pattern};
+use crate::tools::{Action, Invocation, Tool, ToolResult};
 use crate::work::{Stop, StopReason};
 
 const REPEATS: usize = 3;
@@ -17,19 +17,18 @@ const LONGEST_CIRCLE: usize = 8;
 const CIRCLING_CALLS: usize = 12;
 
 /// What differs between two runs of the same failure: durations, addresses and px's own notes.
-static NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"(?-u)[0-9]+(\.[0-9]+)? ?m?s\b|0x[0-9a-f]{6,}|[0-9]+\.log|' \([0-9]+\) panicked").ok()
-});
+static NOISE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)[0-9]+(\.[0-9]+)? ?m?s\b|0x[0-9a-f]{6,}|[0-9]+\.log|' \([0-9]+\) panicked"));
 
 #[derive(Default)]
 pub struct Storm {
-    recent: VecDeque<Seen>,
+    recent: VecDeque<Observed>,
     /// The calls that go round, once it is a storm. Later calls in the same reply do not undo that.
-    found: Option<Vec<Seen>>,
+    found: Option<Vec<Observed>>,
 }
 
 #[derive(Clone)]
-struct Seen {
+struct Observed {
     hash: u64,
     call: String,
     error: Option<String>,
@@ -37,28 +36,36 @@ struct Seen {
 
 impl Storm {
     pub fn observe(&mut self, call: &Invocation, result: &ToolResult) {
-        let waiting_for_a_job = call.name == "use" && call.text("name") == "output" && result.ok;
+        let waiting_for_a_job = matches!(call.tool, Ok(Tool::Use(Action::Output(_)))) && result.ok;
         if waiting_for_a_job {
             return;
         }
         let mut hasher = DefaultHasher::new();
-        let text = NOISE.as_ref().map_or(result.text.as_str().into(), |noise| noise.replace_all(&result.text, ""));
-        (call.identity(), text).hash(&mut hasher);
+        let text = NOISE.replace_all(&result.text, "");
+        (&call.identity, text).hash(&mut hasher);
         let error = (!result.ok).then(|| one_line(&result.note, 200));
-        self.push(Seen { hash: hasher.finish(), call: format!("{} {}", call.name, call.title()).trim().into(), error });
+        self.push(Observed {
+            hash: hasher.finish(),
+            call: format!("{} {}", call.name, call.title).trim().into(),
+            error,
+        });
     }
 
     pub fn observe_cut(&mut self, cut: bool) {
         if cut {
-            self.push(Seen { hash: 0, call: "a tool call".into(), error: Some("it ran past the output limit".into()) });
+            self.push(Observed {
+                hash: 0,
+                call: "a tool call".into(),
+                error: Some("it ran past the output limit".into()),
+            });
         }
     }
 
-    fn push(&mut self, seen: Seen) {
-        self.recent.push_front(seen);
+    fn push(&mut self, observed: Observed) {
+        self.recent.push_front(observed);
         self.recent.truncate(REPEATS * LONGEST_CIRCLE);
         let storm = (1..=LONGEST_CIRCLE).find(|&period| {
-            let failing = self.recent.iter().take(period).all(|seen| seen.error.is_some());
+            let failing = self.recent.iter().take(period).all(|observed| observed.error.is_some());
             let fewest = if failing { 0 } else { CIRCLING_CALLS };
             self.repeats(period, fewest.max(period * REPEATS))
         });
@@ -79,9 +86,9 @@ impl Storm {
 
     pub fn stop(&self, id: &SessionId) -> Option<Stop> {
         let message = match self.found.as_deref()? {
-            [Seen { call, error: Some(error), .. }] => format!("`{call}` failed three times in a row: {error}"),
+            [Observed { call, error: Some(error), .. }] => format!("`{call}` failed three times in a row: {error}"),
             round => {
-                let calls: Vec<_> = round.iter().map(|seen| format!("`{}`", seen.call)).collect();
+                let calls: Vec<_> = round.iter().map(|observed| format!("`{}`", observed.call)).collect();
                 format!("the calls went round in circles with the same results: {}", calls.join(", "))
             }
         };

@@ -10,7 +10,7 @@ use crate::session::{self, Hub};
 use crate::store::{Filter, Outcome};
 use crate::verify::{self, Recipe};
 use crate::work::attachment;
-use crate::{tools, workspace};
+use crate::{agent, workspace};
 
 pub fn list(hub: &Hub) -> Result<Vec<WorktreeInfo>> {
     let records = hub.services.store.records(&Filter { children: true, ..Filter::default() })?;
@@ -64,7 +64,7 @@ pub async fn verify(hub: &Hub, client: &Client, params: VerifyParams) -> Result<
         let diffstat = workdir.git(move |workspace| workspace.diff(&start, &tree)).await?.diffstat;
         let summary = record.outcome.map(|outcome| outcome.summary).unwrap_or_default();
         live.journal.commit(|change| {
-            change.outcome = Some(Outcome { summary, diffstat, ..tools::judged(judgement.clone()) })
+            change.outcome = Some(Outcome { summary, diffstat, ..agent::judged(judgement.clone()) })
         })?;
         let verify::Judgement { verdict, green, tests, notes, feedback, .. } = judgement;
         Ok(Verification { verdict: Some(verdict), green, tests, notes, output: feedback })

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
+/// Reading an argument takes it out.
 #[derive(Debug, Clone, Default)]
 pub struct Args(Map<String, Value>);
 
@@ -29,9 +30,9 @@ impl Args {
         }
     }
 
-    pub fn text(&self, name: &str) -> Result<String, String> {
+    pub fn text(&mut self, name: &str) -> Result<String, String> {
         self.optional_text(name)?.ok_or_else(|| {
-            let given: Vec<&str> = self.0.keys().map(String::as_str).filter(|key| *key != name).take(8).collect();
+            let given: Vec<&str> = self.0.keys().map(String::as_str).take(8).collect();
             if given.is_empty() {
                 format!("`{name}` is required")
             } else {
@@ -40,19 +41,24 @@ impl Args {
         })
     }
 
-    pub fn optional_text(&self, name: &str) -> Result<Option<String>, String> {
-        match self.value(name) {
+    pub fn optional_text(&mut self, name: &str) -> Result<Option<String>, String> {
+        match self.take_if(name, |_| true) {
             None => Ok(None),
-            Some(Value::String(text)) => Ok(Some(text.clone())),
+            Some(Value::String(text)) => Ok(Some(text)),
             Some(scalar @ (Value::Number(_) | Value::Bool(_))) => Ok(Some(scalar.to_string())),
             Some(_) => Err(format!("`{name}` must be a string")),
         }
     }
 
-    pub fn number(&self, name: &str) -> Result<Option<u64>, String> {
-        let number = match self.value(name) {
+    /// A blank string counts as absent.
+    pub fn filled(&mut self, name: &str) -> Result<Option<String>, String> {
+        Ok(self.optional_text(name)?.filter(|text| !text.trim().is_empty()))
+    }
+
+    pub fn number(&mut self, name: &str) -> Result<Option<u64>, String> {
+        let number = match self.take_if(name, |_| true) {
             None => return Ok(None),
-            Some(Value::String(text)) if is_blank(text) => return Ok(None),
+            Some(Value::String(text)) if is_blank(&text) => return Ok(None),
             Some(Value::String(text)) => text.trim().parse().ok(),
             Some(other) => other.as_f64(),
         };
@@ -61,7 +67,7 @@ impl Args {
     }
 
     /// False when absent.
-    pub fn flag(&self, name: &str) -> Result<bool, String> {
+    pub fn flag(&mut self, name: &str) -> Result<bool, String> {
         match self.optional_text(name).map(|text| text.unwrap_or_default().trim().to_lowercase()).as_deref() {
             Ok("true" | "1") => Ok(true),
             Ok(text) if matches!(text, "false" | "0") || is_blank(text) => Ok(false),
@@ -69,9 +75,10 @@ impl Args {
         }
     }
 
-    /// None when absent or null.
-    pub fn value(&self, name: &str) -> Option<&Value> {
-        self.0.get(name).filter(|value| !value.is_null())
+    /// Takes an argument that is there, is not null, and is `wanted`.
+    pub fn take_if(&mut self, name: &str, wanted: fn(&Value) -> bool) -> Option<Value> {
+        self.0.get(name).filter(|value| !value.is_null() && wanted(value))?;
+        self.0.remove(name)
     }
 
     /// JSON with the keys sorted at every depth, so that equal calls compare equal.
@@ -116,7 +123,7 @@ mod tests {
 
     #[test]
     fn scalars_are_taken_in_either_spelling_and_null_is_absent() {
-        let args = Args::parse(r#"{"n": " 12", "f": 3.0, "yes": "True", "after": 0, "none": null}"#).unwrap();
+        let mut args = Args::parse(r#"{"n": " 12", "f": 3.0, "yes": "True", "after": 0, "none": null}"#).unwrap();
         assert_eq!([args.number("n"), args.number("f"), args.number("none")], [Ok(Some(12)), Ok(Some(3)), Ok(None)]);
         assert_eq!([args.flag("yes"), args.flag("none")], [Ok(true), Ok(false)]);
         assert_eq!(args.text("after"), Ok("0".into()));
@@ -127,8 +134,9 @@ mod tests {
         for raw in [r#"{"content": "cut of"#, "[1]", r#""words""#] {
             assert!(Args::parse(raw).is_err(), "{raw}");
         }
-        let args = Args::parse(r#"{"file": [-1]}"#).unwrap();
+        let mut args = Args::parse(r#"{"file": [-1]}"#).unwrap();
         assert_eq!(args.text("path"), Err("`path` is required; got file".into()));
-        assert!(args.text("file").is_err() && args.number("file").is_err() && args.flag("file").is_err());
+        assert!(args.clone().text("file").is_err() && args.clone().number("file").is_err());
+        assert!(args.flag("file").is_err());
     }
 }

@@ -1,8 +1,11 @@
-use px_proto::{Event, Todo, TodoStatus};
+//! `todo`: the model's checklist.
 
-use super::{Args, ToolResult, Trouble};
+use px_proto::{Todo, TodoStatus};
+use serde_json::Value;
+
+use super::args::Args;
+use super::result::ToolResult;
 use crate::base::text::one_line;
-use crate::work::Work;
 
 /// The name of the checklist in Zone C.
 pub const TODOS: &str = "todos";
@@ -10,24 +13,21 @@ const MAX_ITEMS: usize = 50;
 const MARKS: [(&str, TodoStatus); 3] =
     [("[ ]", TodoStatus::Pending), ("[>]", TodoStatus::Doing), ("[x]", TodoStatus::Done)];
 
-pub(super) fn todo(work: &Work, args: &Args) -> Result<ToolResult, Trouble> {
-    let items = match args.value("items").and_then(|items| items.as_array()) {
-        Some(items) => items.iter().filter_map(|item| item.as_str()).collect::<Vec<_>>().join("\n"),
-        None => args.text("items")?,
+pub fn parse(args: &mut Args) -> Result<Vec<Todo>, String> {
+    let items = match args.take_if("items", Value::is_array) {
+        Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
+        _ => args.text("items")?,
     };
-    let todos = parse(&items);
-    let progress =
-        format!("{} of {} done", todos.iter().filter(|todo| todo.status == TodoStatus::Done).count(), todos.len());
-    work.journal.commit(|change| {
-        // The model has just written the list, so Zone C need not say it back.
-        change.cursor.told.note_told(TODOS, &checklist(&todos));
-        change.cursor.todos.clone_from(&todos);
-        change.emit(Event::Todos { todos });
-    })?;
-    Ok(ToolResult::ok(progress.clone(), progress))
+    Ok(from_lines(&items))
 }
 
-fn parse(items: &str) -> Vec<Todo> {
+pub fn progress(todos: &[Todo]) -> ToolResult {
+    let done = todos.iter().filter(|todo| todo.status == TodoStatus::Done).count();
+    let progress = format!("{done} of {} done", todos.len());
+    ToolResult::ok(progress.clone(), progress)
+}
+
+fn from_lines(items: &str) -> Vec<Todo> {
     let todo = |line: &str| {
         let line = line.trim_start_matches(|c: char| c.is_whitespace() || "-*".contains(c));
         let marked = MARKS.iter().find(|(mark, _)| line.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(mark)));
@@ -48,6 +48,6 @@ mod tests {
 
     #[test]
     fn bullets_capitals_and_bare_lines_are_understood() {
-        assert_eq!(checklist(&parse("- [X] read\n\n [>] fix\nテスト")), "[x] read\n[>] fix\n[ ] テスト");
+        assert_eq!(checklist(&from_lines("- [X] read\n\n [>] fix\nテスト")), "[x] read\n[>] fix\n[ ] テスト");
     }
 }

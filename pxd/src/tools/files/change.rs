@@ -5,8 +5,8 @@ use std::time::Duration;
 use px_proto::FileChange;
 use similar::{DiffTag, TextDiff};
 
-use super::ToolResult;
 use super::place::Place;
+use crate::tools::result::ToolResult;
 
 const CONTEXT: usize = 3;
 const MAX_BYTES: usize = 32_000;

@@ -2,21 +2,20 @@
 
 use std::ops::Range;
 
-use super::edit::{Objection, Step};
 use super::lines::Lines;
+use super::pasted;
+use super::revision::{Objection, Revision};
 use super::walk::likeness;
-use super::{Args, pasted};
 use crate::anchors::Splice;
+use crate::tools::call::EditText;
 
 /// A miss is compared with at most this many lines of the file.
 const MAX_COMPARED: usize = 50_000;
 
 /// Edits `lines`. An objection shows the `original`, which is what stays on disk.
-pub fn apply(args: &Args, path: &str, lines: &Lines, original: &Lines) -> Result<Step, Objection> {
-    let old = args.text("old_string")?.replace("\r\n", "\n");
-    let new = args.text("new_string")?.replace("\r\n", "\n");
-    let replace_all = args.flag("replace_all")?;
-    pasted::check(&new, path, original)?;
+pub fn apply(args: &EditText, path: &str, lines: &Lines, original: &Lines) -> Result<Revision, Objection> {
+    let EditText { old, new, replace_all } = args;
+    pasted::check(new, path, original)?;
     if old == new {
         return Err(String::from("`old_string` and `new_string` are the same").into());
     }
@@ -26,18 +25,18 @@ pub fn apply(args: &Args, path: &str, lines: &Lines, original: &Lines) -> Result
         );
     }
     let plain = Plain::new(lines);
-    let found: Vec<usize> = plain.text.match_indices(&old).map(|(at, _)| at).collect();
+    let found: Vec<usize> = plain.text.match_indices(old).map(|(at, _)| at).collect();
     match found.first() {
-        None => Err(missed(&old, original)),
+        None => Err(missed(old, original)),
         // `rfind` also sees a second match that overlaps the first.
-        Some(&first) if !replace_all && plain.text.rfind(&old) != Some(first) => {
-            Err(repeated(&old, found.len().max(2), original))
+        Some(&first) if !replace_all && plain.text.rfind(old) != Some(first) => {
+            Err(repeated(old, found.len().max(2), original))
         }
-        Some(_) => Ok(replace(&plain, &found, &old, &new)),
+        Some(_) => Ok(replace(&plain, &found, old, new)),
     }
 }
 
-fn replace(plain: &Plain, found: &[usize], old: &str, new: &str) -> Step {
+fn replace(plain: &Plain, found: &[usize], old: &str, new: &str) -> Revision {
     // What both strings share is only there to find the place, and must keep its own line endings.
     let head = shared_bytes(old.chars(), new.chars());
     let tail = shared_bytes(old[head..].chars().rev(), new[head..].chars().rev());
@@ -62,7 +61,7 @@ fn replace(plain: &Plain, found: &[usize], old: &str, new: &str) -> Step {
         splices.push(Splice { at, removed: old_breaks + partial, added: new_breaks + partial });
     }
     text.push_str(&source[copied..]);
-    Step { text, splices }
+    Revision { text, splices }
 }
 
 fn shared_bytes(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {

@@ -2,35 +2,34 @@
 
 use std::ops::Range;
 
-use super::edit::{self, Objection, Step};
 use super::lines::Lines;
 use super::listing::MAX_LINE_BYTES;
-use super::{Args, pasted};
+use super::pasted;
+use super::revision::{Objection, Revision, splices};
 use crate::anchors::{Anchor, Refusal, Splice, View, carry};
+use crate::tools::call::{EditLines, Span};
 
 /// How many lines a refusal shows on each side of those that were named.
 const MARGIN: usize = 4;
 
-pub struct Edit {
+pub struct Replacement {
     /// In the file as it was before this reply. Empty for an insertion.
     range: Range<usize>,
     new_text: String,
 }
 
-impl Edit {
-    pub fn resolve(args: &Args, path: &str, lines: &Lines, view: &View) -> Result<Self, Objection> {
-        let new_text = args.text("new_text")?;
+impl Replacement {
+    pub fn resolve(args: &EditLines, path: &str, lines: &Lines, view: &View) -> Result<Self, Objection> {
+        let new_text = args.new_text.clone();
         pasted::check(&new_text, path, lines)?;
-        let given = |name| args.optional_text(name).map(|text| text.filter(|text| !text.trim().is_empty()));
         let between = |from: &str, to: &str| {
             let (from, to) = (anchor(from, lines)?, anchor(to, lines)?);
             view.resolve(from, to).map_err(|refusal| explain(refusal, from.index..to.index + 1, lines))
         };
-        let range = match (given("from")?, given("to")?, given("after")?) {
-            (Some(from), to, None) => between(&from, to.as_ref().unwrap_or(&from))?,
-            (None, None, Some(after)) if after.trim() == "0" => 0..0,
-            (None, None, Some(after)) => between(&after, &after).map(|line| line.end..line.end)?,
-            _ => return Err(String::from("give `from` and `to` to replace lines, or only `after` to insert").into()),
+        let range = match &args.span {
+            Span::Between(from, to) => between(from, to)?,
+            Span::After(after) if after.trim() == "0" => 0..0,
+            Span::After(after) => between(after, after).map(|line| line.end..line.end)?,
         };
         let cut = range.clone().find(|&index| lines.text.get(index).is_some_and(|line| line.len() > MAX_LINE_BYTES));
         match cut {
@@ -42,8 +41,8 @@ impl Edit {
     }
 
     /// `lines` is the file after the `earlier` edits of the same reply.
-    pub fn apply(self, lines: &Lines, earlier: &[Step]) -> Result<Step, Objection> {
-        let range = carry(self.range, edit::splices(earlier))
+    pub fn apply(self, lines: &Lines, earlier: &[Revision]) -> Result<Revision, Objection> {
+        let range = carry(self.range, splices(earlier))
             .ok_or_else(|| String::from("this overlaps another edit in the same reply; join the two"))?;
         let new: Vec<&str> = self.new_text.lines().collect();
         let at_open_end = range.end >= lines.len() && lines.len() > 0 && lines.ending(lines.len() - 1).is_empty();
@@ -62,7 +61,7 @@ impl Edit {
             }
         }
         text.push_str(lines.slice(range.end..lines.len().max(range.end)));
-        Ok(Step { text, splices: vec![Splice { at: range.start, removed: range.len(), added: new.len() }] })
+        Ok(Revision { text, splices: vec![Splice { at: range.start, removed: range.len(), added: new.len() }] })
     }
 }
 

@@ -2,14 +2,17 @@
 
 use std::time::Instant;
 
+use super::listing::count;
+use super::place::Files;
 use super::walk::{self, Pattern};
-use super::{Args, Files, ToolResult, count};
+use crate::tools::call::Glob;
+use crate::tools::result::ToolResult;
 
 const MAX_NAMES: usize = 200;
 
-pub fn run(files: &Files, args: &Args) -> Result<ToolResult, String> {
-    let pattern = Pattern::new(&args.text("pattern")?)?;
-    let top = walk::top(files, args)?;
+pub fn glob(files: &Files, args: &Glob) -> Result<ToolResult, String> {
+    let pattern = Pattern::new(&args.pattern)?;
+    let top = walk::top(files, args.path.as_deref())?;
     let deadline = Instant::now() + walk::PATIENCE;
     let mut found = walk::files_under(files, &top)
         .take_while(|_| Instant::now() < deadline)

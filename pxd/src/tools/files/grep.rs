@@ -5,22 +5,23 @@ use std::time::Instant;
 
 use regex::{Regex, RegexBuilder};
 
+use super::disk;
 use super::encoding::Encoding;
 use super::lines::Lines;
-use super::listing::Listing;
-use super::place::Place;
+use super::listing::{Listing, count};
+use super::place::{Files, Place};
 use super::walk::{self, Pattern};
-use super::{Args, Files, ToolResult, count, disk};
 use crate::anchors::{Sight, Version};
+use crate::tools::call::Grep;
+use crate::tools::result::ToolResult;
 
 const MAX_MATCHES: usize = 100;
 const EXCERPT_BYTES: usize = 300;
 
-pub fn run(files: &Files, args: &Args) -> Result<ToolResult, String> {
-    let mut search = Search::new(&args.text("pattern")?, files.max_bytes)?;
-    let only =
-        args.optional_text("glob")?.filter(|glob| !glob.is_empty()).map(|glob| Pattern::new(&glob)).transpose()?;
-    let top = walk::top(files, args)?;
+pub fn grep(files: &Files, args: &Grep) -> Result<ToolResult, String> {
+    let mut search = Search::new(&args.pattern, files.max_bytes)?;
+    let only = args.glob.as_deref().map(Pattern::new).transpose()?;
+    let top = walk::top(files, args.path.as_deref())?;
     let deadline = Instant::now() + walk::PATIENCE;
     for file in walk::files_under(files, &top) {
         if Instant::now() >= deadline {

@@ -2,10 +2,22 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::Files;
-
 const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
+
+/// The part of the file system that one session's tools may touch.
+#[derive(Debug, Clone)]
+pub struct Files {
+    pub root: PathBuf,
+    /// Folders that can also be read, by absolute path.
+    pub readable: Vec<PathBuf>,
+    /// Never read or written, even under `root`.
+    pub hidden: Vec<PathBuf>,
+    /// Whether the model can see images.
+    pub images: bool,
+    /// About how much a search may show. A read may show a few times that.
+    pub max_bytes: usize,
+}
 
 /// An allowed location, with no symlink or `..` left in it. It need not exist.
 #[derive(Debug, Clone)]
@@ -36,11 +48,11 @@ impl Place {
 }
 
 impl Files {
-    pub(super) fn to_read(&self, given: &str) -> Result<Place, String> {
+    pub fn to_read(&self, given: &str) -> Result<Place, String> {
         self.place(given, &self.readable)
     }
 
-    pub(super) fn to_write(&self, given: &str) -> Result<Place, String> {
+    pub fn to_write(&self, given: &str) -> Result<Place, String> {
         self.place(given, &[])
     }
 

@@ -5,17 +5,19 @@ use std::ops::Range;
 
 use super::encoding::Encoding;
 use super::lines::Lines;
-use super::listing::Listing;
-use super::place::Place;
-use super::{Args, Files, ToolResult, count, disk, image, walk};
+use super::listing::{Listing, count};
+use super::place::{Files, Place};
+use super::{disk, image, walk};
 use crate::anchors::{Repeat, Seen, Sight, Version};
+use crate::tools::call::ReadFile;
+use crate::tools::result::ToolResult;
 
 const MAX_LINES: usize = 2000;
 
-pub fn run(files: &Files, args: &Args, seen: &Seen) -> Result<ToolResult, String> {
-    let place = files.to_read(&args.text("path")?)?;
-    let start = args.number("offset")?.unwrap_or(1).saturating_sub(1) as usize;
-    let limit = args.number("limit")?.filter(|&limit| limit > 0).map_or(usize::MAX, |limit| limit as usize);
+pub fn read_file(files: &Files, args: &ReadFile, seen: &Seen) -> Result<ToolResult, String> {
+    let place = files.to_read(&args.path)?;
+    let start = args.offset.unwrap_or(1).saturating_sub(1) as usize;
+    let limit = args.limit.filter(|&limit| limit > 0).map_or(usize::MAX, |limit| limit as usize);
     let bytes = load(files, &place)?;
     if image::media_type(&bytes).is_some() {
         return look_at(files, &place, &bytes);

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::WalkBuilder;
 
-use super::place::Place;
-use super::{Args, Files};
+use super::place::{Files, Place};
 
 /// A search of an enormous tree answers with what it has found by then.
 pub const PATIENCE: Duration = Duration::from_secs(20);
@@ -32,9 +31,8 @@ pub fn files_under(files: &Files, top: &Place) -> impl Iterator<Item = Place> {
 }
 
 /// The file or folder that a search's `path` names, by default the root.
-pub fn top(files: &Files, args: &Args) -> Result<Place, String> {
-    let given = args.optional_text("path")?.filter(|path| !path.is_empty());
-    let top = files.to_read(given.as_deref().unwrap_or("."))?;
+pub fn top(files: &Files, path: Option<&str>) -> Result<Place, String> {
+    let top = files.to_read(path.unwrap_or("."))?;
     if top.path().exists() { Ok(top) } else { Err(not_found(files, &top)) }
 }
 

@@ -4,23 +4,26 @@ use std::collections::{HashMap, VecDeque};
 
 use super::encoding::Encoding;
 use super::lines::Lines;
-use super::{Args, Files, ToolResult, change, count, disk, pasted};
+use super::listing::count;
+use super::place::Files;
+use super::{change, disk, pasted};
+use crate::tools::call::WriteFile;
+use crate::tools::result::ToolResult;
 
-pub fn run(files: &Files, args: &Args) -> Result<ToolResult, String> {
-    let path = args.text("path")?;
+pub fn write_file(files: &Files, args: &WriteFile) -> Result<ToolResult, String> {
+    let WriteFile { path, content } = args;
     if path.ends_with('/') {
         return Err(format!("{path} names a folder; write a file in it, and the folder is made"));
     }
-    let place = files.to_write(&path)?;
-    let content = args.text("content")?;
+    let place = files.to_write(path)?;
     let existed = place.path().exists();
     let old = disk::read(&place).ok().and_then(|bytes| Encoding::decode(&bytes));
     let (before, encoding) = old.unwrap_or((String::new(), Encoding::PLAIN));
     let old_lines = Lines::new(&before);
-    pasted::check(&content, &place.name, &old_lines)?;
+    pasted::check(content, &place.name, &old_lines)?;
 
     let has_bom = matches!(encoding, Encoding::Utf8 { bom: true, .. } | Encoding::Utf16 { .. });
-    let content = content.strip_prefix('\u{feff}').filter(|_| has_bom).unwrap_or(&content);
+    let content = content.strip_prefix('\u{feff}').filter(|_| has_bom).unwrap_or(content);
     let after = with_endings_of(&old_lines, content);
     disk::write(&place, &encoding.encode(&after)?)?;
     let text = format!("{} {}", if existed { "wrote" } else { "created," }, count(Lines::new(&after).len(), "line"));

@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
+use crate::anchors::Seen;
+use crate::prompt::ToolCall;
+use crate::tools::{Invocation, Tool, ToolResult};
 
 struct Desk {
     folder: TempDir,
@@ -50,15 +53,26 @@ impl Desk {
     }
 
     fn read(&mut self, args: Value) -> ToolResult {
-        self.heard(self.files.read_file(&on_f(args), &self.seen))
+        self.call("read_file", on_f(args))
     }
 
     fn grep(&mut self, args: Value) -> ToolResult {
-        self.heard(self.files.grep(&parse(args), &self.seen))
+        self.call("grep", args)
     }
 
     fn write(&mut self, args: Value) -> ToolResult {
-        self.heard(self.files.write_file(&on_f(args), &self.seen))
+        self.call("write_file", on_f(args))
+    }
+
+    fn call(&mut self, name: &str, args: Value) -> ToolResult {
+        let outcome = parse(name, args).and_then(|tool| match tool {
+            Tool::ReadFile(args) => read_file(&self.files, &args, &self.seen),
+            Tool::Grep(args) => grep(&self.files, &args),
+            Tool::Glob(args) => glob(&self.files, &args),
+            Tool::WriteFile(args) => write_file(&self.files, &args),
+            other => panic!("{other:?}"),
+        });
+        self.heard(outcome.unwrap_or_else(ToolResult::error))
     }
 
     fn edit(&mut self, args: Value) -> ToolResult {
@@ -66,9 +80,13 @@ impl Desk {
     }
 
     fn edit_together<const N: usize>(&mut self, edits: [Value; N]) -> Vec<ToolResult> {
-        let edits = edits.map(on_f);
-        let kind = |args: &Args| if args.value("old_string").is_some() { EditKind::Text } else { EditKind::Lines };
-        let outcomes = self.files.edit(&edits.each_ref().map(|args| (kind(args), args)), &self.seen);
+        let edits = edits.map(on_f).map(|args| {
+            match parse(if args.get("old_string").is_some() { "edit_file" } else { "edit_lines" }, args) {
+                Ok(Tool::Edit(edit)) => edit,
+                other => panic!("{other:?}"),
+            }
+        });
+        let outcomes = edit(&self.files, &edits, &self.seen).unwrap_or_else(|why| vec![ToolResult::error(why); N]);
         outcomes.into_iter().map(|outcome| self.heard(outcome)).collect()
     }
 
@@ -78,13 +96,13 @@ impl Desk {
     }
 }
 
-fn parse(args: Value) -> Args {
-    Args::parse(&args.to_string()).unwrap()
+fn parse(name: &str, args: Value) -> Result<Tool, String> {
+    Invocation::new(&ToolCall { id: "1".into(), name: name.into(), arguments: args.to_string() }).tool
 }
 
-fn on_f(mut args: Value) -> Args {
+fn on_f(mut args: Value) -> Value {
     args.as_object_mut().unwrap().entry("path").or_insert(json!("f"));
-    parse(args)
+    args
 }
 
 /// The anchor with which `outcome` shows line `number`.

@@ -52,7 +52,7 @@ fn writes_keep_the_mode_and_the_symlink_and_leave_nothing_behind() {
     symlink("f", root.join("link")).unwrap();
     desk.write(json!({"path": "link", "content": "b\n"}));
     desk.edit(json!({"path": root.join("link"), "old_string": "b", "new_string": "c"}));
-    assert_eq!((desk.text().as_str(), desk.files.relative("./link")), ("c\n", Ok("f".into())));
+    assert_eq!((desk.text().as_str(), desk.files.to_write("./link").unwrap().name), ("c\n", "f".into()));
     assert_eq!(fs::metadata(root.join("f")).unwrap().permissions().mode() & 0o777, 0o751);
     assert!(root.join("link").is_symlink());
     assert_eq!(fs::read_dir(root).unwrap().count(), 3);

@@ -121,11 +121,11 @@ fn grep_caps_its_matches_and_shows_the_matching_part_of_a_long_line() {
 
 #[test]
 fn glob_matches_a_bare_name_at_any_depth_and_a_path_from_the_top() {
-    let desk = Desk::new();
+    let mut desk = Desk::new();
     for path in ["a.rs", "src/b.rs", "src/deep/c.rs", "src/d.md"] {
         desk.put(path, "");
     }
-    let glob = |args| desk.files.glob(&parse(args)).text;
+    let mut glob = |args| desk.call("glob", args).text;
     assert_eq!(glob(json!({"pattern": "*.rs"})), "a.rs\nsrc/b.rs\nsrc/deep/c.rs");
     assert_eq!(glob(json!({"pattern": "src/*.rs"})), "src/b.rs");
     assert_eq!(glob(json!({"pattern": "deep/*", "path": "src"})), "src/deep/c.rs");

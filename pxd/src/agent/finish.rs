@@ -2,9 +2,10 @@
 
 use px_proto::{Error, ErrorKind, Event, Kind, Mode, Verdict};
 
-use super::{ToolResult, output_cap};
+use super::host::output_cap;
 use crate::condense::cap;
 use crate::store::{self, Record};
+use crate::tools::ToolResult;
 use crate::verify::{self, Baseline, Judgement, Recipe};
 use crate::work::{Change, Stop, Work, attachment};
 
