@@ -1,14 +1,15 @@
 //! Turns checkpoints into commits in the user's repository.
 
-use std::fs;
+use px_proto::{Error, ErrorKind, Result};
 
-use px_proto::{Context, Error, ErrorKind, Result};
-
-use super::disk;
+use super::disk::name_some;
 use super::git::Git;
-use super::store::{Delta, SUBMODULE};
-use super::worktree::registry;
-use super::{CommitId, TreeId, Workspace, name_some, submodules};
+use super::handle::Workspace;
+use super::ids::{CommitId, TreeId};
+use super::objects::{Delta, SUBMODULE};
+use super::registry;
+use super::submodules;
+use crate::base::fs::{private_folder, remove_all};
 
 /// The file that names the last commit that px made on the branch.
 const OWN_COMMIT: &str = "commit";
@@ -26,8 +27,8 @@ impl Workspace {
     ) -> Result<CommitId> {
         let (git, repo) = (self.own_git()?, &self.repo.git);
         let mut locked = self.lock()?;
-        self.repair_link(git)?;
-        self.clear_stale_locks(git);
+        registry::repair_link(git)?;
+        registry::clear_stale_locks(&self.repo, git);
         let name = format!("refs/heads/{branch}");
         let tip = repo.commit_of(&name)?;
         let parent = self.parent(git, branch, tip.as_ref())?.unwrap_or_else(|| start.clone());
@@ -54,11 +55,11 @@ impl Workspace {
     pub fn reattach(&self, branch: &str) -> Result<()> {
         let git = self.own_git()?;
         let mut locked = self.lock()?;
-        self.repair_link(git)?;
+        registry::repair_link(git)?;
         if git.branch()?.as_deref() == Some(branch) {
             return Ok(());
         }
-        self.clear_stale_locks(git);
+        registry::clear_stale_locks(&self.repo, git);
         self.require_free(branch)?;
         locked.memory.forget_head();
         let name = format!("refs/heads/{branch}");
@@ -132,7 +133,7 @@ impl Workspace {
 
     /// Moving a branch under a checkout would make its files look edited.
     fn require_free(&self, branch: &str) -> Result<()> {
-        let registry = registry();
+        let registry = registry::lock();
         let list = self.repo.git.call(&["worktree", "list", "--porcelain"]).text()?;
         drop(registry);
         let line = format!("branch refs/heads/{branch}");
@@ -173,8 +174,8 @@ impl Workspace {
         }
         let scratch = self.home.join("export");
         let files = scratch.join("files");
-        let failed = || format!("cannot use {}", scratch.display());
-        disk::remove_all(&scratch).and_then(|()| fs::create_dir_all(&files)).context(ErrorKind::Storage, failed())?;
+        remove_all(&scratch)?;
+        private_folder(&files)?;
         let index = self.repo.git.at(&self.repo.git.dir, &files).with_index(&scratch.join("index"));
         index.load(start.as_str())?;
         let lines = deltas.iter().filter_map(|delta| index_line(delta, start)).flatten().collect();
@@ -197,7 +198,7 @@ impl Workspace {
             add.attributes_of(start.as_str()).paths(batch.iter().map(|&(path, _)| path)).run()?;
         }
         let tree = index.call(&["write-tree"]).dense().without_filters()?.text()?;
-        disk::remove_all(&scratch).context(ErrorKind::Storage, failed())?;
+        remove_all(&scratch)?;
         Ok(tree)
     }
 }

@@ -3,17 +3,20 @@
 //! Git only lists the files; px reads them. `git add` would convert line endings, which a rewind
 //! could not undo, and would run the filters that a planted `.gitattributes` names.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use git2::Oid;
 use px_proto::Result;
 
-use super::disk::{self, RelPath};
+use super::disk::RelPath;
 use super::git::{Git, fields, records};
+use super::handle::{Head, Memory, Workspace};
+use super::ids::TreeId;
 use super::listing::{self, Listing};
-use super::scan::{Scan, Scanned, Seen};
-use super::store::{Store, unwritable};
-use super::{TreeId, Workspace};
+use super::objects::ObjectStore;
+use super::registry;
+use super::scan::{Scan, Scanned};
+use crate::base::fs::remove_all;
 
 /// The file that names the newest checkpoint.
 pub const LATEST: &str = "latest";
@@ -33,21 +36,6 @@ pub struct Checkpoint {
     pub tree: TreeId,
     /// The paths left out: files that are too large or unreadable, and nested repositories (with a final slash).
     pub skipped: Vec<String>,
-}
-
-/// What makes the next checkpoint cheap. After a restart, the first one reads every file.
-#[derive(Default)]
-pub struct Memory {
-    files: HashMap<RelPath, Seen>,
-    trees: HashSet<Oid>,
-    head: Option<Head>,
-}
-
-struct Head {
-    /// Blobs that the repository keeps for us.
-    blobs: HashSet<Oid>,
-    /// New files in the worktree's own index.
-    marked: HashSet<RelPath>,
 }
 
 impl Workspace {
@@ -92,7 +80,7 @@ impl Workspace {
     pub(super) fn list(&self, memory: &mut Memory) -> Result<Listing> {
         let git = self.git()?;
         if !self.in_place() {
-            self.repair_link(git)?;
+            registry::repair_link(git)?;
         }
         if memory.head.is_none() {
             memory.head = Some(self.read_head(git)?);
@@ -131,9 +119,9 @@ impl Workspace {
         let committed = || records(&output).filter_map(fields::<3>);
         let mut marked = HashSet::new();
         if !self.in_place() {
-            self.clear_stale_locks(git);
+            registry::clear_stale_locks(&self.repo, git);
             for leftover in [INDEX, &format!("{INDEX}.lock")] {
-                disk::remove_all(&self.home.join(leftover)).map_err(unwritable)?;
+                remove_all(&self.home.join(leftover))?;
             }
             git.with_index(&self.home.join(INDEX)).load("HEAD")?;
             marked.extend(records(&git.call(&["ls-files", "-z"]).bytes()?).map(RelPath::new));
@@ -148,7 +136,7 @@ impl Workspace {
         Ok(Head { blobs, marked })
     }
 
-    fn advance(&self, store: &Store, tree: &TreeId) -> Result<()> {
+    fn advance(&self, store: &ObjectStore, tree: &TreeId) -> Result<()> {
         match self.recall(LATEST).map(TreeId) {
             Some(latest) if latest == *tree => return Ok(()),
             Some(latest) => store
@@ -157,12 +145,5 @@ impl Workspace {
             None => {}
         }
         self.record(LATEST, tree.as_str())
-    }
-}
-
-impl Memory {
-    /// To be called when a worktree's HEAD has moved.
-    pub fn forget_head(&mut self) {
-        self.head = None;
     }
 }

@@ -12,6 +12,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use nix::fcntl::OFlag;
 
+use crate::base::fs::{is_folder, remove_all};
+
 /// A path from the root of a working tree. It need not be UTF-8, and sorts as git sorts.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RelPath(Box<[u8]>);
@@ -73,10 +75,6 @@ pub fn real(path: &Path) -> PathBuf {
     })
 }
 
-pub fn is_folder(path: &Path) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir())
-}
-
 /// Neither follows a link nor waits on a pipe that has just taken the file's place.
 pub fn open(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags((OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK).bits()).open(path)
@@ -123,19 +121,6 @@ pub fn delete(root: &Path, path: &RelPath) -> io::Result<()> {
     Ok(())
 }
 
-/// Deletes whatever is at `path`, also read-only folders such as Go's module cache.
-pub fn remove_all(path: &Path) -> io::Result<()> {
-    match fs::symlink_metadata(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            fs::set_permissions(path, Permissions::from_mode(0o700))?;
-            fs::read_dir(path)?.try_for_each(|entry| remove_all(&entry?.path()))?;
-            fs::remove_dir(path)
-        }),
-        _ => fs::remove_file(path),
-    }
-}
-
 /// Whether a file at `path` would displace another, apart from those that are `leaving`.
 pub fn is_obstructed(root: &Path, path: &RelPath, leaving: &dyn Fn(&[u8]) -> bool) -> bool {
     for part in path.lineage() {
@@ -159,13 +144,22 @@ fn drafts() -> tempfile::Builder<'static, 'static> {
 /// Makes real folders down to `path`, and says what is there now.
 fn make_way(root: &Path, path: &RelPath) -> io::Result<(PathBuf, Option<Metadata>)> {
     for folder in path.folders().map(|folder| join(root, folder)).filter(|folder| !is_folder(folder)) {
-        remove_all(&folder)?;
+        remove_all(&folder).map_err(io::Error::other)?;
         fs::create_dir(&folder)?;
     }
     let target = root.join(path.as_path());
     let old = fs::symlink_metadata(&target).ok();
     if old.as_ref().is_some_and(Metadata::is_dir) {
-        remove_all(&target)?;
+        remove_all(&target).map_err(io::Error::other)?;
     }
     Ok((target, old))
+}
+
+/// Names for an error's detail, one a line.
+pub fn name_some(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
+    const SHOWN: usize = 20;
+    let mut names = names.into_iter();
+    let mut lines: Vec<String> = names.by_ref().take(SHOWN).map(|name| name.to_string()).collect();
+    lines.extend(Some(names.count()).filter(|&rest| rest > 0).map(|rest| format!("and {rest} more")));
+    lines.join("\n")
 }

@@ -6,8 +6,8 @@ use std::process::Output;
 
 use px_proto::{Error, ErrorKind, Result};
 
-use super::CommitId;
 use super::disk::RelPath;
+use super::ids::CommitId;
 use crate::base::env::Env;
 use crate::exec;
 
@@ -58,7 +58,7 @@ const REDIRECTS: &[&str] = &[
 
 /// The version of the git on the client's PATH, such as `2.47.3`.
 pub fn git_version(env: &Env) -> Result<String> {
-    let line = Call::unpinned(Path::new("/"), env, &["version"]).text()?;
+    let line = GitCommand::unpinned(Path::new("/"), env, &["version"]).text()?;
     Ok(line.trim_start_matches("git version ").to_owned())
 }
 
@@ -76,7 +76,7 @@ impl Git {
         Indexed { git: self.clone(), index: index.into() }
     }
 
-    pub fn call(&self, args: &[&str]) -> Call {
+    pub fn call(&self, args: &[&str]) -> GitCommand {
         let mut call = self.unpinned(args);
         call.options =
             vec!["--git-dir".into(), self.dir.clone().into(), "--work-tree".into(), self.root.clone().into()];
@@ -84,8 +84,8 @@ impl Git {
     }
 
     /// For commands that make a repository of their own.
-    pub fn unpinned(&self, args: &[&str]) -> Call {
-        Call::unpinned(&self.root, &self.env, args)
+    pub fn unpinned(&self, args: &[&str]) -> GitCommand {
+        GitCommand::unpinned(&self.root, &self.env, args)
     }
 
     pub fn commit_of(&self, rev: &str) -> Result<Option<CommitId>> {
@@ -122,7 +122,7 @@ pub struct Indexed {
 }
 
 impl Indexed {
-    pub fn call(&self, args: &[&str]) -> Call {
+    pub fn call(&self, args: &[&str]) -> GitCommand {
         self.git.call(args).env("GIT_INDEX_FILE", &self.index.to_string_lossy())
     }
 
@@ -134,7 +134,7 @@ impl Indexed {
 
 /// One run of git.
 #[must_use]
-pub struct Call {
+pub struct GitCommand {
     cwd: PathBuf,
     env: Env,
     options: Vec<OsString>,
@@ -143,7 +143,7 @@ pub struct Call {
     as_user: bool,
 }
 
-impl Call {
+impl GitCommand {
     pub fn unpinned(cwd: &Path, env: &Env, args: &[&str]) -> Self {
         let env = env.clone().retaining(|name, _| !REDIRECTS.contains(&name));
         let args = args.iter().map(Into::into).collect();

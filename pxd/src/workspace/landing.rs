@@ -5,9 +5,10 @@ use std::sync::{Mutex, PoisonError};
 
 use px_proto::{Applied, Diffstat, Error, ErrorKind, Result};
 
-use super::disk::{self, RelPath};
+use super::disk::{self, RelPath, name_some};
 use super::git::{Git, records};
-use super::{CommitId, Repo, name_some};
+use super::ids::CommitId;
+use super::repo::Repo;
 
 /// An apply that is worked out but not made, so that the caller can verify it first.
 #[derive(Debug, Clone)]

@@ -36,6 +36,6 @@ impl<'a> Pointer<'a> {
         while let count @ 1.. = file.read(&mut buffer)? {
             hasher.update(&buffer[..count]);
         }
-        Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>() == self.sha256)
+        Ok(hex::encode(hasher.finalize()) == self.sha256)
     }
 }

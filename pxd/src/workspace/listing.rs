@@ -8,7 +8,7 @@ use git2::Oid;
 use px_proto::Result;
 
 use super::disk::RelPath;
-use super::git::{Call, fields, records};
+use super::git::{GitCommand, fields, records};
 
 /// Lists the index and the untracked files, less what tools leave behind whether or not it is
 /// ignored. It reads no file's content, and so runs no filter.
@@ -51,7 +51,7 @@ pub struct Tracked {
 
 impl Listing {
     /// `call` is git with [`ARGS`].
-    pub fn read(call: Call) -> Result<Self> {
+    pub fn read(call: GitCommand) -> Result<Self> {
         let mut listing = Self::default();
         for record in records(&call.bytes()?) {
             if let Some(path) = record.strip_prefix(b"? ") {

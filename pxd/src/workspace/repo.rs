@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use px_proto::{Context, Error, ErrorKind, Result};
 use tempfile::TempDir;
 
-use super::CommitId;
 use super::disk::{self, RelPath};
-use super::git::{Call, Git, Indexed, fields, records};
+use super::git::{Git, GitCommand, Indexed, fields, records};
+use super::ids::CommitId;
 use super::listing::{self, Listing};
 use crate::base::env::Env;
 
@@ -26,7 +26,7 @@ pub struct Repo {
 impl Repo {
     pub fn discover(cwd: &Path, env: &Env) -> Result<Self> {
         let args = ["rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format"];
-        let call = Call::unpinned(cwd, env, &args);
+        let call = GitCommand::unpinned(cwd, env, &args);
         let output = call.output()?;
         let lines: Vec<&[u8]> = output.stdout.split(|&byte| byte == b'\n').collect();
         let (true, [root, dir, common, format, _]) = (output.status.success(), lines.as_slice()) else {

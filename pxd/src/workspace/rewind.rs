@@ -7,9 +7,10 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use px_proto::{Context, ErrorKind, Restore, RestoredFile, Result};
 
 use super::disk::{self, RelPath};
+use super::handle::Workspace;
+use super::ids::TreeId;
 use super::listing::MAX_FILE_BYTES;
-use super::store::{Delta, Entry, LINK, Store};
-use super::{TreeId, Workspace};
+use super::objects::{Delta, LINK, ObjectStore, TreeEntry};
 
 impl Workspace {
     /// Makes these files or folders (or all) as they are in `tree`, deleting what it lacks. Files
@@ -57,7 +58,7 @@ impl Workspace {
     }
 
     /// Deletes first, since a file may be taking the place of a folder.
-    fn write_out(&self, store: &Store, deltas: &[Delta]) -> Result<()> {
+    fn write_out(&self, store: &ObjectStore, deltas: &[Delta]) -> Result<()> {
         for Delta { path, .. } in deltas.iter().filter(|delta| delta.after.is_none()) {
             disk::delete(&self.root, path).context(ErrorKind::Storage, format!("cannot delete {path}"))?;
         }
@@ -68,14 +69,14 @@ impl Workspace {
 
 /// What is to become of one file.
 struct Plan {
-    now: Option<Entry>,
-    goal: Option<Entry>,
+    now: Option<TreeEntry>,
+    goal: Option<TreeEntry>,
     merged: bool,
     kept: bool,
 }
 
-fn plan(store: &Store, now: &TreeId, steps: &[(TreeId, TreeId)]) -> Result<BTreeMap<RelPath, Plan>> {
-    let files: HashMap<RelPath, Entry> = store.files(now)?.into_iter().collect();
+fn plan(store: &ObjectStore, now: &TreeId, steps: &[(TreeId, TreeId)]) -> Result<BTreeMap<RelPath, Plan>> {
+    let files: HashMap<RelPath, TreeEntry> = store.files(now)?.into_iter().collect();
     let mut plans = BTreeMap::new();
     for (before, after) in steps.iter().rev() {
         let deltas = store.deltas(before, after)?;
@@ -93,7 +94,7 @@ fn plan(store: &Store, now: &TreeId, steps: &[(TreeId, TreeId)]) -> Result<BTree
 }
 
 impl Plan {
-    fn take_back(&mut self, store: &Store, delta: &Delta) -> Result<()> {
+    fn take_back(&mut self, store: &ObjectStore, delta: &Delta) -> Result<()> {
         if self.kept || self.goal == delta.before {
             return Ok(());
         }
@@ -123,7 +124,7 @@ impl Plan {
 }
 
 /// None on a conflict.
-fn merge(store: &Store, sides: [Entry; 3]) -> Result<Option<Entry>> {
+fn merge(store: &ObjectStore, sides: [TreeEntry; 3]) -> Result<Option<TreeEntry>> {
     if sides.iter().any(|side| side.mode == LINK) {
         return Ok(None);
     }
@@ -135,10 +136,10 @@ fn merge(store: &Store, sides: [Entry; 3]) -> Result<Option<Entry>> {
     } else {
         merge_text(store, sides.map(|side| side.id))?
     };
-    Ok(id.map(|id| Entry { id, mode: if ours.mode == base.mode { theirs.mode } else { ours.mode } }))
+    Ok(id.map(|id| TreeEntry { id, mode: if ours.mode == base.mode { theirs.mode } else { ours.mode } }))
 }
 
-fn merge_text(store: &Store, ids: [Oid; 3]) -> Result<Option<Oid>> {
+fn merge_text(store: &ObjectStore, ids: [Oid; 3]) -> Result<Option<Oid>> {
     if ids.iter().any(|&id| store.size(id).is_some_and(|size| size as u64 > MAX_FILE_BYTES)) {
         return Ok(None);
     }
@@ -157,7 +158,7 @@ fn merge_text(store: &Store, ids: [Oid; 3]) -> Result<Option<Oid>> {
 
 /// The `.gitignore` files of a checkpoint.
 struct Rules<'a> {
-    store: &'a Store,
+    store: &'a ObjectStore,
     tree: &'a TreeId,
     folders: HashMap<RelPath, Option<Gitignore>>,
 }
@@ -176,7 +177,7 @@ impl Rules<'_> {
         false
     }
 
-    fn load(store: &Store, tree: &TreeId, folder: &RelPath) -> Option<Gitignore> {
+    fn load(store: &ObjectStore, tree: &TreeId, folder: &RelPath) -> Option<Gitignore> {
         let entry = store.find(tree, &format!("{folder}/.gitignore")).ok()??;
         let mut builder = GitignoreBuilder::new(".");
         for line in String::from_utf8_lossy(&store.read(entry.id).ok()?).lines() {

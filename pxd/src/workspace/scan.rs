@@ -13,7 +13,8 @@ use px_proto::{Context, ErrorKind, Result};
 
 use super::disk::{self, RelPath};
 use super::listing::{Listing, Tracked};
-use super::store::{EXECUTABLE, Entry, FILE, LINK, SUBMODULE, Store, unwritable};
+use super::objects::{EXECUTABLE, FILE, LINK, ObjectStore, SUBMODULE, TreeEntry, unwritable};
+use crate::base::fs::is_folder;
 
 /// Larger files are streamed, and if untracked come out of an allowance.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
@@ -21,7 +22,7 @@ const SMALL_FILE_BYTES: u64 = 1 << 20;
 /// One pass over a working tree.
 pub struct Scan<'a> {
     pub root: &'a Path,
-    pub store: &'a Store,
+    pub store: &'a ObjectStore,
     /// Blobs that the repository keeps for us.
     pub borrowed: &'a HashSet<Oid>,
     pub previous: &'a HashMap<RelPath, Seen>,
@@ -37,7 +38,7 @@ pub struct Scanned {
 
 #[derive(Clone, Copy)]
 pub struct Seen {
-    pub entry: Entry,
+    pub entry: TreeEntry,
     /// None if the file could have changed again without its stamp changing.
     stamp: Option<Stamp>,
 }
@@ -58,7 +59,7 @@ impl Scan<'_> {
         let mut is_real = HashMap::new();
         let tracked = listing.tracked.iter().map(|file| (&file.path, Some(file)));
         for (path, tracked) in tracked.chain(listing.untracked.iter().map(|path| (path, None))) {
-            let real = |dir| *is_real.entry(dir).or_insert_with(|| disk::is_folder(&disk::join(self.root, dir)));
+            let real = |dir| *is_real.entry(dir).or_insert_with(|| is_folder(&disk::join(self.root, dir)));
             if !path.folders().all(real) {
                 continue;
             }
@@ -112,7 +113,7 @@ impl Scan<'_> {
         };
         let stamp = Some(stamp).filter(|stamp| stamp.is_settled(now));
         match id {
-            Ok(id) => Ok(Ok(Some(Seen { entry: Entry { id: id?, mode }, stamp }))),
+            Ok(id) => Ok(Ok(Some(Seen { entry: TreeEntry { id: id?, mode }, stamp }))),
             Err(error) => Ok(Err(error)),
         }
     }
@@ -122,7 +123,7 @@ impl Scan<'_> {
         if self.borrowed.contains(&id) { Ok(id) } else { self.store.write(bytes) }
     }
 
-    fn keep_large(&self, path: &Path, mut file: &fs::File, size: u64, indexed: Option<Entry>) -> Result<Oid> {
+    fn keep_large(&self, path: &Path, mut file: &fs::File, size: u64, indexed: Option<TreeEntry>) -> Result<Oid> {
         if let Some(id) = indexed.map(|entry| entry.id).filter(|id| self.borrowed.contains(id))
             && (self.store.points_to(id, file) || Oid::hash_file(ObjectType::Blob, path).ok() == Some(id))
         {
@@ -133,8 +134,8 @@ impl Scan<'_> {
     }
 }
 
-fn indexed(tracked: Option<&Tracked>) -> Option<Entry> {
-    tracked.and_then(|file| Some(Entry { id: file.id?, mode: file.mode }))
+fn indexed(tracked: Option<&Tracked>) -> Option<TreeEntry> {
+    tracked.and_then(|file| Some(TreeEntry { id: file.id?, mode: file.mode }))
 }
 
 fn read_small(path: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {

@@ -6,9 +6,10 @@ use std::path::{Component, Path, PathBuf};
 
 use px_proto::{Context, Error, ErrorKind, Result};
 
-use super::Repo;
 use super::disk::{self, RelPath};
 use super::git::{Git, fields, records};
+use super::repo::Repo;
+use crate::base::fs::{is_folder, remove_all};
 
 struct Submodule {
     name: String,
@@ -74,8 +75,9 @@ fn borrow(git: &Git, source: &Source, commit: &str) -> Result<()> {
 /// Clones from the submodule's own address, unless it is set to `update = none`.
 fn fetch(parent: &Git, module: &Submodule) -> Result<()> {
     let git = module.git(parent);
-    let cleared = disk::remove_all(&git.dir).and_then(|()| disk::remove_all(&git.root));
-    cleared.and_then(|()| fs::create_dir(&git.root)).context(ErrorKind::Storage, "cannot add a submodule")?;
+    remove_all(&git.dir)?;
+    remove_all(&git.root)?;
+    fs::create_dir(&git.root).context(ErrorKind::Storage, "cannot add a submodule")?;
     let update = parent.call(&["submodule", "--quiet", "update", "--", &module.path]);
     update.setting("submodule.active=.").run().map_err(|error| {
         Error { message: format!("the submodule {} is missing and cannot be fetched", module.path), ..error }.hint(format!(
@@ -111,7 +113,7 @@ fn stays_inside(path: &str) -> bool {
 impl Submodule {
     /// False also where a link is on the way, which could lead out of the worktree.
     fn has_folder(&self, parent: &Git) -> bool {
-        RelPath::tidy(&self.path).lineage().all(|folder| disk::is_folder(&disk::join(&parent.root, folder)))
+        RelPath::tidy(&self.path).lineage().all(|folder| is_folder(&disk::join(&parent.root, folder)))
     }
 
     fn git(&self, parent: &Git) -> Git {

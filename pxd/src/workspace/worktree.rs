@@ -1,24 +1,18 @@
 //! Makes worktrees, keeps them usable, and takes them away.
 
-use std::fs;
-use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::io;
+use std::path::Path;
 
 use px_proto::{Context, Error, ErrorKind, Result};
 
 use super::checkpoint::{EXCLUDED, LATEST};
-use super::disk::{self, RelPath};
-use super::git::Git;
-use super::{CommitId, Repo, TreeId, Workspace, name_some, submodules};
-
-/// Git fails if it reads the list of worktrees while an entry is half written or half deleted.
-pub fn registry() -> MutexGuard<'static, ()> {
-    static REGISTRY: Mutex<()> = Mutex::new(());
-    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use super::disk::{self, name_some};
+use super::handle::Workspace;
+use super::ids::{CommitId, TreeId};
+use super::registry::{self, delete_branch, unregister};
+use super::repo::Repo;
+use super::submodules;
+use crate::base::fs::is_folder;
 
 impl Workspace {
     /// Checks `start` out at `path`, on a new branch or detached, with its submodules and LFS
@@ -38,7 +32,7 @@ impl Workspace {
             Some(branch) => add.arg("--no-track").arg("-B").arg(branch),
             None => add.arg("--detach"),
         };
-        let registry = registry();
+        let registry = registry::lock();
         add.arg(path).arg(start.as_str()).run()?;
         drop(registry);
 
@@ -86,7 +80,7 @@ impl Workspace {
         if !self.repo.common.is_dir() {
             return Ok(None);
         }
-        let tree = if disk::is_folder(&self.root) {
+        let tree = if is_folder(&self.root) {
             let checkpoint = self.capture(&mut locked.memory)?;
             self.refuse_to_lose([checkpoint.skipped, self.edited_submodules()?].concat())?;
             Some(checkpoint.tree)
@@ -114,17 +108,13 @@ impl Workspace {
 
     /// Takes the worktree at `path` off its repository's list, with no need of git or of knowing the repository.
     pub fn unlist(path: &Path) -> io::Result<()> {
-        let link = read_link_file(path)?;
-        let dir = disk::join(path, link.trim_ascii_end().strip_prefix(b"gitdir: ").unwrap_or_default());
-        // Commands can write that link, so the entry has to lead back here.
-        let listed = dir.parent().is_some_and(|list| list.ends_with("worktrees"));
-        if listed && is_entry_of(&dir, &disk::real(path)) { disk::remove_all(&dir) } else { Ok(()) }
+        registry::unlist(path).map_err(io::Error::other)
     }
 
     /// For a worktree whose repository is gone. Its files are then the only copy of the work, so
     /// this succeeds only once the user has taken the folder away.
     pub fn forget(path: &Path) -> Result<()> {
-        if !disk::is_folder(path) {
+        if !is_folder(path) {
             return Ok(());
         }
         Err(Error::new(ErrorKind::Git, format!("the work in {} cannot be saved", path.display()))
@@ -135,38 +125,6 @@ impl Workspace {
     /// Submodules of a worktree whose tracked files were edited. No checkpoint or commit has those edits.
     pub fn edited_submodules(&self) -> Result<Vec<String>> {
         if self.in_place() { Ok(Vec::new()) } else { submodules::edited(self.git()?) }
-    }
-
-    /// Git for a worktree of px's own, which is the only kind whose HEAD and index px may move.
-    pub(super) fn own_git(&self) -> Result<&Git> {
-        if self.in_place() { Err(Error::usage("this session works in place, with no worktree")) } else { self.git() }
-    }
-
-    /// Commands can overwrite `.git`. px never reads it, but the user's git would.
-    pub(super) fn repair_link(&self, git: &Git) -> Result<()> {
-        let link = [b"gitdir: ", git.dir.as_os_str().as_bytes(), b"\n"].concat();
-        if read_link_file(&self.root).is_ok_and(|found| found == link) {
-            return Ok(());
-        }
-        disk::write(&self.root, &RelPath::new(".git"), &mut link.as_slice(), false)
-            .context(ErrorKind::Storage, "cannot repair the worktree's .git file")
-    }
-
-    /// Removes the locks of a git that was killed. One that is at work gets time to finish.
-    pub(super) fn clear_stale_locks(&self, git: &Git) {
-        const PATIENCE: Duration = Duration::from_secs(3);
-        let mut locks = vec![git.dir.join("index.lock"), git.dir.join("HEAD.lock")];
-        let head = fs::read_to_string(git.dir.join("HEAD")).unwrap_or_default();
-        locks.extend(head.trim().strip_prefix("ref: ").map(|name| self.repo.common.join(format!("{name}.lock"))));
-        for lock in locks {
-            while let Ok(taken) = fs::metadata(&lock).and_then(|lock| lock.modified()) {
-                if !taken.elapsed().is_ok_and(|age| age < PATIENCE) {
-                    let _git_will_name_it = fs::remove_file(&lock);
-                    break;
-                }
-                std::thread::sleep(Duration::from_millis(20));
-            }
-        }
     }
 
     fn fill(&self, commit: &CommitId) -> Result<()> {
@@ -187,43 +145,5 @@ impl Workspace {
         let message =
             format!("{} has large files, repositories or submodule edits that px cannot save", self.root.display());
         Err(Error::new(ErrorKind::Git, message).detail(name_some(unsaved)).hint("move or delete them, and try again"))
-    }
-}
-
-/// The git directory of the worktree at `path`, by the repository's records, which commands cannot write.
-pub fn registration(repo: &Repo, path: &Path) -> Option<PathBuf> {
-    let wanted = disk::real(path);
-    let entries = fs::read_dir(repo.common.join("worktrees")).ok()?;
-    entries.flatten().map(|entry| entry.path()).find(|dir| is_entry_of(dir, &wanted))
-}
-
-fn is_entry_of(dir: &Path, real_root: &Path) -> bool {
-    let link = fs::read(dir.join("gitdir")).unwrap_or_default();
-    disk::join(dir, link.trim_ascii_end()).parent().is_some_and(|root| disk::real(root) == real_root)
-}
-
-/// The `.git` file of a worktree.
-fn read_link_file(root: &Path) -> io::Result<Vec<u8>> {
-    let mut link = Vec::new();
-    disk::open(&root.join(".git"))?.take(1 << 14).read_to_end(&mut link)?;
-    Ok(link)
-}
-
-/// Unlike `git worktree prune`, this leaves the user's other worktrees alone.
-fn unregister(repo: &Repo, path: &Path) -> Result<()> {
-    let remove =
-        |path: &Path| disk::remove_all(path).context(ErrorKind::Storage, format!("cannot delete {}", path.display()));
-    remove(path)?;
-    let _registry = registry();
-    registration(repo, path).map_or(Ok(()), |dir| remove(&dir))
-}
-
-/// Git refuses a branch that is checked out, or being rebased or bisected, and then it stays.
-fn delete_branch(repo: &Repo, branch: Option<&str>) {
-    let _registry = registry();
-    if let Some(branch) = branch
-        && let Err(error) = repo.git.call(&["branch", "--quiet", "-D", branch]).run()
-    {
-        tracing::debug!(%error, branch, "the branch was not deleted");
     }
 }

@@ -5,9 +5,10 @@ mod landing;
 mod rewind;
 mod worktrees;
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
+use px_proto::Result;
 use tempfile::TempDir;
 
 use super::*;

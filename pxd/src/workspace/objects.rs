@@ -9,9 +9,10 @@ use git2::{DiffOptions, ObjectType, Oid, Patch, Repository, Tree};
 use px_proto::{Context, Diff, Diffstat, Error, ErrorKind, Result};
 
 use super::disk::{self, RelPath};
+use super::ids::TreeId;
 use super::lfs::{MAX_POINTER_BYTES, Pointer};
 use super::listing::MAX_FILE_BYTES;
-use super::{Repo, TreeId};
+use super::repo::Repo;
 
 const MAX_PATCH_BYTES: usize = 4 << 20;
 
@@ -21,7 +22,7 @@ pub const LINK: u32 = 0o120000;
 pub const SUBMODULE: u32 = 0o160000;
 const FOLDER: u32 = 0o40000;
 
-pub struct Store {
+pub struct ObjectStore {
     /// For writing. It does not see the repository, which could have an object today and prune it tomorrow.
     own: Repository,
     /// For reading: our objects and the repository's.
@@ -30,15 +31,15 @@ pub struct Store {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Entry {
+pub struct TreeEntry {
     pub id: Oid,
     pub mode: u32,
 }
 
 pub struct Delta {
     pub path: RelPath,
-    pub before: Option<Entry>,
-    pub after: Option<Entry>,
+    pub before: Option<TreeEntry>,
+    pub after: Option<TreeEntry>,
 }
 
 impl Delta {
@@ -47,7 +48,7 @@ impl Delta {
     }
 }
 
-impl Store {
+impl ObjectStore {
     pub fn init(home: &Path) -> Result<()> {
         let head = home.join("HEAD");
         ["objects", "refs"]
@@ -89,7 +90,7 @@ impl Store {
     }
 
     /// Stores the trees for `files`, which are sorted by path. Those in `known` are there already.
-    pub fn write_tree(&self, files: &[(&[u8], Entry)], known: &mut HashSet<Oid>) -> Result<Oid> {
+    pub fn write_tree(&self, files: &[(&[u8], TreeEntry)], known: &mut HashSet<Oid>) -> Result<Oid> {
         let (mut bytes, mut rest) = (Vec::new(), files);
         while let Some(&(path, entry)) = rest.first() {
             let (name, entry, count) = match path.iter().position(|&byte| byte == b'/') {
@@ -97,7 +98,7 @@ impl Store {
                 Some(slash) => {
                     let inside: Vec<_> =
                         rest.iter().map_while(|&(p, entry)| Some((p.strip_prefix(&path[..=slash])?, entry))).collect();
-                    (&path[..slash], Entry { id: self.write_tree(&inside, known)?, mode: FOLDER }, inside.len())
+                    (&path[..slash], TreeEntry { id: self.write_tree(&inside, known)?, mode: FOLDER }, inside.len())
                 }
             };
             for part in [format!("{:o} ", entry.mode).as_bytes(), name, b"\0", entry.id.as_bytes()] {
@@ -144,7 +145,7 @@ impl Store {
     }
 
     /// Writes an entry to disk under `root`.
-    pub fn check_out(&self, entry: Entry, root: &Path, path: &RelPath) -> Result<()> {
+    pub fn check_out(&self, entry: TreeEntry, root: &Path, path: &RelPath) -> Result<()> {
         let blob = self.all.find_blob(entry.id).map_err(unreadable)?;
         let (mut bytes, executable) = (blob.content(), entry.mode == EXECUTABLE);
         let large = Pointer::parse(bytes).and_then(|pointer| pointer.open(&self.common));
@@ -170,7 +171,7 @@ impl Store {
         Ok(deltas)
     }
 
-    pub fn files(&self, tree: &TreeId) -> Result<Vec<(RelPath, Entry)>> {
+    pub fn files(&self, tree: &TreeId) -> Result<Vec<(RelPath, TreeEntry)>> {
         let mut deltas = Vec::new();
         self.compare(b"", None, Some(self.tree(tree)?.id()), &mut deltas)?;
         let files = deltas.into_iter().filter_map(|delta| Some((delta.path, delta.after?)));
@@ -178,12 +179,12 @@ impl Store {
     }
 
     /// Looks a file up by the name that it is displayed under.
-    pub fn find(&self, tree: &TreeId, path: &str) -> Result<Option<Entry>> {
+    pub fn find(&self, tree: &TreeId, path: &str) -> Result<Option<TreeEntry>> {
         if path.contains(char::REPLACEMENT_CHARACTER) {
             return Ok(self.files(tree)?.into_iter().find(|(name, _)| name.to_string() == path).map(|(_, e)| e));
         }
         let found = self.tree(tree)?.get_path(RelPath::tidy(path).as_path()).ok();
-        Ok(found.filter(|entry| entry.kind() == Some(ObjectType::Blob)).map(|entry| Entry::from(&entry)))
+        Ok(found.filter(|entry| entry.kind() == Some(ObjectType::Blob)).map(|entry| TreeEntry::from(&entry)))
     }
 
     pub fn diff(&self, from: &TreeId, to: &TreeId) -> Result<Diff> {
@@ -214,7 +215,7 @@ impl Store {
     fn compare(&self, prefix: &[u8], from: Option<Oid>, to: Option<Oid>, deltas: &mut Vec<Delta>) -> Result<()> {
         let load = |id: Option<Oid>| id.map(|id| self.all.find_tree(id)).transpose().map_err(unreadable);
         let (from, to) = (load(from)?, load(to)?);
-        let get = |tree: &Option<Tree>, name: &[u8]| Some(Entry::from(&tree.as_ref()?.get_name_bytes(name)?));
+        let get = |tree: &Option<Tree>, name: &[u8]| Some(TreeEntry::from(&tree.as_ref()?.get_name_bytes(name)?));
         let added = to.iter().flatten().filter(|entry| get(&from, entry.name_bytes()).is_none());
         for entry in from.iter().flatten().chain(added) {
             let sides = [&from, &to].map(|tree| get(tree, entry.name_bytes()));
@@ -248,7 +249,7 @@ impl Store {
     }
 }
 
-impl From<&git2::TreeEntry<'_>> for Entry {
+impl From<&git2::TreeEntry<'_>> for TreeEntry {
     fn from(entry: &git2::TreeEntry<'_>) -> Self {
         Self { id: entry.id(), mode: entry.filemode().unsigned_abs() }
     }

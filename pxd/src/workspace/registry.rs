@@ -1,0 +1,93 @@
+//! The repository's list of worktrees, and the files that tie a worktree to it.
+
+use std::fs;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use px_proto::{Context, ErrorKind, Result};
+
+use super::disk::{self, RelPath};
+use super::git::Git;
+use super::repo::Repo;
+use crate::base::fs::remove_all;
+
+/// Git fails if it reads the list of worktrees while an entry is half written or half deleted.
+pub fn lock() -> MutexGuard<'static, ()> {
+    static REGISTRY: Mutex<()> = Mutex::new(());
+    REGISTRY.lock()
+}
+
+/// The git directory of the worktree at `path`, by the repository's records, which commands cannot write.
+pub fn find(repo: &Repo, path: &Path) -> Option<PathBuf> {
+    let wanted = disk::real(path);
+    let entries = fs::read_dir(repo.common.join("worktrees")).ok()?;
+    entries.flatten().map(|entry| entry.path()).find(|dir| is_entry_of(dir, &wanted))
+}
+
+fn is_entry_of(dir: &Path, real_root: &Path) -> bool {
+    let link = fs::read(dir.join("gitdir")).unwrap_or_default();
+    disk::join(dir, link.trim_ascii_end()).parent().is_some_and(|root| disk::real(root) == real_root)
+}
+
+/// The `.git` file of a worktree.
+fn read_link_file(root: &Path) -> io::Result<Vec<u8>> {
+    let mut link = Vec::new();
+    disk::open(&root.join(".git"))?.take(1 << 14).read_to_end(&mut link)?;
+    Ok(link)
+}
+
+/// Unlike `git worktree prune`, this leaves the user's other worktrees alone.
+pub fn unregister(repo: &Repo, path: &Path) -> Result<()> {
+    remove_all(path)?;
+    let _registry = lock();
+    find(repo, path).map_or(Ok(()), |dir| remove_all(&dir))
+}
+
+/// Git refuses a branch that is checked out, or being rebased or bisected, and then it stays.
+pub fn delete_branch(repo: &Repo, branch: Option<&str>) {
+    let _registry = lock();
+    if let Some(branch) = branch
+        && let Err(error) = repo.git.call(&["branch", "--quiet", "-D", branch]).run()
+    {
+        tracing::debug!(%error, branch, "the branch was not deleted");
+    }
+}
+
+/// Takes the worktree at `path` off its repository's list, with no need of git or of knowing the repository.
+pub fn unlist(path: &Path) -> Result<()> {
+    let link = read_link_file(path).unwrap_or_default();
+    let dir = disk::join(path, link.trim_ascii_end().strip_prefix(b"gitdir: ").unwrap_or_default());
+    // Commands can write that link, so the entry has to lead back here.
+    let listed = dir.parent().is_some_and(|list| list.ends_with("worktrees"));
+    if listed && is_entry_of(&dir, &disk::real(path)) { remove_all(&dir) } else { Ok(()) }
+}
+
+/// Commands can overwrite `.git`. px never reads it, but the user's git would.
+pub fn repair_link(git: &Git) -> Result<()> {
+    let link = [b"gitdir: ", git.dir.as_os_str().as_bytes(), b"\n"].concat();
+    if read_link_file(&git.root).is_ok_and(|found| found == link) {
+        return Ok(());
+    }
+    disk::write(&git.root, &RelPath::new(".git"), &mut link.as_slice(), false)
+        .context(ErrorKind::Storage, "cannot repair the worktree's .git file")
+}
+
+/// Removes the locks of a git that was killed. One that is at work gets time to finish.
+pub fn clear_stale_locks(repo: &Repo, git: &Git) {
+    const PATIENCE: Duration = Duration::from_secs(3);
+    let mut locks = vec![git.dir.join("index.lock"), git.dir.join("HEAD.lock")];
+    let head = fs::read_to_string(git.dir.join("HEAD")).unwrap_or_default();
+    locks.extend(head.trim().strip_prefix("ref: ").map(|name| repo.common.join(format!("{name}.lock"))));
+    for lock in locks {
+        while let Ok(taken) = fs::metadata(&lock).and_then(|lock| lock.modified()) {
+            if !taken.elapsed().is_ok_and(|age| age < PATIENCE) {
+                let _git_will_name_it = fs::remove_file(&lock);
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
