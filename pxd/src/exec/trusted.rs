@@ -1,16 +1,20 @@
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::process::{Child, Output, Stdio};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+use tokio_util::sync::CancellationToken;
 
-use super::child;
+use super::{child, os};
 use crate::base::env::Env;
 
 const MAX_OUTPUT: usize = 1 << 30;
@@ -18,21 +22,80 @@ const MAX_OUTPUT: usize = 1 << 30;
 const MAX_READ: u64 = 1 << 20;
 /// How soon an exit is noticed when a grandchild keeps the pipes open.
 const EXIT_CHECK_MS: u8 = 20;
+/// How long the programs of a killed daemon get to finish, and then to clean up after SIGTERM.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// An empty file that this daemon has locked. Programs get it as their input, and so hold the lock while they live.
+static IDLE_INPUT: OnceLock<File> = OnceLock::new();
 
 /// Runs a program that px or the user chose, such as git, outside the sandbox and with no terminal.
 /// It blocks until that program exits, whatever it leaves running.
+#[cfg_attr(not(test), allow(dead_code))]
 pub fn trusted(program: &str, args: &[impl AsRef<OsStr>], cwd: &Path, env: &Env, stdin: &[u8]) -> io::Result<Output> {
+    trusted_until(&CancellationToken::new(), program, args, cwd, env, stdin)
+}
+
+/// Does the same, but ends the program and its process group if `cancel` is set off.
+pub fn trusted_until(
+    cancel: &CancellationToken,
+    program: &str,
+    args: &[impl AsRef<OsStr>],
+    cwd: &Path,
+    env: &Env,
+    stdin: &[u8],
+) -> io::Result<Output> {
     let mut command = child::command(child::which(program, env).unwrap_or_else(|| program.into()), cwd, env);
-    command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let input = IDLE_INPUT.get().filter(|_| stdin.is_empty()).map(File::try_clone).transpose()?;
+    command.args(args).stdin(input.map_or_else(Stdio::piped, Stdio::from));
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
     child::detach(&mut command);
     let (mut child, claim) = child::spawn(command)?;
-    converse(&mut child, stdin).inspect_err(|_| {
+    converse(&mut child, stdin, cancel).inspect_err(|_| {
+        let _ = killpg(claim.0, Signal::SIGTERM);
+        wait_until(|| child.try_wait().is_ok_and(|exit| exit.is_some()));
         let _ = killpg(claim.0, Signal::SIGKILL);
         let _ = child.wait();
     })
 }
 
-fn converse(child: &mut Child, mut unsent: &[u8]) -> io::Result<Output> {
+/// Waits for the trusted programs that a killed daemon left, and ends the slow ones, so that none races this daemon's.
+/// Call it once, before anything is started. `lock` is a file of its own.
+#[allow(dead_code)]
+pub fn outlast_earlier_programs(lock: &Path) -> io::Result<()> {
+    let open = || File::options().read(true).append(true).create(true).open(lock);
+    let earlier = open()?;
+    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        if wait_until(|| earlier.try_lock().is_ok()) {
+            break;
+        }
+        let holds = |pid: &Pid| fs::read_link(format!("/proc/{pid}/fd/0")).is_ok_and(|input| input == lock);
+        for pid in os::processes().into_iter().map(|process| process.pid).filter(holds) {
+            let _ = killpg(pid, signal).or_else(|_| kill(pid, signal));
+        }
+    }
+    // A program that could not be ended keeps the old file.
+    if !wait_until(|| earlier.try_lock().is_ok()) {
+        fs::remove_file(lock)?;
+    }
+    drop(earlier);
+    let file = open().and_then(|_| File::open(lock))?;
+    file.lock()?;
+    IDLE_INPUT.get_or_init(|| file);
+    Ok(())
+}
+
+fn wait_until(mut done: impl FnMut() -> bool) -> bool {
+    let began = Instant::now();
+    while !done() {
+        if began.elapsed() > GRACE {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    true
+}
+
+fn converse(child: &mut Child, mut unsent: &[u8], cancel: &CancellationToken) -> io::Result<Output> {
     let mut input = Pipe::new(child.stdin.take())?;
     let (mut output, mut errors) = (Pipe::new(child.stdout.take())?, Pipe::new(child.stderr.take())?);
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
@@ -47,6 +110,9 @@ fn converse(child: &mut Child, mut unsent: &[u8]) -> io::Result<Output> {
         let mut open: Vec<_> = open.collect();
         if exited.is_some() || open.is_empty() {
             return Ok(Output { status: child.wait()?, stdout, stderr });
+        }
+        if cancel.is_cancelled() {
+            return Err(ErrorKind::Interrupted.into());
         }
         match poll(&mut open, EXIT_CHECK_MS) {
             Ok(_) | Err(Errno::EINTR) => {}

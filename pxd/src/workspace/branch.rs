@@ -2,11 +2,11 @@
 
 use px_proto::{Error, ErrorKind, Result};
 
-use super::disk::name_some;
+use super::disk::{RelPath, name_some};
 use super::git::Git;
 use super::handle::Workspace;
 use super::ids::{CommitId, TreeId};
-use super::objects::{Delta, SUBMODULE};
+use super::objects::{Delta, SUBMODULE, TreeEntry};
 use super::registry;
 use super::submodules;
 use crate::base::fs::{private_folder, remove_all};
@@ -89,10 +89,10 @@ impl Workspace {
         files: Option<(&TreeId, &TreeId)>,
     ) -> Result<Option<CommitId>> {
         let repo = &self.repo.git;
+        // The worktree's folder may be gone, and so may its HEAD, after `git worktree remove`.
         let mut work = match self.git.as_ref().filter(|git| git.dir.is_dir()) {
-            // The worktree's folder may be gone.
             Some(git) => repo.at(&git.dir, &repo.root).commit_of("HEAD")?,
-            None => None,
+            None => repo.commit_of(&self.recall(OWN_COMMIT).unwrap_or_default())?.or(Some(start.clone())),
         };
         if let (Some(head), Some((start_tree, tree))) = (&work, files) {
             let content = self.export(start, start_tree, tree)?;
@@ -133,7 +133,7 @@ impl Workspace {
 
     /// Moving a branch under a checkout would make its files look edited.
     fn require_free(&self, branch: &str) -> Result<()> {
-        let registry = registry::lock();
+        let registry = registry::lock(&self.repo);
         let list = self.repo.git.call(&["worktree", "list", "--porcelain"]).text()?;
         drop(registry);
         let line = format!("branch refs/heads/{branch}");
@@ -178,25 +178,29 @@ impl Workspace {
         private_folder(&files)?;
         let index = self.repo.git.at(&self.repo.git.dir, &files).with_index(&scratch.join("index"));
         index.load(start.as_str())?;
-        let lines = deltas.iter().filter_map(|delta| index_line(delta, start)).flatten().collect();
-        index.call(&["update-index", "-z", "--index-info"]).dense().stdin(lines).run()?;
 
-        // Attribute files go last, so that only those that the user committed choose the filters.
+        // Attribute files are written and deleted last, so that only those that the user committed choose the filters.
         let written = deltas.iter().filter_map(|delta| Some((&delta.path, delta.after?)));
         let (attributes, others): (Vec<_>, Vec<_>) = written
             .filter(|(_, entry)| entry.mode != SUBMODULE)
             .partition(|(path, _)| path.name() == b".gitattributes");
-        for (batch, filtered) in [(others, true), (attributes, false)] {
+        let add = |batch: Vec<(&RelPath, TreeEntry)>, filtered: bool| {
             if batch.is_empty() {
-                continue;
+                return Ok(());
             }
             for &(path, entry) in &batch {
                 store.check_out(entry, &files, path)?;
             }
             let add = index.call(&["update-index", "--add", "--replace", "-z", "--stdin"]).dense();
             let add = if filtered { add } else { add.without_filters()? };
-            add.attributes_of(start.as_str()).paths(batch.iter().map(|&(path, _)| path)).run()?;
+            add.attributes_of(start.as_str()).paths(batch.iter().map(|&(path, _)| path)).run()
+        };
+        add(others, true)?;
+        let lines: Vec<u8> = deltas.iter().filter_map(|delta| index_line(delta, start)).flatten().collect();
+        if !lines.is_empty() {
+            index.call(&["update-index", "-z", "--index-info"]).dense().without_filters()?.stdin(lines).run()?;
         }
+        add(attributes, false)?;
         let tree = index.call(&["write-tree"]).dense().without_filters()?.text()?;
         remove_all(&scratch)?;
         Ok(tree)

@@ -1,10 +1,15 @@
 //! Runs the `git` program on a repository that px names, never on one that git finds.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
+use nix::errno::Errno;
+use parking_lot::Mutex;
 use px_proto::{Error, ErrorKind, Result};
+use tokio_util::sync::CancellationToken;
 
 use super::disk::RelPath;
 use super::ids::CommitId;
@@ -16,8 +21,13 @@ use crate::exec;
 pub struct Git {
     pub dir: PathBuf,
     pub root: PathBuf,
-    env: Env,
+    pub env: Env,
+    /// An index to use in place of the repository's own.
+    index: Option<PathBuf>,
 }
+
+/// The oldest git that px works with, which is Ubuntu 22.04's.
+const OLDEST: [u32; 2] = [2, 34];
 
 /// What px's own calls do differently from the user's, whatever is configured.
 const SETTINGS: &[&str] = &[
@@ -56,15 +66,34 @@ const REDIRECTS: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
-/// The version of the git on the client's PATH, such as `2.47.3`.
+/// The version of the git on the client's PATH, such as `2.47.3`. It fails if that is too old for px.
 pub fn git_version(env: &Env) -> Result<String> {
     let line = GitCommand::unpinned(Path::new("/"), env, &["version"]).text()?;
-    Ok(line.trim_start_matches("git version ").to_owned())
+    let version = line.trim_start_matches("git version ");
+    if version.split('.').map(|number| number.parse().unwrap_or(0)).ge(OLDEST) {
+        return Ok(version.into());
+    }
+    Err(Error::new(ErrorKind::Git, format!("git {version} is too old for px")).hint(install_git()))
+}
+
+/// Refuses a git that is too old. A git that has passed is not asked again.
+pub fn require_version(env: &Env) -> Result<()> {
+    static PASSED: Mutex<BTreeSet<Option<PathBuf>>> = Mutex::new(BTreeSet::new());
+    let program = env.which("git");
+    if !PASSED.lock().contains(&program) {
+        git_version(env)?;
+        PASSED.lock().insert(program);
+    }
+    Ok(())
+}
+
+fn install_git() -> String {
+    format!("install git {}.{} or newer, and put it on your PATH", OLDEST[0], OLDEST[1])
 }
 
 impl Git {
     pub fn new(dir: &Path, root: &Path, env: &Env) -> Self {
-        Self { dir: dir.into(), root: root.into(), env: env.clone() }
+        Self { dir: dir.into(), root: root.into(), env: env.clone(), index: None }
     }
 
     /// Another repository or working tree, for the same client.
@@ -72,15 +101,39 @@ impl Git {
         Self::new(dir, root, &self.env)
     }
 
-    pub fn with_index(&self, index: &Path) -> Indexed {
-        Indexed { git: self.clone(), index: index.into() }
+    pub fn with_index(&self, index: &Path) -> Self {
+        Self { index: Some(index.into()), ..self.clone() }
+    }
+
+    /// Fills the index with all of a commit, also what a sparse checkout leaves out.
+    pub fn load(&self, rev: &str) -> Result<()> {
+        self.call(&["read-tree", rev]).dense().run()
     }
 
     pub fn call(&self, args: &[&str]) -> GitCommand {
         let mut call = self.unpinned(args);
         call.options =
             vec!["--git-dir".into(), self.dir.clone().into(), "--work-tree".into(), self.root.clone().into()];
-        call
+        match &self.index {
+            Some(index) => call.env("GIT_INDEX_FILE", &index.to_string_lossy()),
+            None => call,
+        }
+    }
+
+    /// Has git run a line of shell in the working tree, with the environment that it gives hooks. The arguments that
+    /// are added become `$1`, `$2` and so on.
+    pub fn script(&self, line: &str) -> GitCommand {
+        // Git appends the arguments to an alias, and the comment swallows them.
+        self.call(&["px-script"]).setting(&format!("alias.px-script=!{line} #"))
+    }
+
+    /// The paths that a command with `-z` prints.
+    pub fn names(&self, args: &[&str]) -> Result<BTreeSet<RelPath>> {
+        Ok(records(&self.call(args).bytes()?).map(RelPath::new).collect())
+    }
+
+    pub fn changed(&self, from: &CommitId, to: &CommitId) -> Result<BTreeSet<RelPath>> {
+        self.names(&["diff-tree", "-r", "-z", "--name-only", from.as_str(), to.as_str()])
     }
 
     /// For commands that make a repository of their own.
@@ -115,23 +168,6 @@ impl Git {
     }
 }
 
-/// A repository seen through an index other than its own.
-pub struct Indexed {
-    git: Git,
-    index: PathBuf,
-}
-
-impl Indexed {
-    pub fn call(&self, args: &[&str]) -> GitCommand {
-        self.git.call(args).env("GIT_INDEX_FILE", &self.index.to_string_lossy())
-    }
-
-    /// Fills the index with all of a commit, also what a sparse checkout leaves out.
-    pub fn load(&self, rev: &str) -> Result<()> {
-        self.call(&["read-tree", rev]).dense().run()
-    }
-}
-
 /// One run of git.
 #[must_use]
 pub struct GitCommand {
@@ -141,18 +177,28 @@ pub struct GitCommand {
     args: Vec<OsString>,
     stdin: Vec<u8>,
     as_user: bool,
+    cancel: CancellationToken,
 }
 
 impl GitCommand {
     pub fn unpinned(cwd: &Path, env: &Env, args: &[&str]) -> Self {
         let env = env.clone().retaining(|name, _| !REDIRECTS.contains(&name));
         let args = args.iter().map(Into::into).collect();
-        Self { cwd: cwd.into(), env, options: Vec::new(), args, stdin: Vec::new(), as_user: false }
+        let cancel = CancellationToken::new();
+        Self { cwd: cwd.into(), env, options: Vec::new(), args, stdin: Vec::new(), as_user: false, cancel }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
         self.args.push(arg.as_ref().into());
         self
+    }
+
+    pub fn args(self, args: &[&str]) -> Self {
+        args.iter().fold(self, Self::arg)
+    }
+
+    pub fn cancelled_by(self, cancel: &CancellationToken) -> Self {
+        Self { cancel: cancel.clone(), ..self }
     }
 
     pub fn env(self, name: &str, value: &str) -> Self {
@@ -169,7 +215,7 @@ impl GitCommand {
     }
 
     /// Takes attributes, and so filters, from a commit rather than from files that commands can write.
-    /// Git before 2.40 ignores this, so use it only where the files are known to say the same.
+    /// Git before 2.41 ignores this, so use it only where the files are known to say the same.
     pub fn attributes_of(self, rev: &str) -> Self {
         self.env("GIT_ATTR_SOURCE", rev)
     }
@@ -256,13 +302,23 @@ impl GitCommand {
             args.extend(SETTINGS.iter().flat_map(|setting| ["-c", setting]).map(OsStr::new));
         }
         args.extend(self.options.iter().chain(&self.args).map(OsString::as_os_str));
-        exec::trusted("git", &args, &self.cwd, &env, &self.stdin).map_err(|cause| {
-            if self.cwd.is_dir() {
-                Error::new(ErrorKind::Git, "cannot run git").detail(cause).hint("install git, or add it to PATH")
-            } else {
-                Error::new(ErrorKind::Git, format!("the folder {} is gone", self.cwd.display()))
+        let output = exec::trusted_until(&self.cancel, "git", &args, &self.cwd, &env, &self.stdin);
+        output.map_err(|cause| self.not_run(&cause))
+    }
+
+    fn not_run(&self, cause: &io::Error) -> Error {
+        if !self.cwd.is_dir() {
+            return Error::new(ErrorKind::Git, format!("the folder {} is gone", self.cwd.display()));
+        }
+        let error = Error::new(ErrorKind::Git, "cannot run git").detail(cause);
+        match cause.raw_os_error().map(Errno::from_raw) {
+            Some(Errno::ENOENT) => error.hint(install_git()),
+            Some(Errno::EMFILE | Errno::ENFILE) => {
+                Error::new(ErrorKind::Busy, "pxd has too many files open to run git")
+                    .hint("lower `max_jobs` in config.toml, or raise `ulimit -n` and run `pxctl daemon stop`")
             }
-        })
+            _ => error,
+        }
     }
 
     pub fn failure(&self, output: &Output) -> Error {

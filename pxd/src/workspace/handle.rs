@@ -47,6 +47,8 @@ pub enum Status {
 }
 
 const HOME: &str = "checkpoints";
+/// The file that says that the work is saved under a ref, and the worktree is being deleted.
+pub(super) const SAVED: &str = "saved";
 
 impl Workspace {
     /// Opens the worktree at `path`, or works in place if that is the repository's root.
@@ -74,6 +76,16 @@ impl Workspace {
 
     pub fn in_place(&self) -> bool {
         self.root == self.repo.root()
+    }
+
+    /// Whether the session that has this `folder` was being discarded, and [`Self::remove`] has to be called again.
+    #[allow(dead_code)]
+    pub fn was_being_removed(folder: &Path) -> bool {
+        folder.join(HOME).join(SAVED).exists()
+    }
+
+    pub(super) fn is_half_removed(&self) -> bool {
+        self.home.join(SAVED).exists()
     }
 
     /// The files that differ, sorted by path. A rename is a deletion and an addition.
@@ -114,7 +126,7 @@ impl Workspace {
 
     pub(super) fn git(&self) -> Result<&Git> {
         // A command can swap the whole folder for a link, which must not be followed.
-        self.git.as_ref().filter(|_| is_folder(&self.root)).ok_or_else(|| {
+        self.git.as_ref().filter(|_| is_folder(&self.root) && !self.is_half_removed()).ok_or_else(|| {
             Error::new(ErrorKind::Git, format!("the worktree {} is gone", self.root.display()))
                 .detail("its folder was deleted, or the repository no longer lists it")
                 .hint("`pxctl fork` continues from a checkpoint in a new worktree")

@@ -5,21 +5,31 @@
 //! in a store of px's own, reached through git2, and hold files byte for byte as they were on
 //! disk. Work crosses from the second to the first in `branch`, and nowhere else.
 
+#[allow(dead_code)]
+mod apply;
 mod branch;
 mod checkpoint;
 mod disk;
 mod git;
 mod handle;
+#[allow(dead_code)]
+mod hooks;
 mod ids;
+#[allow(dead_code)]
+mod intent;
 mod landing;
 mod lfs;
 mod listing;
+#[allow(dead_code)]
+mod merge;
 mod objects;
 mod registry;
 mod repo;
 mod rewind;
 mod scan;
 mod submodules;
+#[allow(dead_code)]
+mod switch;
 #[cfg(test)]
 mod tests;
 mod worktree;

@@ -1,5 +1,6 @@
 //! The repository's list of worktrees, and the files that tie a worktree to it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -14,10 +15,14 @@ use super::git::Git;
 use super::repo::Repo;
 use crate::base::fs::remove_all;
 
+/// How long a git that is at work may hold a lock.
+const PATIENCE: Duration = Duration::from_secs(3);
+
 /// Git fails if it reads the list of worktrees while an entry is half written or half deleted.
-pub fn lock() -> MutexGuard<'static, ()> {
-    static REGISTRY: Mutex<()> = Mutex::new(());
-    REGISTRY.lock()
+pub fn lock(repo: &Repo) -> MutexGuard<'static, ()> {
+    static LOCKS: Mutex<BTreeMap<PathBuf, &Mutex<()>>> = Mutex::new(BTreeMap::new());
+    let lock = *LOCKS.lock().entry(repo.common.clone()).or_insert_with(|| Box::leak(Box::default()));
+    lock.lock()
 }
 
 /// The git directory of the worktree at `path`, by the repository's records, which commands cannot write.
@@ -42,13 +47,13 @@ fn read_link_file(root: &Path) -> io::Result<Vec<u8>> {
 /// Unlike `git worktree prune`, this leaves the user's other worktrees alone.
 pub fn unregister(repo: &Repo, path: &Path) -> Result<()> {
     remove_all(path)?;
-    let _registry = lock();
+    let _registry = lock(repo);
     find(repo, path).map_or(Ok(()), |dir| remove_all(&dir))
 }
 
 /// Git refuses a branch that is checked out, or being rebased or bisected, and then it stays.
 pub fn delete_branch(repo: &Repo, branch: Option<&str>) {
-    let _registry = lock();
+    let _registry = lock(repo);
     if let Some(branch) = branch
         && let Err(error) = repo.git.call(&["branch", "--quiet", "-D", branch]).run()
     {
@@ -77,17 +82,36 @@ pub fn repair_link(git: &Git) -> Result<()> {
 
 /// Removes the locks of a git that was killed. One that is at work gets time to finish.
 pub fn clear_stale_locks(repo: &Repo, git: &Git) {
-    const PATIENCE: Duration = Duration::from_secs(3);
     let mut locks = vec![git.dir.join("index.lock"), git.dir.join("HEAD.lock")];
     let head = fs::read_to_string(git.dir.join("HEAD")).unwrap_or_default();
     locks.extend(head.trim().strip_prefix("ref: ").map(|name| repo.common.join(format!("{name}.lock"))));
-    for lock in locks {
-        while let Ok(taken) = fs::metadata(&lock).and_then(|lock| lock.modified()) {
-            if !taken.elapsed().is_ok_and(|age| age < PATIENCE) {
-                let _git_will_name_it = fs::remove_file(&lock);
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
+    locks.iter().for_each(|lock| clear_stale_lock(lock));
+}
+
+pub fn clear_stale_lock(lock: &Path) {
+    if !wait_for_lock(lock) {
+        let _git_will_name_it = fs::remove_file(lock);
     }
+}
+
+/// Waits for a lock file of git's to go. False if it is still there when it is older than any quick command.
+pub fn wait_for_lock(lock: &Path) -> bool {
+    while let Ok(taken) = fs::metadata(lock).and_then(|lock| lock.modified()) {
+        if !taken.elapsed().is_ok_and(|age| age < PATIENCE) {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
+}
+
+/// Unlocks a worktree if the checkout is unlocked: git-crypt looks for its keys in each worktree's own git directory.
+pub fn share_keys(repo: &Repo, git: &Git) -> Result<()> {
+    let Some(keys) =
+        [&repo.git.dir, &repo.common].map(|dir| dir.join("git-crypt")).into_iter().find(|keys| keys.is_dir())
+    else {
+        return Ok(());
+    };
+    std::os::unix::fs::symlink(keys, git.dir.join("git-crypt"))
+        .context(ErrorKind::Storage, "cannot unlock the worktree")
 }

@@ -5,14 +5,17 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use px_proto::{Context, Error, ErrorKind, Result};
+use git2::{Odb, Oid, Repository};
+use px_proto::{Context, Error, ErrorKind, Result, SessionId};
 use tempfile::TempDir;
 
 use super::disk::{self, RelPath};
-use super::git::{Git, GitCommand, Indexed, fields, records};
+use super::git::{Git, GitCommand, fields, records, require_version};
 use super::ids::CommitId;
 use super::listing::{self, Listing};
 use crate::base::env::Env;
+
+const KEPT: &str = "refs/px/keep";
 
 #[derive(Debug, Clone)]
 pub struct Repo {
@@ -25,6 +28,7 @@ pub struct Repo {
 
 impl Repo {
     pub fn discover(cwd: &Path, env: &Env) -> Result<Self> {
+        require_version(env)?;
         let args = ["rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format"];
         let call = GitCommand::unpinned(cwd, env, &args);
         let output = call.output()?;
@@ -80,6 +84,32 @@ impl Repo {
         Ok(output.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")).map(<[u8]>::to_vec))
     }
 
+    /// Does what [`Self::read`] does for many files of one commit, with no process for an ordinary one.
+    #[allow(dead_code)]
+    pub fn reader(&self, commit: &CommitId) -> impl Fn(&str) -> Option<Vec<u8>> {
+        let open = |odb: Odb| {
+            odb.add_disk_alternate(&self.common.join("objects").to_string_lossy())?;
+            Repository::from_odb(odb)
+        };
+        let objects = Odb::new().and_then(open).ok().filter(|_| self.sha1);
+        move |path| match objects.as_ref().and_then(|objects| read_directly(objects, commit, path)) {
+            Some(answer) => answer,
+            None => self.read(commit, path).ok()?,
+        }
+    }
+
+    /// Keeps `commit` from git's pruning, under a name of the session's, until [`Self::release`].
+    #[allow(dead_code)]
+    pub fn keep(&self, session: &SessionId, name: &str, commit: &CommitId) -> Result<()> {
+        self.git.call(&["update-ref", &format!("{KEPT}/{session}/{name}"), commit.as_str()]).run()
+    }
+
+    #[allow(dead_code)]
+    pub fn release(&self, session: &SessionId) -> Result<()> {
+        let deletions = self.git.call(&["for-each-ref", "--format=delete %(refname)", &format!("{KEPT}/{session}")]);
+        self.git.call(&["update-ref", "--stdin"]).stdin(deletions.bytes()?).run()
+    }
+
     /// HEAD and all uncommitted work as a commit; HEAD itself if there is none. The index and the
     /// files are not touched. Untracked files that a checkpoint would skip are left out.
     pub fn snapshot_dirty(&self) -> Result<CommitId> {
@@ -116,7 +146,7 @@ impl Repo {
     }
 
     /// Brings `index` up to date with the files, and commits it on no branch.
-    pub(super) fn snapshot(&self, index: &Indexed) -> Result<CommitId> {
+    pub(super) fn snapshot(&self, index: &Git) -> Result<CommitId> {
         index.call(&["add", "--update"]).run()?;
         let mut listing = Listing::read(index.call(listing::ARGS))?;
         listing.drop_oversized(self.root());
@@ -129,7 +159,7 @@ impl Repo {
     }
 
     /// A copy of the user's index, which lasts as long as the folder.
-    pub(super) fn spare_index(&self) -> Result<(Indexed, TempDir)> {
+    pub(super) fn spare_index(&self) -> Result<(Git, TempDir)> {
         let copy = || -> io::Result<_> {
             let folder = tempfile::Builder::new().prefix("px-index-").tempdir_in(&self.git.dir)?;
             let path = folder.path().join("index");
@@ -146,4 +176,21 @@ impl Repo {
         };
         copy().context(ErrorKind::Storage, format!("cannot copy the index in {}", self.git.dir.display()))
     }
+}
+
+/// The outer None means that only git can tell, as when a link is on the way or a partial clone lacks the file.
+fn read_directly(objects: &Repository, commit: &CommitId, path: &str) -> Option<Option<Vec<u8>>> {
+    let tree = objects.find_commit(Oid::from_str(commit.as_str()).ok()?).ok()?.tree().ok()?;
+    let path = RelPath::tidy(path);
+    let mut found = None;
+    for part in path.lineage().map(RelPath::new) {
+        found = tree.get_path(part.as_path()).ok();
+        if part.name() == b".."
+            || found.as_ref().is_some_and(|entry| entry.filemode() == i32::from(git2::FileMode::Link))
+        {
+            return None;
+        }
+    }
+    let Some(file) = found.filter(|entry| entry.kind() == Some(git2::ObjectType::Blob)) else { return Some(None) };
+    Some(Some(objects.find_blob(file.id()).ok()?.content().to_vec()))
 }

@@ -1,16 +1,32 @@
 //! Puts files back as a checkpoint had them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 
 use git2::{MergeFileInput, Oid};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use px_proto::{Context, ErrorKind, Restore, RestoredFile, Result};
+use serde::{Deserialize, Serialize};
 
 use super::disk::{self, RelPath};
 use super::handle::Workspace;
 use super::ids::TreeId;
+use super::intent::Plan;
 use super::listing::MAX_FILE_BYTES;
 use super::objects::{Delta, LINK, ObjectStore, TreeEntry};
+
+/// A rewind that has begun to write files. It counts once the session's record has left `epoch`; until then,
+/// reversing the step from `before` to `after` undoes it.
+#[derive(Serialize, Deserialize)]
+pub struct Rewind {
+    pub before: TreeId,
+    pub after: TreeId,
+    pub epoch: u32,
+}
+
+impl Plan for Rewind {
+    const FILE: &'static str = "rewind.json";
+}
 
 impl Workspace {
     /// Makes these files or folders (or all) as they are in `tree`, deleting what it lacks. Files
@@ -33,23 +49,55 @@ impl Workspace {
     /// Takes back each step's difference, newest first. `steps` are (before, after), oldest first.
     /// Edits made by others stay: a file is merged around them, or else left alone.
     pub fn reverse(&self, steps: &[(TreeId, TreeId)], dry_run: bool) -> Result<Vec<RestoredFile>> {
+        self.reverse_after(steps, |_, _| Ok(!dry_run))
+    }
+
+    /// Does what [`Self::reverse`] does, but stores a [`Rewind`] in the session's `folder` before it touches a file.
+    #[allow(dead_code)]
+    pub fn rewind(&self, steps: &[(TreeId, TreeId)], epoch: u32, folder: &Path) -> Result<Vec<RestoredFile>> {
+        self.reverse_after(steps, |before, after| {
+            Rewind { before, after, epoch }.store(folder, &self.repo).map(|()| true)
+        })
+    }
+
+    /// `consent` is given the files as they are and as they are to be, and says whether to write them.
+    fn reverse_after(
+        &self,
+        steps: &[(TreeId, TreeId)],
+        consent: impl FnOnce(TreeId, TreeId) -> Result<bool>,
+    ) -> Result<Vec<RestoredFile>> {
         let mut locked = self.lock()?;
-        let now = self.capture(&mut locked.memory)?.tree;
+        let memory = &mut *locked.memory;
+        let now = self.capture(memory)?.tree;
         let store = self.store()?;
         let mut plans = plan(&store, &now, steps)?;
         plans.retain(|_, plan| plan.kept || plan.goal != plan.now);
         self.keep_obstructed(&mut plans);
-        if !dry_run {
+
+        let mut goal: BTreeMap<&[u8], _> = memory.files.iter().map(|(path, seen)| (path.bytes(), seen.entry)).collect();
+        for (path, plan) in plans.iter().filter(|(_, plan)| !plan.kept) {
+            match plan.goal {
+                Some(entry) => goal.insert(path.bytes(), entry),
+                None => goal.remove(path.bytes()),
+            };
+        }
+        let goal = TreeId(store.write_tree(&Vec::from_iter(goal), &mut memory.trees)?.to_string());
+        if consent(now, goal)? {
+            // An editor may have saved a file since it was read.
+            for (path, plan) in &mut plans {
+                plan.kept |= memory.files.get(path).is_some_and(|seen| !seen.is_still(&self.root.join(path.as_path())));
+            }
+            self.keep_obstructed(&mut plans);
             let delta =
-                |(path, plan): (&RelPath, &Plan)| Delta { path: path.clone(), before: plan.now, after: plan.goal };
+                |(path, plan): (&RelPath, &FilePlan)| Delta { path: path.clone(), before: plan.now, after: plan.goal };
             self.write_out(&store, &plans.iter().filter(|(_, plan)| !plan.kept).map(delta).collect::<Vec<_>>())?;
-            self.capture(&mut locked.memory)?;
+            self.capture(memory)?;
         }
         Ok(plans.iter().map(|(path, plan)| RestoredFile { path: path.to_string(), action: plan.action() }).collect())
     }
 
     /// A file must not come back over something that no checkpoint holds, or that is to stay.
-    fn keep_obstructed(&self, plans: &mut BTreeMap<RelPath, Plan>) {
+    fn keep_obstructed(&self, plans: &mut BTreeMap<RelPath, FilePlan>) {
         let leaving: HashSet<RelPath> =
             plans.iter().filter(|(_, plan)| !plan.kept && plan.goal.is_none()).map(|(path, _)| path.clone()).collect();
         for (path, plan) in plans.iter_mut().filter(|(_, plan)| plan.now.is_none()) {
@@ -68,14 +116,14 @@ impl Workspace {
 }
 
 /// What is to become of one file.
-struct Plan {
+struct FilePlan {
     now: Option<TreeEntry>,
     goal: Option<TreeEntry>,
     merged: bool,
     kept: bool,
 }
 
-fn plan(store: &ObjectStore, now: &TreeId, steps: &[(TreeId, TreeId)]) -> Result<BTreeMap<RelPath, Plan>> {
+fn plan(store: &ObjectStore, now: &TreeId, steps: &[(TreeId, TreeId)]) -> Result<BTreeMap<RelPath, FilePlan>> {
     let files: HashMap<RelPath, TreeEntry> = store.files(now)?.into_iter().collect();
     let mut plans = BTreeMap::new();
     for (before, after) in steps.iter().rev() {
@@ -84,7 +132,8 @@ fn plan(store: &ObjectStore, now: &TreeId, steps: &[(TreeId, TreeId)]) -> Result
         let mut rules = Rules { store, tree: before, folders: HashMap::new() };
         for delta in deltas.iter().filter(|delta| !delta.is_submodule()) {
             let now = files.get(&delta.path).copied();
-            let plan = plans.entry(delta.path.clone()).or_insert(Plan { now, goal: now, merged: false, kept: false });
+            let plan =
+                plans.entry(delta.path.clone()).or_insert(FilePlan { now, goal: now, merged: false, kept: false });
             // A file that only stopped being ignored looks new, but may be the user's `.env`.
             plan.kept |= rules_changed && delta.before.is_none() && now.is_some() && rules.ignore(&delta.path);
             plan.take_back(store, delta)?;
@@ -93,7 +142,7 @@ fn plan(store: &ObjectStore, now: &TreeId, steps: &[(TreeId, TreeId)]) -> Result
     Ok(plans)
 }
 
-impl Plan {
+impl FilePlan {
     fn take_back(&mut self, store: &ObjectStore, delta: &Delta) -> Result<()> {
         if self.kept || self.goal == delta.before {
             return Ok(());

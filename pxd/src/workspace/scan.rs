@@ -147,6 +147,19 @@ fn read_small(path: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+impl Seen {
+    /// Whether the file at `path` is still the one that was seen.
+    pub fn is_still(&self, path: &Path) -> bool {
+        let Ok(metadata) = fs::symlink_metadata(path) else { return false };
+        // A large file may be stored as an LFS pointer, and reading it again would take long.
+        let same_bytes = || {
+            let id = read_small(path, &metadata).ok().and_then(|bytes| Oid::hash_object(ObjectType::Blob, &bytes).ok());
+            metadata.len() > SMALL_FILE_BYTES || id == Some(self.entry.id)
+        };
+        self.stamp.map_or_else(same_bytes, |stamp| stamp == Stamp::of(&metadata))
+    }
+}
+
 impl Stamp {
     fn of(file: &Metadata) -> Self {
         let (changed, modified) = ((file.ctime(), file.ctime_nsec()), (file.mtime(), file.mtime_nsec()));

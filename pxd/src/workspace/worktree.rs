@@ -7,12 +7,12 @@ use px_proto::{Context, Error, ErrorKind, Result};
 
 use super::checkpoint::{EXCLUDED, LATEST};
 use super::disk::{self, name_some};
-use super::handle::Workspace;
+use super::handle::{SAVED, Workspace};
 use super::ids::{CommitId, TreeId};
 use super::registry::{self, delete_branch, unregister};
 use super::repo::Repo;
 use super::submodules;
-use crate::base::fs::is_folder;
+use crate::base::fs::{is_folder, remove_all, write_durably};
 
 impl Workspace {
     /// Checks `start` out at `path`, on a new branch or detached, with its submodules and LFS
@@ -32,12 +32,14 @@ impl Workspace {
             Some(branch) => add.arg("--no-track").arg("-B").arg(branch),
             None => add.arg("--detach"),
         };
-        let registry = registry::lock();
+        let registry = registry::lock(repo);
         add.arg(path).arg(start.as_str()).run()?;
         drop(registry);
 
         let filled = Self::open(repo, path, folder).and_then(|workspace| {
+            remove_all(&workspace.home.join(SAVED))?;
             workspace.record(EXCLUDED, "")?;
+            registry::share_keys(repo, workspace.git()?)?;
             workspace.fill(start)?;
             Ok(workspace)
         });
@@ -62,7 +64,8 @@ impl Workspace {
     }
 
     /// Saves all work under the ref `save_as`, then deletes the worktree, and its branch unless the
-    /// user has that checked out. Returns the ref if there was work. It can be called again.
+    /// user has that checked out. Returns the ref if there was work. If it is cut short, calling it again goes on
+    /// from there, and never saves files that are half deleted.
     pub fn remove(
         &self,
         branch: Option<&str>,
@@ -74,27 +77,30 @@ impl Workspace {
             return Ok(None);
         }
         let mut locked = self.lock()?;
-        if self.git.is_none() || !self.repo.common.is_dir() {
+        if !self.is_half_removed() && (self.git.is_none() || !self.repo.common.is_dir()) {
             Self::forget(&self.root)?;
         }
         if !self.repo.common.is_dir() {
             return Ok(None);
         }
-        let tree = if is_folder(&self.root) {
-            let checkpoint = self.capture(&mut locked.memory)?;
-            self.refuse_to_lose([checkpoint.skipped, self.edited_submodules()?].concat())?;
-            Some(checkpoint.tree)
-        } else {
-            self.recall(LATEST).and_then(|hex| hex.parse().ok())
-        };
-        let refs = branch.map(|branch| format!("refs/heads/{branch}")).into_iter().chain([save_as.to_owned()]);
-        let work = self.gather(refs, start, tree.as_ref().map(|tree| (start_tree, tree)))?;
-        if let Some(work) = &work {
-            self.repo.git.call(&["update-ref", save_as, work.as_str()]).run()?;
+        if !self.is_half_removed() {
+            let tree = if is_folder(&self.root) {
+                let checkpoint = self.capture(&mut locked.memory)?;
+                self.refuse_to_lose([checkpoint.skipped, self.edited_submodules()?].concat())?;
+                Some(checkpoint.tree)
+            } else {
+                self.recall(LATEST).and_then(|hex| hex.parse().ok())
+            };
+            let refs = branch.map(|branch| format!("refs/heads/{branch}")).into_iter().chain([save_as.to_owned()]);
+            if let Some(work) = self.gather(refs, start, tree.as_ref().map(|tree| (start_tree, tree)))? {
+                registry::clear_stale_lock(&self.repo.common.join(format!("{save_as}.lock")));
+                self.repo.git.call(&["update-ref", save_as, work.as_str()]).run()?;
+            }
+            // The mark is empty, so that it can be written on a full disk.
+            write_durably(&self.home.join(SAVED), "")?;
         }
-        unregister(&self.repo, &self.root)?;
-        delete_branch(&self.repo, branch);
-        Ok(work.map(|_| save_as.to_owned()))
+        self.destroy(branch)?;
+        Ok(self.repo.git.commit_of(save_as)?.map(|_| save_as.to_owned()))
     }
 
     /// Deletes a worktree that holds no work, such as a trial's, and its branch. Saves nothing.

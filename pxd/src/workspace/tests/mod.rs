@@ -1,16 +1,21 @@
 //! These tests drive real git on throwaway repositories.
 
+mod apply;
 mod checkpoints;
-mod landing;
 mod rewind;
 mod worktrees;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
-use px_proto::Result;
+use px_proto::{Applied, Error, Result};
 use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
 
+use super::apply::{Apply, Fit};
+use super::intent::Plan;
+use super::merge::Changeset;
+use super::switch::Switch;
 use super::*;
 use crate::base::env::Env;
 
@@ -88,6 +93,21 @@ impl User {
         run.workspace.commit(BRANCH, &run.start, &run.start_tree, &tree, "Do the task").unwrap()
     }
 
+    fn prepare(&self, change: &Changeset) -> Result<Apply> {
+        match Apply::prepare(&self.repo, change, &self.path("session"))? {
+            Fit::Fits(apply) => Ok(*apply),
+            other => Err(Error::usage(format!("{other:?}"))),
+        }
+    }
+
+    fn make(&self, apply: Apply, message: &str) -> Result<Applied> {
+        apply.make(message, &self.path("session"), &CancellationToken::new())?.ok_or(Error::usage("it has moved"))
+    }
+
+    fn apply(&self, change: &Changeset) -> Result<Applied> {
+        self.make(self.prepare(change)?, "Land")
+    }
+
     /// HEAD, the index and the files.
     fn state(&self) -> String {
         self.sh("git rev-parse HEAD; git status --porcelain --ignored; git diff; git diff --cached; ls .git")
@@ -95,8 +115,8 @@ impl User {
 }
 
 impl Run {
-    fn offer(&self, result: &CommitId) -> Offer {
-        Offer { start: self.start.clone(), result: result.clone(), landed: None, uncommitted: false }
+    fn change(&self, result: &CommitId) -> Changeset {
+        Changeset { start: self.start.clone(), result: result.clone(), applied: None, uncommitted: false }
     }
 
     fn remove(&self) -> Result<Option<String>> {

@@ -87,3 +87,15 @@ fn a_fork_keeps_imported_checkpoints_when_the_original_is_gone() {
     fork.restore(&tree, None).unwrap();
     assert_eq!(user.sh_in(&fork, "ls; cat new/x"), "a.txt\nnew\nx");
 }
+
+#[test]
+fn a_rewind_that_was_cut_short_is_undone_from_its_stored_plan() {
+    let user = User::new("");
+    let (workspace, folder) = (user.in_place(), user.path("session"));
+    let step = user.step(&workspace, "swap s/1/px/ a.txt; rm b.txt; echo c > c.txt");
+    workspace.rewind(std::slice::from_ref(&step), 0, &folder).unwrap();
+    user.sh("echo c > c.txt; swap s/9/mine/ a.txt");
+    let plan = super::super::rewind::Rewind::load(&folder).unwrap().unwrap().plan;
+    assert_eq!((&plan.after, &plan.before), (&step.0, &step.1));
+    assert_eq!(reverse(&workspace, &[(plan.before, plan.after)]), ["merged a.txt", "removed b.txt"]);
+}

@@ -87,7 +87,8 @@ fn other_repository_formats_work() {
         let run = user.run();
         let result = user.finish(&run, "echo new > a; rm b");
         assert_eq!(run.workspace.blob(&run.start_tree, "b").unwrap().unwrap(), b"b\n");
-        Landing::prepare(&user.repo, &run.offer(&result)).unwrap().land("Land").unwrap();
+        user.sh("hook pre-commit 'git diff --cached --quiet && exit 1; git branch --show-current | grep main'");
+        user.apply(&run.change(&result)).unwrap();
         assert_eq!(user.sh("ls; cat a"), "a\nnew");
         assert_eq!(run.remove().unwrap().as_deref(), Some(SAVED));
     }
@@ -100,7 +101,8 @@ fn what_a_sparse_checkout_leaves_out_is_not_deleted() {
     let run = user.run();
     let result = user.finish(&run, "test ! -e out; echo new > in/x; mkdir extra; echo > extra/z");
     assert_eq!(user.sh_in(&run.workspace, "git status --porcelain"), "");
-    Landing::prepare(&user.repo, &run.offer(&result)).unwrap().land("Land").unwrap();
+    user.sh("hook pre-commit 'git diff --cached --quiet && exit 1; git branch --show-current | grep main'");
+    user.apply(&run.change(&result)).unwrap();
     assert_eq!(user.sh("test ! -e out; git diff --name-status HEAD^ HEAD; git status -s"), "A\textra/z\nM\tin/x");
 }
 
@@ -146,7 +148,8 @@ fn lfs_files_are_real_in_the_worktree_and_pointers_in_the_commit() {
     let result = user.finish(&run, "cmp big.bin ../repo/big.bin; echo data > new.bin");
     assert_eq!(user.sh("git diff --name-only main px/task"), "new.bin");
     assert!(user.sh("git show px/task:new.bin").starts_with("version https://git-lfs"));
-    Landing::prepare(&user.repo, &run.offer(&result)).unwrap().land("Land").unwrap();
+    user.sh("hook pre-commit 'git diff --cached --quiet && exit 1; git branch --show-current | grep main'");
+    user.apply(&run.change(&result)).unwrap();
     assert_eq!(user.sh("cat new.bin; rm -r .git/lfs/objects"), "data");
     let trial = Workspace::create(&user.repo, &user.path("trial"), None, &run.start, &user.path("other"));
     assert_fails(trial, &["LFS files are missing", "big.bin"]);
@@ -203,4 +206,71 @@ fn removal_refuses_what_it_cannot_save_and_copes_with_what_is_gone() {
     assert_fails(run.remove(), &["moved or deleted"]);
     fs::remove_dir_all(user.path("work")).unwrap();
     assert_eq!(run.remove().unwrap(), None);
+}
+
+#[test]
+fn removal_saves_the_last_checkpoint_of_a_worktree_that_git_has_removed() {
+    let user = User::new("");
+    let mut run = user.run();
+    user.step(&run.workspace, "echo c > c.txt");
+    user.sh("git worktree remove --force ../work");
+    run.workspace = Workspace::open(&user.repo, &user.path("work"), &user.path("session")).unwrap();
+    run.remove().unwrap();
+    assert_eq!(user.sh(&format!("git diff --name-only main {SAVED}")), "c.txt");
+}
+
+#[test]
+fn a_removal_that_was_cut_short_does_not_save_half_deleted_files() {
+    let user = User::new("");
+    let run = user.run();
+    user.finish(&run, "echo c > c.txt");
+    run.remove().unwrap();
+    user.sh("git worktree add -q --detach ../work; rm ../work/a.txt");
+    assert!(Workspace::was_being_removed(&user.path("session")));
+    assert_fails(run.workspace.checkpoint(), &["is gone"]);
+    run.remove().unwrap();
+    assert_eq!(user.sh(&format!("test ! -e ../work; git diff --name-only main {SAVED}")), "c.txt");
+}
+
+#[test]
+fn a_kept_commit_outlives_pruning_until_it_is_released() {
+    let user = User::new("");
+    user.sh("echo mine > a.txt");
+    let (id, start) = ("job".into(), user.repo.snapshot_dirty().unwrap());
+    user.repo.keep(&id, "start", &start).unwrap();
+    user.sh(&format!("git gc -q --prune=now; git cat-file -e {start}"));
+    user.repo.release(&id).unwrap();
+    assert_eq!(user.sh("git for-each-ref refs/px"), "");
+}
+
+#[test]
+fn a_filter_whose_keys_are_in_the_git_directory_works_in_the_worktree() {
+    let user = User::new(
+        r#"mkdir .git/git-crypt; echo n-za-m > .git/git-crypt/key; echo 'b.txt filter=crypt' > .gitattributes
+        for way in clean smudge; do git config filter.crypt.$way 'tr a-z "$(cat "$(git rev-parse --git-dir)/git-crypt/key")"'; done
+        git config filter.crypt.required true"#,
+    );
+    let run = user.run();
+    user.finish(&run, "grep b b.txt; echo plums > b.txt");
+    run.remove().unwrap();
+    assert_eq!(user.sh(&format!("git show {SAVED}:b.txt; cat .git/git-crypt/key")), "cyhzf\nn-za-m");
+}
+
+#[test]
+fn a_reader_gives_what_git_would() {
+    let user = User::new("mkdir dir; echo x > dir/x; ln -s dir link; ln -s /etc/passwd out");
+    let head = user.repo.resolve("HEAD").unwrap();
+    let read = user.repo.reader(&head);
+    for path in ["b.txt", "./dir/x", "link/x", "dir", "none", "dir/none/x", "out", "dir/../b.txt"] {
+        assert_eq!(read(path), user.repo.read(&head, path).unwrap(), "{path}");
+    }
+    assert_eq!(read("link/x").unwrap(), b"x\n");
+}
+
+#[test]
+fn a_git_that_is_too_old_is_refused() {
+    let user = User::new("");
+    user.sh("mkdir ../old; printf '#!/bin/sh\necho git version 2.33.8' > ../old/git; chmod +x ../old/git");
+    let env = user.env.clone().with("PATH", user.path("old").to_str().unwrap());
+    assert_fails(Repo::discover(user.repo.root(), &env), &["2.33.8 is too old", "2.34"]);
 }

@@ -1,0 +1,87 @@
+//! Merges a session's work with another commit, away from every checkout.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use px_proto::{Context, ErrorKind, Result};
+
+use super::disk::RelPath;
+use super::git::{fields, records};
+use super::ids::CommitId;
+use super::repo::Repo;
+use crate::base::fs::private_folder;
+
+/// A session's work: the difference from `start` to `result`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Changeset {
+    pub start: CommitId,
+    pub result: CommitId,
+    /// An earlier result of the same session that was applied.
+    pub applied: Option<CommitId>,
+    /// Whether `start` holds uncommitted work.
+    pub uncommitted: bool,
+}
+
+pub struct Merge {
+    /// The commit that the difference was taken from.
+    pub(super) base: CommitId,
+    /// The merged files, with git's markers in those that conflict.
+    pub(super) tree: String,
+    pub conflicts: Vec<String>,
+}
+
+impl Changeset {
+    /// The commit that an apply would add the change to: HEAD, with the uncommitted work if the change is to join that.
+    pub fn destination(&self, repo: &Repo) -> Result<CommitId> {
+        if self.uncommitted { repo.snapshot_dirty() } else { repo.resolve("HEAD") }
+    }
+
+    /// Adds the difference to `onto`. It moves no ref, and writes files only under the session's `folder`.
+    pub fn merge(&self, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<Merge> {
+        // If `onto` has the earlier result, that is the base, or a second change to its lines would conflict with it.
+        let is_there = |applied: &&CommitId| {
+            let merged = three_way(repo, &self.start, onto, applied, folder);
+            merged.is_ok_and(|merged| repo.git.tree_of(onto).is_ok_and(|tree| tree == merged.tree))
+        };
+        let base = self.applied.as_ref().filter(is_there).unwrap_or(&self.start);
+        // A result that the user has merged by hand counts as its own base, so it adds nothing.
+        let merged_by_hand = base != onto && repo.git.is_ancestor(&self.result, onto)?;
+        let taken_back = merged_by_hand && repo.git.tree_of(base)? == repo.git.tree_of(onto)?;
+        three_way(repo, if merged_by_hand && !taken_back { &self.result } else { base }, onto, &self.result, folder)
+    }
+}
+
+impl Merge {
+    /// The merged files as a commit on top of `onto`, on no branch.
+    pub fn commit(&self, repo: &Repo, onto: &CommitId) -> Result<CommitId> {
+        repo.git.commit_tree(&self.tree, &[onto], "Trial merge by px")
+    }
+}
+
+/// `merge-tree` would need no scratch folder, but it needs git 2.40 to take a base.
+fn three_way(repo: &Repo, base: &CommitId, ours: &CommitId, theirs: &CommitId, folder: &Path) -> Result<Merge> {
+    let merged = |tree, conflicts| Ok(Merge { base: base.clone(), tree, conflicts });
+    if ours == base || ours == theirs || theirs == base {
+        return merged(repo.git.tree_of(if ours == base { theirs } else { ours })?, Vec::new());
+    }
+    private_folder(folder)?;
+    let scratch = tempfile::Builder::new().prefix("merge-").tempdir_in(folder);
+    let scratch = scratch.and_then(|scratch| fs::create_dir(scratch.path().join("files")).map(|()| scratch));
+    let scratch = scratch.context(ErrorKind::Storage, format!("cannot write in {}", folder.display()))?;
+    let git = repo.git.at(&repo.git.dir, &scratch.path().join("files")).with_index(&scratch.path().join("index"));
+    git.load(ours.as_str())?;
+
+    // Git writes only the files that the merge changes, and takes the absent ones for untouched.
+    let merge = git.call(&["merge-recursive", base.as_str(), "--", ours.as_str(), theirs.as_str()]);
+    let merge = merge.env(&format!("GITHEAD_{ours}"), "upstream").env(&format!("GITHEAD_{theirs}"), "this change");
+    let mut conflicts = BTreeSet::<RelPath>::new();
+    if merge.dense().without_filters()?.answer()?.is_none() {
+        let unmerged = git.call(&["ls-files", "-z", "--unmerged"]).dense().bytes()?;
+        conflicts.extend(records(&unmerged).filter_map(fields::<3>).map(|(_, path)| path));
+        let add = git.call(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
+        add.dense().without_filters()?.paths(&conflicts).run()?;
+    }
+    let tree = git.call(&["write-tree"]).dense().without_filters()?.text()?;
+    merged(tree, conflicts.iter().map(RelPath::to_string).collect())
+}
