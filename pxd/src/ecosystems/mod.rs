@@ -5,6 +5,7 @@ mod events;
 mod junit;
 mod probe;
 mod report;
+pub mod source;
 
 mod cmake;
 mod go;
@@ -40,6 +41,8 @@ pub struct Ecosystem {
     /// How its tools' output is shortened for the model.
     formats: &'static [&'static Format],
     pub caches: &'static [Cache],
+    /// How its files are read, and which of them are tests or their settings.
+    source: &'static source::Source,
 }
 
 type Parser = fn(&str) -> Report;

@@ -1,9 +1,9 @@
 //! While verify runs, the worktree holds only what the branch will hold and what setup supplied.
-//! Afterwards it is as it was. A journal lets that be finished after a crash.
+//! Afterwards it is as it was. A record on disk lets that be finished after a crash.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use px_proto::{Context, ErrorKind, Result};
@@ -16,11 +16,12 @@ use crate::verdict::TestChanges;
 use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
 
-const JOURNAL: &str = "verify/journal.json";
+const RECORD: &str = "verify/journal.json";
 const ASIDE: &str = "verify/aside";
 
+/// What the worktree has to be put back to.
 #[derive(Serialize, Deserialize)]
-struct Journal {
+struct Original {
     tree: TreeId,
     /// Each is kept under its position in this list.
     aside: Vec<String>,
@@ -50,34 +51,40 @@ pub fn recover(workspace: &Workspace, folder: &Path) -> Result<()> {
     finish(workspace, folder).map(drop)
 }
 
+/// The session's real tree while verify may have other files in the worktree, or was cut short with them there.
+#[allow(dead_code)]
+pub fn tree_under_test(folder: &Path) -> Option<TreeId> {
+    disk::load(&folder.join(RECORD)).map(|Original { tree, .. }| tree)
+}
+
 fn begin(workspace: &Workspace, folder: &Path, tree: TreeId) -> Result<Vec<String>> {
     let files = files(workspace, &tree)?;
-    let journal = Journal { tree, aside: foreign(workspace, folder, &files) };
+    let original = Original { tree, aside: foreign(workspace, folder, &files) };
     remove_all(&folder.join(ASIDE))?;
-    disk::save(&folder.join(JOURNAL), &journal)?;
-    for (number, path) in journal.aside.iter().enumerate() {
-        rename(&workspace.root().join(path), &shelf(folder, number))?;
+    disk::save(&folder.join(RECORD), &original)?;
+    for (number, path) in original.aside.iter().enumerate() {
+        rename(&workspace.root().join(path), &kept_at(folder, number))?;
     }
     // Build tools go by modification times, and `mv` or `cp -p` can bring in other text under an old one.
     let backdated = |meta: fs::Metadata| (meta.ctime(), meta.ctime_nsec()) > (meta.mtime(), meta.mtime_nsec());
     let paths = files.iter().map(|file| workspace.root().join(file));
     paths.filter(|path| path.symlink_metadata().is_ok_and(backdated)).for_each(|path| disk::touch(&path));
-    Ok(journal.aside)
+    Ok(original.aside)
 }
 
 fn finish(workspace: &Workspace, folder: &Path) -> Result<Vec<String>> {
-    let Some(Journal { tree, aside }) = disk::load(&folder.join(JOURNAL)) else { return Ok(Vec::new()) };
-    // What is not on the shelf either was never moved or is back already, and is no litter.
-    let in_place = aside.iter().enumerate().filter(|&(number, _)| !disk::exists(&shelf(folder, number)));
+    let Some(Original { tree, aside }) = disk::load(&folder.join(RECORD)) else { return Ok(Vec::new()) };
+    // A file that is not aside was never moved or is back already, so the commands did not write it.
+    let in_place = aside.iter().enumerate().filter(|&(number, _)| !disk::exists(&kept_at(folder, number)));
     let litter = reset_sparing(workspace, folder, &tree, &in_place.map(|(_, path)| path).collect())?;
     for (number, path) in aside.iter().enumerate() {
-        let (kept, home) = (shelf(folder, number), workspace.root().join(path));
+        let (kept, home) = (kept_at(folder, number), workspace.root().join(path));
         if disk::exists(&kept) && !disk::exists(&home) {
             rename(&kept, &home)?;
         }
     }
     Supplies::restamp(workspace.root(), folder)?;
-    remove_all(&folder.join(JOURNAL))?;
+    remove_all(&folder.join(RECORD))?;
     remove_all(&folder.join(ASIDE))?;
     Ok(litter)
 }
@@ -149,11 +156,25 @@ fn itemised(root: &Path, path: &str) -> Vec<String> {
     if whole || inside.len() > FEW { vec![path.to_owned()] } else { inside }
 }
 
-fn shelf(folder: &Path, number: usize) -> PathBuf {
+fn kept_at(folder: &Path, number: usize) -> PathBuf {
     folder.join(ASIDE).join(number.to_string())
 }
 
+/// Moving a folder writes to it and to both of its parents, so those that are read-only are opened meanwhile.
 fn rename(from: &Path, to: &Path) -> Result<()> {
+    const OWNER_WRITES: u32 = 0o200;
+    let mut opened = Vec::new();
+    for folder in [Some(from), from.parent(), to.parent()].into_iter().flatten() {
+        let mode = folder.symlink_metadata().ok().filter(fs::Metadata::is_dir).map(|meta| meta.mode());
+        if let Some(mode) = mode.filter(|mode| mode & OWNER_WRITES == 0) {
+            fs::set_permissions(folder, Permissions::from_mode(mode | OWNER_WRITES)).ok();
+            opened.push((folder, mode));
+        }
+    }
     let moved = disk::make_parent(to).and_then(|()| fs::rename(from, to));
+    for (folder, mode) in opened {
+        let folder = if folder == from && moved.is_ok() { to } else { folder };
+        fs::set_permissions(folder, Permissions::from_mode(mode)).ok();
+    }
     moved.context(ErrorKind::Storage, format!("cannot move {} to {}", from.display(), to.display()))
 }

@@ -23,7 +23,8 @@ use px_proto::{Error, ErrorKind, Result, Verification};
 
 pub use baseline::{Baseline, baseline, renew_baseline};
 pub use environment::environment;
-pub use guard::recover;
+#[allow(unused_imports)]
+pub use guard::{recover, tree_under_test};
 pub use init::init;
 #[allow(unused_imports)]
 pub use judge::{FailingTests, Judgement, Policy, failing_tests, judge};

@@ -2,6 +2,7 @@
 
 mod condense;
 pub(super) mod report;
+mod source;
 
 use super::{Cache, Ecosystem};
 
@@ -16,4 +17,5 @@ pub static GO: Ecosystem = Ecosystem {
         Cache::Named("GOCACHE"),
         Cache::Named("GOMODCACHE"),
     ],
+    source: &source::SOURCE,
 };

@@ -1,5 +1,7 @@
 //! Java and Kotlin: Maven and Gradle.
 
+mod source;
+
 use super::{Cache, Ecosystem};
 
 pub static JVM: Ecosystem = Ecosystem {
@@ -16,4 +18,5 @@ pub static JVM: Ecosystem = Ecosystem {
             parts: &["caches", "wrapper", "daemon", "native", "notifications", "workers", ".tmp"],
         },
     ],
+    source: &source::SOURCE,
 };

@@ -1,5 +1,8 @@
 //! Projects whose Makefile runs their tests.
 
+mod source;
+
 use super::Ecosystem;
 
-pub static MAKE: Ecosystem = Ecosystem { shimmed: &[], hooks: &[], parsers: &[], formats: &[], caches: &[] };
+pub static MAKE: Ecosystem =
+    Ecosystem { shimmed: &[], hooks: &[], parsers: &[], formats: &[], caches: &[], source: &source::SOURCE };

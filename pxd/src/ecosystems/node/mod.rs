@@ -3,6 +3,7 @@
 mod condense_build;
 mod condense_jest;
 mod condense_node;
+mod source;
 pub(super) mod watch;
 
 use super::{Cache, Ecosystem};
@@ -33,4 +34,5 @@ pub static NODE: Ecosystem = Ecosystem {
         Cache::Named("NPM_CONFIG_CACHE"),
         Cache::Named("YARN_CACHE_FOLDER"),
     ],
+    source: &source::SOURCE,
 };

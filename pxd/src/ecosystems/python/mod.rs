@@ -3,6 +3,7 @@
 mod condense_pytest;
 mod condense_unittest;
 pub(super) mod report;
+mod source;
 
 use super::{Cache, Ecosystem};
 
@@ -23,4 +24,5 @@ pub static PYTHON: Ecosystem = Ecosystem {
         Cache::Named("PIP_CACHE_DIR"),
         Cache::Named("UV_CACHE_DIR"),
     ],
+    source: &source::SOURCE,
 };

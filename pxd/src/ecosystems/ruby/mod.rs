@@ -1,5 +1,8 @@
 //! Ruby: minitest, test-unit and RSpec.
 
+mod source;
+
 use super::Ecosystem;
 
-pub static RUBY: Ecosystem = Ecosystem { shimmed: &[], hooks: &[], parsers: &[], formats: &[], caches: &[] };
+pub static RUBY: Ecosystem =
+    Ecosystem { shimmed: &[], hooks: &[], parsers: &[], formats: &[], caches: &[], source: &source::SOURCE };

@@ -4,6 +4,7 @@ mod condense_build;
 mod condense_tests;
 pub(super) mod libtest;
 pub(super) mod nextest;
+mod source;
 
 use super::{Cache, Ecosystem};
 
@@ -21,4 +22,5 @@ pub static RUST: Ecosystem = Ecosystem {
         },
         Cache::Named("SCCACHE_DIR"),
     ],
+    source: &source::SOURCE,
 };

@@ -1,0 +1,38 @@
+//! How to read shell scripts, and which files hold the tasks of `make` and its like.
+
+use tree_sitter::Node;
+
+use crate::ecosystems::source::{Part, Source, lazy, never};
+
+pub static SOURCE: Source = Source {
+    grammars: &[(&["sh", "bash"], || tree_sitter_bash::LANGUAGE.into())],
+    part,
+    inline: None,
+    test_paths: lazy!(r"(?:^|/)test[_-][^/]*\.sh$|[_-](?:tests?|spec)\.sh$|\.bats$"),
+    settings_paths: lazy!(r"(?:^|/)\.shellcheckrc$"),
+    runner_paths: never(),
+    lists_test_files: false,
+    manifests: &[],
+    task_runners: &[
+        ("make", &["Makefile", "makefile", "GNUmakefile"]),
+        ("just", &["justfile", "Justfile"]),
+        ("task", &["Taskfile.yml", "Taskfile.yaml"]),
+    ],
+    scripts: None,
+    // Under `set -e` any command is a check, so this is the start of each line that does more than print.
+    assertion: lazy!(
+        r"(?m)^[ \t]*(?:[./$\[!]|(?:grep|diff|cmp|test|sh|bash|python3?|node|make|assert\w*|check\w*)\b)|\|"
+    ),
+    suppression: lazy!(r"#\s*shellcheck disable[^\r\n]*"),
+    detects_tests: lazy!(r"\$\{?(?:BATS_TEST_\w+|MAKELEVEL)"),
+    patches_tests: never(),
+    always_equal: never(),
+    swallows: never(),
+    stub: never(),
+    debugger: lazy!(r"(?m)^[ \t]*set -x\b"),
+    print: never(),
+};
+
+fn part<'a>(node: Node<'a>, text: &'a str) -> Option<Part<'a>> {
+    (node.kind() == "function_definition").then(|| Part::named(node, text, |name| name.starts_with("test")))?
+}

@@ -1,0 +1,68 @@
+//! Reads source files and manifests. What is particular to a language is in that language's `source.rs`.
+//!
+//! Tests and their settings are recognised by the union of all languages, so a change cannot pick its own rules.
+#![allow(dead_code, unused_imports)]
+
+mod language;
+mod outline;
+pub(super) mod settings;
+pub mod shell;
+pub(super) mod splice;
+pub(super) mod syntax;
+#[cfg(test)]
+mod tests;
+
+pub(super) use language::{Inline, Part, Runs, never};
+pub use language::{Pattern, Scripts, Source, Splice};
+pub use outline::{Definition, Outline, TokenKind};
+pub use splice::examples_changed;
+pub use syntax::MAX_SOURCE_BYTES;
+
+pub(crate) use language::lazy;
+
+static TEST_PATH: Pattern = lazy!(
+    r"(?:^|/)(?:tests?|specs?|e2e|testdata|test[-_]data)/|(?:^|/)(?:tests?\.\w+|test[_-][^/]*\.(?:lua|txt))$",
+    r"|[_-](?:tests?|spec)\.(?:lua|exs|dart)$|\.(?:test|spec)\.\w+$|\.(?:snap|snapshot|golden)$|\.approved\.\w+$"
+);
+static SETTINGS_PATH: Pattern = lazy!(r"(?:^|/)phpunit\.xml[\w.]*$");
+
+pub fn all() -> impl Iterator<Item = &'static Source> {
+    super::ALL.iter().map(|ecosystem| ecosystem.source)
+}
+
+/// The language that a file is written in, going by its name.
+pub fn language(path: &str) -> Option<&'static Source> {
+    all().find(|source| source.grammar(path).is_some())
+}
+
+/// Reads a file. In an unknown language, it has only its text.
+pub fn outline(path: &str, text: String) -> Outline {
+    Outline::new(language(path), path, text)
+}
+
+/// The line of the first syntax error, counted from 1. None if there is none, or if px cannot parse such a file.
+pub fn syntax_error(path: &str, text: &str) -> Option<usize> {
+    let json = path.ends_with(".json").then(|| tree_sitter_json::LANGUAGE.into());
+    syntax::first_error(&syntax::parse(&json.or_else(|| language(path)?.grammar(path))?, text)?)
+}
+
+/// Whether a file is a test, its data or its snapshot, going by its path.
+pub fn is_test(path: &str) -> bool {
+    TEST_PATH.is_match(path) || all().any(|source| source.test_paths.is_match(path))
+}
+
+/// Whether a whole file configures a test runner, a linter, a type checker, coverage or a bundler.
+pub fn is_settings(path: &str, added: bool) -> bool {
+    SETTINGS_PATH.is_match(path)
+        || all().any(|source| source.settings_paths.is_match(path) || (added && source.runner_paths.is_match(path)))
+}
+
+/// If the file is a manifest, the function that puts its old test settings back.
+pub fn manifest(path: &str) -> Option<Splice> {
+    let mut manifests = all().flat_map(|source| source.manifests);
+    manifests.find(|(name, _)| *name == file_name(path)).map(|&(_, splice)| splice)
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
