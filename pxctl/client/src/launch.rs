@@ -38,32 +38,37 @@ const LOCK_IS_HELD: i32 = 3;
 const RESTART_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Versions {
+pub enum Wanted {
     /// Replace a daemon of another release.
     Same,
     /// Take any that speaks our protocol: a client that was running before an upgrade must not undo it.
     Compatible,
+    /// Take any that speaks our protocol, and start none.
+    Running,
 }
 
-pub async fn connect(paths: &Paths, versions: Versions) -> Result<Connection> {
-    connect_with_events(paths, versions, None).await
+pub async fn connect(paths: &Paths, wanted: Wanted) -> Result<Connection> {
+    connect_with_events(paths, wanted, None).await
 }
 
 pub async fn connect_with_events(
     paths: &Paths,
-    versions: Versions,
+    wanted: Wanted,
     events: Option<mpsc::Sender<Logged>>,
 ) -> Result<Connection> {
     let mut starter = Starter::default();
     let attempts = async {
         loop {
             let Some(connection) = Connection::dial(&paths.socket, events.clone()).await? else {
+                if wanted == Wanted::Running {
+                    return Err(not_running());
+                }
                 starter.advance(paths).await?;
                 continue;
             };
-            match greet(&connection, versions).await {
+            match greet(&connection, wanted).await {
                 Ok(None) => return Ok(connection),
-                Ok(Some(other)) if starter.is_ours(&other) || versions == Versions::Compatible => {
+                Ok(Some(other)) if starter.is_ours(&other) || wanted != Wanted::Same => {
                     return Err(mismatch(&other).hint("install pxctl and pxd from one release, and run this again"));
                 }
                 Ok(Some(other)) => retire(paths, &connection, &other).await?,
@@ -82,10 +87,10 @@ pub async fn hello(connection: &Connection) -> Result<DaemonStatus, Failure> {
 }
 
 /// Returns the daemon's status if its version will not do.
-async fn greet(connection: &Connection, versions: Versions) -> Result<Option<DaemonStatus>, Failure> {
-    let suits = |status: &DaemonStatus| match versions {
-        Versions::Same => status.version == VERSION && status.protocol == PROTOCOL,
-        Versions::Compatible => status.protocol == PROTOCOL,
+async fn greet(connection: &Connection, wanted: Wanted) -> Result<Option<DaemonStatus>, Failure> {
+    let suits = |status: &DaemonStatus| match wanted {
+        Wanted::Same => status.version == VERSION && status.protocol == PROTOCOL,
+        Wanted::Compatible | Wanted::Running => status.protocol == PROTOCOL,
     };
     match hello(connection).await {
         Ok(status) => Ok((!suits(&status)).then_some(status)),
@@ -113,6 +118,10 @@ async fn retire(paths: &Paths, connection: &Connection, status: &DaemonStatus) -
 
 fn mismatch(status: &DaemonStatus) -> Error {
     Error::new(ErrorKind::Busy, format!("pxd is version {}, and this pxctl is {VERSION}", status.version))
+}
+
+pub fn not_running() -> Error {
+    Error::new(ErrorKind::NotFound, "pxd is not running").hint("`pxctl daemon start` starts it")
 }
 
 pub fn unresponsive(paths: &Paths) -> Error {
@@ -191,13 +200,17 @@ fn open_descriptors() -> Vec<RawFd> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(|&descriptor| descriptor > 2).collect()
 }
 
-/// The pxd beside this program, or else the first on the PATH.
 pub fn daemon_program() -> Result<PathBuf> {
+    program("pxd")
+}
+
+/// Finds one of px's programs beside this one, or else on the PATH.
+pub fn program(name: &str) -> Result<PathBuf> {
     let beside = std::env::current_exe().ok().and_then(|exe| Some(exe.parent()?.to_owned()));
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = beside.into_iter().chain(std::env::split_paths(&path).filter(|folder| folder.is_absolute()));
-    folders.map(|folder| folder.join("pxd")).find(|program| program.is_file()).ok_or_else(|| {
-        Error::new(ErrorKind::NotFound, "cannot find pxd").hint("install it beside pxctl, or on your PATH")
+    folders.map(|folder| folder.join(name)).find(|program| program.is_file()).ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, format!("cannot find {name}")).hint("install it beside pxctl, or on your PATH")
     })
 }
 

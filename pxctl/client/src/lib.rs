@@ -11,11 +11,11 @@ mod watch;
 use std::sync::Arc;
 
 use px_proto::method::{DaemonGetStatus, Method};
-use px_proto::{DaemonStatus, Error, ErrorKind, Nothing, Paths, Result, WatchParams};
+use px_proto::{DaemonStatus, Nothing, Paths, Result, WatchParams};
 use tokio::sync::Mutex;
 
-use self::launch::Versions;
-pub use self::launch::{daemon_env, daemon_program};
+use self::launch::Wanted;
+pub use self::launch::{daemon_env, daemon_program, program};
 use self::line::Connection;
 pub use self::stop::stop;
 pub use self::watch::Watch;
@@ -25,6 +25,7 @@ pub use self::watch::Watch;
 pub struct Client {
     paths: Arc<Paths>,
     connection: Arc<Mutex<Connection>>,
+    on_reconnect: Wanted,
 }
 
 impl Client {
@@ -34,8 +35,13 @@ impl Client {
     }
 
     pub async fn open_at(paths: Paths) -> Result<Self> {
-        let connection = launch::connect(&paths, Versions::Same).await?;
-        Ok(Self { paths: Arc::new(paths), connection: Arc::new(Mutex::new(connection)) })
+        let connection = launch::connect(&paths, Wanted::Same).await?;
+        Ok(Self { paths: Arc::new(paths), connection: Arc::new(Mutex::new(connection)), on_reconnect: Wanted::Compatible })
+    }
+
+    /// From now on, calls and watches fail while no daemon runs, where they would have started one.
+    pub fn without_restarts(self) -> Self {
+        Self { on_reconnect: Wanted::Running, ..self }
     }
 
     /// Reconnects first if the daemon went away since the last call. A call that loses the daemon
@@ -44,7 +50,7 @@ impl Client {
         let connection = {
             let mut connection = self.connection.lock().await;
             if connection.is_closed() {
-                *connection = launch::connect(&self.paths, Versions::Compatible).await?;
+                *connection = launch::connect(&self.paths, self.on_reconnect).await?;
             }
             connection.clone()
         };
@@ -53,7 +59,7 @@ impl Client {
 
     /// Follows a session until the [`Watch`] is dropped.
     pub fn watch(&self, params: WatchParams) -> Watch {
-        Watch::start(self.paths.clone(), params)
+        Watch::start(self.paths.clone(), self.on_reconnect, params)
     }
 }
 
@@ -62,7 +68,7 @@ pub async fn status(paths: &Paths) -> Result<DaemonStatus> {
     // A daemon that holds the lock is running, even if it has no room for another connection.
     let silence = || match process::is_locked(paths) {
         true => launch::unresponsive(paths),
-        false => Error::new(ErrorKind::NotFound, "pxd is not running").hint("`pxctl daemon start` starts it"),
+        false => launch::not_running(),
     };
     let connection = Connection::dial(&paths.socket, None).await?.ok_or_else(silence)?;
     let ask = async {

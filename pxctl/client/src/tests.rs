@@ -1,5 +1,5 @@
 use px_proto::method::SessionGet;
-use px_proto::{Event, IdParams, PROTOCOL, VERSION};
+use px_proto::{Error, ErrorKind, Event, IdParams, PROTOCOL, VERSION};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::{UnixListener, UnixStream};

@@ -8,7 +8,7 @@ use px_proto::{Error, Event, Logged, Paths, Result, WatchParams};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::launch::{Versions, connect_with_events};
+use crate::launch::{Wanted, connect_with_events};
 use crate::line::Failure;
 
 const BUFFERED_EVENTS: usize = 64;
@@ -24,10 +24,10 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub(crate) fn start(paths: Arc<Paths>, params: WatchParams) -> Self {
+    pub(crate) fn start(paths: Arc<Paths>, wanted: Wanted, params: WatchParams) -> Self {
         let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
         let relay = tokio::spawn(async move {
-            if let Err(error) = relay(&paths, params, &sender).await {
+            if let Err(error) = relay(&paths, wanted, params, &sender).await {
                 let _ = sender.send(Err(error)).await;
             }
         });
@@ -40,11 +40,11 @@ impl Watch {
     }
 }
 
-async fn relay(paths: &Paths, mut params: WatchParams, out: &mpsc::Sender<Result<Logged>>) -> Result<()> {
+async fn relay(paths: &Paths, wanted: Wanted, mut params: WatchParams, out: &mpsc::Sender<Result<Logged>>) -> Result<()> {
     let mut losses = 0;
     while losses < MAX_LOSSES {
         let (sender, mut events) = mpsc::channel(BUFFERED_EVENTS);
-        let connection = connect_with_events(paths, Versions::Compatible, Some(sender)).await?;
+        let connection = connect_with_events(paths, wanted, Some(sender)).await?;
         // Events may come before the answer, so both are awaited together.
         let mut request = std::pin::pin!(connection.call::<SessionWatch>(params.clone()));
         let mut answered = false;
