@@ -54,6 +54,11 @@ impl Paths {
         self.state.join("pxd.lock")
     }
 
+    /// The folder that px's sandboxed commands cannot read. The daemon makes it.
+    pub fn private(&self) -> PathBuf {
+        self.state.join("private")
+    }
+
     /// Holds `pxd.log`, and the one before it as `pxd.1.log`.
     pub fn logs(&self) -> PathBuf {
         self.state.join("logs")

@@ -36,7 +36,11 @@ impl Client {
 
     pub async fn open_at(paths: Paths) -> Result<Self> {
         let connection = launch::connect(&paths, Wanted::Same).await?;
-        Ok(Self { paths: Arc::new(paths), connection: Arc::new(Mutex::new(connection)), on_reconnect: Wanted::Compatible })
+        Ok(Self {
+            paths: Arc::new(paths),
+            connection: Arc::new(Mutex::new(connection)),
+            on_reconnect: Wanted::Compatible,
+        })
     }
 
     /// From now on, calls and watches fail while no daemon runs, where they would have started one.

@@ -40,7 +40,12 @@ impl Watch {
     }
 }
 
-async fn relay(paths: &Paths, wanted: Wanted, mut params: WatchParams, out: &mpsc::Sender<Result<Logged>>) -> Result<()> {
+async fn relay(
+    paths: &Paths,
+    wanted: Wanted,
+    mut params: WatchParams,
+    out: &mpsc::Sender<Result<Logged>>,
+) -> Result<()> {
     let mut losses = 0;
     while losses < MAX_LOSSES {
         let (sender, mut events) = mpsc::channel(BUFFERED_EVENTS);

@@ -22,33 +22,28 @@ impl Home {
         private_folder(&paths.state)?;
         paths.state = paths.state.canonicalize().context(ErrorKind::Storage, "cannot resolve px's folder")?;
         let home = Self { paths };
-        for folder in [home.private(), home.paths.logs(), home.processes(), home.cache(), home.worktrees()] {
+        for folder in [home.paths.private(), home.paths.logs(), home.processes(), home.cache(), home.worktrees()] {
             private_folder(&folder)?;
         }
         Ok(home)
     }
 
-    /// The folder that commands cannot read.
-    fn private(&self) -> PathBuf {
-        self.paths.state.join("private")
-    }
-
     /// What neither commands nor file tools may read. `config.toml` can hold an MCP server's secrets.
     pub fn hidden(&self) -> Vec<PathBuf> {
-        vec![self.private(), self.paths.config_file()]
+        vec![self.paths.private(), self.paths.config_file()]
     }
 
     pub fn database(&self) -> PathBuf {
-        self.private().join("px.db")
+        self.paths.private().join("px.db")
     }
 
     pub fn key_file(&self) -> PathBuf {
-        self.private().join("key.json")
+        self.paths.private().join("key.json")
     }
 
     /// Where `exec` notes the processes that it has running.
     pub fn processes(&self) -> PathBuf {
-        self.private().join("processes")
+        self.paths.private().join("processes")
     }
 
     pub fn cache(&self) -> PathBuf {
