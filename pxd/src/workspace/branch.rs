@@ -12,7 +12,7 @@ use super::submodules;
 use crate::base::fs::{private_folder, remove_all};
 
 /// The file that names the last commit that px made on the branch.
-const OWN_COMMIT: &str = "commit";
+pub const OWN_COMMIT: &str = "commit";
 
 impl Workspace {
     /// Commits `start` plus the difference from `start_tree` to `tree` on `branch`, and detaches
@@ -132,7 +132,7 @@ impl Workspace {
     }
 
     /// Moving a branch under a checkout would make its files look edited.
-    fn require_free(&self, branch: &str) -> Result<()> {
+    pub(super) fn require_free(&self, branch: &str) -> Result<()> {
         let registry = registry::lock(&self.repo);
         let list = self.repo.git.call(&["worktree", "list", "--porcelain"]).text()?;
         drop(registry);

@@ -49,6 +49,8 @@ pub enum Status {
 const HOME: &str = "checkpoints";
 /// The file that says that the work is saved under a ref, and the worktree is being deleted.
 pub(super) const SAVED: &str = "saved";
+/// The file that a rebase leaves. It has the paths that conflicted.
+pub(super) const CONFLICTS: &str = "conflicts";
 
 impl Workspace {
     /// Opens the worktree at `path`, or works in place if that is the repository's root.
@@ -117,6 +119,7 @@ impl Workspace {
 
     /// Makes these checkpoints of `other` ours too. They outlive `other`.
     pub fn import(&self, other: &Self, trees: &[TreeId]) -> Result<()> {
+        other.recall(CONFLICTS).map_or(Ok(()), |conflicts| self.record(CONFLICTS, &conflicts))?;
         self.store()?.import(&other.store()?, trees)
     }
 

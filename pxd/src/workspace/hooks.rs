@@ -128,7 +128,7 @@ impl<'a> Hooks<'a> {
         let git = self.repo.git.at(&scratch.join(".git"), scratch);
         remove_all(scratch)?;
         self.make_git_dir(&git.dir).map_err(unwritable)?;
-        registry::share_keys(self.repo, &git)?;
+        registry::inherit(self.repo, &git)?;
         match draft.branch {
             Some(branch) => git.call(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).run()?,
             None => git.call(&["update-ref", "--no-deref", "HEAD", draft.parent.as_str()]).run()?,
@@ -143,16 +143,14 @@ impl<'a> Hooks<'a> {
 
     fn make_git_dir(&self, dir: &Path) -> io::Result<()> {
         let common = &self.repo.common;
-        fs::create_dir_all(dir.join("info"))?;
+        fs::create_dir_all(dir)?;
         fs::write(dir.join("commondir"), common.as_os_str().as_bytes())?;
         fs::write(dir.join("HEAD"), "ref: refs/heads/px-unborn\n")?;
         symlink(common.join("hooks"), dir.join("hooks"))?;
         if common.join("reftable").is_dir() {
             fs::create_dir(dir.join("reftable"))?;
         }
-        let own_settings = ["config.worktree", "info/sparse-checkout"].map(|name| (self.repo.git.dir.join(name), name));
-        let mut present = own_settings.iter().filter(|(source, _)| source.exists());
-        present.try_for_each(|(source, name)| fs::copy(source, dir.join(name)).map(drop))
+        Ok(())
     }
 
     /// Links what the checkout has beside its tracked files, such as `node_modules`, a virtualenv or husky's folder.

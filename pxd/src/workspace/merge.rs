@@ -12,6 +12,10 @@ use super::ids::CommitId;
 use super::repo::Repo;
 use crate::base::fs::private_folder;
 
+/// What the markers of a conflict call its two sides.
+pub const OURS: &str = "upstream";
+pub const THEIRS: &str = "this change";
+
 /// A session's work: the difference from `start` to `result`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Changeset {
@@ -74,9 +78,9 @@ fn three_way(repo: &Repo, base: &CommitId, ours: &CommitId, theirs: &CommitId, f
 
     // Git writes only the files that the merge changes, and takes the absent ones for untouched.
     let merge = git.call(&["merge-recursive", base.as_str(), "--", ours.as_str(), theirs.as_str()]);
-    let merge = merge.env(&format!("GITHEAD_{ours}"), "upstream").env(&format!("GITHEAD_{theirs}"), "this change");
+    let merge = merge.env(&format!("GITHEAD_{ours}"), OURS).env(&format!("GITHEAD_{theirs}"), THEIRS);
     let mut conflicts = BTreeSet::<RelPath>::new();
-    if merge.dense().without_filters()?.answer()?.is_none() {
+    if merge.setting("merge.conflictStyle=merge").dense().without_filters()?.answer()?.is_none() {
         let unmerged = git.call(&["ls-files", "-z", "--unmerged"]).dense().bytes()?;
         conflicts.extend(records(&unmerged).filter_map(fields::<3>).map(|(_, path)| path));
         let add = git.call(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);

@@ -10,6 +10,8 @@ mod apply;
 mod branch;
 mod checkpoint;
 mod disk;
+#[allow(dead_code)]
+mod forge;
 mod git;
 mod handle;
 #[allow(dead_code)]
@@ -23,6 +25,8 @@ mod listing;
 #[allow(dead_code)]
 mod merge;
 mod objects;
+#[allow(dead_code)]
+mod rebase;
 mod registry;
 mod repo;
 mod rewind;

@@ -105,13 +105,19 @@ pub fn wait_for_lock(lock: &Path) -> bool {
     true
 }
 
-/// Unlocks a worktree if the checkout is unlocked: git-crypt looks for its keys in each worktree's own git directory.
-pub fn share_keys(repo: &Repo, git: &Git) -> Result<()> {
-    let Some(keys) =
-        [&repo.git.dir, &repo.common].map(|dir| dir.join("git-crypt")).into_iter().find(|keys| keys.is_dir())
-    else {
-        return Ok(());
+/// Gives a new worktree what belongs to the checkout alone: its sparse patterns and settings, which git before 2.36
+/// does not copy, and the keys of an unlocked git-crypt, which looks for them in each worktree's git directory.
+pub fn inherit(repo: &Repo, git: &Git) -> Result<()> {
+    let inherit = || -> io::Result<()> {
+        for name in ["config.worktree", "info/sparse-checkout"] {
+            if repo.git.dir.join(name).exists() && !git.dir.join(name).exists() {
+                fs::create_dir_all(git.dir.join("info"))?;
+                fs::copy(repo.git.dir.join(name), git.dir.join(name))?;
+            }
+        }
+        let keys =
+            [&repo.git.dir, &repo.common].map(|dir| dir.join("git-crypt")).into_iter().find(|keys| keys.is_dir());
+        keys.map_or(Ok(()), |keys| std::os::unix::fs::symlink(keys, git.dir.join("git-crypt")))
     };
-    std::os::unix::fs::symlink(keys, git.dir.join("git-crypt"))
-        .context(ErrorKind::Storage, "cannot unlock the worktree")
+    inherit().context(ErrorKind::Storage, format!("cannot write in {}", git.dir.display()))
 }

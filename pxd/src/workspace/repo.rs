@@ -98,10 +98,21 @@ impl Repo {
         }
     }
 
-    /// Keeps `commit` from git's pruning, under a name of the session's, until [`Self::release`].
+    /// The subjects of the latest commits up to `commit`, newest first, without merges.
     #[allow(dead_code)]
-    pub fn keep(&self, session: &SessionId, name: &str, commit: &CommitId) -> Result<()> {
-        self.git.call(&["update-ref", &format!("{KEPT}/{session}/{name}"), commit.as_str()]).run()
+    pub fn recent_subjects(&self, commit: &CommitId, count: usize) -> Result<Vec<String>> {
+        let log = self.git.call(&["log", "--no-merges", "--no-show-signature", "--format=%s", &format!("-{count}")]);
+        Ok(log.args(&[commit.as_str(), "--"]).text()?.lines().map(Into::into).collect())
+    }
+
+    /// Keeps `commit` from git's pruning until [`Self::release`], and returns the ref that does so.
+    pub fn keep(&self, session: &SessionId, name: &str, commit: &CommitId) -> Result<String> {
+        let name = format!("{KEPT}/{session}/{name}");
+        self.git.call(&["update-ref", &name, commit.as_str()]).run().map(|()| name)
+    }
+
+    pub(super) fn kept(&self, session: &SessionId, name: &str) -> Result<Option<CommitId>> {
+        self.git.commit_of(&format!("{KEPT}/{session}/{name}"))
     }
 
     #[allow(dead_code)]

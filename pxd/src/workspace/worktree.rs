@@ -39,7 +39,7 @@ impl Workspace {
         let filled = Self::open(repo, path, folder).and_then(|workspace| {
             remove_all(&workspace.home.join(SAVED))?;
             workspace.record(EXCLUDED, "")?;
-            registry::share_keys(repo, workspace.git()?)?;
+            registry::inherit(repo, workspace.git()?)?;
             workspace.fill(start)?;
             Ok(workspace)
         });
@@ -144,7 +144,7 @@ impl Workspace {
         submodules::populate(git, &self.repo)
     }
 
-    fn refuse_to_lose(&self, unsaved: Vec<String>) -> Result<()> {
+    pub(super) fn refuse_to_lose(&self, unsaved: Vec<String>) -> Result<()> {
         if unsaved.is_empty() {
             return Ok(());
         }

@@ -2,6 +2,7 @@
 
 mod apply;
 mod checkpoints;
+mod rebase;
 mod rewind;
 mod worktrees;
 
