@@ -6,19 +6,29 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::secrets::Secrets;
+
 pub const KEY_VARIABLE: &str = "DEEPSEEK_API_KEY";
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// Variables for a child process. It never holds the API key, under any name.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Env(Arc<BTreeMap<String, String>>);
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Env {
+    variables: Arc<BTreeMap<String, String>>,
+    /// They stay when a variable is dropped, and are never stored.
+    #[serde(skip)]
+    secrets: Secrets,
+}
 
 impl Env {
     pub fn new(mut variables: BTreeMap<String, String>) -> Self {
         let key = variables.remove(KEY_VARIABLE).unwrap_or_default();
         variables.retain(|name, value| !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0'));
         variables.entry("PATH".into()).or_insert_with(|| FALLBACK_PATH.into());
-        Self(Arc::new(variables)).without_secret(key.trim())
+        let mut env = Self { variables: Arc::new(variables), secrets: Secrets::default() }.without_secret(key.trim());
+        env.secrets = Secrets::of(&env.variables);
+        env.with_secret(KEY_VARIABLE, &key)
     }
 
     /// This process's own environment.
@@ -32,7 +42,7 @@ impl Env {
 
     /// The value of a variable that is set and not empty.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
     pub fn home(&self) -> Option<PathBuf> {
@@ -46,16 +56,27 @@ impl Env {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     pub fn with(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        Arc::make_mut(&mut self.0).insert(name.into(), value.into());
+        Arc::make_mut(&mut self.variables).insert(name.into(), value.into());
+        self
+    }
+
+    /// What to mask in all that comes of this environment.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// Has a value masked, and sets no variable.
+    pub fn with_secret(mut self, name: &str, value: &str) -> Self {
+        self.secrets.add(name, value);
         self
     }
 
     pub fn retaining(mut self, keep: impl Fn(&str, &str) -> bool) -> Self {
-        Arc::make_mut(&mut self.0).retain(|name, value| keep(name, value));
+        Arc::make_mut(&mut self.variables).retain(|name, value| keep(name, value));
         self
     }
 
@@ -66,9 +87,28 @@ impl Env {
     }
 }
 
+/// `text` with each `${NAME}` and `${NAME:-default}` filled in. The error is the name that has no value.
+pub fn fill_in<'a>(mut text: &'a str, mut look_up: impl FnMut(&'a str) -> Option<&'a str>) -> Result<String, &'a str> {
+    let mut filled = String::new();
+    while let Some((before, (inside, after))) =
+        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    {
+        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+        filled.extend([before, look_up(name).or(default).ok_or(name)?]);
+        text = after;
+    }
+    Ok(filled + text)
+}
+
+impl PartialEq for Env {
+    fn eq(&self, other: &Self) -> bool {
+        self.variables == other.variables
+    }
+}
+
 impl std::fmt::Debug for Env {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.variables.keys()).finish()
     }
 }
 

@@ -1,8 +1,10 @@
 //! The way to an HTTP server that a client's environment gives: its proxy and its certificates.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use px_proto::{Context, Error, ErrorKind, Result};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, NoProxy, Proxy, Url, redirect};
 
 use crate::base::env::Env;
@@ -61,6 +63,16 @@ impl Route {
                 .hint("install your system's CA certificates, or set SSL_CERT_FILE")
         })
     }
+}
+
+/// Headers from the user's settings, kept out of debug output. The error is the name of one that is not valid.
+pub fn headers(settings: &BTreeMap<String, String>) -> Result<HeaderMap, &str> {
+    let parse = |name: &str, value: &str| {
+        let mut value = HeaderValue::from_str(value.trim()).ok()?;
+        value.set_sensitive(true);
+        Some((name.trim().parse::<HeaderName>().ok()?, value))
+    };
+    settings.iter().map(|(name, value)| parse(name, value).ok_or(name.as_str())).collect()
 }
 
 pub fn install_tls_provider() {

@@ -5,6 +5,7 @@ pub mod env;
 pub mod fs;
 pub mod hash;
 pub mod http;
+pub mod secrets;
 pub mod task;
 pub mod text;
 pub mod userfile;

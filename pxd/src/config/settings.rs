@@ -33,6 +33,7 @@ pub struct Settings {
     pub output_style: Option<String>,
     pub notify: Option<String>,
     pub base_url: Option<String>,
+    pub headers: BTreeMap<String, String>,
     first_token_timeout_s: Option<NonZeroU32>,
     progress_timeout_s: Option<NonZeroU32>,
     lanes: HashMap<Lane, LaneSettings>,

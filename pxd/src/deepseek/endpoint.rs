@@ -1,34 +1,36 @@
 //! Where requests go, with which key, and by what route.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use px_proto::{Error, ErrorKind, Result};
-use reqwest::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, Url, redirect};
 use tokio::time::timeout;
 
 use super::Failure;
 use super::failure::parse_retry_after;
-use crate::base::env::Env;
+use crate::base::env::{Env, KEY_VARIABLE};
 use crate::base::hash::sha256;
-use crate::base::http::Route;
+use crate::base::http::{self, Route};
+use crate::base::secrets::Secrets;
 
 pub const DEFAULT_URL: &str = "https://api.deepseek.com";
 
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_ROUTES: usize = 16;
-/// A shorter key is a placeholder such as `none`, and blanking it would garble ordinary words.
-const SHORTEST_SECRET: usize = 8;
 
 /// A server and the key that goes to it, and to nowhere else.
 #[derive(Clone)]
 pub struct Endpoint {
     base: Url,
     key: String,
+    headers: HeaderMap,
+    secrets: Secrets,
     proxied: bool,
     client: Client,
 }
@@ -43,7 +45,25 @@ impl Endpoint {
                 .hint("copy it again into DEEPSEEK_API_KEY or `pxctl login`"));
         }
         let route = Route::new(&base, env);
-        Ok(Self { base, key: key.into(), proxied: route.is_proxied(), client: pooled_client(route)? })
+        let mut secrets = env.secrets().clone();
+        secrets.add(KEY_VARIABLE, key);
+        Ok(Self {
+            base,
+            key: key.into(),
+            headers: HeaderMap::new(),
+            secrets,
+            proxied: route.is_proxied(),
+            client: pooled_client(route)?,
+        })
+    }
+
+    /// Sends these with every request. An `Authorization` among them takes the place of the key's.
+    pub fn with_headers(mut self, headers: &BTreeMap<String, String>) -> Result<Self> {
+        self.headers = http::headers(headers).map_err(|name| {
+            Error::new(ErrorKind::Config, format!("the header `{name}` in config.toml is not valid"))
+                .hint("a header's name has no spaces or colon, and its value is one line")
+        })?;
+        Ok(self)
     }
 
     pub fn url(&self) -> &str {
@@ -65,13 +85,12 @@ impl Endpoint {
 
     /// Servers and proxies quote the key in their errors.
     pub(super) fn redact(&self, failure: Failure) -> Failure {
-        failure.redacted(
-            |text| if self.key.len() < SHORTEST_SECRET { text.into() } else { text.replace(&self.key, "[key]") },
-        )
+        failure.redacted(&self.secrets)
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let request = if self.key.is_empty() { request } else { request.bearer_auth(&self.key) };
+        let request = request.headers(self.headers.clone());
         let response = request.send().await.map_err(|error| Failure::network(self.url(), self.proxied, &error))?;
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let status = response.status();
@@ -84,7 +103,7 @@ impl Endpoint {
         let retry_after = header(RETRY_AFTER).and_then(|value| parse_retry_after(value, jiff::Timestamp::now()));
         let body = timeout(ERROR_BODY_TIMEOUT, read_body(response, MAX_ERROR_BYTES)).await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
-        Err(Failure { retry_after, ..Failure::answered(Some(status.as_u16()), &body) })
+        Err(Failure::refused(status.as_u16(), retry_after, &body))
     }
 
     fn join(&self, path: &str) -> Url {

@@ -8,6 +8,7 @@ use px_proto::{Error, ErrorKind};
 use serde_json::Value;
 
 use crate::base::http::root_cause;
+use crate::base::secrets::Secrets;
 
 const MAX_DETAIL_BYTES: usize = 600;
 const TRY_LATER: &str = "try again later; `pxctl doctor` checks the endpoint";
@@ -19,6 +20,10 @@ const OVERFLOW_PHRASES: [&str; 5] = [
     "longer than the maximum model length",
     "longer than the model's context length",
 ];
+/// How DeepSeek, OpenRouter and Azure say that the content is not allowed.
+const FILTER_PHRASES: [&str; 4] = ["content exists risk", "moderation", "flagged", "content_filter"];
+const TOO_LARGE: &str = "the request is larger than the endpoint takes";
+const BAD_IMAGE: &str = "the endpoint refused an image";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Failure {
@@ -33,7 +38,7 @@ pub struct Failure {
 pub enum FailureKind {
     Key,
     Balance,
-    /// The prompt and `max_tokens` do not fit the context window.
+    /// The prompt and `max_tokens` do not fit the context window, or the request has too many bytes.
     Overflow,
     /// The same request would be refused again.
     Rejected,
@@ -50,6 +55,18 @@ impl FailureKind {
 }
 
 impl Failure {
+    /// A response whose status is not a success.
+    pub(super) fn refused(status: u16, retry_after: Option<Duration>, body: &[u8]) -> Self {
+        let mut failure = Self { retry_after, ..Self::answered(Some(status), body) };
+        // OpenRouter answers so while requests in flight hold the balance.
+        if status == 402 && retry_after.is_some() {
+            failure.kind = FailureKind::RateLimited;
+            failure.error.message = "the account's balance is held by requests in flight".into();
+            failure.error.hint = Some("run fewer jobs at once, or top up the account".into());
+        }
+        failure
+    }
+
     /// An error that the server sent. `status` is None for one inside a 200 response.
     pub(super) fn answered(status: Option<u16>, body: &[u8]) -> Self {
         let complaint = Complaint::parse(body);
@@ -63,18 +80,40 @@ impl Failure {
 
     fn classify(status: u16, complaint: &Complaint) -> Self {
         use FailureKind::*;
-        let overflow = status == 413 || OVERFLOW_PHRASES.iter().any(|phrase| complaint.mentions(phrase));
+        let overflow = OVERFLOW_PHRASES.iter().any(|phrase| complaint.mentions(phrase));
         let (kind, message, hint) = match status {
             _ if overflow => (
                 Overflow,
                 "the conversation does not fit the model's context window",
                 "set `context_window` in config.toml to the server's, or send less",
             ),
-            _ if complaint.mentions("content exists risk") => return Self::filtered(),
+            _ if FILTER_PHRASES.iter().any(|phrase| complaint.mentions(phrase)) && status < 500 => {
+                return Self::filtered();
+            }
+            413 => (
+                Overflow,
+                TOO_LARGE,
+                "raise the gateway's limit on a request's size, or lower `context_window` in config.toml",
+            ),
+            400 | 404 | 415 | 422 if complaint.mentions("image") => (
+                Rejected,
+                BAD_IMAGE,
+                "if the model cannot see images, set `images = false` for its lane in config.toml",
+            ),
+            400 if complaint.mentions("reasoning_content") => (
+                Rejected,
+                "the endpoint disagrees about sending reasoning back",
+                "set `replay_reasoning` for this lane in config.toml as the endpoint asks, and start a new session",
+            ),
             _ if status == 402 || complaint.mentions("insufficient_quota") => {
                 (Balance, "the account has no balance left", "top up the account that the key belongs to")
             }
-            401 | 403 => (Key, "the API key was rejected", "check DEEPSEEK_API_KEY, or run `pxctl login`"),
+            401 => (Key, "the API key was rejected", "check DEEPSEEK_API_KEY, or run `pxctl login`"),
+            403 => (
+                Key,
+                "the endpoint denied access",
+                "check DEEPSEEK_API_KEY, that the key may use this model, and any `headers` that the gateway needs",
+            ),
             404 | 405 => (
                 Rejected,
                 "the endpoint has no such path or model",
@@ -153,10 +192,10 @@ impl Failure {
         if self.error.detail.is_some() { self } else { self.detail(root_cause(error)) }
     }
 
-    /// Fit to leave this module. The key goes before the detail is cut, so that no half of it stays.
-    pub(super) fn redacted(mut self, mask: impl Fn(&str) -> String) -> Self {
+    /// Fit to leave this module. Secrets are masked before the detail is cut, so that no half of one stays.
+    pub(super) fn redacted(mut self, secrets: &Secrets) -> Self {
         if let Some(detail) = &mut self.error.detail {
-            *detail = mask(detail).split_whitespace().collect::<Vec<_>>().join(" ");
+            *detail = secrets.mask(detail).split_whitespace().collect::<Vec<_>>().join(" ");
             if detail.len() > MAX_DETAIL_BYTES {
                 detail.replace_range(detail.floor_char_boundary(MAX_DETAIL_BYTES).., "…");
             }
@@ -184,9 +223,20 @@ impl Complaint {
         let json = serde_json::from_slice(body).unwrap_or(Value::Null);
         let error = json.get("error").unwrap_or(&json);
         let message = [&error["message"], error, &error["detail"]].into_iter().find_map(Value::as_str);
-        let message = message.map_or_else(|| String::from_utf8_lossy(body).trim().into(), str::to_owned);
-        let words = format!("{message} {} {}", error["type"], error["code"]).to_lowercase();
-        Self { message, code: error["code"].as_u64(), words }
+        let mut message = message.map_or_else(|| String::from_utf8_lossy(body).trim().into(), str::to_owned);
+        let mut labels = format!("{} {}", error["type"], error["code"]);
+        // OpenRouter's own message only says that a provider failed. The provider's error is in the metadata.
+        let metadata = &error["metadata"];
+        if let Some(raw) = metadata.get("raw").filter(|raw| !raw.is_null()) {
+            let cause = Self::parse(raw.as_str().map_or_else(|| raw.to_string(), str::to_owned).as_bytes());
+            let provider = metadata["provider_name"].as_str().unwrap_or("the provider");
+            message = format!("{message}; {provider} said: {}", cause.message);
+            labels += &cause.words;
+        }
+        if let Some(reasons) = metadata.get("reasons").filter(|reasons| reasons.is_array()) {
+            message = format!("{message}; flagged for {reasons}");
+        }
+        Self { words: format!("{message} {labels}").to_lowercase(), message, code: error["code"].as_u64() }
     }
 
     fn mentions(&self, phrase: &str) -> bool {

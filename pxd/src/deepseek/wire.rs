@@ -1,5 +1,6 @@
 //! A chunk of a completion, as any of the known servers writes it. Every field may be absent or null.
 
+use px_proto::Money;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -64,6 +65,15 @@ impl Chunk {
             hit: hit.map(|hit| hit.min(prompt)),
             output: count("/completion_tokens")?,
             reasoning: count("/completion_tokens_details/reasoning_tokens").or_else(|| count("/reasoning_tokens")),
+            charge: charge(usage),
         })
     }
+}
+
+/// With the user's own key for the provider, OpenRouter's `cost` is only its fee.
+fn charge(usage: &Value) -> Option<Money> {
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    let dollars = usage["cost"].as_f64()? + upstream.unwrap_or(0.0);
+    // No request costs this much, and sums of such charges must not overflow.
+    Money::try_from(dollars).ok().filter(|_| dollars < 1e6)
 }

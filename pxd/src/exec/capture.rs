@@ -1,39 +1,58 @@
-//! Keeps a bounded part of a command's output, in memory and in its log.
+//! Keeps a bounded part of a command's output, in memory and in its log, with secrets masked.
 
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Write;
+
+use crate::base::secrets::Secrets;
 
 /// The size of the head, and of the tail.
 const HALF: usize = 8 << 20;
 
 pub(super) struct Capture {
     log: File,
-    head: Vec<u8>,
+    secrets: Secrets,
+    /// What has been masked and logged.
+    text: String,
+    /// The end of the head, from the start of its last line. A secret there may not have arrived whole.
+    pending: Vec<u8>,
+    head_room: usize,
     tail: Tail,
 }
 
 impl Capture {
-    pub fn new(log: File) -> Self {
-        Self { log, head: Vec::new(), tail: Tail::new(HALF) }
+    pub fn new(log: File, secrets: Secrets) -> Self {
+        Self { log, secrets, text: String::new(), pending: Vec::new(), head_room: HALF, tail: Tail::new(HALF) }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(HALF - self.head.len()));
-        self.head.extend_from_slice(head);
+        let (head, tail) = bytes.split_at(bytes.len().min(self.head_room));
+        self.head_room -= head.len();
+        let (lines, rest) = head.split_at(head.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1));
+        if !lines.is_empty() {
+            self.pending.extend_from_slice(lines);
+            self.flush();
+        }
+        self.pending.extend_from_slice(rest);
         self.tail.push(tail);
-        // A full disk costs the log, and not the command's result.
-        let _ = self.log.write_all(head);
     }
 
     /// Completes the log, and returns the output.
     pub fn finish(mut self) -> String {
-        let truncated = self.tail.dropped > 0;
-        let tail = self.tail.take();
-        let rest = [if truncated { &b"\n"[..] } else { &[] }, &tail].concat();
-        let _ = self.log.write_all(&rest);
-        self.head.extend(rest);
-        String::from_utf8_lossy(&self.head).into_owned()
+        if self.tail.dropped > 0 {
+            self.pending.push(b'\n');
+        }
+        self.pending.append(&mut self.tail.take());
+        self.flush();
+        self.text
+    }
+
+    fn flush(&mut self) {
+        let masked = self.secrets.mask_bytes(&self.pending);
+        // A full disk costs the log, and not the command's result.
+        let _ = self.log.write_all(&masked);
+        self.text.push_str(&String::from_utf8_lossy(&masked));
+        self.pending.clear();
     }
 }
 
@@ -88,6 +107,17 @@ mod tests {
         assert_eq!(tail.take_text(true), "a");
         tail.push(b"\xa9");
         assert_eq!(tail.take_text(true), "é");
+    }
+
+    #[test]
+    fn a_secret_split_between_reads_reaches_neither_the_output_nor_the_log() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let mut secrets = Secrets::default();
+        secrets.add("PIN", "0000-1111");
+        let mut capture = Capture::new(log.reopen().unwrap(), secrets);
+        b"a 0000-1111\nb 0000-1111".chunks(5).for_each(|chunk| capture.push(chunk));
+        assert_eq!(capture.finish(), "a [secret:PIN]\nb [secret:PIN]");
+        assert_eq!(std::fs::read_to_string(log).unwrap(), "a [secret:PIN]\nb [secret:PIN]");
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{self, Command};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -92,11 +92,6 @@ pub(super) fn command(program: impl AsRef<OsStr>, cwd: &Path, env: &Env) -> Comm
     let mut command = Command::new(program);
     command.current_dir(cwd).env_clear().envs(env.iter()).env_remove("GPG_TTY").env("GIT_TERMINAL_PROMPT", "0");
     command
-}
-
-/// Finds a program on the client's `PATH`. Left to search by itself, the standard library forks, which is slower.
-pub(super) fn which(program: &str, env: &Env) -> Option<PathBuf> {
-    env.which(program)
 }
 
 /// Gives the child a process group of its own and no terminal, without forking if the daemon has none either.

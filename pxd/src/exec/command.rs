@@ -48,6 +48,9 @@ pub struct Command {
 pub enum Access {
     /// These folders, temporary files, package caches and what the settings add.
     Write(Vec<PathBuf>),
+    /// The same for setup, which also has the network and the user's stores of credentials whatever the settings say.
+    #[allow(dead_code)]
+    Install(Vec<PathBuf>),
     /// Only temporary files and package caches.
     ReadOnly,
     Unconfined,

@@ -15,9 +15,10 @@ use crate::base::env::Env;
 const DEVICES: [&str; 8] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
 const SYSTEM_TEMP: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
-/// The C library looks up hosts and users, and logs, through these.
-const SYSTEM_SOCKETS: [&str; 5] =
-    ["/run/systemd/resolve", "/run/systemd/userdb", "/run/nscd", "/var/lib/sss/pipes", "/dev/log"];
+/// The C library looks up users, and logs, through these.
+const SYSTEM_SOCKETS: [&str; 3] = ["/run/systemd/userdb", "/var/lib/sss/pipes", "/dev/log"];
+/// It looks up hosts through these, which ask the network.
+const RESOLVER_SOCKETS: [&str; 2] = ["/run/systemd/resolve", "/run/nscd"];
 /// SQLite keeps recent rows beside the database.
 const COMPANIONS: [&str; 4] = ["", "-wal", "-shm", "-journal"];
 
@@ -36,17 +37,29 @@ impl Grants {
         let checkout = resolve(&sandbox.checkout);
         let mut secret = hidden(sandbox);
         secret.push(resolve(&sandbox.socket));
+        let mut grants = Self::default();
+        let installs = matches!(access, Access::Install(_));
+        if !installs {
+            // A readable path may lie inside a store, as `~/.ssh/known_hosts` does.
+            let mut readable = sandbox.readable(env);
+            readable.retain(|path| !secret.iter().any(|secret| path.starts_with(secret)));
+            readable.iter().for_each(|path| carve(path, &secret, &mut grants.read));
+            secret.extend(sandbox.credential_stores(env));
+        }
         let state = resolve(&sandbox.state);
         let px = [&secret[..], std::slice::from_ref(&state)].concat();
         let guarded = [&px[..], std::slice::from_ref(&checkout)].concat();
         let (folders, added) = match access {
-            Access::Write(folders) => (&folders[..], expand(&sandbox.settings.writable, env)),
+            Access::Write(folders) | Access::Install(folders) => {
+                (&folders[..], expand(&sandbox.settings.writable, env))
+            }
             Access::ReadOnly | Access::Unconfined => (&[][..], Vec::new()),
         };
 
-        let mut grants = Self::default();
         carve(Path::new("/"), &secret, &mut grants.read);
-        for socket in expand(&sandbox.settings.sockets, env).into_iter().chain(SYSTEM_SOCKETS.map(PathBuf::from)) {
+        let resolvers = RESOLVER_SOCKETS.into_iter().filter(|_| sandbox.settings.network || installs);
+        let system = resolvers.chain(SYSTEM_SOCKETS).map(PathBuf::from);
+        for socket in expand(&sandbox.settings.sockets, env).into_iter().chain(system) {
             carve(&resolve(&socket), &secret, &mut grants.connect);
         }
         let holds_nothing = |temp: &PathBuf| !guarded.iter().any(|path| path.starts_with(temp));

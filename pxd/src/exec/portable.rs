@@ -34,6 +34,14 @@ impl Jail {
     }
 }
 
+pub fn isolate() -> io::Result<()> {
+    Err(nix::errno::Errno::ENOSYS.into())
+}
+
+pub fn join(_: std::os::fd::BorrowedFd<'_>) -> io::Result<()> {
+    isolate()
+}
+
 pub fn become_subreaper() -> io::Result<()> {
     Ok(())
 }

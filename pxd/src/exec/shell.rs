@@ -15,9 +15,11 @@ use super::child;
 use super::family::{self, GRACE};
 use super::folders::{self, Tmpdir};
 use super::grants::Grants;
+use super::network::PrivateNetwork;
 use super::registry::Registered;
 use super::running::Running;
 use super::{Access, Command, Exit, Finished, Sandbox, denial, os};
+use crate::base::env::Env;
 
 const MAX_RUNNING: usize = 16;
 const MAX_REMEMBERED: usize = 64;
@@ -27,6 +29,9 @@ const MAX_UNREAD: usize = 256 << 10;
 pub struct Shell {
     sandbox: Arc<Sandbox>,
     jail: os::Jail,
+    network: Option<PrivateNetwork>,
+    /// The environment of the last command, which says where the stores of credentials are.
+    last_env: Mutex<Env>,
     tmp: PathBuf,
     logs: PathBuf,
     last_log: AtomicU32,
@@ -54,6 +59,7 @@ struct Progress {
 impl Shell {
     /// `folder` is the session's own, and gets `tmp/` and `logs/`.
     pub fn new(sandbox: Sandbox, folder: &Path, registry: &Path) -> Result<Self> {
+        let network = PrivateNetwork::if_wanted(&sandbox.settings)?;
         let create = || -> io::Result<Self> {
             let (tmp, logs) = (folder.join("tmp"), folder.join("logs"));
             fs::create_dir_all(&tmp)?;
@@ -62,6 +68,8 @@ impl Shell {
             Ok(Self {
                 sandbox: Arc::new(sandbox),
                 jail: os::Jail::new()?,
+                network,
+                last_env: Mutex::default(),
                 last_log: folders::logs(&logs).last().map_or(0, |(number, _)| *number).into(),
                 background: Mutex::default(),
                 stop: Mutex::default(),
@@ -86,6 +94,11 @@ impl Shell {
 
     pub fn logs(&self) -> &Path {
         &self.logs
+    }
+
+    /// Whether commands other than setup are kept off the network.
+    pub fn is_offline(&self) -> bool {
+        self.network.is_some()
     }
 
     /// Runs a command until its shell exits. A timeout, `cancel` or dropping the future ends all that it started.
@@ -179,7 +192,8 @@ impl Shell {
     /// If a failed command's output looks like the sandbox's doing, what to do about it.
     pub fn explain_denial(&self, output: &str) -> Option<String> {
         let confined = self.sandbox.settings.enabled && os::can_confine();
-        denial::explain(&self.sandbox, output).filter(|_| confined).map(String::from)
+        let files = denial::explain(&self.sandbox, &self.last_env.lock(), output).filter(|_| confined);
+        files.or_else(|| denial::explain_offline(output).filter(|_| self.is_offline())).map(String::from)
     }
 
     fn with_background<T>(&self, number: u32, act: impl FnOnce(&Background) -> T) -> Result<T> {
@@ -202,6 +216,7 @@ impl Shell {
         mut watch: impl FnMut(&[u8]) + Send + 'static,
     ) -> Result<JoinHandle<Finished>> {
         let (number, file, log) = self.next_log()?;
+        *self.last_env.lock() = command.env.clone();
         let sandboxed = self.sandbox.settings.enabled && command.access != Access::Unconfined;
         // Without Landlock the mark still lets the daemon refuse the command on its socket.
         let mark = self.registered.family.mark(number, sandboxed);
@@ -211,6 +226,9 @@ impl Shell {
             let (reader, writer) = io::pipe()?;
             process.stdout(writer.try_clone()?).stderr(writer);
             child::new_session(&mut process, Some(mark));
+            if let (Some(network), Access::Write(_) | Access::ReadOnly) = (&self.network, &command.access) {
+                network.enclose(&mut process);
+            }
             let spawn = move || Running::new(child::spawn_async(process)?, Some(mark), reader);
             let running = if sandboxed && os::can_confine() { self.confine(&command, spawn).await } else { spawn() };
             running.map(|running| (running, script_file))
@@ -218,7 +236,7 @@ impl Shell {
         let failure = format!("cannot start a command in {}", command.cwd.display());
         let (running, script_file) = start.await.context(ErrorKind::Other, failure)?;
         Ok(tokio::spawn(async move {
-            let mut capture = Capture::new(file);
+            let mut capture = Capture::new(file, command.env.secrets().clone());
             let sink = |bytes: &[u8]| {
                 capture.push(bytes);
                 watch(bytes);

@@ -44,7 +44,7 @@ pub fn trusted_until(
     env: &Env,
     stdin: &[u8],
 ) -> io::Result<Output> {
-    let mut command = child::command(child::which(program, env).unwrap_or_else(|| program.into()), cwd, env);
+    let mut command = child::command(env.which(program).unwrap_or_else(|| program.into()), cwd, env);
     let input = IDLE_INPUT.get().filter(|_| stdin.is_empty()).map(File::try_clone).transpose()?;
     command.args(args).stdin(input.map_or_else(Stdio::piped, Stdio::from));
     command.stdout(Stdio::piped()).stderr(Stdio::piped());

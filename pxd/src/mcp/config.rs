@@ -6,7 +6,7 @@ use std::path::Path;
 use px_proto::{Error, ErrorKind, McpServer, Result};
 use serde::Deserialize;
 
-use crate::base::env::Env;
+use crate::base::env::{Env, fill_in};
 use crate::base::hash::sha256;
 use crate::base::userfile;
 
@@ -56,21 +56,8 @@ pub fn expand(config: &McpServer, env: &Env) -> Result<McpServer, String> {
     let mut config = config.clone();
     let McpServer { command, args, env: variables, url, headers } = &mut config;
     for text in command.iter_mut().chain(args).chain(variables.values_mut()).chain(url).chain(headers.values_mut()) {
-        *text = fill_in(text, env)?;
+        *text = fill_in(text, |name| env.get(name))
+            .map_err(|name| format!("its settings use ${{{name}}}, which is not set"))?;
     }
     Ok(config)
-}
-
-fn fill_in(mut text: &str, env: &Env) -> Result<String, String> {
-    let mut filled = String::new();
-    while let Some((before, (inside, after))) =
-        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
-    {
-        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-        let value =
-            env.get(name).or(default).ok_or_else(|| format!("its settings use ${{{name}}}, which is not set"))?;
-        filled.extend([before, value]);
-        text = after;
-    }
-    Ok(filled + text)
 }

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{Client, Url, redirect};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
 use crate::base::env::Env;
-use crate::base::http::Route;
+use crate::base::http::{self, Route};
 
 pub fn transport(
     url: &str,
@@ -19,18 +18,10 @@ pub fn transport(
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or("its `url` is not an http or https URL")?;
-    let headers = headers
-        .iter()
-        .map(|(name, value)| header(name, value).ok_or_else(|| format!("its header {name} is not valid")));
-    let config =
-        StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers.collect::<Result<_, _>>()?);
+    let headers = http::headers(headers).map_err(|name| format!("its header {name} is not valid"))?;
+    let headers = headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
     Ok(StreamableHttpClientTransport::with_client(client(&url, env)?, config))
-}
-
-fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
-    let mut value = HeaderValue::from_str(value.trim()).ok()?;
-    value.set_sensitive(true);
-    Some((name.parse().ok()?, value))
 }
 
 fn client(url: &Url, env: &Env) -> Result<Client, String> {

@@ -8,8 +8,9 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use crate::base::env::{Env, KEY_VARIABLE};
+use crate::base::env::{Env, KEY_VARIABLE, fill_in};
 use crate::base::fs::write_durably;
+use crate::base::text::pattern;
 use crate::base::userfile;
 use crate::config::home::Home;
 use crate::config::settings::Settings;
@@ -52,10 +53,11 @@ impl Client {
 
     /// The client's own key, or else the saved one if that was saved for the same endpoint.
     pub fn credentials(&self, home: &Home, settings: &Settings) -> Result<Credentials> {
-        let wanted = Endpoint::new(self.base_url(settings), self.key.as_deref().unwrap_or(""), &self.env)?;
-        if self.key.is_some() {
-            return Ok(Credentials { endpoint: wanted, env: self.env.clone() });
+        let base_url = self.base_url(settings);
+        if let Some(key) = &self.key {
+            return Credentials::new(base_url, key, &self.env, settings);
         }
+        let wanted = Endpoint::new(base_url, "", &self.env)?;
         let missing = Error::new(ErrorKind::Key, format!("no API key for {}", wanted.url()))
             .hint(format!("run `pxctl login`, or set {KEY_VARIABLE}"));
         match saved(home, &self.env)? {
@@ -68,13 +70,35 @@ impl Client {
     }
 }
 
-/// The key from `pxctl login`, with the proxies of `env`.
+impl Credentials {
+    /// Fills in the headers of the settings. They, the variables that they use and the key are all secrets.
+    pub fn new(base_url: &str, key: &str, offered: &Env, settings: &Settings) -> Result<Self> {
+        let mut env = offered.clone().without_secret(key).with_secret(KEY_VARIABLE, key);
+        let mut headers = BTreeMap::new();
+        for (header, template) in &settings.headers {
+            let filled = fill_in(template, |name| {
+                let value = if name == KEY_VARIABLE { key } else { offered.get(name)? };
+                env = env.clone().with_secret(name, value);
+                Some(value)
+            });
+            let value = filled.map_err(|name| {
+                Error::new(ErrorKind::Config, format!("the header `{header}` needs ${{{name}}}, which is not set"))
+                    .hint(format!("export {name}, or change `headers` in config.toml"))
+            })?;
+            env = env.with_secret(header, &value);
+            headers.insert(header.clone(), value);
+        }
+        Ok(Self { endpoint: Endpoint::new(base_url, key, &env)?.with_headers(&headers)?, env })
+    }
+}
+
+/// The key from `pxctl login`, with the proxies and headers that `env` gives.
 pub fn saved(home: &Home, env: &Env) -> Result<Option<Credentials>> {
     let Some(text) = userfile::read(&home.key_file())? else { return Ok(None) };
     // The parser's own message could quote the key.
     let damaged = |_| Error::new(ErrorKind::Key, "the saved key is damaged").hint("run `pxctl login` again");
     let Login { base_url, key } = serde_json::from_str(&text).map_err(damaged)?;
-    Ok(Some(Credentials { endpoint: Endpoint::new(&base_url, &key, env)?, env: env.clone().without_secret(&key) }))
+    Credentials::new(&base_url, &key, env, &Settings::load(home)?).map(Some)
 }
 
 pub fn save(home: &Home, base_url: &str, key: &str) -> Result<()> {
@@ -114,11 +138,12 @@ pub struct StoredEnv {
     secrets: Vec<String>,
 }
 
-static SECRET: LazyLock<Option<Regex>> = LazyLock::new(|| {
+/// It takes in more than is masked, as leaving a value out of the store costs little.
+static MAYBE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let name = "^[^=]*(key|token|secret|passw|passphrase|credential|auth([^o]|oriz)|cookie|private|dsn|webhook|_(pwd|pass|pat)=)";
     let value =
         "://[^/@ ]+@|=(sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|eyJ|Bearer )|BEGIN [A-Z ]*PRIVATE|password=";
-    Regex::new(&format!("(?i){name}|{value}")).ok()
+    pattern(&format!("(?i){name}|{value}"))
 });
 
 impl Default for StoredEnv {
@@ -129,15 +154,19 @@ impl Default for StoredEnv {
 
 impl StoredEnv {
     pub fn new(env: &Env) -> Self {
-        let is_secret =
-            |name: &str, value: &str| SECRET.as_ref().is_none_or(|secret| secret.is_match(&format!("{name}={value}")));
+        let is_secret = |name: &str, value: &str| {
+            MAYBE_SECRET.is_match(&format!("{name}={value}")) || env.secrets().mask(value) != value
+        };
         let secrets = env.iter().filter(|(name, value)| is_secret(name, value)).map(|(name, _)| name.into()).collect();
         Self { plain: env.clone().retaining(|name, value| !is_secret(name, value)), secrets }
     }
 
     /// The environment again, with the secrets that `offered` has, and the names of those that it lacks.
     pub fn restore(self, offered: &Env) -> (Env, Vec<String>) {
-        let (mut env, mut lost) = (self.plain, Vec::new());
+        // Starting from `offered` keeps its secrets masked.
+        let emptied = offered.clone().retaining(|_, _| false);
+        let mut env = self.plain.iter().fold(emptied, |env, (name, value)| env.with(name, value));
+        let mut lost = Vec::new();
         for name in self.secrets {
             match offered.iter().find(|(offered, _)| *offered == name) {
                 Some((_, value)) => env = env.with(name, value),

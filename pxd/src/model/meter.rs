@@ -95,7 +95,7 @@ impl Meter {
 
     /// Makes one attempt. Drop the future to cancel it.
     pub async fn send(&self, order: &Order<'_>, on_delta: impl FnMut(Delta<'_>) + Send) -> Result<Receipt, Stop> {
-        let prices = order.settings.prices();
+        let prices = order.settings.prices().at_endpoint(order.endpoint.url());
         let mut settled = self.settled.subscribe();
         let (_permit, reservation) = loop {
             let permit = self.throttle.admit().await;
@@ -243,6 +243,7 @@ fn settlement(attempt: &Attempt, asked_for: &str, prices: &Prices, at: Timestamp
     let counted = attempt.usage.and_then(tokens);
     // What cannot be priced still counts against budgets: as all miss, or at the dearest price known.
     let worst = attempt.usage.map(pricing::Usage::tokens);
+    let charge = attempt.usage.and_then(|usage| usage.charge);
     Settlement {
         outcome: if attempt.reply.is_ok() { "ok" } else { "cut" },
         served_model: attempt.model.clone(),
@@ -252,8 +253,8 @@ fn settlement(attempt: &Attempt, asked_for: &str, prices: &Prices, at: Timestamp
         output: attempt.usage.map(|usage| usage.output),
         reasoning: attempt.usage.and_then(|usage| usage.reasoning),
         price,
-        cost: price.zip(counted).map(|(price, tokens)| pricing::cost(price, tokens)),
-        held: worst.map(|tokens| pricing::cost(price.unwrap_or_else(|| prices.dearest(at)), tokens)),
+        cost: charge.or(price.zip(counted).map(|(price, tokens)| pricing::cost(price, tokens))),
+        held: charge.or(worst.map(|tokens| pricing::cost(price.unwrap_or_else(|| prices.dearest(at)), tokens))),
     }
 }
 

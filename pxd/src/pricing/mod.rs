@@ -9,28 +9,42 @@ use jiff::civil::{Date, Weekday};
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use px_proto::{Band, Money, Price, Tokens};
+use reqwest::Url;
 use serde::Deserialize;
 
 pub use setting::{Day, PriceSetting};
 
 const MILLION: u128 = 1_000_000;
 const HOUR: i64 = 3600;
+const LIST_PRICE_HOSTS: [&str; 4] = ["api.deepseek.com", "localhost", "127.0.0.1", "[::1]"];
 
 /// The user's prices and holidays, on top of the built-in ones.
 #[derive(Debug, Clone, Default)]
 pub struct Prices {
     overrides: Vec<PriceSetting>,
     holidays: Vec<Date>,
+    /// The endpoint is not DeepSeek's, so the list prices say nothing about it.
+    resold: bool,
 }
 
 impl Prices {
     pub fn new(overrides: &[PriceSetting], holidays: &[Date]) -> Self {
-        Self { overrides: overrides.to_vec(), holidays: holidays.to_vec() }
+        Self { overrides: overrides.to_vec(), holidays: holidays.to_vec(), resold: false }
+    }
+
+    /// Keeps the prices that hold at this URL. A server on this machine that answers under DeepSeek's ids is
+    /// taken to pass requests on to DeepSeek.
+    pub fn at_endpoint(mut self, url: &str) -> Self {
+        let url = Url::parse(url).ok();
+        let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
+        self.resold = !LIST_PRICE_HOSTS.contains(&host);
+        self.overrides.retain(|setting| url.as_ref().is_some_and(|url| setting.holds_at(url)));
+        self
     }
 
     /// None for a model that no table names.
     pub fn price(&self, model: &str, at: Timestamp) -> Option<Price> {
-        let setting = self.overridden(model, at).or_else(|| Some(&BUILT_IN.table(model, at)?.usd))?;
+        let setting = self.overridden(model, at).or_else(|| Some(&self.listed(model, at)?.usd))?;
         Some(setting.price(self.band(at)))
     }
 
@@ -44,16 +58,16 @@ impl Prices {
     /// The highest known price of each kind of token, to hold budget for a model that has none.
     pub fn dearest(&self, at: Timestamp) -> Price {
         let settings = self.overrides.iter().chain(BUILT_IN.tables.iter().map(|table| &table.usd));
-        settings.filter_map(|setting| self.price(&setting.model, at)).fold(Price::default(), |a, b| Price {
-            hit: a.hit.max(b.hit),
-            miss: a.miss.max(b.miss),
-            output: a.output.max(b.output),
-        })
+        let listed = |model| Some(BUILT_IN.table(model, at)?.usd.price(self.band(at)));
+        settings.filter_map(|setting| self.price(&setting.model, at).or_else(|| listed(&setting.model))).fold(
+            Price::default(),
+            |a, b| Price { hit: a.hit.max(b.hit), miss: a.miss.max(b.miss), output: a.output.max(b.output) },
+        )
     }
 
     /// The cost in yuan. None also where the user set the price, which is in dollars only.
     pub fn cny(&self, model: &str, at: Timestamp, tokens: Tokens) -> Option<f64> {
-        let Table { usd, cny } = BUILT_IN.table(model, at).filter(|_| self.overridden(model, at).is_none())?;
+        let Table { usd, cny } = self.listed(model, at).filter(|_| self.overridden(model, at).is_none())?;
         let sum = tokens.hit as f64 * cny.hit + tokens.miss as f64 * cny.miss + tokens.output as f64 * cny.output;
         Some(sum * usd.factor(self.band(at)) / MILLION as f64)
     }
@@ -80,8 +94,16 @@ impl Prices {
             && !BUILT_IN.holidays.iter().any(|(first, last)| (first.0..=last.0).contains(&date))
     }
 
+    fn listed(&self, model: &str, at: Timestamp) -> Option<&'static Table> {
+        BUILT_IN.table(model, at).filter(|_| !self.resold)
+    }
+
+    /// A price for this very endpoint comes before one for any.
     fn overridden(&self, model: &str, at: Timestamp) -> Option<&PriceSetting> {
-        self.overrides.iter().filter(|setting| applies(setting, model, at)).max_by_key(|setting| setting.from)
+        self.overrides
+            .iter()
+            .filter(|setting| applies(setting, model, at))
+            .max_by_key(|setting| (setting.endpoint.is_some(), setting.from))
     }
 }
 
@@ -102,6 +124,8 @@ pub struct Usage {
     pub output: u64,
     /// The part of `output` that was reasoning.
     pub reasoning: Option<u64>,
+    /// What the server says that it charged.
+    pub charge: Option<Money>,
 }
 
 impl Usage {

@@ -1,7 +1,10 @@
 //! Prices and dates as people write them in TOML.
 
+use std::path::Path;
+
 use jiff::civil::Date;
 use px_proto::{Band, Money, Price};
+use reqwest::Url;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -10,6 +13,9 @@ use serde::{Deserialize, Deserializer};
 #[serde(deny_unknown_fields)]
 pub struct PriceSetting {
     pub model: String,
+    /// The URL of the endpoint that charges this, or its start. Without one the price holds everywhere.
+    #[serde(default, deserialize_with = "endpoint")]
+    pub endpoint: Option<Url>,
     /// The first day, in UTC, on which it applies.
     pub from: Option<Day>,
     pub hit: Money,
@@ -20,6 +26,12 @@ pub struct PriceSetting {
 }
 
 impl PriceSetting {
+    pub(super) fn holds_at(&self, url: &Url) -> bool {
+        self.endpoint
+            .as_ref()
+            .is_none_or(|own| own.origin() == url.origin() && Path::new(url.path()).starts_with(own.path()))
+    }
+
     pub(super) fn factor(&self, band: Band) -> f64 {
         if band == Band::Peak { self.peak_factor } else { 1.0 }
     }
@@ -28,6 +40,11 @@ impl PriceSetting {
         let scale = |money: Money| Money::from_nanos((money.nanos() as f64 * self.factor(band)).round() as u64);
         Price { hit: scale(self.hit), miss: scale(self.miss), output: scale(self.output) }
     }
+}
+
+fn endpoint<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
+    let url = Url::parse(String::deserialize(deserializer)?.trim()).ok().filter(|url| url.origin().is_tuple());
+    url.map(Some).ok_or_else(|| D::Error::custom("`endpoint` must be a URL, such as https://gateway.example/v1"))
 }
 
 fn flat() -> f64 {

@@ -67,6 +67,25 @@ fn the_newest_override_in_force_wins() {
 }
 
 #[test]
+fn a_price_belongs_to_an_endpoint_and_a_model() {
+    let own = setting("deepseek-flash", 4.0, "endpoint = 'https://shop.example/api/'");
+    let miss = |overrides: &[PriceSetting], url| {
+        let price = Prices::new(overrides, &[]).at_endpoint(url).price("deepseek-flash", at(SATURDAY));
+        price.map(|price| dollars(price)[1])
+    };
+    let urls = [
+        "https://api.deepseek.com/v1",
+        "https://shop.example/api/v1",
+        "https://shop.example/api2",
+        "https://b.example",
+    ];
+    assert_eq!(urls.map(|url| miss(std::slice::from_ref(&own), url)), [Some(0.15), Some(4.0), None, None]);
+    let both = [own, setting("deepseek-flash", 9.0, "from = 2027-01-01")];
+    assert_eq!(urls.map(|url| miss(&both, url)), [9.0, 4.0, 9.0, 9.0].map(Some));
+    assert_eq!(dollars(Prices::default().at_endpoint(urls[3]).dearest(at(SATURDAY))), [0.022, 0.66, 1.98]);
+}
+
+#[test]
 fn the_dearest_price_takes_the_highest_of_each_kind() {
     let prices = Prices::new(&[setting("local", 3.0, "")], &[]);
     assert_eq!(dollars(prices.dearest(at(MONDAY_PEAK))), [0.044, 3.0, 3.96]);
@@ -83,7 +102,12 @@ fn costs_are_exact_in_both_currencies() {
 
 #[test]
 fn a_senseless_setting_is_refused() {
-    for (line, complaint) in [("from = 'soon'", "not a date"), ("peak_factor = -1", "above zero"), ("mis = 1", "mis")] {
+    for (line, complaint) in [
+        ("from = 'soon'", "not a date"),
+        ("peak_factor = -1", "above zero"),
+        ("mis = 1", "mis"),
+        ("endpoint = 'shop:80'", "must be a URL"),
+    ] {
         let text = format!("model = 'm'\nhit = 0\nmiss = 0\noutput = 0\n{line}");
         assert!(toml::from_str::<PriceSetting>(&text).unwrap_err().message().contains(complaint), "{line}");
     }

@@ -16,6 +16,8 @@ const CONSULTANT: &str = "You advise a coding agent that is stuck. You see only 
                           is not enough, say exactly what to look at.";
 const FLASH: &str = "deepseek-flash";
 const PRO: &str = "deepseek-v4-pro";
+/// The fields by which other servers turn thinking off.
+const THINKING_SWITCHES: [&str; 3] = ["thinking", "reasoning", "chat_template_kwargs"];
 
 /// The bytes that open a request, up to and including the system message.
 #[derive(Debug, Clone)]
@@ -87,11 +89,15 @@ impl Prefix {
         text.extend(tools.map(|tools| format!(r#""tools":{tools},"#)));
         text += &format!(r#""messages":[{{"content":{},"role":"system"}}"#, json!(system));
 
+        // A gateway is not sent DeepSeek's switch, so there the model thinks unless `extra_body` says otherwise.
+        let switched = THINKING_SWITCHES.iter().any(|switch| settings.extra_body.contains_key(*switch));
+        let reasons = effort.is_some() || !(deepseek || switched);
+        let name = id.to_lowercase();
         let model = Model {
             lane,
             id: id.into(),
-            replays_reasoning: settings.replay_reasoning.unwrap_or(deepseek && effort.is_some()),
-            images: settings.images.unwrap_or(id != PRO),
+            replays_reasoning: settings.replay_reasoning.unwrap_or(name.contains("deepseek") && reasons),
+            images: settings.images.unwrap_or(!name.contains(PRO)),
         };
         Self { model, hash: sha256(&text), text }
     }
@@ -139,5 +145,14 @@ mod tests {
         let opening = r#"{"chat_template_kwargs":{"enable_thinking":false,"z":1},"model":"qwen","stream":true,"stream_options":{"include_usage":true},"tools":["#;
         assert!(prefix.text().starts_with(opening), "{}", prefix.text());
         assert_eq!(prefix.model.reasoning("Hm."), None);
+    }
+
+    #[test]
+    fn deepseeks_models_get_their_reasoning_back_behind_any_gateway() {
+        let model = |lane, settings| Prefix::new(lane, &toml::from_str(settings).unwrap()).model;
+        assert!(model(Lane::Think, "model = 'deepseek-ai/DeepSeek-V4-Flash'").replays_reasoning);
+        assert!(model(Lane::Fast, "model = 'deepseek/deepseek-v4-flash'").replays_reasoning);
+        assert!(!model(Lane::Fast, "model = 'a/deepseek'\nextra_body.reasoning.effort = 'none'").replays_reasoning);
+        assert!(!model(Lane::Pro, "model = 'deepseek/deepseek-v4-pro'").images);
     }
 }

@@ -35,7 +35,7 @@ fn each_fault_is_named_with_its_remedy() {
     assert_eq!(health(doctor().env("PATH", &tools), &["git"]), [Fail]);
     write(&tools.join("git"), "#!/bin/sh\necho git version 2.9.5\n");
     fs::set_permissions(tools.join("git"), fs::Permissions::from_mode(0o755)).unwrap();
-    assert_eq!(health(doctor().env("PATH", &tools), &["git"]), [Warn]);
+    assert_eq!(health(doctor().env("PATH", &tools), &["git"]), [Fail]);
 
     px.configure("[sandbox]\nenabled = false");
     assert_eq!(health(doctor(), &["sandbox"]), [Warn]);

@@ -124,6 +124,37 @@ async fn each_refusal_has_its_class_a_hint_and_no_key() {
 }
 
 #[tokio::test]
+async fn a_gateways_error_shows_its_real_cause_and_the_advice_for_it() {
+    use FailureKind::*;
+    let error = |metadata| json!({"error": {"message": "Provider returned error", "metadata": metadata}}).to_string();
+    let wrapped =
+        |message| error(json!({"provider_name": "Acme", "raw": json!({"error": {"message": message}}).to_string()}));
+    for (status, headers, body, kind, said) in [
+        (400, "", wrapped("Its maximum context length is 9."), Overflow, "Acme said: Its maximum context length is 9."),
+        (400, "", wrapped("`reasoning_content` is missing"), Rejected, "replay_reasoning"),
+        (400, "", error(json!({"raw": {"message": "bad image"}})), Rejected, "refused an image"),
+        (403, "", error(json!({"reasons": ["violence"]})), Rejected, "content filter"),
+        (403, "", "Forbidden".into(), Key, "`headers`"),
+        (402, "Retry-After: 3\r\n", "Wait".into(), RateLimited, "requests in flight"),
+        (413, "", "<html>".into(), Overflow, "larger than the endpoint takes"),
+    ] {
+        let failure = ask(&Server::answering(status, headers, &body).await.endpoint()).await.unwrap_err();
+        assert!(failure.kind == kind && failure.error.to_string().contains(said), "{failure:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_header_of_the_users_can_take_the_place_of_the_key() {
+    let server = Server::working().await;
+    let headers = [("Authorization".into(), " Basic abc ".into())].into();
+    ask(&server.endpoint().with_headers(&headers).unwrap()).await.unwrap();
+    let request = &server.seen()[0].1;
+    assert!(request.contains("authorization: Basic abc\r\n") && !request.contains(KEY), "{request}");
+    let two_lines = server.endpoint().with_headers(&[("X-Team".into(), "a\r\nHost: b".into())].into());
+    assert_eq!(two_lines.unwrap_err().message, "the header `X-Team` in config.toml is not valid");
+}
+
+#[tokio::test]
 async fn retry_after_is_seconds_or_a_date() {
     let server = Server::answering(429, "Retry-After: 7\r\n", "").await;
     assert_eq!(ask(&server.endpoint()).await.unwrap_err().retry_after, Some(Duration::from_secs(7)));

@@ -61,7 +61,7 @@ proptest! {
     fn any_chunking_gives_the_same_reply((reply, body) in streams(), sizes in prop::collection::vec(1..40usize, 1..8)) {
         let (attempt, shown) = read(split(body.as_bytes(), &sizes));
         prop_assert_eq!(shown, format!("{}{}", reply.reasoning, reply.content));
-        let usage = Some(Usage { prompt: 300, hit: Some(256), output: 7, reasoning: None });
+        let usage = Some(Usage { prompt: 300, hit: Some(256), output: 7, reasoning: None, charge: None });
         prop_assert_eq!(attempt, Attempt { usage, model: Some("m".into()), fingerprint: Some("fp".into()), reply: Ok(reply) });
     }
 
@@ -83,7 +83,7 @@ proptest! {
 #[test]
 fn llama_servers_streams_are_understood() {
     let first = attempt(include_str!("fixtures/llama-call.sse"));
-    assert_eq!(first.usage, Some(Usage { prompt: 250, hit: Some(0), output: 33, reasoning: None }));
+    assert_eq!(first.usage, Some(Usage { prompt: 250, hit: Some(0), output: 33, reasoning: None, charge: None }));
     let expected = call("Ro4hL1WgCOnMtQymrdUb4Qm0CyRkM7tL", "read_file", r#"{"path": "path.txt"}"#);
     assert_eq!(first.reply.unwrap().calls, [expected]);
 
@@ -97,7 +97,7 @@ fn llama_servers_streams_are_understood() {
 #[test]
 fn a_count_that_is_missing_is_unknown() {
     let usage = |usage| attempt(&(event(json!({"choices": [], "usage": usage})) + DONE)).usage;
-    let known = |hit, reasoning| Some(Usage { prompt: 10, hit, output: 5, reasoning });
+    let known = |hit, reasoning| Some(Usage { prompt: 10, hit, output: 5, reasoning, charge: None });
     let bare = json!({"prompt_tokens": 10, "completion_tokens": 5, "prompt_tokens_details": null});
     assert_eq!(usage(bare), known(None, None));
     let parts = json!({"prompt_cache_hit_tokens": 4, "prompt_cache_miss_tokens": 6, "completion_tokens": 5,

@@ -1,5 +1,6 @@
 mod commands;
 mod containment;
+mod privacy;
 mod unconfined;
 
 use std::fs;

@@ -14,7 +14,6 @@ use crate::model::credentials::Client;
 use crate::session::Hub;
 use crate::{exec, workspace};
 
-const OLDEST_GIT: (u32, u32) = (2, 40);
 const LOW_DISK: u64 = 2 << 30;
 const NO_DISK: u64 = 100 << 20;
 
@@ -33,7 +32,7 @@ pub async fn checkup(hub: &Hub, client: &Client, live: bool) -> Vec<Check> {
         }
     }
     let env = client.env.clone();
-    checks.push(git(blocking(move || workspace::git_version(&env)).await));
+    checks.push(of("git", blocking(move || workspace::git_version(&env)).await));
     checks.extend([sandbox(&settings), disk(hub)]);
     if live && let Ok(endpoint) = &endpoint {
         let (made, ran) = live::assumptions(&hub.services, &settings, endpoint).await;
@@ -76,22 +75,11 @@ async fn canary(hub: &Hub, settings: &Settings, endpoint: &Endpoint) -> Check {
     }
 }
 
-fn git(version: Result<String>) -> Check {
-    let remedy = format!("install git {}.{} or newer, and put it on your PATH", OLDEST_GIT.0, OLDEST_GIT.1);
-    let version = match version {
-        Ok(version) => version,
-        Err(error) => return of("git", Err(error.hint(remedy))),
-    };
-    let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
-    if (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) < OLDEST_GIT {
-        return warning("git", &format!("{version} is too old for some of what px does"), &remedy);
-    }
-    of("git", Ok(version))
-}
-
 fn sandbox(settings: &Settings) -> Check {
     let gaps = exec::not_enforced();
-    if !settings.sandbox.enabled {
+    if let Err(error) = exec::PrivateNetwork::if_wanted(&settings.sandbox) {
+        of("sandbox", Err(error))
+    } else if !settings.sandbox.enabled {
         warning("sandbox", "switched off", "remove `enabled = false` from [sandbox] in config.toml")
     } else if gaps.is_empty() {
         of("sandbox", Ok("enforced by Landlock".into()))

@@ -1,0 +1,61 @@
+use super::*;
+
+fn secrets(variables: &[(&str, &str)]) -> Secrets {
+    Secrets::of(&variables.iter().map(|&(name, value)| (name.into(), value.into())).collect())
+}
+
+/// Built here, so that no scanner takes this file for a leak.
+fn github_token() -> String {
+    format!("ghp_{}", "a1B2".repeat(9))
+}
+
+#[test]
+fn a_secret_is_known_by_its_name_or_its_shape() {
+    for (name, value) in [
+        ("NPM_TOKEN", "plain words"),
+        ("PGPASSWORD", "swordfish"),
+        ("SECRET_KEY_BASE", "pässwörd-1"),
+        ("SLACK_WEBHOOK_URL", "https://hooks.example/T1/B2"),
+        ("COLOUR", &github_token()),
+        ("BUILD_ID", "q7ZpL2vXk9RwT4mBc8Ys"),
+        ("MONITOR", "0123456789abcdef0123456789abcdef"),
+    ] {
+        assert_eq!(secrets(&[(name, value)]).mask(&format!("<{value}>")), format!("<[secret:{name}]>"));
+    }
+}
+
+#[test]
+fn ordinary_values_are_left_alone() {
+    let variables = [
+        ("PWD", "/src/bookshop"),
+        ("DB_PASSWORD", "bookshop"),
+        ("RABBITMQ_PASS", "rabbitmq"),
+        ("API_TOKEN", "none"),
+        ("GOPRIVATE", "example.com/acme"),
+        ("GIT_AUTHOR_NAME", "A Long Name"),
+        ("GIT_CONFIG_KEY_0", "safe.directory"),
+        ("TOKEN_URL", "https://login.example/token"),
+        ("APP_CREDENTIALS", env!("CARGO_MANIFEST_DIR")),
+        ("GITHUB_SHA", "590df0612c3a4b5e6f708192a3b4c5d6e7f80912"),
+        ("TARGET", "x86_64-unknown-linux-gnu"),
+        ("CLASS", "sk-fading-circle-bounce-delay"),
+    ];
+    let text = variables.map(|(_, value)| value).join(" ");
+    assert_eq!(secrets(&variables).mask(&text), text);
+}
+
+#[test]
+fn a_password_in_a_url_and_each_line_of_a_key_are_masked_alone() {
+    let key = "-----BEGIN PRIVATE KEY-----\nfirst+line\nsecond+line\n-----END PRIVATE KEY-----";
+    let secrets = secrets(&[("A", "postgres://app:long-enough@db/x"), ("B", "redis://cache:abc@h"), ("PEM", key)]);
+    assert_eq!(secrets.mask("long-enough, cache:abc@h, abc"), "[secret:A], [secret:B]@h, abc");
+    assert_eq!(secrets.mask("2 first+line\r\n3 second+line"), "2 [secret:PEM]\r\n3 [secret:PEM.3]");
+}
+
+#[test]
+fn a_token_that_is_in_no_variable_is_masked_once_and_for_all() {
+    let text = format!("GH={}\n", github_token());
+    let masked = Secrets::default().mask(&text);
+    assert_eq!(masked, format!("GH=[secret:{:.8}]\n", sha256(github_token())));
+    assert_eq!(Secrets::default().mask(&masked), masked);
+}
