@@ -7,7 +7,7 @@ use super::seen::{Line, Numbering};
 use super::{Anchor, Fingerprint, Splice, Version, carry};
 
 /// After a change that px did not make, this many shown lines on each side must vouch for a range.
-const WITNESSES: usize = 3;
+const CONTEXT_LINES: usize = 3;
 /// Pointing to fewer lines saves too little to be worth the model's looking back.
 const MIN_REPEAT: usize = 8;
 
@@ -112,7 +112,7 @@ impl<'a> View<'a> {
 
     fn confirm(&self, first: Mark, last: Mark) -> Result<Range<usize>, Refusal> {
         let range = first.now_at..last.now_at + 1;
-        let known = self.newest_marks(range.start.saturating_sub(WITNESSES)..range.end + WITNESSES);
+        let known = self.newest_marks(range.start.saturating_sub(CONTEXT_LINES)..range.end + CONTEXT_LINES);
         let inside = || known.range(range.clone()).map(|(_, mark)| mark);
         let intact = self.is_intact(&first) && self.is_intact(&last) && inside().all(|mark| self.is_intact(mark));
         let trusted = first.numbering.min(last.numbering) >= self.trusted_from;

@@ -37,7 +37,7 @@ pub(super) struct Line {
 
 /// One thing that a tool's result told the model about a file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Sight {
+pub struct Showing {
     path: String,
     version: Version,
     #[serde(flatten)]
@@ -62,15 +62,15 @@ enum Fact {
 struct Run(usize, Vec<Fingerprint>);
 
 impl Seen {
-    pub fn apply(&mut self, sight: &Sight) {
-        let history = self.files.entry(sight.path.clone()).or_default();
-        let made_by = if let Fact::Edited(splices) = &sight.fact { Some(splices.clone()) } else { None };
-        if made_by.is_some() || history.back().is_none_or(|last| last.version != sight.version) {
-            history.push_back(Numbering { version: sight.version, made_by, lines: BTreeMap::new(), pointed: None });
+    pub fn apply(&mut self, showing: &Showing) {
+        let history = self.files.entry(showing.path.clone()).or_default();
+        let made_by = if let Fact::Edited(splices) = &showing.fact { Some(splices.clone()) } else { None };
+        if made_by.is_some() || history.back().is_none_or(|last| last.version != showing.version) {
+            history.push_back(Numbering { version: showing.version, made_by, lines: BTreeMap::new(), pointed: None });
             history.drain(..history.len().saturating_sub(MAX_VERSIONS));
         }
         let Some((current, earlier)) = history.make_contiguous().split_last_mut() else { return };
-        match &sight.fact {
+        match &showing.fact {
             Fact::Shown(runs) => current.note(runs, true),
             Fact::Recalled(runs) => current.note(runs, false),
             Fact::Settled(runs) => {
@@ -89,10 +89,10 @@ impl Seen {
     }
 
     /// Sights that rebuild `self`.
-    pub fn snapshot(&self) -> Vec<Sight> {
-        let of_file = |(path, history): (&String, &VecDeque<Numbering>)| -> Vec<Sight> {
+    pub fn snapshot(&self) -> Vec<Showing> {
+        let of_file = |(path, history): (&String, &VecDeque<Numbering>)| -> Vec<Showing> {
             let facts = history.iter().flat_map(|numbering| numbering.facts().map(|fact| (numbering.version, fact)));
-            facts.map(|(version, fact)| Sight { path: path.clone(), version, fact }).collect()
+            facts.map(|(version, fact)| Showing { path: path.clone(), version, fact }).collect()
         };
         self.files.iter().flat_map(of_file).collect()
     }
@@ -129,14 +129,14 @@ impl Numbering {
     }
 }
 
-impl Sight {
+impl Showing {
     /// These lines were shown whole, each with its anchor.
     pub fn shown<'a>(path: &str, version: Version, lines: impl IntoIterator<Item = (usize, &'a str)>) -> Self {
         let runs = into_runs(lines.into_iter().map(|(index, line)| (index, Fingerprint::of(line))));
         Self { path: path.into(), version, fact: Fact::Shown(runs) }
     }
 
-    /// Makes the anchors in this sight replace older ones that are spelled the same.
+    /// Makes the anchors in this showing replace older ones that are spelled the same.
     pub fn settling(self) -> Self {
         match self.fact {
             Fact::Shown(runs) => Self { fact: Fact::Settled(runs), ..self },
@@ -152,7 +152,7 @@ impl Sight {
     /// px made `after` from `before` by these splices, in order.
     pub fn edited(path: &str, before: Version, after: Version, splices: Vec<Splice>) -> [Self; 2] {
         let fact = if splices.len() <= MAX_SPLICES { Fact::Edited(splices) } else { Fact::Shown(Vec::new()) };
-        // The first sight records any change that someone else made since the file was last shown.
+        // The first showing records any change that someone else made since the file was last shown.
         [Self::shown(path, before, []), Self { path: path.into(), version: after, fact }]
     }
 }

@@ -23,18 +23,18 @@ impl Scene {
         Version::of(&self.lines.join("\n"))
     }
 
-    fn sight(&self, range: Range<usize>) -> Sight {
-        Sight::shown("f", self.version(), range.map(|index| (index, self.lines[index])))
+    fn showing(&self, range: Range<usize>) -> Showing {
+        Showing::shown("f", self.version(), range.map(|index| (index, self.lines[index])))
     }
 
     fn show(&mut self, range: Range<usize>) {
-        self.seen.apply(&self.sight(range));
+        self.seen.apply(&self.showing(range));
     }
 
     fn edit(&mut self, range: Range<usize>, new: &[&'static str]) {
         let (before, splice) = (self.version(), Splice { at: range.start, removed: range.len(), added: new.len() });
         self.lines.splice(range, new.iter().copied());
-        Sight::edited("f", before, self.version(), vec![splice]).iter().for_each(|sight| self.seen.apply(sight));
+        Showing::edited("f", before, self.version(), vec![splice]).iter().for_each(|showing| self.seen.apply(showing));
     }
 
     fn anchor(&self, index: usize) -> Anchor {
@@ -80,7 +80,7 @@ fn an_anchor_shown_for_two_lines_is_refused_until_that_is_settled() {
     scene.edit(0..0, &["z", "{", "}"]);
     scene.show(0..4);
     assert_eq!(scene.resolve(brace, brace), Err(Refusal::Ambiguous(vec![2..3, 5..6])));
-    scene.seen.apply(&scene.sight(0..7).settling());
+    scene.seen.apply(&scene.showing(0..7).settling());
     assert_eq!(scene.resolve(brace, brace), Ok(2..3));
 }
 
@@ -147,7 +147,7 @@ proptest! {
         scene.show(0..ids.len() / 2);
         let stored = serde_json::to_string(&scene.seen.snapshot()).unwrap();
         let mut rebuilt = Seen::default();
-        serde_json::from_str::<Vec<Sight>>(&stored).unwrap().iter().for_each(|sight| rebuilt.apply(sight));
+        serde_json::from_str::<Vec<Showing>>(&stored).unwrap().iter().for_each(|showing| rebuilt.apply(showing));
         prop_assert_eq!(rebuilt, scene.seen);
     }
 }

@@ -1,9 +1,7 @@
 //! The git commands that reach past the session's own files: remotes, the stash, settings and history.
 
-use super::Denial;
-use super::rules::has_letter;
-use super::syntax::Input;
-use super::wrappers::{Inner, skip_options};
+use super::command::{Inner, Input, has_letter, skip_options};
+use super::denial::Denial;
 
 /// git's own options that take the next word.
 const VALUED: [&str; 7] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"];

@@ -3,6 +3,8 @@
 //! It catches what a model does by habit, and tells it the safe way. It is no boundary, as it cannot see
 //! into a file or a program. The sandbox is the boundary.
 
+mod command;
+mod denial;
 mod git;
 mod rules;
 mod syntax;
@@ -10,21 +12,8 @@ mod syntax;
 mod tests;
 mod wrappers;
 
-use std::fmt::{self, Display};
-
-use syntax::{Call, Input};
-use wrappers::Inner;
-
-/// How many scripts and wrappers may lie inside one another.
-const MAX_DEPTH: usize = 24;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Denial {
-    /// The command and what is wrong with it, as a clause.
-    pub what: String,
-    /// The safe way, as a sentence.
-    pub instead: String,
-}
+use command::{Inner, Input, MAX_DEPTH, SimpleCommand};
+pub use denial::Denial;
 
 /// The first command in a shell script that is on the deny list.
 pub fn check(script: &str) -> Option<Denial> {
@@ -36,12 +25,12 @@ fn check_script(script: &str, depth: usize) -> Option<Denial> {
     calls.iter().find_map(|call| check_call(call, depth))
 }
 
-fn check_call(call: &Call, depth: usize) -> Option<Denial> {
+fn check_call(call: &SimpleCommand, depth: usize) -> Option<Denial> {
     if depth > MAX_DEPTH {
         return Some(too_deep());
     }
     let check_inner = |inner| match inner {
-        Inner::Words(words) => check_call(&Call { words, input: call.input.clone() }, depth + 1),
+        Inner::Words(words) => check_call(&SimpleCommand { words, input: call.input.clone() }, depth + 1),
         Inner::Script(Input::Text(script)) => check_script(&script, depth + 1),
         Inner::Script(Input::Download) => Some(Denial::new(
             "running a download executes code that nobody has read",
@@ -53,16 +42,4 @@ fn check_call(call: &Call, depth: usize) -> Option<Denial> {
 
 fn too_deep() -> Denial {
     Denial::new("the command is nested too deeply to be checked", "Split it into simpler commands.")
-}
-
-impl Denial {
-    fn new(what: impl Into<String>, instead: &str) -> Self {
-        Self { what: what.into(), instead: instead.into() }
-    }
-}
-
-impl Display for Denial {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}. {}", self.what, self.instead)
-    }
 }

@@ -1,14 +1,15 @@
 //! The deny list itself, apart from git.
 
-use super::syntax::Call;
-use super::{Denial, git};
+use super::command::{SimpleCommand, has_letter};
+use super::denial::Denial;
+use super::git;
 
 const TOP_FOLDERS: [&str; 15] =
     ["bin", "boot", "dev", "etc", "home", "lib", "lib64", "opt", "root", "sbin", "srv", "tmp", "usr", "var", "Users"];
 const DISKS: [&str; 7] = ["/dev/sd", "/dev/hd", "/dev/vd", "/dev/xvd", "/dev/nvme", "/dev/mmcblk", "/dev/disk"];
 const ASK_THE_USER: &str = "If it is needed, say so in your answer and leave it to the user.";
 
-pub fn check(call: &Call) -> Option<Denial> {
+pub fn check(call: &SimpleCommand) -> Option<Denial> {
     let (program, args) = (call.program(), call.args());
     let deny = |wrong: &str, instead| Some(Denial::new(format!("`{program}` {wrong}"), instead));
     let has = |word: &str| args.iter().any(|arg| arg == word);
@@ -50,14 +51,6 @@ pub fn check(call: &Call) -> Option<Denial> {
 
 fn is_recursive(args: &[String]) -> bool {
     has_letter(args, 'r') || has_letter(args, 'R') || args.iter().any(|arg| arg == "--recursive")
-}
-
-/// Whether a short option is given, alone or in a bundle such as `-rf`.
-pub fn has_letter(args: &[String], letter: char) -> bool {
-    let options = args.iter().take_while(|arg| *arg != "--").filter_map(|arg| arg.strip_prefix('-'));
-    options
-        .into_iter()
-        .any(|letters| letters.chars().all(|each| each.is_ascii_alphabetic()) && letters.contains(letter))
 }
 
 /// The root, a top folder, a home, what lies above the project, the repository, or everything in one of them.

@@ -4,62 +4,15 @@ use std::collections::HashMap;
 
 use tree_sitter::{Node, Parser};
 
-use super::wrappers;
+use super::command::{DOWNLOAD, Input, SimpleCommand};
 
 /// The walk recurses, so the tree's height is bounded.
 const MAX_HEIGHT: usize = 400;
 /// Assignments can double a value again and again.
 const MAX_VALUE: usize = 4096;
-/// What a word holds in place of a download's text.
-pub const DOWNLOAD: &str = "$__px_download";
-
-#[derive(Debug, Clone)]
-pub struct Call {
-    /// Unquoted. A variable that the script did not set stays as `$NAME`.
-    pub words: Vec<String>,
-    pub input: Option<Input>,
-}
-
-/// Text that may end up being run.
-#[derive(Debug, Clone)]
-pub enum Input {
-    Text(String),
-    Download,
-}
-
-impl Call {
-    /// The program's name without its folder.
-    pub fn program(&self) -> &str {
-        self.words.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
-    }
-
-    pub fn args(&self) -> &[String] {
-        self.words.get(1..).unwrap_or_default()
-    }
-
-    /// What it prints, as far as that can be told.
-    fn output(&self) -> Option<Input> {
-        let text = || {
-            let args = self.args().iter().skip_while(|arg| arg.starts_with(['-', '%']));
-            args.map(String::as_str).collect::<Vec<_>>().join(" ").replace("\\n", "\n")
-        };
-        match (wrappers::innermost(self).program(), &self.input) {
-            ("curl" | "wget" | "fetch", _) | (_, Some(Input::Download)) => Some(Input::Download),
-            ("echo" | "printf", _) => Some(Input::of(&text())),
-            ("cat" | "tee", input) => input.clone(),
-            _ => None,
-        }
-    }
-}
-
-impl Input {
-    pub fn of(word: &str) -> Self {
-        if word.trim_start().starts_with(DOWNLOAD) { Self::Download } else { Self::Text(word.into()) }
-    }
-}
 
 /// `None` if the script is nested too deeply. One with syntax errors gives what could be made of it.
-pub fn calls(script: &str) -> Option<Vec<Call>> {
+pub fn calls(script: &str) -> Option<Vec<SimpleCommand>> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let tree = parser.parse(script, None)?;
@@ -70,7 +23,7 @@ pub fn calls(script: &str) -> Option<Vec<Call>> {
 
 struct Walk<'s> {
     script: &'s str,
-    calls: Vec<Call>,
+    calls: Vec<SimpleCommand>,
     variables: HashMap<&'s str, String>,
     height: usize,
     too_high: bool,
@@ -132,7 +85,7 @@ impl<'s> Walk<'s> {
         redirects.extend(extra);
         self.redirected(input, &redirects, |walk, input, more| {
             words.extend(more);
-            let call = Call { words, input };
+            let call = SimpleCommand { words, input };
             let output = call.output();
             walk.calls.push(call);
             output

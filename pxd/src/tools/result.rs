@@ -2,7 +2,7 @@
 
 use px_proto::FileChange;
 
-use crate::anchors::Sight;
+use crate::anchors::Showing;
 
 #[derive(Debug, Default, Clone)]
 pub struct ToolResult {
@@ -15,7 +15,7 @@ pub struct ToolResult {
     /// A data URL.
     pub image: Option<String>,
     /// What `text` shows of files. A refusal can show lines too.
-    pub sights: Vec<Sight>,
+    pub sights: Vec<Showing>,
 }
 
 impl ToolResult {

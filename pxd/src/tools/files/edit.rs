@@ -9,7 +9,7 @@ use super::listing::{Listing, joined};
 use super::place::{Files, Place};
 use super::revision::{MAX_PLACES, Objection, Revision, splices};
 use super::{change, disk, edit_file, edit_lines, read_file};
-use crate::anchors::{Seen, Sight, Version, carry};
+use crate::anchors::{Seen, Showing, Version, carry};
 use crate::tools::call::{Change, Edit};
 use crate::tools::result::ToolResult;
 
@@ -61,8 +61,8 @@ fn refusal(objection: Option<Objection>, place: &Place, lines: &Lines, version: 
     joined(show).into_iter().for_each(|range| listing.show_ends(range, MAX_REFUSED_LINES));
     match listing.finish(&place.name, version) {
         (shown, _) if shown.is_empty() => ToolResult::error(why),
-        (shown, sight) => ToolResult {
-            sights: vec![if settles { sight.settling() } else { sight }],
+        (shown, showing) => ToolResult {
+            sights: vec![if settles { showing.settling() } else { showing }],
             ..ToolResult::error(format!("{why}\n{shown}"))
         },
     }
@@ -72,7 +72,7 @@ fn refusal(objection: Option<Objection>, place: &Place, lines: &Lines, version: 
 fn successes(place: &Place, original: &str, before: Version, revisions: &[Revision]) -> Vec<ToolResult> {
     let lines = Lines::new(revisions.last().map_or(original, |revision| &revision.text));
     let after = Version::of(lines.source);
-    let mut sights = Sight::edited(&place.name, before, after, splices(revisions).copied().collect()).to_vec();
+    let mut sights = Showing::edited(&place.name, before, after, splices(revisions).copied().collect()).to_vec();
     let mut previous = original;
     let mut outcomes = Vec::new();
     for (index, revision) in revisions.iter().enumerate() {
@@ -85,11 +85,11 @@ fn successes(place: &Place, original: &str, before: Version, revisions: &[Revisi
         for range in joined(places.map(|range| lines.around(&range, 1)).collect()) {
             listing.show_ends(range, MAX_NEW_LINES);
         }
-        let (shown, sight) = listing.finish(&place.name, after);
+        let (shown, showing) = listing.finish(&place.name, after);
         let head =
             if revision.splices.len() > 1 { format!("ok, {} places", revision.splices.len()) } else { "ok".into() };
         let text = if shown.is_empty() { head } else { format!("{head}\n{shown}") };
-        sights.push(sight);
+        sights.push(showing);
         let outcome = change::outcome(text, place, Some(previous), &revision.text);
         outcomes.push(ToolResult { sights: std::mem::take(&mut sights), ..outcome });
         previous = &revision.text;

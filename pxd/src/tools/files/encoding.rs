@@ -3,19 +3,19 @@
 use encoding_rs::WINDOWS_1252;
 
 const BOM: char = '\u{feff}';
-/// A stray byte in a UTF-8 file is carried as this private-use character plus its value.
-const STRAY: u32 = 0x10_ff00;
+/// An invalid byte in a UTF-8 file is carried as this private-use character plus its value.
+const INVALID_BYTE: u32 = 0x10_ff00;
 const SNIFFED_BYTES: usize = 8192;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Encoding {
-    Utf8 { bom: bool, strays: bool },
+    Utf8 { bom: bool, invalid_bytes: bool },
     Utf16 { big_endian: bool },
     Legacy(&'static encoding_rs::Encoding),
 }
 
 impl Encoding {
-    pub const PLAIN: Self = Self::Utf8 { bom: false, strays: false };
+    pub const PLAIN: Self = Self::Utf8 { bom: false, invalid_bytes: false };
 
     /// The text, which `encode` turns back into exactly `bytes`. None for a binary file.
     pub fn decode(bytes: &[u8]) -> Option<(String, Self)> {
@@ -31,10 +31,10 @@ impl Encoding {
 
     pub fn encode(self, text: &str) -> Result<Vec<u8>, String> {
         match self {
-            Self::Utf8 { bom, strays } => {
+            Self::Utf8 { bom, invalid_bytes } => {
                 let mut bytes = if bom { BOM.to_string().into_bytes() } else { Vec::new() };
-                if strays {
-                    text.chars().for_each(|c| match u32::from(c).checked_sub(STRAY) {
+                if invalid_bytes {
+                    text.chars().for_each(|c| match u32::from(c).checked_sub(INVALID_BYTE) {
                         Some(byte) => bytes.push(byte as u8),
                         None => bytes.extend(c.encode_utf8(&mut [0; 4]).bytes()),
                     });
@@ -72,17 +72,17 @@ fn is_mostly_utf8(bytes: &[u8]) -> bool {
 
 fn utf8(bytes: &[u8], bom: bool) -> Option<(String, Encoding)> {
     if let Ok(text) = str::from_utf8(bytes) {
-        return Some((text.into(), Encoding::Utf8 { bom, strays: false }));
+        return Some((text.into(), Encoding::Utf8 { bom, invalid_bytes: false }));
     }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
-        if chunk.valid().chars().any(|c| u32::from(c) >= STRAY) {
+        if chunk.valid().chars().any(|c| u32::from(c) >= INVALID_BYTE) {
             return None;
         }
         text.push_str(chunk.valid());
-        text.extend(chunk.invalid().iter().filter_map(|&byte| char::from_u32(STRAY + u32::from(byte))));
+        text.extend(chunk.invalid().iter().filter_map(|&byte| char::from_u32(INVALID_BYTE + u32::from(byte))));
     }
-    Some((text, Encoding::Utf8 { bom, strays: true }))
+    Some((text, Encoding::Utf8 { bom, invalid_bytes: true }))
 }
 
 fn utf16(bytes: &[u8], big_endian: bool) -> Option<(String, Encoding)> {

@@ -11,7 +11,7 @@ use super::lines::Lines;
 use super::listing::{Listing, count};
 use super::place::{Files, Place};
 use super::walk::{self, Pattern};
-use crate::anchors::{Sight, Version};
+use crate::anchors::{Showing, Version};
 use crate::tools::call::Grep;
 use crate::tools::result::ToolResult;
 
@@ -38,7 +38,7 @@ pub fn grep(files: &Files, args: &Grep) -> Result<ToolResult, String> {
 struct Search {
     regex: Regex,
     sections: Vec<String>,
-    sights: Vec<Sight>,
+    sights: Vec<Showing>,
     notices: Vec<String>,
     shown: usize,
     bytes_left: usize,
@@ -91,9 +91,9 @@ impl Search {
             self.bytes_left = self.bytes_left.saturating_sub(line.len().min(EXCERPT_BYTES));
         }
         if self.shown > shown_before {
-            let (matches, sight) = listing.finish(&file.name, Version::of(&text));
+            let (matches, showing) = listing.finish(&file.name, Version::of(&text));
             self.sections.push(format!("{}\n{matches}", file.name));
-            self.sights.push(sight);
+            self.sights.push(showing);
         }
     }
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use super::lines::Lines;
-use crate::anchors::{Anchor, Sight, Version};
+use crate::anchors::{Anchor, Showing, Version};
 
 pub const MAX_LINE_BYTES: usize = 2000;
 const MAX_RESULT_BYTES: usize = 40_000;
@@ -72,10 +72,10 @@ impl<'a> Listing<'a> {
         self.text.len() >= self.max_bytes
     }
 
-    pub fn finish(mut self, path: &str, version: Version) -> (String, Sight) {
+    pub fn finish(mut self, path: &str, version: Version) -> (String, Showing) {
         self.text.pop();
         let shown = self.shown.iter().filter_map(|&index| Some((index, *self.lines.text.get(index)?)));
-        (self.text, Sight::shown(path, version, shown))
+        (self.text, Showing::shown(path, version, shown))
     }
 
     fn show_part(&mut self, index: usize, bytes: Range<usize>) -> bool {

@@ -8,7 +8,7 @@ use super::lines::Lines;
 use super::listing::{Listing, count};
 use super::place::{Files, Place};
 use super::{disk, image, walk};
-use crate::anchors::{Repeat, Seen, Sight, Version};
+use crate::anchors::{Repeat, Seen, Showing, Version};
 use crate::tools::call::ReadFile;
 use crate::tools::result::ToolResult;
 
@@ -79,10 +79,10 @@ fn page(path: &str, lines: &Lines, asked: Range<usize>, seen: &Seen, max_bytes: 
         listing.notice(&format!("the file has {} lines; go on with offset={}", lines.len(), next + 1));
     }
 
-    let (text, sight) = listing.finish(path, version);
-    let mut sights = vec![sight];
+    let (text, showing) = listing.finish(path, version);
+    let mut sights = vec![showing];
     if asked_again || pointed.is_some() {
-        sights.push(Sight::pointed(path, version, pointed));
+        sights.push(Showing::pointed(path, version, pointed));
     }
     ToolResult { sights, ..ToolResult::ok(text, count(next - wanted.start, "line")) }
 }

@@ -91,7 +91,7 @@ impl Desk {
     }
 
     fn heard(&mut self, outcome: ToolResult) -> ToolResult {
-        outcome.sights.iter().for_each(|sight| self.seen.apply(sight));
+        outcome.sights.iter().for_each(|showing| self.seen.apply(showing));
         outcome
     }
 }
