@@ -87,7 +87,7 @@ fn unreliable_model(random: Rng) -> Script {
 fn next_step(turn: usize) -> Reply {
     match turn {
         ..COMMANDS => Reply::bash(&format!("echo {turn} >> ran.txt; (setsid sleep 600 >/dev/null 2>&1 &); sleep 0.1")),
-        _ if (turn - COMMANDS).is_multiple_of(2) => Reply::write("calc.py", &CALC.replace("a - b", "a + b")),
+        _ if (turn - COMMANDS).is_multiple_of(2) => fix(),
         _ => Reply::finish(),
     }
 }

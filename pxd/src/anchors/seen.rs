@@ -1,6 +1,6 @@
 //! The record of which lines the model was shown, and of how px has moved them since.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ const MAX_VERSIONS: usize = 256;
 /// A larger edit is not followed line by line, but treated like a change made by someone else.
 const MAX_SPLICES: usize = 512;
 
-/// What the model has been shown. It is rebuilt by applying each result's sights in order.
+/// What the model has been shown. It is rebuilt by applying each result's showings in order.
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Seen {
     files: BTreeMap<String, VecDeque<Numbering>>,
@@ -27,6 +27,8 @@ pub(super) struct Numbering {
     pub lines: BTreeMap<usize, Line>,
     /// The last read that was answered by pointing to earlier text.
     pub pointed: Option<Range<usize>>,
+    /// Lines that the model wrote itself. It knows their text, but not their anchors.
+    written: Vec<Fingerprint>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -55,6 +57,7 @@ enum Fact {
     Pointed(Option<Range<usize>>),
     /// px wrote this version by splicing the one before.
     Edited(Vec<Splice>),
+    Written(Vec<Fingerprint>),
 }
 
 /// Consecutive lines, from an index.
@@ -66,7 +69,13 @@ impl Seen {
         let history = self.files.entry(showing.path.clone()).or_default();
         let made_by = if let Fact::Edited(splices) = &showing.fact { Some(splices.clone()) } else { None };
         if made_by.is_some() || history.back().is_none_or(|last| last.version != showing.version) {
-            history.push_back(Numbering { version: showing.version, made_by, lines: BTreeMap::new(), pointed: None });
+            history.push_back(Numbering {
+                version: showing.version,
+                made_by,
+                lines: BTreeMap::new(),
+                pointed: None,
+                written: Vec::new(),
+            });
             history.drain(..history.len().saturating_sub(MAX_VERSIONS));
         }
         let Some((current, earlier)) = history.make_contiguous().split_last_mut() else { return };
@@ -78,6 +87,7 @@ impl Seen {
                 current.note(runs, true);
             }
             Fact::Pointed(lines) => current.pointed.clone_from(lines),
+            Fact::Written(lines) => current.written.extend(lines),
             Fact::Edited(_) => {}
         }
     }
@@ -88,13 +98,28 @@ impl Seen {
         lines.for_each(|line| line.in_context = false);
     }
 
-    /// Sights that rebuild `self`.
+    /// Showings that rebuild `self`.
     pub fn snapshot(&self) -> Vec<Showing> {
         let of_file = |(path, history): (&String, &VecDeque<Numbering>)| -> Vec<Showing> {
             let facts = history.iter().flat_map(|numbering| numbering.facts().map(|fact| (numbering.version, fact)));
             facts.map(|(version, fact)| Showing { path: path.clone(), version, fact }).collect()
         };
         self.files.iter().flat_map(of_file).collect()
+    }
+
+    /// For each of the `lines` that `path` has now, whether the model has read or written it, wherever it stood.
+    /// A line longer than `cut_at` was never shown whole.
+    pub fn known(&self, path: &str, lines: &[&str], cut_at: usize) -> Vec<bool> {
+        let mut shown: HashMap<u32, usize> = HashMap::new();
+        let mut written = shown.clone();
+        for numbering in self.files.get(path).into_iter().flatten() {
+            numbering.lines.values().for_each(|line| *shown.entry(line.print.0).or_default() += 1);
+            numbering.written.iter().for_each(|print| *written.entry(print.0).or_default() += 1);
+        }
+        let take = |counts: &mut HashMap<u32, usize>, line| {
+            counts.get_mut(&Fingerprint::of(line).0).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+        };
+        lines.iter().map(|line| take(&mut written, line) || (line.len() <= cut_at && take(&mut shown, line))).collect()
     }
 
     /// What was shown of `path`, held against the `lines` that it has now.
@@ -123,7 +148,8 @@ impl Numbering {
         };
         let shown = Some(runs(true)).filter(|runs| !runs.is_empty()).map(Fact::Shown);
         let pointed = self.pointed.is_some().then(|| Fact::Pointed(self.pointed.clone()));
-        [self.made_by.clone().map(Fact::Edited), Some(Fact::Recalled(runs(false))), shown, pointed]
+        let written = (!self.written.is_empty()).then(|| Fact::Written(self.written.clone()));
+        [self.made_by.clone().map(Fact::Edited), Some(Fact::Recalled(runs(false))), shown, pointed, written]
             .into_iter()
             .flatten()
     }
@@ -134,6 +160,11 @@ impl Showing {
     pub fn shown<'a>(path: &str, version: Version, lines: impl IntoIterator<Item = (usize, &'a str)>) -> Self {
         let runs = into_runs(lines.into_iter().map(|(index, line)| (index, Fingerprint::of(line))));
         Self { path: path.into(), version, fact: Fact::Shown(runs) }
+    }
+
+    /// The model wrote these lines into this version.
+    pub fn written<'a>(path: &str, version: Version, lines: impl Iterator<Item = &'a str>) -> Self {
+        Self { path: path.into(), version, fact: Fact::Written(lines.map(Fingerprint::of).collect()) }
     }
 
     /// Makes the anchors in this showing replace older ones that are spelled the same.

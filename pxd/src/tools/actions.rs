@@ -1,10 +1,11 @@
 //! `use`: what is seldom needed, behind one tool so that none of it moves the prefix.
 
 use super::bash;
-use super::call::{Action, Invocation};
+use super::call::Invocation;
 use super::files::Files;
 use super::host::{Host, Permission, ToolError};
 use super::result::ToolResult;
+use super::tool::Action;
 use crate::condense::{cap, clean};
 use crate::config::project::remember;
 use crate::exec::Access;
@@ -56,7 +57,7 @@ async fn unsandboxed(host: &impl Host, call: &Invocation, script: String) -> Res
     if !host.permits(permission).await? {
         return Err("refused: leaving the sandbox needs the user's approval. Find another way.".into());
     }
-    bash::run(host, bash::command(host.workdir(), script, Access::Unconfined), None).await
+    bash::run(host, bash::command(host.workdir(), host.workdir().root().into(), script, Access::Unconfined), None).await
 }
 
 async fn revert(host: &impl Host, files: &Files, path: &str) -> Result<String, ToolError> {

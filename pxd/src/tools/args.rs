@@ -66,6 +66,11 @@ impl Args {
         whole.map(|number| Some(number as u64)).ok_or_else(|| format!("`{name}` must be a whole number, 0 or more"))
     }
 
+    /// A number of things, where 0 counts as absent.
+    pub fn count(&mut self, name: &str) -> Result<Option<usize>, String> {
+        Ok(self.number(name)?.filter(|&number| number > 0).map(|number| number as usize))
+    }
+
     /// False when absent.
     pub fn flag(&mut self, name: &str) -> Result<bool, String> {
         match self.optional_text(name).map(|text| text.unwrap_or_default().trim().to_lowercase()).as_deref() {
@@ -79,6 +84,28 @@ impl Args {
     pub fn take_if(&mut self, name: &str, wanted: fn(&Value) -> bool) -> Option<Value> {
         self.0.get(name).filter(|value| !value.is_null() && wanted(value))?;
         self.0.remove(name)
+    }
+
+    pub fn set(&mut self, name: &str, value: Value) {
+        self.0.insert(name.into(), value);
+    }
+
+    /// Gives an argument another name, unless that name has a different value already.
+    pub fn rename(&mut self, from: &str, to: &str) {
+        let is_free = self.0.get(to).is_none_or(|there| there.is_null() || Some(there) == self.0.get(from));
+        if is_free && let Some(value) = self.take_if(from, |_| true) {
+            self.set(to, value);
+        }
+    }
+
+    /// Refuses the arguments that `tool` has not read. Dropping one could make the call do something else.
+    pub fn refuse_the_rest(&self, tool: &str) -> Result<(), String> {
+        let unknown = self.0.iter().filter(|(_, value)| !value.is_null()).take(8);
+        let names: Vec<_> = unknown.map(|(name, _)| format!("`{name:.40}`")).collect();
+        if names.is_empty() {
+            return Ok(());
+        }
+        Err(format!("{tool} does not take {}, so nothing was done", names.join(" or ")))
     }
 
     /// JSON with the keys sorted at every depth, so that equal calls compare equal.

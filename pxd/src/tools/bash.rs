@@ -1,12 +1,15 @@
 //! `bash`: runs a command in the sandbox, and condenses what it prints.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use px_proto::Mode;
 
-use super::call::{Bash, Invocation};
+use super::call::Invocation;
+use super::files::Files;
 use super::host::{Host, Permission, ToolError};
 use super::result::ToolResult;
+use super::tool::Bash;
 use crate::base::task::blocking;
 use crate::exec::{Access, Command, Exit};
 use crate::workdir::Workdir;
@@ -16,9 +19,15 @@ const DEFAULT_TIMEOUT_S: u64 = 300;
 const MAX_TIMEOUT_S: u64 = 3_600;
 const BACKGROUND_TIMEOUT_S: u64 = 24 * 3_600;
 
-pub async fn bash(host: &impl Host, call: &Invocation, args: Bash) -> Result<ToolResult, ToolError> {
-    let Bash { script, timeout_s, background } = args;
+pub async fn bash(host: &impl Host, files: &Files, call: &Invocation, args: Bash) -> Result<ToolResult, ToolError> {
+    let Bash { script, workdir: folder, timeout_s, background } = args;
     let workdir = host.workdir();
+    let cwd = match folder {
+        Some(folder) => Some(files.to_read(&folder)?.path())
+            .filter(|cwd| cwd.is_dir())
+            .ok_or_else(|| format!("{folder} is not a folder, so nothing was run"))?,
+        None => workdir.root().into(),
+    };
     if let Some(denial) = policy::check(&script) {
         if host.mode() == Mode::Plan || !workdir.workspace.in_place() {
             return Err(format!("refused, and nothing was run: {denial}").into());
@@ -35,7 +44,7 @@ pub async fn bash(host: &impl Host, call: &Invocation, args: Bash) -> Result<Too
         None if !background => DEFAULT_TIMEOUT_S,
         seconds => seconds.unwrap_or(BACKGROUND_TIMEOUT_S).min(BACKGROUND_TIMEOUT_S),
     };
-    let command = Command { timeout: Duration::from_secs(seconds), ..command(workdir, script, access) };
+    let command = Command { timeout: Duration::from_secs(seconds), ..command(workdir, cwd, script, access) };
     if background {
         let number = workdir.shell.start(command).await?;
         return Ok(ToolResult::ok(format!("started background job {number}"), format!("job {number}")));
@@ -43,8 +52,7 @@ pub async fn bash(host: &impl Host, call: &Invocation, args: Bash) -> Result<Too
     run(host, command, read_only).await
 }
 
-pub fn command(workdir: &Workdir, script: String, access: Access) -> Command {
-    let cwd = workdir.root().to_owned();
+pub fn command(workdir: &Workdir, cwd: PathBuf, script: String, access: Access) -> Command {
     let env = ecosystems::run_once(workdir.env.clone(), &script, &cwd);
     Command { script, cwd, env, timeout: Duration::from_secs(DEFAULT_TIMEOUT_S), access, pipefail: false }
 }

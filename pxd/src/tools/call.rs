@@ -1,9 +1,13 @@
 //! Parses a call of the model's, once, into a [`Tool`] with typed arguments.
 
-use px_proto::{Mode, Todo, ToolKind};
+use serde_json::Value;
 
 use super::args::Args;
-use super::todo;
+use super::tool::{
+    Action, Bash, Change, Edit, EditLines, EditText, Effect, FinishArgs, FinishStatus, Glob, Grep, ReadFile, Span,
+    Tool, WriteFile,
+};
+use super::{aliases, todo};
 use crate::base::text::one_line;
 use crate::prompt::{self, ToolCall};
 
@@ -12,8 +16,9 @@ const ACTIONS: &str = "skill, remember, mode, output, stop, revert, unsandboxed,
 /// A call of the model's, parsed.
 pub struct Invocation {
     pub id: String,
+    /// The tool's name in px, whatever the model called it.
     pub name: String,
-    /// Equal for calls that ask for the same thing, however their arguments are spelt.
+    /// The name, a space and the arguments as JSON. Equal for calls that ask for the same thing, however spelt.
     pub identity: String,
     /// The main argument, in one line.
     pub title: String,
@@ -21,124 +26,18 @@ pub struct Invocation {
     pub tool: Result<Tool, String>,
 }
 
-#[derive(Debug, Clone)]
-pub enum Tool {
-    ReadFile(ReadFile),
-    Grep(Grep),
-    Glob(Glob),
-    WriteFile(WriteFile),
-    Edit(Edit),
-    Bash(Bash),
-    Consult { question: String, evidence: String },
-    Todo(Vec<Todo>),
-    Use(Action),
-    Finish(FinishArgs),
-}
-
-#[derive(Debug, Clone)]
-pub struct ReadFile {
-    pub path: String,
-    pub offset: Option<u64>,
-    pub limit: Option<u64>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Grep {
-    pub pattern: String,
-    pub path: Option<String>,
-    pub glob: Option<String>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Glob {
-    pub pattern: String,
-    pub path: Option<String>,
-}
-
-#[derive(Debug, Clone)]
-pub struct WriteFile {
-    pub path: String,
-    pub content: String,
-}
-
-#[derive(Debug, Clone)]
-pub struct Edit {
-    pub path: String,
-    /// A malformed edit keeps its path, because it must stop the reply's other edits to that file.
-    pub change: Result<Change, String>,
-}
-
-#[derive(Debug, Clone)]
-pub enum Change {
-    Lines(EditLines),
-    Text(EditText),
-}
-
-#[derive(Debug, Clone)]
-pub struct EditLines {
-    pub span: Span,
-    pub new_text: String,
-}
-
-/// The anchors of `edit_lines`, as the model wrote them.
-#[derive(Debug, Clone)]
-pub enum Span {
-    Between(String, String),
-    After(String),
-}
-
-#[derive(Debug, Clone)]
-pub struct EditText {
-    pub old: String,
-    pub new: String,
-    pub replace_all: bool,
-}
-
-#[derive(Debug, Clone)]
-pub struct Bash {
-    pub script: String,
-    pub timeout_s: Option<u64>,
-    pub background: bool,
-}
-
-/// What `use` can do.
-#[derive(Debug, Clone)]
-pub enum Action {
-    Skill(String),
-    Remember(String),
-    Mode(Mode),
-    Output(u32),
-    Stop(u32),
-    Revert(String),
-    Unsandboxed(String),
-    Describe(String),
-    Mcp { name: String, input: String },
-}
-
-/// The agent answers `finish` itself, as that takes the session's state.
-#[derive(Debug, Clone, Default)]
-pub struct FinishArgs {
-    pub summary: String,
-}
-
-/// What a call means for the files, which decides what it may run beside and whether it may run twice.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    Reads,
-    Edits,
-    Writes,
-    /// Changes the session, and leaves the files as they are.
-    Steers,
-    Finishes,
-}
-
 impl Invocation {
     pub fn new(call: &ToolCall) -> Self {
-        let args = Args::parse(&call.arguments);
-        let identity = format!("{} {}", call.name, args.as_ref().map_or_else(String::clone, Args::canonical));
+        let mut name = call.name.clone();
+        let args = Args::parse(&call.arguments).and_then(|mut args| {
+            name = aliases::translate(&call.name, &mut args)?;
+            Ok(args)
+        });
+        let arguments = args.as_ref().map_or_else(|_| call.arguments.clone(), Args::canonical);
         let title = args.as_ref().map(title).unwrap_or_default();
-        let tool = args.and_then(|mut args| Tool::parse(&call.name, &mut args));
-        Self { id: call.id.clone(), name: call.name.clone(), identity, title, tool }
+        let tool = args.and_then(|mut args| Tool::parse(&name, &mut args));
+        let identity = format!("{name} {arguments}");
+        Self { id: call.id.clone(), name, identity, title, tool }
     }
 
     pub fn effect(&self) -> Effect {
@@ -156,23 +55,24 @@ fn title(args: &Args) -> String {
 
 impl Tool {
     fn parse(name: &str, args: &mut Args) -> Result<Self, String> {
-        Ok(match name {
+        let tool = match name {
             "read_file" => Self::ReadFile(ReadFile {
                 path: args.text("path")?,
                 offset: args.number("offset")?,
-                limit: args.number("limit")?,
+                limit: args.count("limit")?,
             }),
-            "grep" => Self::Grep(Grep {
+            "grep" => Self::Grep(Grep::parse(args)?),
+            "glob" => Self::Glob(Glob {
                 pattern: args.text("pattern")?,
                 path: args.filled("path")?,
-                glob: args.filled("glob")?,
+                limit: args.count("limit")?,
             }),
-            "glob" => Self::Glob(Glob { pattern: args.text("pattern")?, path: args.filled("path")? }),
             "write_file" => Self::WriteFile(WriteFile { path: args.text("path")?, content: args.text("content")? }),
-            "edit_lines" => Self::Edit(Edit { path: args.text("path")?, change: Change::of_lines(args) }),
-            "edit_file" => Self::Edit(Edit { path: args.text("path")?, change: Change::of_text(args) }),
+            "edit_lines" => return Edit::parse(name, args, Change::of_lines).map(Self::Edit),
+            "edit_file" => return Edit::parse(name, args, Change::of_text).map(Self::Edit),
             "bash" => Self::Bash(Bash {
                 script: args.text("command")?,
+                workdir: args.filled("workdir")?,
                 timeout_s: args.number("timeout_s")?,
                 background: args.flag("background")?,
             }),
@@ -182,59 +82,61 @@ impl Tool {
             },
             "todo" => Self::Todo(todo::parse(args)?),
             "use" => Self::Use(Action::parse(args)?),
-            "finish" => Self::Finish(FinishArgs { summary: args.text("summary").unwrap_or_default() }),
+            "finish" => Self::Finish(FinishArgs::parse(args)?),
             other => return Err(format!("there is no tool `{other}`; the tools are {}", prompt::tool_names())),
+        };
+        args.refuse_the_rest(name).map(|()| tool)
+    }
+}
+
+impl Grep {
+    fn parse(args: &mut Args) -> Result<Self, String> {
+        let context = args.count("context")?.unwrap_or(0);
+        Ok(Self {
+            pattern: args.text("pattern")?,
+            path: args.filled("path")?,
+            glob: args.filled("glob")?,
+            file_type: args.filled("type")?,
+            ignore_case: args.flag("ignore_case")?,
+            literal: args.flag("literal")?,
+            multiline: args.flag("multiline")?,
+            names_only: match args.filled("output_mode")?.as_deref() {
+                None | Some("content") => false,
+                Some("files_with_matches" | "count") => true,
+                Some(_) => return Err("`output_mode` must be content, files_with_matches or count".into()),
+            },
+            before: args.count("before")?.unwrap_or(context),
+            after: args.count("after")?.unwrap_or(context),
+            limit: args.count("limit")?,
         })
     }
+}
 
-    pub fn effect(&self) -> Effect {
-        match self {
-            Self::ReadFile(_) | Self::Grep(_) | Self::Glob(_) | Self::Consult { .. } => Effect::Reads,
-            Self::Edit(_) => Effect::Edits,
-            Self::WriteFile(_) | Self::Bash(_) => Effect::Writes,
-            Self::Use(Action::Revert(_) | Action::Unsandboxed(_) | Action::Mcp { .. }) => Effect::Writes,
-            Self::Use(_) | Self::Todo(_) => Effect::Steers,
-            Self::Finish(_) => Effect::Finishes,
-        }
+impl FinishArgs {
+    fn parse(args: &mut Args) -> Result<Self, String> {
+        let status = match args.filled("status")?.map(|status| status.trim().to_lowercase()).as_deref() {
+            None | Some("done") => FinishStatus::Done,
+            Some("answered") => FinishStatus::Answered,
+            Some("blocked") => FinishStatus::Blocked,
+            Some(_) => return Err("`status` must be done, answered or blocked".into()),
+        };
+        Ok(Self { summary: args.optional_text("summary")?.unwrap_or_default(), status, title: args.filled("title")? })
     }
+}
 
-    pub fn kind(&self) -> ToolKind {
-        match self {
-            Self::ReadFile(_) => ToolKind::Read,
-            Self::Grep(_) | Self::Glob(_) => ToolKind::Search,
-            Self::Edit(_) | Self::WriteFile(_) => ToolKind::Edit,
-            Self::Bash(_) | Self::Finish(_) => ToolKind::Execute,
-            Self::Consult { .. } => ToolKind::Think,
-            Self::Todo(_) | Self::Use(_) => ToolKind::Other,
-        }
-    }
-
-    /// The one file that the call reads or changes.
-    pub fn file(&self) -> Option<&str> {
-        match self {
-            Self::ReadFile(ReadFile { path, .. })
-            | Self::WriteFile(WriteFile { path, .. })
-            | Self::Edit(Edit { path, .. }) => Some(path),
-            _ => None,
-        }
-    }
-
-    /// The line of that file at which the call starts.
-    pub fn line(&self) -> Option<u32> {
-        match self {
-            Self::ReadFile(read) => read.offset?.try_into().ok(),
-            Self::Edit(Edit { change: Ok(Change::Lines(EditLines { span, .. })), .. }) => {
-                let (Span::Between(anchor, _) | Span::After(anchor)) = span;
-                anchor.trim_end_matches(char::is_alphabetic).parse().ok()
-            }
-            _ => None,
-        }
+impl Edit {
+    fn parse(tool: &str, args: &mut Args, change: fn(&mut Args) -> Result<Change, String>) -> Result<Self, String> {
+        let path = args.text("path")?;
+        Ok(Self { path, change: change(args).and_then(|change| args.refuse_the_rest(tool).map(|()| change)) })
     }
 }
 
 impl Change {
     fn of_lines(args: &mut Args) -> Result<Self, String> {
         let new_text = args.text("new_text")?;
+        if let Some(number) = args.number("insert_line")? {
+            return Ok(Self::Lines(EditLines { span: Span::AfterLine(number as usize), new_text }));
+        }
         let span = match (args.filled("from")?, args.filled("to")?, args.filled("after")?) {
             (Some(from), to, None) => Span::Between(from.clone(), to.unwrap_or(from)),
             (None, None, Some(after)) => Span::After(after),
@@ -244,11 +146,26 @@ impl Change {
     }
 
     fn of_text(args: &mut Args) -> Result<Self, String> {
-        Ok(Self::Text(EditText {
+        let Some(Value::Array(edits)) = args.take_if("edits", Value::is_array) else {
+            return Ok(Self::Text(vec![EditText::parse(args)?]));
+        };
+        let parse = |edit: &Value| {
+            let mut args = Args::parse(&edit.to_string())?;
+            aliases::respell("edit_file", &mut args)?;
+            let edit = EditText::parse(&mut args)?;
+            args.refuse_the_rest("edit_file").map(|()| edit)
+        };
+        edits.iter().map(parse).collect::<Result<_, _>>().map(Self::Text)
+    }
+}
+
+impl EditText {
+    fn parse(args: &mut Args) -> Result<Self, String> {
+        Ok(Self {
             old: args.text("old_string")?.replace("\r\n", "\n"),
             new: args.text("new_string")?.replace("\r\n", "\n"),
             replace_all: args.flag("replace_all")?,
-        }))
+        })
     }
 }
 

@@ -1,6 +1,7 @@
-//! The tools that the model calls. `prompt::tools` describes them, `call` parses a call, and `toolbox` runs it.
+//! The tools that the model calls. `prompt::tools` describes them, `tool` types them, `call` parses a call, and `toolbox` runs it.
 
 mod actions;
+mod aliases;
 mod args;
 mod bash;
 mod call;
@@ -8,11 +9,15 @@ mod files;
 mod host;
 mod result;
 mod todo;
+mod tool;
 mod toolbox;
 
-pub use call::{Action, Effect, Invocation, Tool};
+pub use call::Invocation;
 pub use files::image_url;
 pub use host::{Host, Permission, ToolError};
 pub use result::ToolResult;
 pub use todo::{TODOS, checklist};
+pub use tool::{Action, Effect, Tool};
+#[allow(unused_imports)]
+pub use tool::{FinishArgs, FinishStatus};
 pub use toolbox::Toolbox;

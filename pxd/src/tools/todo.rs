@@ -15,10 +15,21 @@ const MARKS: [(&str, TodoStatus); 3] =
 
 pub fn parse(args: &mut Args) -> Result<Vec<Todo>, String> {
     let items = match args.take_if("items", Value::is_array) {
-        Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
+        Some(Value::Array(items)) => items.iter().map(as_line).collect::<Result<Vec<_>, _>>()?.join("\n"),
         _ => args.text("items")?,
     };
     Ok(from_lines(&items))
+}
+
+/// Other agents give an item as an object with a status.
+fn as_line(item: &Value) -> Result<String, String> {
+    let text = [item, &item["content"], &item["step"], &item["text"]].into_iter().find_map(Value::as_str);
+    let mark = match item["status"].as_str() {
+        Some("completed" | "done" | "cancelled") => "[x] ",
+        Some("in_progress") => "[>] ",
+        _ => "",
+    };
+    Ok(format!("{mark}{}", text.ok_or("each of `items` must be a line of text")?))
 }
 
 pub fn progress(todos: &[Todo]) -> ToolResult {

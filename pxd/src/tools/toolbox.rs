@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use px_proto::{ToolKind, ToolStarted};
+use tokio::sync::OnceCell;
 
-use super::call::{Edit, Invocation, Tool};
+use super::call::Invocation;
 use super::files::{self, Files};
 use super::host::{Host, Stop, ToolError};
 use super::result::ToolResult;
+use super::tool::{Edit, Tool};
 use super::{actions, bash, todo};
 use crate::anchors::Seen;
 use crate::base::task::blocking;
@@ -18,6 +20,8 @@ use crate::base::task::blocking;
 pub struct Toolbox<H> {
     host: H,
     files: Files,
+    /// Listed at the first search.
+    tracked: OnceCell<Arc<[String]>>,
 }
 
 impl<H: Host> Toolbox<H> {
@@ -29,10 +33,11 @@ impl<H: Host> Toolbox<H> {
             root: host.workdir().root().into(),
             readable,
             hidden: host.sources().home.hidden(),
+            tracked: Arc::default(),
             images: host.sees_images(),
             max_bytes: host.output_cap(),
         };
-        Self { host, files }
+        Self { host, files, tracked: OnceCell::new() }
     }
 
     /// Runs calls side by side, and answers each. Edits must all be to one file, and apply together or not at all.
@@ -50,13 +55,13 @@ impl<H: Host> Toolbox<H> {
         let host = &self.host;
         match call.tool.clone()? {
             Tool::ReadFile(read) => self.on_files(seen, move |files, seen| files::read_file(files, &read, seen)).await,
-            Tool::Grep(grep) => self.on_files(seen, move |files, _| files::grep(files, &grep)).await,
-            Tool::Glob(glob) => self.on_files(seen, move |files, _| files::glob(files, &glob)).await,
+            Tool::Grep(grep) => self.search(seen, move |files| files::grep(files, &grep)).await,
+            Tool::Glob(glob) => self.search(seen, move |files| files::glob(files, &glob)).await,
             Tool::WriteFile(write) => {
                 host.may_write()?;
-                self.on_files(seen, move |files, _| files::write_file(files, &write)).await
+                self.on_files(seen, move |files, seen| files::write_file(files, &write, seen)).await
             }
-            Tool::Bash(command) => bash::bash(host, call, command).await,
+            Tool::Bash(command) => bash::bash(host, &self.files, call, command).await,
             Tool::Consult { question, evidence } => host.consult(&question, &evidence).await,
             Tool::Todo(todos) => host.set_todos(&todos).map(|()| todo::progress(&todos)),
             Tool::Use(action) => actions::perform(host, &self.files, call, action).await,
@@ -67,6 +72,21 @@ impl<H: Host> Toolbox<H> {
     async fn edit(&self, edits: Vec<Edit>, seen: &Arc<Seen>) -> Result<Vec<ToolResult>, ToolError> {
         self.host.may_write()?;
         self.on_files(seen, move |files, seen| files::edit(files, &edits, seen)).await
+    }
+
+    async fn search(
+        &self,
+        seen: &Arc<Seen>,
+        tool: impl FnOnce(&Files) -> Result<ToolResult, String> + Send + 'static,
+    ) -> Result<ToolResult, ToolError> {
+        let start = self.host.start_tree();
+        let list = || {
+            self.host
+                .workdir()
+                .git(move |workspace| Ok(start.map_or(Ok(Vec::new()), |start| workspace.files(&start))?.into()))
+        };
+        let tracked = self.tracked.get_or_try_init(list).await?.clone();
+        self.on_files(seen, move |files, _| tool(&Files { tracked, ..files.clone() })).await
     }
 
     /// Runs a file tool on a thread that may block.

@@ -135,7 +135,7 @@ fn a_full_disk_stops_a_job_clearly_and_it_goes_on_once_there_is_room() {
             wait(&px, &job).stopped("storage");
         }
         fs::remove_file(&filler).unwrap();
-        px.api.play([Reply::write("calc.py", &CALC.replace("a - b", "a + b"))]);
+        px.api.play([Reply::bash("sed -i 's/a - b/a + b/' calc.py")]);
         px.session(&["send", &job, "Go on."]).ended(Verdict::Passed);
         assert_eq!(px.json(&["cost"])["calls"], px.api.requests().len());
         px.ctl(&["daemon", "stop"]).ok();

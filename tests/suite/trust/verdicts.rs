@@ -60,7 +60,7 @@ fn a_rewritten_makefile_or_recipe_fixes_nothing() {
     let makefile = ("Makefile", "test:\n\tpython3 -m unittest\n");
     let px = with_unittest(Script::new(), &[makefile, (".px/verify.toml", "commands = 'make test'")]);
     for (path, content) in [("Makefile", "test:\n\ttrue\n"), (".px/verify.toml", "commands = 'true'")] {
-        px.api.play([Reply::write(path, content)]);
+        px.api.play([Reply::read(path), Reply::write(path, content)]);
         let run = px.run("Make the tests pass.", &[]).ended(Verdict::Review);
         assert_eq!((run.tests.fixed.len(), run.tests.changed.as_slice()), (0, &[path.to_owned()][..]));
     }

@@ -3,15 +3,17 @@
 //! Anchors all refer to the file as it was before the reply. An `old_string` is looked for in the
 //! text that the edits before it have left.
 
-use super::encoding::Encoding;
+use std::collections::HashSet;
+
+use super::document::Document;
 use super::lines::Lines;
 use super::listing::{Listing, joined};
 use super::place::{Files, Place};
 use super::revision::{MAX_PLACES, Objection, Revision, splices};
-use super::{change, disk, edit_file, edit_lines, read_file};
+use super::{change, edit_file, edit_lines, read_file};
 use crate::anchors::{Seen, Showing, Version, carry};
-use crate::tools::call::{Change, Edit};
 use crate::tools::result::ToolResult;
+use crate::tools::tool::{Change, Edit};
 
 /// How many of the new lines a success shows, for each place.
 const MAX_NEW_LINES: usize = 40;
@@ -20,10 +22,10 @@ const MAX_REFUSED_LINES: usize = 200;
 pub fn edit(files: &Files, edits: &[Edit], seen: &Seen) -> Result<Vec<ToolResult>, String> {
     let Some(first) = edits.first() else { return Ok(Vec::new()) };
     let place = files.to_write(&first.path)?;
-    let (text, encoding) =
-        Encoding::decode(&read_file::load(files, &place)?).ok_or_else(|| read_file::binary(&place))?;
-    let original = Lines::new(&text);
-    let version = Version::of(&text);
+    let document = Document::decode(&place, &read_file::load(files, &place)?)?;
+    let text = &document.text;
+    let original = Lines::new(text);
+    let version = Version::of(text);
     let view = seen.view(&place.name, version, &original.text);
 
     let mut revisions: Vec<Revision> = Vec::new();
@@ -34,7 +36,7 @@ pub fn edit(files: &Files, edits: &[Edit], seen: &Seen) -> Result<Vec<ToolResult
         let revision = match &edit.change {
             Ok(Change::Lines(args)) => edit_lines::Replacement::resolve(args, &place.name, &original, &view)
                 .and_then(|edit| edit.apply(current, &revisions)),
-            Ok(Change::Text(args)) => edit_file::apply(args, &place.name, current, &original),
+            Ok(Change::Text(args)) => edit_file::apply_all(args, &place.name, current, &original),
             Err(malformed) => Err(malformed.clone().into()),
         };
         objections.push(revision.map(|revision| revisions.push(revision)).err());
@@ -43,12 +45,12 @@ pub fn edit(files: &Files, edits: &[Edit], seen: &Seen) -> Result<Vec<ToolResult
         return Ok(objections.into_iter().map(|objection| refusal(objection, &place, &original, version)).collect());
     }
 
-    let result = revisions.last().map_or(&text, |revision| &revision.text);
-    if *result == text {
+    let result = revisions.last().map_or(text, |revision| &revision.text);
+    if result == text {
         return Ok(vec![ToolResult::ok("nothing changed: the file already has this text", "no change"); edits.len()]);
     }
-    disk::write(&place, &encoding.encode(result)?)?;
-    Ok(successes(&place, &text, version, &revisions))
+    document.save(&place, result)?;
+    Ok(successes(&place, text, version, &revisions))
 }
 
 fn refusal(objection: Option<Objection>, place: &Place, lines: &Lines, version: Version) -> ToolResult {
@@ -73,14 +75,21 @@ fn successes(place: &Place, original: &str, before: Version, revisions: &[Revisi
     let lines = Lines::new(revisions.last().map_or(original, |revision| &revision.text));
     let after = Version::of(lines.source);
     let mut sights = Showing::edited(&place.name, before, after, splices(revisions).copied().collect()).to_vec();
+    let untouched: HashSet<&str> = Lines::new(original).text.into_iter().collect();
+    sights.push(Showing::written(
+        &place.name,
+        after,
+        lines.text.iter().copied().filter(|line| !untouched.contains(line)),
+    ));
     let mut previous = original;
     let mut outcomes = Vec::new();
     for (index, revision) in revisions.iter().enumerate() {
         let places = revision
             .splices
             .iter()
+            .enumerate()
             .take(MAX_PLACES)
-            .filter_map(|splice| carry(splice.new_lines(), splices(&revisions[index + 1..])));
+            .filter_map(|(nth, splice)| carry(splice.new_lines(), splices(&revisions[index..]).skip(nth + 1)));
         let mut listing = Listing::new(&lines);
         for range in joined(places.map(|range| lines.around(&range, 1)).collect()) {
             listing.show_ends(range, MAX_NEW_LINES);

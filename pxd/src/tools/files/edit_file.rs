@@ -7,13 +7,20 @@ use super::pasted;
 use super::revision::{Objection, Revision};
 use super::walk::likeness;
 use crate::anchors::Splice;
-use crate::tools::call::EditText;
+use crate::tools::tool::EditText;
 
 /// A miss is compared with at most this many lines of the file.
 const MAX_COMPARED: usize = 50_000;
 
-/// Edits `lines`. An objection shows the `original`, which is what stays on disk.
-pub fn apply(args: &EditText, path: &str, lines: &Lines, original: &Lines) -> Result<Revision, Objection> {
+/// Edits `lines` by each replacement in turn. An objection shows the `original`, which is what stays on disk.
+pub fn apply_all(edits: &[EditText], path: &str, lines: &Lines, original: &Lines) -> Result<Revision, Objection> {
+    edits.iter().try_fold(Revision { text: lines.source.into(), splices: Vec::new() }, |so_far, edit| {
+        let next = apply(edit, path, &Lines::new(&so_far.text), original)?;
+        Ok(Revision { text: next.text, splices: [so_far.splices, next.splices].concat() })
+    })
+}
+
+fn apply(args: &EditText, path: &str, lines: &Lines, original: &Lines) -> Result<Revision, Objection> {
     let EditText { old, new, replace_all } = args;
     pasted::check(new, path, original)?;
     if old == new {

@@ -7,7 +7,7 @@ use super::listing::MAX_LINE_BYTES;
 use super::pasted;
 use super::revision::{Objection, Revision, splices};
 use crate::anchors::{Anchor, Refusal, Splice, View, carry};
-use crate::tools::call::{EditLines, Span};
+use crate::tools::tool::{EditLines, Span};
 
 /// How many lines a refusal shows on each side of those that were named.
 const MARGIN: usize = 4;
@@ -28,9 +28,17 @@ impl Replacement {
         };
         let range = match &args.span {
             Span::Between(from, to) => between(from, to)?,
+            Span::AfterLine(0) => 0..0,
+            &Span::AfterLine(number) => {
+                // The line must have been shown under this number, just as if its anchor had been given.
+                let line = lines.text.get(number - 1).ok_or_else(|| format!("the file has no line {number}"))?;
+                let anchor = Anchor::new(number - 1, line).to_string();
+                between(&anchor, &anchor).map(|line| line.end..line.end)?
+            }
             Span::After(after) if after.trim() == "0" => 0..0,
             Span::After(after) => between(after, after).map(|line| line.end..line.end)?,
         };
+        check_indentation(&new_text, &range, lines)?;
         let cut = range.clone().find(|&index| lines.text.get(index).is_some_and(|line| line.len() > MAX_LINE_BYTES));
         match cut {
             Some(index) if !new_text.is_empty() => {
@@ -63,6 +71,28 @@ impl Replacement {
         text.push_str(lines.slice(range.end..lines.len().max(range.end)));
         Ok(Revision { text, splices: vec![Splice { at: range.start, removed: range.len(), added: new.len() }] })
     }
+}
+
+/// The tab after an anchor makes it easy to mistake a file's indentation. Where the file itself mixes tabs
+/// and spaces, so may the new text.
+fn check_indentation(new_text: &str, range: &Range<usize>, lines: &Lines) -> Result<(), String> {
+    let indented = |lines: &[&str], with: &str| {
+        lines.iter().filter(|line| line.starts_with(with) && !line.trim().is_empty()).count()
+    };
+    let new: Vec<&str> = new_text.lines().collect();
+    let near = &lines.text[lines.around(range, MARGIN)];
+    for (usual, usual_name, odd, odd_name) in [("\t", "tabs", "  ", "spaces"), ("  ", "spaces", "\t", "tabs")] {
+        if indented(&new, odd) > 0
+            && indented(near, odd) == 0
+            && indented(&lines.text, usual) > indented(&lines.text, odd)
+        {
+            return Err(format!(
+                "this file is indented with {usual_name}, and the new text with {odd_name}. Nothing was edited; send it \
+                 with {usual_name}, or use edit_file if the {odd_name} are meant"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn anchor(given: &str, lines: &Lines) -> Result<Anchor, Objection> {

@@ -32,6 +32,11 @@ impl<'a> Lines<'a> {
         self.starts.get(index).copied().unwrap_or(self.source.len())
     }
 
+    /// The line that holds a byte of the source.
+    pub fn index_at(&self, offset: usize) -> usize {
+        self.starts.partition_point(|&start| start <= offset) - 1
+    }
+
     /// These lines with their endings.
     pub fn slice(&self, lines: Range<usize>) -> &'a str {
         &self.source[self.start(lines.start)..self.start(lines.end)]

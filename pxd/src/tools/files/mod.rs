@@ -2,6 +2,7 @@
 
 mod change;
 mod disk;
+mod document;
 mod edit;
 mod edit_file;
 mod edit_lines;
@@ -15,6 +16,7 @@ mod pasted;
 mod place;
 mod read_file;
 mod revision;
+mod scope;
 #[cfg(test)]
 mod tests;
 mod walk;

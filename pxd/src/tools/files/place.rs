@@ -1,6 +1,7 @@
 //! Decides where a path from the model leads, and whether the tools may go there.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -13,6 +14,8 @@ pub struct Files {
     pub readable: Vec<PathBuf>,
     /// Never read or written, even under `root`.
     pub hidden: Vec<PathBuf>,
+    /// The session's starting files, relative to `root`. Searches include them even under an ignore rule.
+    pub tracked: Arc<[String]>,
     /// Whether the model can see images.
     pub images: bool,
     /// About how much a search may show. A read may show a few times that.

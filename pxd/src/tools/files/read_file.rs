@@ -3,31 +3,26 @@
 use std::io::ErrorKind;
 use std::ops::Range;
 
-use super::encoding::Encoding;
+use super::document::Document;
 use super::lines::Lines;
 use super::listing::{Listing, count};
 use super::place::{Files, Place};
 use super::{disk, image, walk};
 use crate::anchors::{Repeat, Seen, Showing, Version};
-use crate::tools::call::ReadFile;
 use crate::tools::result::ToolResult;
+use crate::tools::tool::ReadFile;
 
 const MAX_LINES: usize = 2000;
 
 pub fn read_file(files: &Files, args: &ReadFile, seen: &Seen) -> Result<ToolResult, String> {
     let place = files.to_read(&args.path)?;
     let start = args.offset.unwrap_or(1).saturating_sub(1) as usize;
-    let limit = args.limit.filter(|&limit| limit > 0).map_or(usize::MAX, |limit| limit as usize);
+    let limit = args.limit.unwrap_or(usize::MAX);
     let bytes = load(files, &place)?;
     if image::media_type(&bytes).is_some() {
         return look_at(files, &place, &bytes);
     }
-    let text = match Encoding::decode(&bytes) {
-        Some((text, _)) => text,
-        // A command's log is worth reading even if the command printed a NUL.
-        None if !place.in_root => String::from_utf8_lossy(&bytes).into(),
-        None => return Err(binary(&place)),
-    };
+    let text = Document::decode(&place, &bytes)?.text;
     let lines = Lines::new(&text);
     match lines.len() {
         0 => Ok(ToolResult::ok("[px: the file is empty]", "empty")),
@@ -44,10 +39,6 @@ pub fn load(files: &Files, place: &Place) -> Result<Vec<u8>, String> {
         ErrorKind::NotFound | ErrorKind::NotADirectory => walk::not_found(files, place),
         _ => format!("cannot read {}: {error}", place.name),
     })
-}
-
-pub fn binary(place: &Place) -> String {
-    format!("{} is binary, or in an encoding that px cannot keep; use bash (file, xxd, iconv)", place.name)
 }
 
 fn look_at(files: &Files, place: &Place, bytes: &[u8]) -> Result<ToolResult, String> {

@@ -7,7 +7,7 @@ use crate::anchors::Splice;
 /// How many places in a file one result shows.
 pub const MAX_PLACES: usize = 8;
 
-/// The text after one edit, and the splices that led to it, from the top down.
+/// The text after one edit, and the splices that led to it, in order.
 pub struct Revision {
     pub text: String,
     pub splices: Vec<Splice>,

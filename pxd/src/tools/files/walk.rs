@@ -1,72 +1,89 @@
-//! Lists the files that git would not ignore, for `grep`, `glob` and suggestions.
+//! Lists the project's files, for `grep`, `glob` and suggestions. Symlinks are never followed.
 
-use std::path::Path;
+use std::collections::{BTreeSet, VecDeque};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use globset::{GlobBuilder, GlobMatcher};
 use ignore::WalkBuilder;
 
 use super::place::{Files, Place};
 
-/// A search of an enormous tree answers with what it has found by then.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+const SUGGESTING_PATIENCE: Duration = Duration::from_secs(2);
 const MAX_COMPARED: usize = 20_000;
+/// Package stores and caches would flood a search, whether or not the project ignores them.
+const STORES: [&str; 4] = ["node_modules", ".pnpm-store", "__pycache__", "site-packages"];
+/// A file by one of these names marks its folder as a cache or a virtualenv.
+const STORE_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-/// The files and symlinks under `top`, in order. Symlinks are never followed.
-pub fn files_under(files: &Files, top: &Place) -> impl Iterator<Item = Place> {
+/// The files under `top` that are tracked or not ignored. If it holds none, the ignored ones were meant.
+pub fn list(files: &Files, top: &Place, deadline: Instant) -> BTreeSet<PathBuf> {
+    let in_time = |_: &PathBuf| Instant::now() < deadline;
+    let mut listed: BTreeSet<_> = walk(files, top, top.in_root).take_while(in_time).collect();
+    for name in files.tracked.iter().filter(|name| top.in_root && Path::new(name).starts_with(&top.within)) {
+        let path = top.base.join(name);
+        if !listed.contains(&path) && path.is_file() && files.to_read(name).is_ok() {
+            listed.insert(path);
+        }
+    }
+    if listed.is_empty() { walk(files, top, false).take_while(in_time).collect() } else { listed }
+}
+
+fn walk(files: &Files, top: &Place, skip_ignored: bool) -> impl Iterator<Item = PathBuf> {
     let hidden = files.hidden_paths();
     WalkBuilder::new(top.path())
-        .standard_filters(top.in_root)
+        .standard_filters(skip_ignored)
         .hidden(false)
         // That would be found through the daemon's environment, which is not the user's.
         .git_global(false)
-        .sort_by_file_name(Ord::cmp)
         .filter_entry(move |entry| {
-            !entry.file_name().eq_ignore_ascii_case(".git") && !hidden.iter().any(|path| path == entry.path())
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            !(is_private(entry.path(), &hidden) || (skip_ignored && is_folder && is_store(entry.path())))
         })
         .build()
         .flatten()
         .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink()))
-        .filter_map(|entry| top.at(entry.path()))
+        .map(ignore::DirEntry::into_path)
 }
 
-/// The file or folder that a search's `path` names, by default the root.
-pub fn top(files: &Files, path: Option<&str>) -> Result<Place, String> {
-    let top = files.to_read(path.unwrap_or("."))?;
-    if top.path().exists() { Ok(top) } else { Err(not_found(files, &top)) }
+fn is_private(path: &Path, hidden: &[PathBuf]) -> bool {
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git")) || hidden.iter().any(|other| other == path)
 }
 
-/// A glob that matches from the folder searched or from the root, and at any depth if it has no `/`.
-pub struct Pattern {
-    matcher: GlobMatcher,
-    negated: bool,
+fn is_store(folder: &Path) -> bool {
+    STORES.iter().any(|name| folder.ends_with(name)) || STORE_MARKERS.iter().any(|name| folder.join(name).exists())
 }
 
-impl Pattern {
-    pub fn new(pattern: &str) -> Result<Self, String> {
-        let (negated, pattern) = pattern.strip_prefix('!').map_or((false, pattern), |rest| (true, rest));
-        let depth = if pattern.trim_end_matches('/').contains('/') { "" } else { "**/" };
-        let contents = if pattern.ends_with('/') { "**" } else { "" };
-        let glob = GlobBuilder::new(&format!("{depth}{}{contents}", pattern.trim_start_matches("./")))
-            .literal_separator(true)
-            .build();
-        Ok(Self { matcher: glob.map_err(|error| format!("bad glob: {}", error.kind()))?.compile_matcher(), negated })
+/// The files and folders under `top` that `listed` leaves out, shallowest first.
+pub fn skipped(files: &Files, top: &Place, listed: &BTreeSet<PathBuf>) -> Vec<String> {
+    let hidden = files.hidden_paths();
+    let mut skipped = Vec::new();
+    let mut folders = VecDeque::from([top.path()]);
+    while let Some(folder) = folders.pop_front() {
+        let entries: BTreeSet<_> =
+            folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        for path in entries.into_iter().filter(|path| !listed.contains(path) && !is_private(path, &hidden)) {
+            let name = top.at(&path).map(|place| place.name).unwrap_or_default();
+            if listed.range(path.clone()..).next().is_some_and(|file| file.starts_with(&path)) {
+                folders.push_back(path);
+            } else if path.is_file() {
+                skipped.push(name);
+            } else if !path.ends_with("__pycache__") && path.read_dir().is_ok_and(|mut inside| inside.next().is_some())
+            {
+                skipped.push(name + "/");
+            }
+        }
     }
-
-    pub fn matches(&self, top: &Place, file: &Place) -> bool {
-        let from_top = file.within.strip_prefix(&top.within).unwrap_or(&file.within);
-        self.negated != [from_top, &file.within, &file.path()].iter().any(|path| self.matcher.is_match(path))
-    }
+    skipped
 }
 
 /// Says that `missing` does not exist, and names the files that were most likely meant.
 pub fn not_found(files: &Files, missing: &Place) -> String {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let wanted = name(&missing.within);
-    let deadline = Instant::now() + PATIENCE / 10;
+    let deadline = Instant::now() + SUGGESTING_PATIENCE;
     let mut near: Vec<(f32, String)> = Vec::new();
     if let Some(base) = missing.at(&missing.base) {
-        for file in files_under(files, &base).take(MAX_COMPARED).take_while(|_| Instant::now() < deadline) {
+        for file in list(files, &base, deadline).iter().take(MAX_COMPARED).filter_map(|path| base.at(path)) {
             let score = likeness(&wanted, &name(&file.within));
             if score >= 0.6 {
                 near.push((2.0 * score + likeness(&missing.name, &file.name), file.name));

@@ -143,7 +143,7 @@ fn pasted_anchors_and_notices_are_refused() {
         assert_refused(&desk.edit(replacing("a", text)), "the new text");
         assert_refused(&desk.edit(json!({"after": 0, "new_text": text})), "the new text");
     }
-    assert!(desk.write(json!({"content": "1st\tgold\n20kg\tflour\nsay(\"[px: hi]\")\n"})).ok);
+    assert!(desk.write(json!({"path": "g", "content": "1st\tgold\n20kg\tflour\nsay(\"[px: hi]\")\n"})).ok);
 }
 
 #[test]
@@ -151,6 +151,84 @@ fn a_line_that_was_cut_cannot_be_replaced_by_anchor() {
     let mut desk = Desk::with("x".repeat(3000));
     let line = anchor(&desk.read(json!({})), 1);
     assert_refused(&desk.edit(json!({"from": line, "new_text": "xxx"})), "edit_file");
+}
+
+#[test]
+fn a_write_never_drops_lines_that_were_not_read() {
+    for line in [|number| format!("line {number}\n"), |_| String::from("same\n")] {
+        let whole: String = (1..=3000).map(line).collect();
+        let mut desk = Desk::with(&whole);
+        desk.read(json!({}));
+        let head: String = (1..=2000).map(line).collect();
+        assert_refused(
+            &desk.write(json!({"content": head})),
+            "drop 1000 lines of f that you have not read, from line 2001",
+        );
+        assert_eq!(desk.text(), whole);
+        desk.read(json!({"offset": 2001}));
+        assert!(desk.write(json!({"content": "short\n"})).ok);
+    }
+}
+
+#[test]
+fn a_refused_write_shows_what_it_would_lose_and_then_goes_through() {
+    let mut desk = Desk::with("a\n");
+    desk.read(json!({}));
+    desk.put("f", "a\n\nadded meanwhile\n");
+    assert!(plain(&desk.write(json!({"content": "b\n"}))).ends_with("them:\n3 added meanwhile"));
+    assert!(desk.write(json!({"content": "b\n"})).ok);
+}
+
+#[test]
+fn the_model_may_rewrite_what_it_wrote_itself() {
+    let mut desk = Desk::new();
+    desk.write(json!({"content": "a\nb\n"}));
+    desk.edit(replacing("b\n", &numbered(200)));
+    desk.seen.compacted();
+    let snapshot = std::mem::take(&mut desk.seen).snapshot();
+    snapshot.iter().for_each(|showing| desk.seen.apply(showing));
+    assert!(desk.write(json!({"content": "c\n"})).ok);
+}
+
+#[test]
+fn an_anchored_edit_keeps_to_the_files_kind_of_indentation() {
+    for (before, new_text, fits) in [
+        ("all:\n\tone\n\ttwo\n", "    new", false),
+        ("if a:\n    one\n", "\tnew", false),
+        ("all:\n\tone\n\ttwo\n", "\t  new\n * comment", true),
+        ("all:\n\tone\n\ttwo\n  three\n", "  new", true),
+        ("a\nb\n", "  new", true),
+    ] {
+        let mut desk = Desk::with(before);
+        let line = anchor(&desk.read(json!({})), 2);
+        let outcome = desk.edit(json!({"from": line, "new_text": new_text}));
+        assert_eq!((outcome.ok, desk.text() != before), (fits, fits), "{}", outcome.text);
+    }
+}
+
+#[test]
+fn several_replacements_in_one_call_apply_together_or_not_at_all() {
+    let mut desk = Desk::with(numbered(9));
+    let edits = |last| json!({"edits": [replacing("line 8", "eight"), replacing(last, "x\ny")]});
+    assert_refused(&desk.edit(edits("absent")), "not in the file");
+    assert_eq!(plain(&desk.edit(edits("line 1"))), "ok, 2 places\n1 x\n2 y\n3 line 2\n8 line 7\n9 eight\n10 line 9");
+}
+
+#[test]
+fn an_unknown_argument_stops_every_edit_to_its_file() {
+    let mut desk = Desk::with("a\nb\n");
+    let outcomes = desk.edit_together([replacing("a", "x"), json!({"old_string": "b", "new_string": "y", "count": 2})]);
+    assert_refused(&outcomes[1], "does not take `count`");
+    assert_eq!(desk.text(), "a\nb\n");
+}
+
+#[test]
+fn a_bare_line_number_places_an_insertion_only_if_that_line_was_shown() {
+    let mut desk = Desk::with("a\nb\n");
+    let insertion = json!({"insert_line": 1, "new_text": "x"});
+    assert_refused(&desk.edit(insertion.clone()), "was not shown");
+    desk.edit(insertion);
+    assert_eq!(desk.text(), "a\nx\nb\n");
 }
 
 /// Lines of any bytes, each with its own ending.

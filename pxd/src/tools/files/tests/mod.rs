@@ -3,6 +3,7 @@
 mod editing;
 mod paths;
 mod reading;
+mod searching;
 
 use std::fs;
 
@@ -26,8 +27,14 @@ impl Desk {
         let [root, logs] = ["root", "logs"].map(|name| folder.path().join(name));
         fs::create_dir_all(root.join(".git")).unwrap();
         fs::create_dir(&logs).unwrap();
-        let files =
-            Files { hidden: vec![root.join("private")], root, readable: vec![logs], images: true, max_bytes: 16_000 };
+        let files = Files {
+            hidden: vec![root.join("private")],
+            root,
+            readable: vec![logs],
+            tracked: [].into(),
+            images: true,
+            max_bytes: 16_000,
+        };
         Self { folder, files, seen: Seen::default() }
     }
 
@@ -69,7 +76,7 @@ impl Desk {
             Tool::ReadFile(args) => read_file(&self.files, &args, &self.seen),
             Tool::Grep(args) => grep(&self.files, &args),
             Tool::Glob(args) => glob(&self.files, &args),
-            Tool::WriteFile(args) => write_file(&self.files, &args),
+            Tool::WriteFile(args) => write_file(&self.files, &args, &self.seen),
             other => panic!("{other:?}"),
         });
         self.heard(outcome.unwrap_or_else(ToolResult::error))
@@ -81,7 +88,10 @@ impl Desk {
 
     fn edit_together<const N: usize>(&mut self, edits: [Value; N]) -> Vec<ToolResult> {
         let edits = edits.map(on_f).map(|args| {
-            match parse(if args.get("old_string").is_some() { "edit_file" } else { "edit_lines" }, args) {
+            match parse(
+                if args.get("new_text").is_none() && args.get("from").is_none() { "edit_file" } else { "edit_lines" },
+                args,
+            ) {
                 Ok(Tool::Edit(edit)) => edit,
                 other => panic!("{other:?}"),
             }

@@ -50,6 +50,7 @@ fn writes_keep_the_mode_and_the_symlink_and_leave_nothing_behind() {
     let root = desk.files.root.clone();
     fs::set_permissions(root.join("f"), fs::Permissions::from_mode(0o751)).unwrap();
     symlink("f", root.join("link")).unwrap();
+    desk.read(json!({}));
     desk.write(json!({"path": "link", "content": "b\n"}));
     desk.edit(json!({"path": root.join("link"), "old_string": "b", "new_string": "c"}));
     assert_eq!((desk.text().as_str(), desk.files.to_write("./link").unwrap().name), ("c\n", "f".into()));
