@@ -13,6 +13,7 @@ mod session;
 // Logic
 mod agent;
 mod model;
+mod services;
 mod tools;
 mod verify;
 mod work;
@@ -33,6 +34,7 @@ mod ecosystems;
 mod policy;
 mod pricing;
 mod prompt;
+mod state;
 mod verdict;
 
 // Helpers

@@ -16,3 +16,4 @@ mod nvim;
 mod run;
 mod service;
 mod trust;
+mod upgrade;

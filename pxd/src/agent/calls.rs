@@ -9,8 +9,9 @@ use super::Agent;
 use super::finish::{Finish, finish};
 use crate::base::clock;
 use crate::condense::cap;
+use crate::state::{Events, Stop};
+use crate::store::Batch;
 use crate::tools::{Effect, Invocation, Tool, ToolResult};
-use crate::work::Stop;
 
 /// How much of a result its event carries.
 const SHOWN_BYTES: usize = 2_000;
@@ -72,12 +73,12 @@ impl Agent<'_> {
 
     fn why_not_run(&self, call: &Invocation, stopped: bool) -> Option<&'static str> {
         self.work.journal.read(|record| {
-            if record.exchange.started.contains(&call.id) {
+            if record.exchange().started.contains(&call.id) {
                 Some(INTERRUPTED)
             } else if stopped || self.work.cancel.is_cancelled() {
                 Some("not run: the work was stopped")
             } else {
-                record.outcome.is_some().then_some("not run: it came after finish")
+                record.ending().is_some().then_some("not run: it came after finish")
             }
         })
     }
@@ -102,18 +103,12 @@ impl Agent<'_> {
         if writes && self.conversation.step.tree_before.is_none() {
             self.conversation.step.tree_before = Some(self.checkpoints.before_writes().await?);
         }
-        self.work.journal.commit(|change| {
-            for call in batch {
-                change.emit(Event::ToolStarted(self.tools.describe(call)));
-            }
-            if writes {
-                change.exchange.started.extend(batch.iter().map(|call| call.id.clone()));
-                change.save_step(self.conversation.step.clone());
-            }
-            // Not even a power cut may make px forget that a command began.
-            if matches!(first.tool, Ok(Tool::Bash(_) | Tool::Use(_))) {
-                change.make_durable();
-            }
+        // Not even a power cut may make px forget that a command began.
+        let durable = matches!(first.tool, Ok(Tool::Bash(_) | Tool::Use(_)));
+        let step = writes.then(|| self.conversation.step.clone());
+        self.work.journal.commit_with(&Batch { step, durable, ..Batch::default() }, |record| {
+            record.mark_started(batch.iter().filter(|_| writes).map(|call| call.id.clone()));
+            Events(batch.iter().map(|call| Event::ToolStarted(self.tools.describe(call))).collect())
         })?;
         if let Ok(Tool::Finish(args)) = &first.tool {
             self.checkpoints.settle().await?;
@@ -132,11 +127,9 @@ impl Agent<'_> {
         self.conversation.step.calls.push(ToolUse { name: call.name.clone(), title: call.title.clone(), ok, at, ms });
         let (note, output) = (result.note.clone(), cap(&result.text, SHOWN_BYTES).into_owned());
         let ended = ToolEnded { call: call.id.clone(), ok, note, output, change: result.change.take(), ms };
-        Ok(self.conversation.add_result(&self.work.journal, &call.id, result, |change| {
-            change.emit(Event::ToolEnded(ended));
-            if let Some(finish) = finish {
-                finish.take_effect(change);
-            }
+        Ok(self.conversation.add_result(&self.work.journal, &call.id, result, |record| {
+            Events::from(Event::ToolEnded(ended))
+                .and(finish.map(|finish| finish.take_effect(record)).unwrap_or_default())
         })?)
     }
 }

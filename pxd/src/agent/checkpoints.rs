@@ -3,7 +3,7 @@
 use px_proto::{Context, Error, ErrorKind, Result};
 use tokio::task::JoinHandle;
 
-use crate::work::Work;
+use super::work::Work;
 use crate::workspace::{Checkpoint, TreeId};
 
 pub struct Checkpoints<'a> {
@@ -34,7 +34,7 @@ impl<'a> Checkpoints<'a> {
     }
 
     pub fn after_writes(&mut self) {
-        self.start(Some(self.work.journal.read(|record| record.cursor.steps)));
+        self.start(Some(self.work.journal.read(|record| record.cursor().steps)));
     }
 
     fn start(&mut self, closes_step: Option<u32>) {

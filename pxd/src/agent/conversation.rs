@@ -6,9 +6,9 @@ use px_proto::{Event, Result};
 
 use crate::anchors::Seen;
 use crate::prompt::{self, Message, Prefix, Project, Size, Status, ToolCall, Transcript};
-use crate::store::{Aside, Record, Step, Store};
+use crate::state::{Events, Record};
+use crate::store::{Aside, Batch, Step, Store, Writer};
 use crate::tools::ToolResult;
-use crate::work::{Change, Journal};
 
 /// How many images one prompt may carry.
 pub const MAX_IMAGES: usize = 8;
@@ -31,19 +31,19 @@ pub struct Conversation {
 impl Conversation {
     pub fn load(store: &Store, record: &Record) -> Result<Self> {
         let (mut transcript, mut seen, mut words) = (Transcript::default(), Seen::default(), Vec::new());
-        for (bytes, aside) in store.messages(&record.id, &record.cursor)? {
+        for (bytes, aside) in store.messages(record.id(), record.cursor())? {
             transcript.push_stored(&bytes)?;
             for sight in &aside.sights {
                 seen.apply(sight);
             }
             words.extend(aside.words);
         }
-        let step = store.steps(&record.id, &record.cursor)?.pop().unwrap_or_default();
-        Ok(Self { prefix: store.prefix(&record.cursor)?, transcript, seen: Arc::new(seen), words, step })
+        let step = store.steps(record.id(), record.cursor())?.pop().unwrap_or_default();
+        Ok(Self { prefix: store.prefix(record.cursor())?, transcript, seen: Arc::new(seen), words, step })
     }
 
     /// Loads it, and closes what was left open when the work stopped, so that a new message can follow.
-    pub fn load_at_rest(store: &Store, journal: &Journal) -> Result<Self> {
+    pub fn load_at_rest(store: &Store, journal: &Writer) -> Result<Self> {
         let record = journal.record();
         let mut conversation = Self::load(store, &record)?;
         for call in conversation.transcript.unanswered().to_vec() {
@@ -51,12 +51,12 @@ impl Conversation {
                 journal,
                 &call.id,
                 ToolResult::error("interrupted; it may have partly run"),
-                |_| {},
+                |_| Events::default(),
             )?;
         }
         // Without a reply, the next message would be rendered into the same user turn, and so the
         // next prompt would not extend the last.
-        if record.cursor.asking {
+        if record.cursor().asking {
             conversation.add_own_message(journal, NO_REPLY, None)?;
         }
         Ok(conversation)
@@ -64,8 +64,8 @@ impl Conversation {
 
     /// The size of the prompt: the server's last count, and an estimate of what has come since.
     pub fn size(&self, record: &Record) -> Size {
-        let (known, from) = match &record.sent {
-            Some(sent) if sent.epoch == record.epoch => {
+        let (known, from) = match record.sent() {
+            Some(sent) if sent.epoch == record.epoch() => {
                 (Size { likely: sent.prompt_tokens, at_most: sent.prompt_tokens }, sent.messages)
             }
             _ => (self.prefix_size(), 0),
@@ -82,13 +82,14 @@ impl Conversation {
     /// Starts a step, with one message for the user's new words and Zone C, if there is any of either.
     pub fn prepare_request(
         &mut self,
-        journal: &Journal,
+        journal: &Writer,
         project: &Project,
         status: &Status,
         notes: Vec<String>,
     ) -> Result<()> {
         let record = journal.record();
-        let (before, prompts) = (record.cursor, record.inbox);
+        let before = record.cursor().clone();
+        let prompts = record.inbox().to_vec();
         let words: Vec<_> = prompts.iter().map(|prompt| prompt.text.clone()).collect();
         let opening = self.transcript.is_empty().then(|| project.block()).flatten();
         let news = status.news(&before.told, &[before.notes.clone(), notes].concat());
@@ -97,46 +98,31 @@ impl Conversation {
         let bytes = (!text.is_empty()).then(|| self.transcript.push(Message::User { text, images })).transpose()?;
         self.words.extend(words.clone());
         self.step = Step { before, prompts, ..Step::default() };
-        journal.commit(|change| {
-            // A message that arrived a moment ago stays for the next turn.
-            change.inbox.drain(..words.len());
-            let cursor = &mut change.cursor;
-            cursor.notes.drain(..self.step.before.notes.len());
-            cursor.told = status.digest();
-            cursor.asking = true;
-            cursor.steps += 1;
-            if let Some(bytes) = bytes {
-                change.append(bytes, Aside { words, sights: Vec::new() });
-            }
-            change.save_step(self.step.clone());
-        })
+        let count = words.len();
+        let messages = Vec::from_iter(bytes.map(|bytes| (bytes, Aside { words, sights: Vec::new() })));
+        let batch = Batch { messages, step: Some(self.step.clone()), durable: false };
+        journal
+            .commit_with(&batch, |record| record.begin_request(count, self.step.before.notes.len(), status))
+            .map(drop)
     }
 
-    pub fn add_reply<T>(
+    /// `also` is committed with the reply, and has to count it.
+    pub fn add_reply(
         &mut self,
-        journal: &Journal,
+        journal: &Writer,
         text: String,
         reasoning: &str,
         mut calls: Vec<ToolCall>,
-        also: impl FnOnce(&mut Change) -> T,
-    ) -> Result<T> {
+        also: impl FnOnce(&mut Record),
+    ) -> Result<()> {
         self.transcript.make_ids_unique(&mut calls);
-        let bytes = self.transcript.push(Message::Assistant {
-            text,
-            reasoning: self.prefix.model.reasoning(reasoning),
-            calls,
-        })?;
-        journal.commit(|change| {
-            change.append(bytes, Aside::default());
-            change.cursor.turns += 1;
-            change.cursor.asking = false;
-            change.exchange.started.clear();
-            also(change)
-        })
+        let reasoning = self.prefix.model.reasoning(reasoning);
+        let bytes = self.transcript.push(Message::Assistant { text, reasoning, calls })?;
+        journal.commit_with(&one_message(bytes), also).map(drop)
     }
 
     /// Adds an assistant message that px wrote. It is shown like any other, and is not a turn.
-    pub fn speak_for_model(&mut self, journal: &Journal, text: &str) -> Result<()> {
+    pub fn speak_for_model(&mut self, journal: &Writer, text: &str) -> Result<()> {
         self.add_own_message(journal, text, Some(Event::Text { text: format!("{text}\n") }))
     }
 
@@ -145,23 +131,21 @@ impl Conversation {
         Message::Assistant { text: text.into(), reasoning: self.prefix.model.reasoning(""), calls: Vec::new() }
     }
 
-    fn add_own_message(&mut self, journal: &Journal, text: &str, event: Option<Event>) -> Result<()> {
+    fn add_own_message(&mut self, journal: &Writer, text: &str, event: Option<Event>) -> Result<()> {
         let bytes = self.transcript.push(self.own_message(text))?;
-        journal.commit(|change| {
-            change.append(bytes, Aside::default());
-            change.cursor.asking = false;
-            if let Some(event) = event {
-                change.emit(event);
-            }
-        })
+        let close = |record: &mut Record| {
+            record.close_request();
+            event
+        };
+        journal.commit_with(&one_message(bytes), close).map(drop)
     }
 
     pub fn add_result(
         &mut self,
-        journal: &Journal,
+        journal: &Writer,
         call: &str,
         result: ToolResult,
-        also: impl FnOnce(&mut Change),
+        also: impl FnOnce(&mut Record) -> Events,
     ) -> Result<()> {
         let ToolResult { text, image, sights, .. } = result;
         let bytes =
@@ -169,31 +153,30 @@ impl Conversation {
         for sight in &sights {
             Arc::make_mut(&mut self.seen).apply(sight);
         }
-        journal.commit(|change| {
-            change.append(bytes, Aside { words: Vec::new(), sights });
-            change.save_step(self.step.clone());
-            also(change);
-        })
+        let messages = vec![(bytes, Aside { words: Vec::new(), sights })];
+        journal.commit_with(&Batch { messages, step: Some(self.step.clone()), durable: false }, also).map(drop)
     }
 
     /// Replaces the transcript, in a new epoch that will be told the whole status again.
-    pub fn restart(&mut self, journal: &Journal, transcript: Transcript, also: impl FnOnce(&mut Change)) -> Result<()> {
+    pub fn restart<E: Into<Events>>(
+        &mut self,
+        journal: &Writer,
+        transcript: Transcript,
+        also: impl FnOnce(&mut Record) -> E,
+    ) -> Result<()> {
         Arc::make_mut(&mut self.seen).compacted();
         let mut inherited = Some(Aside { words: self.words.clone(), sights: self.seen.snapshot() });
         self.transcript = transcript;
-        journal.commit(|change| {
-            change.start_epoch();
-            for bytes in self.transcript.stored() {
-                change.append(bytes.into(), inherited.take().unwrap_or_default());
-            }
-            change.cursor.told.mark_stale();
-            change.cursor.asking = false;
-            also(change);
-        })
+        let messages = self.transcript.stored().map(|bytes| (bytes.into(), inherited.take().unwrap_or_default()));
+        let restart = |record: &mut Record| {
+            record.start_epoch();
+            also(record)
+        };
+        journal.commit_with(&Batch { messages: messages.collect(), ..Batch::default() }, restart).map(drop)
     }
 
     /// Moves to another lane, whose model may want reasoning where there is none, or take no images.
-    pub fn change_prefix(&mut self, journal: &Journal, prefix: Prefix) -> Result<()> {
+    pub fn change_prefix(&mut self, journal: &Writer, prefix: Prefix) -> Result<()> {
         let mut messages = self.transcript.messages()?;
         for message in &mut messages {
             match message {
@@ -203,12 +186,12 @@ impl Conversation {
                 Message::User { images, .. } | Message::Tool { images, .. } => images.retain(|_| prefix.model.images),
             }
         }
-        self.restart(journal, Transcript::of(messages)?, |change| {
-            change.cursor.model = prefix.model.clone();
-            change.cursor.prefix = prefix.hash.clone();
-            change.cursor.window = None;
-        })?;
+        self.restart(journal, Transcript::of(messages)?, |record| record.change_prefix(&prefix))?;
         self.prefix = prefix;
         Ok(())
     }
+}
+
+fn one_message(bytes: String) -> Batch {
+    Batch { messages: vec![(bytes, Aside::default())], ..Batch::default() }
 }

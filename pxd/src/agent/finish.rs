@@ -1,13 +1,14 @@
 //! `finish`: the model says that it is done, and the tests say whether it is.
 
-use px_proto::{Error, ErrorKind, Event, Kind, Mode, Verdict};
+use px_proto::{Error, ErrorKind, Kind, Mode, Verdict};
 
 use super::host::output_cap;
+use super::work::Work;
 use crate::condense::cap;
-use crate::store::{self, Record};
+use crate::state::{Ending, Events, Outcome, Record, Stop};
+use crate::store::attachment;
 use crate::tools::ToolResult;
-use crate::verify::{self, Baseline, Judgement, Recipe};
-use crate::work::{Change, Stop, Work, attachment};
+use crate::verify::{Baseline, Judgement, Recipe};
 
 const ATTEMPTS: u32 = 3;
 
@@ -21,19 +22,19 @@ pub struct Finish {
 
 pub async fn finish(work: &Work, summary: String) -> Result<Finish, Stop> {
     let record = work.journal.record();
-    if record.kind != Kind::Run {
+    if record.kind() != Kind::Run {
         return Ok(Finish { result: ToolResult::ok("ok", ""), judgement: None, summary, ends: true });
     }
     let judgement = judge(work, &record).await?;
-    let left = ATTEMPTS.saturating_sub(record.exchange.finishes + 1);
+    let left = ATTEMPTS.saturating_sub(record.exchange().finishes + 1);
     let verdict = judgement.verdict;
     let ends =
-        left == 0 || verdict == Verdict::Passed || (verdict == Verdict::Review && record.exchange.told_of_review);
+        left == 0 || verdict == Verdict::Passed || (verdict == Verdict::Review && record.exchange().told_of_review);
     let mut text = format!("{verdict}\n{}", cap(judgement.feedback.trim_end(), output_cap(work)));
     if !ends {
         text += &format!("\n[px: attempts left: {left}]");
     }
-    if !ends && record.mode == Mode::Plan {
+    if !ends && record.mode() == Mode::Plan {
         text += "\n[px: you are in plan mode; switch to edit with use]";
     }
     let ok = matches!(verdict, Verdict::Passed | Verdict::Review);
@@ -44,42 +45,29 @@ pub async fn finish(work: &Work, summary: String) -> Result<Finish, Stop> {
 
 async fn judge(work: &Work, record: &Record) -> Result<Judgement, Stop> {
     let store = &work.services.store;
-    let recipe: Option<Recipe> = store.attachment(&record.id, attachment::RECIPE)?;
-    let baseline: Option<Baseline> = store.attachment(&record.id, attachment::BASELINE)?;
+    let recipe: Option<Recipe> = store.attachment(record.id(), attachment::RECIPE)?;
+    let baseline: Option<Baseline> = store.attachment(record.id(), attachment::BASELINE)?;
     let (recipe, baseline) =
         recipe.zip(baseline).ok_or(Error::new(ErrorKind::Storage, "the run has lost its baseline"))?;
-    // A background command could otherwise change the files while they are being judged.
-    work.workdir.shell.kill_all().await;
     work.journal.phase("verify", &recipe)?;
-    let _slot = work.services.verify_slot(&work.settings, !record.job.detached, &work.cancel).await?;
-    Ok(verify::judge(&work.workdir, &recipe, &baseline, record.job.allow_test_changes).await?)
+    Ok(work.services.gate(&work.settings, &work.workdir, record.options()).judge(&recipe, &baseline).await?)
 }
 
 impl Finish {
-    pub fn take_effect(self, change: &mut Change) {
-        change.exchange.finishes += 1;
-        if let Some(Judgement { verdict, tests, reason, .. }) = &self.judgement {
-            change.exchange.told_of_review |= *verdict == Verdict::Review;
-            let status = format!("the last finish gave {verdict} ({reason})");
-            change.cursor.told.note_told(VERIFY, &status);
-            change.cursor.verified = Some(status);
-            change.emit(Event::Verified { verdict: *verdict, tests: tests.clone() });
+    pub fn take_effect(self, record: &mut Record) -> Events {
+        let mut events = match &self.judgement {
+            Some(judgement) => record.note_finish(judgement.verdict, &judgement.reason, judgement.tests.clone()),
+            None => Events::default(),
+        };
+        if self.ends {
+            if record.mode() == Mode::Edit && record.goal().is_some() {
+                events = events.and(record.set_goal(None));
+            }
+            record.end_with(match self.judgement {
+                Some(judgement) => judgement.into_ending(self.summary),
+                None => Ending::new(Outcome::Unjudged, self.summary),
+            });
         }
-        if !self.ends {
-            return;
-        }
-        if change.mode == Mode::Edit && change.goal.take().is_some() {
-            change.emit(Event::Goal { goal: None });
-        }
-        let judged = self.judgement.map(judged).unwrap_or_default();
-        change.outcome = Some(store::Outcome { summary: self.summary, ..judged });
+        events
     }
-}
-
-/// The name of the verify status in Zone C.
-pub const VERIFY: &str = "verify";
-
-pub fn judged(Judgement { tree, verdict, reason, tests, notes, .. }: Judgement) -> store::Outcome {
-    let reason = Some(reason).filter(|reason| !reason.is_empty());
-    store::Outcome { verdict: Some(verdict), reason, tests, notes, tree: Some(tree), ..store::Outcome::default() }
 }

@@ -1,14 +1,16 @@
 //! Gives the tools what they need from a session.
 
-use px_proto::{Answer, Event, Kind, Mode, Purpose, Question, QuestionKind, Todo};
+use px_proto::{Answer, Kind, Mode, Purpose, Question, QuestionKind, Todo};
 
+use super::work::Work;
 use crate::base::hash::sha256;
 use crate::condense::cap;
 use crate::config::project::Sources;
 use crate::mcp::Servers;
+use crate::model::retry::Request;
 use crate::prompt::{Message, Prefix, Sampling, Transcript};
+use crate::state::{Stop, StopReason};
 use crate::tools::{Host, Permission, TODOS, ToolError, ToolResult, checklist};
-use crate::work::{Request, Stop, StopReason, Work, ask};
 use crate::workdir::Workdir;
 use crate::workspace::TreeId;
 
@@ -36,7 +38,7 @@ impl Host for SessionHost<'_> {
     }
 
     fn sees_images(&self) -> bool {
-        self.0.journal.read(|record| record.cursor.model.images)
+        self.0.journal.read(|record| record.cursor().model.images)
     }
 
     fn output_cap(&self) -> usize {
@@ -48,11 +50,11 @@ impl Host for SessionHost<'_> {
     }
 
     fn mode(&self) -> Mode {
-        self.0.journal.read(|record| record.mode)
+        self.0.journal.read(|record| record.mode())
     }
 
     fn start_tree(&self) -> Option<TreeId> {
-        self.0.journal.read(|record| record.start_tree.clone())
+        self.0.journal.read(|record| record.files().start_tree().cloned())
     }
 
     /// In place, the first write takes the checkout until this stretch of work ends.
@@ -73,21 +75,16 @@ impl Host for SessionHost<'_> {
 
     fn set_mode(&self, mode: Mode) -> Result<(), ToolError> {
         let journal = &self.0.journal;
-        if mode == Mode::Edit && journal.read(|record| record.mode == Mode::Plan && record.kind != Kind::Run) {
+        if mode == Mode::Edit && journal.read(|record| record.mode() == Mode::Plan && record.kind() != Kind::Run) {
             return Err("refused: only approval of your plan ends plan mode. Reply with a numbered plan.".into());
         }
-        Ok(journal.commit(|change| {
-            change.mode = mode;
-            change.emit(Event::Mode { mode });
-        })?)
+        Ok(journal.commit(|record| record.set_mode(mode))?)
     }
 
     fn set_todos(&self, todos: &[Todo]) -> Result<(), ToolError> {
-        Ok(self.0.journal.commit(|change| {
-            // The model has just written the list, so Zone C need not say it back.
-            change.cursor.told.note_told(TODOS, &checklist(todos));
-            change.cursor.todos = todos.into();
-            change.emit(Event::Todos { todos: todos.into() });
+        Ok(self.0.journal.commit(|record| {
+            record.note_told(TODOS, &checklist(todos));
+            record.set_todos(todos.into())
         })?)
     }
 
@@ -133,7 +130,7 @@ impl Host for SessionHost<'_> {
                 temperature: 0.0,
             },
         };
-        match ask(work, request).await {
+        match work.model().ask(request).await {
             Ok(answered) => Ok(ToolResult::ok(cap(&answered.reply.content, output_cap(work)), format!("on {lane}"))),
             // The cheaper main conversation may still be able to go on.
             Err(stop) if matches!(stop.reason, StopReason::Provider | StopReason::Context | StopReason::Budget) => {

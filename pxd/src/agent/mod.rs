@@ -8,19 +8,20 @@ mod finish;
 mod host;
 mod status;
 mod storm;
+mod work;
 
 use px_proto::{Answer, Event, Kind, Mode, Purpose, Question, QuestionKind};
 
 pub use compact::compact_now;
 pub use conversation::{Conversation, MAX_IMAGES};
-pub use finish::judged;
+pub use work::Work;
 
 use crate::config::settings::CanaryPolicy;
 use crate::deepseek::{Flaw, Reply};
+use crate::model::retry::{Answered, Request};
 use crate::prompt::Sampling;
-use crate::store::{Outcome, Record};
+use crate::state::{Ending, Outcome, Record, Stop, StopReason};
 use crate::tools::Toolbox;
-use crate::work::{Answered, Request, Stop, StopReason, Work, ask};
 use checkpoints::Checkpoints;
 use host::SessionHost;
 use status::Reporter;
@@ -45,8 +46,8 @@ struct Agent<'a> {
     storm: Storm,
 }
 
-/// Works until the session's record has its outcome.
-pub async fn run(work: &Work) -> Result<(), Stop> {
+/// Works until the model has finished, or something stops it.
+pub async fn run(work: &Work) -> Result<Ending, Stop> {
     let mut agent = Agent {
         work,
         conversation: Conversation::load(&work.services.store, &work.journal.record())?,
@@ -57,30 +58,30 @@ pub async fn run(work: &Work) -> Result<(), Stop> {
     };
     let ended = agent.converse().await;
     let checkpointed = agent.checkpoints.settle().await;
-    ended.and_then(|()| Ok(checkpointed?))
+    ended.and_then(|ending| Ok(checkpointed.map(|()| ending)?))
 }
 
 impl Agent<'_> {
-    async fn converse(&mut self) -> Result<(), Stop> {
+    async fn converse(&mut self) -> Result<Ending, Stop> {
         let work = self.work;
         loop {
             self.answer_calls().await?;
             let record = work.journal.record();
-            if let Some(outcome) = record.outcome {
-                if self.plan_approved(outcome.summary).await? {
+            if let Some(ending) = record.ending() {
+                if self.plan_approved(ending.summary.clone()).await? {
                     continue;
                 }
-                return Ok(());
+                return Ok(ending.clone());
             }
-            if let Some(stop) = self.storm.stop(&record.id) {
+            if let Some(stop) = self.storm.stop(record.id()) {
                 self.conversation.speak_for_model(&work.journal, &storm::explanation(&stop))?;
                 // A message that is waiting may be the very help that the explanation asks for.
-                if record.inbox.is_empty() {
+                if record.inbox().is_empty() {
                     return Err(stop);
                 }
                 self.storm = Storm::default();
             }
-            if record.exchange.full_misses >= MAX_FULL_MISSES && work.settings.canary == CanaryPolicy::Require {
+            if record.exchange().full_misses >= MAX_FULL_MISSES && work.settings.canary == CanaryPolicy::Require {
                 let message = "the cache missed three whole prompts in a row, each at many times the usual price";
                 return Err(Stop::new(
                     StopReason::Cache,
@@ -88,15 +89,15 @@ impl Agent<'_> {
                     "go on with `pxctl send`, or set `canary = \"warn\"`",
                 ));
             }
-            if record.cursor.turns >= record.turn_limit {
-                let hint = format!("pxctl send {} 'Go on.'", record.id);
+            if record.turns_left() == 0 {
+                let hint = format!("pxctl send {} 'Go on.'", record.id());
                 return Err(Stop::new(
                     StopReason::Turns,
-                    format!("it reached its limit at turn {}", record.cursor.turns),
+                    format!("it reached its limit at turn {}", record.cursor().turns),
                     hint,
                 ));
             }
-            work.keep_off_peak()?;
+            work.model().keep_off_peak()?;
             let answered = self.ask_within_window().await?;
             self.take(answered).await?;
         }
@@ -123,18 +124,20 @@ impl Agent<'_> {
             return Err(Stop::cancelled());
         }
         // A request that got no reply is sent again byte for byte.
-        if !work.journal.read(|record| record.cursor.asking) {
+        if !work.journal.read(|record| record.cursor().asking) {
             let (status, notes) = self.reporter.status(work, &self.conversation)?;
             self.conversation.prepare_request(&work.journal, self.reporter.project(), &status, notes)?;
         }
         let record = work.journal.record();
-        work.journal.emit(Event::Turn { turn: record.cursor.turns + 1 })?;
+        work.journal.emit(Event::Turn { turn: record.cursor().turns + 1 })?;
         let size = self.conversation.size(&record);
-        let temperature = if self.storm.repeating() || record.job.attempt > 0 { 0.7 } else { 0.0 };
+        let temperature = if self.storm.repeating() || record.role().attempt_number() > 0 { 0.7 } else { 0.0 };
         let max_tokens = compact::room_for_reply(work, &self.conversation, size);
         let Conversation { prefix, transcript, .. } = &self.conversation;
         let sampling = Sampling { max_tokens, temperature };
-        ask(work, Request { purpose: Purpose::Turn, prefix, transcript, prompt_bound: size.at_most, sampling }).await
+        work.model()
+            .ask(Request { purpose: Purpose::Turn, prefix, transcript, prompt_bound: size.at_most, sampling })
+            .await
     }
 
     /// Adds a reply to the conversation. One with no calls is dealt with here and now.
@@ -146,22 +149,21 @@ impl Agent<'_> {
         let (idle, summary) = (calls.is_empty() && !cut, text.trim().to_owned());
         self.storm.observe_cut(cut);
 
-        let counts_as_finish = self.conversation.add_reply(&self.work.journal, text, &reasoning, calls, |change| {
-            let exchange = &mut change.exchange;
-            exchange.full_misses = if full_miss { exchange.full_misses + 1 } else { 0 };
-            exchange.idle_replies = if idle { exchange.idle_replies + 1 } else { 0 };
+        let mut counts_as_finish = false;
+        self.conversation.add_reply(&self.work.journal, text, &reasoning, calls, |record| {
+            record.take_reply(idle, full_miss);
             if cut {
-                change.cursor.notes.push(CUT.into());
+                record.tell_model(CUT);
             }
             // A message that has just come gives the model something to answer anyway.
-            idle && change.inbox.is_empty() && answer_idle_reply(change, &summary)
+            counts_as_finish = idle && record.inbox().is_empty() && answer_idle_reply(record, &summary);
         })?;
         if counts_as_finish {
             self.checkpoints.settle().await?;
             let finish = finish::finish(self.work, summary).await?;
-            self.work.journal.commit(|change| {
-                change.cursor.notes.push(format!("Your reply counted as finish: {}", finish.result.text));
-                finish.take_effect(change);
+            self.work.journal.commit(|record| {
+                record.tell_model(format!("Your reply counted as finish: {}", finish.result.text));
+                finish.take_effect(record)
             })?;
         }
         Ok(())
@@ -170,7 +172,7 @@ impl Agent<'_> {
     /// A chat's exchange in plan mode ends by offering its plan. If that is approved, the work begins.
     async fn plan_approved(&self, plan: String) -> Result<bool, Stop> {
         let journal = &self.work.journal;
-        if !journal.read(|record| record.kind == Kind::Chat && record.mode == Mode::Plan) || !is_numbered(&plan) {
+        if !journal.read(|record| record.kind() == Kind::Chat && record.mode() == Mode::Plan) || !is_numbered(&plan) {
             return Ok(false);
         }
         let question = Question {
@@ -182,12 +184,10 @@ impl Agent<'_> {
         if Stop::unless_cancelled(&self.work.cancel, journal.ask(question)).await?? == Answer::No {
             return Ok(false);
         }
-        journal.commit(|change| {
-            change.mode = Mode::Edit;
-            change.outcome = None;
-            change.exchange.idle_replies = 0;
-            change.cursor.notes.push(APPROVED.into());
-            change.emit(Event::Mode { mode: Mode::Edit });
+        journal.commit(|record| {
+            record.resume();
+            record.tell_model(APPROVED);
+            record.set_mode(Mode::Edit)
         })?;
         Ok(true)
     }
@@ -195,16 +195,15 @@ impl Agent<'_> {
 
 /// Nudges the model or ends the exchange, after a reply with no call. True if it counts as `finish`.
 fn answer_idle_reply(record: &mut Record, text: &str) -> bool {
-    let in_a_row = record.exchange.idle_replies;
-    let has_goal = record.goal.is_some() && record.mode == Mode::Edit;
-    match record.kind {
+    let in_a_row = record.exchange().idle_replies;
+    let has_goal = record.goal().is_some() && record.mode() == Mode::Edit;
+    match record.kind() {
         Kind::Run if in_a_row > 1 => return true,
-        Kind::Run if record.mode == Mode::Plan => record.cursor.notes.push(PLAN_NUDGE.into()),
-        Kind::Run => record.cursor.notes.push(NUDGE.into()),
-        Kind::Chat if has_goal && in_a_row < GOAL_PATIENCE => record.cursor.notes.push(GOAL_NUDGE.into()),
+        Kind::Run if record.mode() == Mode::Plan => record.tell_model(PLAN_NUDGE),
+        Kind::Run => record.tell_model(NUDGE),
+        Kind::Chat if has_goal && in_a_row < GOAL_PATIENCE => record.tell_model(GOAL_NUDGE),
         Kind::Chat | Kind::Plan => {
-            let reason = has_goal.then(|| "blocked".into());
-            record.outcome = Some(Outcome { summary: text.into(), reason, ..Outcome::default() });
+            record.end_with(Ending::new(if has_goal { Outcome::GoalBlocked } else { Outcome::Unjudged }, text));
         }
     }
     false

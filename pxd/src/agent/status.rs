@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use px_proto::{Band, Kind, Mode, Result};
 
-use super::Conversation;
-use super::finish::VERIFY;
+use super::conversation::Conversation;
+use super::work::Work;
 use crate::base::clock;
 use crate::base::text::one_line;
 use crate::config::settings::Settings;
 use crate::prompt::{Project, Status};
-use crate::store::{Record, Scope};
+use crate::state::{Record, VERIFY};
+use crate::store::{Scope, attachment};
 use crate::tools::{TODOS, checklist};
 use crate::verify::Baseline;
-use crate::work::{Work, attachment};
 
 const MCP_TOOLS: &str = "MCP tools (call one with use)";
 /// How long a session waits for its servers. One that is later still is announced in Zone C.
@@ -34,19 +34,19 @@ impl Reporter {
         let (store, record) = (&work.services.store, work.journal.record());
         // Servers also start afresh after a rest, and the model need not hear that they were briefly away.
         work.cancel.run_until_cancelled(work.mcp.ready(MCP_PATIENCE)).await;
-        let project = match store.attachment(&record.id, attachment::PROJECT)? {
+        let project = match store.attachment(record.id(), attachment::PROJECT)? {
             Some(project) => project,
             None => {
                 let project = gather(work, &work.settings)?;
-                store.attach(&record.id, attachment::PROJECT, &project)?;
+                store.attach(record.id(), attachment::PROJECT, &project)?;
                 project
             }
         };
-        let branch = match record.worktree {
-            Some(worktree) => Some(worktree.branch),
+        let branch = match record.files().plan() {
+            Some(plan) => Some(plan.branch.clone()),
             None => work.workdir.git(|workspace| workspace.repo().branch()).await?,
         };
-        let baseline = store.attachment(&record.id, attachment::BASELINE)?.map(|baseline: Baseline| baseline.status());
+        let baseline = store.attachment(record.id(), attachment::BASELINE)?.map(|baseline: Baseline| baseline.status());
         Ok(Self { current: project.clone(), project, branch, baseline })
     }
 
@@ -58,24 +58,24 @@ impl Reporter {
     pub fn status(&mut self, work: &Work, conversation: &Conversation) -> Result<(Status, Vec<String>)> {
         let (record, now) = (work.journal.record(), clock::now());
         let mut status = Status::default();
-        status.set("directory", record.root().display().to_string());
+        status.set("directory", work.workdir.root().display().to_string());
         if let Some(branch) = &self.branch {
             status.set("branch", branch);
         }
         status.set("clock", now.strftime("%Y-%m-%d %H:00 UTC").to_string());
         status.set("prices", if work.settings.prices().band(now) == Band::Peak { "peak" } else { "off-peak" });
         status.set("mode", mode(&record));
-        if let Some(verified) = record.cursor.verified.as_ref().or(self.baseline.as_ref()) {
+        if let Some(verified) = record.cursor().verified.as_ref().or(self.baseline.as_ref()) {
             status.set(VERIFY, verified);
         }
-        if let Some(goal) = &record.goal {
+        if let Some(goal) = record.goal() {
             status.set("goal", goal);
         }
-        if !record.cursor.todos.is_empty() {
-            status.set(TODOS, checklist(&record.cursor.todos));
+        if !record.cursor().todos.is_empty() {
+            status.set(TODOS, checklist(&record.cursor().todos));
         }
         status.set("budget", budget(work, &record)?);
-        if record.turn_limit.saturating_sub(record.cursor.turns) <= FEW_TURNS && !conversation.transcript.is_empty() {
+        if record.turns_left() <= FEW_TURNS && !conversation.transcript.is_empty() {
             status.set("turns", format!("at most {FEW_TURNS} left"));
         }
 
@@ -105,15 +105,15 @@ fn gather(work: &Work, settings: &Settings) -> Result<Project> {
 /// In coarse steps, so that it seldom has to be said again.
 fn budget(work: &Work, record: &Record) -> Result<String> {
     let spent = work.services.store.held(Scope::Account(record.account()))?.spent;
-    let percent = u128::from(spent.nanos()) * 100 / u128::from(record.budget.nanos().max(1));
+    let percent = u128::from(spent.nanos()) * 100 / u128::from(record.limits().budget.nanos().max(1));
     Ok(match [90, 75, 50, 25].into_iter().find(|&step| percent >= step) {
-        Some(step) => format!("{}, {step}% spent", record.budget),
-        None => record.budget.to_string(),
+        Some(step) => format!("{}, {step}% spent", record.limits().budget),
+        None => record.limits().budget.to_string(),
     })
 }
 
 fn mode(record: &Record) -> &'static str {
-    match (record.kind, record.mode) {
+    match (record.kind(), record.mode()) {
         (Kind::Run, Mode::Edit) => "edit, unattended",
         (Kind::Run, Mode::Plan) => "plan, unattended: read-only until you write a numbered plan and switch to edit",
         (Kind::Chat, Mode::Edit) => "edit, in a chat: a reply with no tool call goes to the user, and needs no finish",

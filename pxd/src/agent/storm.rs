@@ -8,8 +8,8 @@ use px_proto::{Error, ErrorKind, SessionId};
 use regex::Regex;
 
 use crate::base::text::{one_line, pattern};
+use crate::state::{Stop, StopReason};
 use crate::tools::{Action, Invocation, Tool, ToolResult};
-use crate::work::{Stop, StopReason};
 
 const REPEATS: usize = 3;
 const LONGEST_CIRCLE: usize = 8;

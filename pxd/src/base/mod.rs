@@ -6,6 +6,7 @@ pub mod fs;
 pub mod hash;
 pub mod http;
 pub mod secrets;
+pub mod slots;
 pub mod task;
 pub mod text;
 pub mod userfile;

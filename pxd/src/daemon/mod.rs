@@ -1,6 +1,7 @@
 //! Start-up and shutdown.
 
 mod logging;
+mod recovery;
 
 use std::fs::{self, File};
 use std::io::{IsTerminal, Write};
@@ -19,11 +20,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::base::fs::private_folder;
 use crate::config::home::Home;
-use crate::model::meter::Meter;
 use crate::requests;
-use crate::session::{Hub, Trial};
+use crate::services::Services;
+use crate::session::{Hub, ScratchWorktree};
 use crate::store::Store;
-use crate::work::{Services, Slots};
 use crate::{exec, rpc};
 
 const USAGE: &str = "pxd is the daemon of px. It takes no arguments, and pxctl starts it when it is needed.";
@@ -58,8 +58,11 @@ fn run() -> Result<()> {
     let _lock = lock(&home.paths)?;
     logging::start(&home.paths.logs())?;
     let store = Store::open(&home.database()).map_err(|error| home.blame_disk(error))?;
+    if let Err(error) = exec::outlast_earlier_programs(&home.processes().join("trusted.lock")) {
+        tracing::warn!(%error, "an earlier daemon's git may still be running");
+    }
     exec::kill_leftovers(&home.processes());
-    Trial::remove_leftovers(&home);
+    ScratchWorktree::remove_leftovers(&home);
     let activated = listenfd::ListenFd::from_env().take_unix_listener(0);
     let activated = activated.context(ErrorKind::Config, "systemd passed something that is not a Unix socket")?;
     let own_socket = activated.is_none().then(|| home.paths.socket.clone());
@@ -67,9 +70,7 @@ fn run() -> Result<()> {
 
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.context(ErrorKind::Other, "cannot start threads")?;
-    let meter = Meter::new(store.clone());
-    let services = Services { home, store, meter, verify_slots: Slots::default(), writers: Default::default() };
-    let served = runtime.block_on(serve(Hub::new(services), listener));
+    let served = runtime.block_on(serve(Hub::new(Services::new(home, store)), listener));
     if let Some(socket) = own_socket {
         let _ = fs::remove_file(socket);
     }
@@ -126,7 +127,7 @@ async fn serve(hub: Arc<Hub>, listener: UnixListener) -> Result<()> {
     let catch = |kind| signal(kind).context(ErrorKind::Other, "cannot catch signals");
     let (mut terminate, mut interrupt) = (catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?);
     exec::adopt_orphans();
-    requests::recover(&hub)?;
+    recovery::recover(&hub).await?;
     tracing::info!(version = VERSION, pid = std::process::id(), "started");
     let _ = sd_notify::notify(&[NotifyState::Ready]);
 
@@ -139,7 +140,7 @@ async fn serve(hub: Arc<Hub>, listener: UnixListener) -> Result<()> {
         _ = interrupt.recv() => {}
     }
     let _ = sd_notify::notify(&[NotifyState::Stopping]);
-    requests::shut_down(&hub).await;
+    recovery::shut_down(&hub).await;
     closing.cancel();
     tracing::info!("stopped");
     serving.await.context(ErrorKind::Other, "px hit a bug")

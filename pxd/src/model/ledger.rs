@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::clock;
 use crate::deepseek::{self, Endpoint};
 use crate::pricing::Prices;
-use crate::store::{Record, Scope, Store};
+use crate::state::Record;
+use crate::store::{Scope, Store};
 
 pub fn summary(store: &Store, params: &SummaryParams) -> Result<CostSummary> {
     let since = params.since.unwrap_or(UnixMillis::MIN);
@@ -40,15 +41,15 @@ fn by_day(quarter_hours: Vec<CostGroup>, zone: &TimeZone) -> Vec<CostGroup> {
 }
 
 pub fn cache_report(store: &Store, record: &Record) -> Result<CacheReport> {
-    let totals = store.totals(record.bill())?;
-    let mut turns = store.calls(&CallsParams { id: Some(record.id.clone()), ..CallsParams::default() })?;
-    let whose = record.job.winner.as_ref().unwrap_or(&record.id);
+    let totals = store.totals(Scope::bill(record))?;
+    let mut turns = store.calls(&CallsParams { id: Some(record.id().clone()), ..CallsParams::default() })?;
+    let whose = record.role().winner().unwrap_or(record.id());
     turns.retain(|call| {
         matches!(call.purpose, Purpose::Turn | Purpose::Compact)
             && call.outcome == "ok"
             && call.session.as_ref() == Some(whose)
     });
-    Ok(CacheReport { id: record.id.clone(), hit_rate: totals.tokens.hit_rate(), totals, turns })
+    Ok(CacheReport { id: record.id().clone(), hit_rate: totals.tokens.hit_rate(), totals, turns })
 }
 
 /// The account's balance at a point in the ledger.

@@ -4,3 +4,4 @@ pub mod canary;
 pub mod credentials;
 pub mod ledger;
 pub mod meter;
+pub mod retry;

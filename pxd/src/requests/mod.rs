@@ -1,53 +1,28 @@
-//! What clients ask of sessions, and what the daemon does for them when it starts and stops.
+//! Answers the methods of the socket API. Each has a file, which a few short ones share.
 
-pub mod control;
+pub mod apply;
+pub mod caller;
+pub mod compact;
+pub mod daemon;
+pub mod diff;
+pub mod discard;
 pub mod doctor;
-pub mod files;
+pub mod fork;
 pub mod gc;
-pub mod history;
-pub mod repo;
+pub mod get;
+pub mod init;
+pub mod ledger;
+pub mod list;
+pub mod login;
+mod message;
+pub mod prefix;
+pub mod rewind;
+pub mod send;
+pub mod set_lane;
 pub mod start;
+pub mod steer;
 mod target;
-
-use std::sync::Arc;
-use std::time::Duration;
-
-use px_proto::{Kind, Result};
-
-use crate::session::{self, Hub};
-use crate::store::Filter;
-use crate::work::{Stop, StopReason};
-
-/// How long sessions get to record where they were.
-const GRACE: Duration = Duration::from_secs(10);
-
-/// Takes up what the last daemon left unfinished, oldest first.
-pub fn recover(hub: &Arc<Hub>) -> Result<()> {
-    let store = &hub.services.store;
-    hub.services.meter.close_interrupted()?;
-    let unfinished = store.records(&Filter { children: true, only_active: true, ..Filter::default() })?;
-    for record in unfinished.iter().rev() {
-        let live = hub.session(&record.id)?;
-        let parent = record.job.parent.as_ref().map(|parent| store.record(parent)).transpose()?;
-        if record.kind == Kind::Chat {
-            // Its user may be long gone, and it would go on to edit their checkout.
-            let stop =
-                Stop::new(StopReason::Interrupted, "pxd stopped during this exchange", "send a message to go on");
-            session::rest(hub, &live, Some(stop));
-        } else if parent.is_none_or(|parent| parent.job.winner.is_some()) {
-            tracing::info!(session = %record.id, "resuming");
-            session::launch(hub, &live);
-        }
-    }
-    Ok(())
-}
-
-/// Interrupts every session, and ends every process that they started.
-pub async fn shut_down(hub: &Hub) {
-    hub.shutdown.cancel();
-    hub.tasks.close();
-    if tokio::time::timeout(GRACE, hub.tasks.wait()).await.is_err() {
-        tracing::warn!("some sessions did not stop in time");
-    }
-    futures_util::future::join_all(hub.all().iter().map(|live| live.release())).await;
-}
+pub mod trust;
+pub mod turns;
+pub mod verify;
+pub mod watch;

@@ -1,23 +1,16 @@
-//! Starts a session. All that can be checked at once is checked before anything is stored.
+//! `session.start`. All that can be checked at once is checked before anything is stored.
 
-use std::sync::Arc;
+use px_proto::{Error, ErrorKind, Kind, Mode, Result, Session, SessionId, StartParams};
 
-use base64::Engine;
-use px_proto::{Context, Error, ErrorKind, Image, Kind, Mode, Result, Session, SessionId, StartParams, State};
-
-use crate::agent::MAX_IMAGES;
-use crate::base::clock;
+use super::caller::Caller;
+use super::message::prompt;
 use crate::base::env::Env;
 use crate::base::task::blocking;
-use crate::base::text::one_line;
 use crate::config::settings::Settings;
-use crate::model::credentials::{Client, Credentials, StoredEnv};
-use crate::prompt::{Model, Prefix};
-use crate::session::{self, Hub};
-use crate::store::{Cursor, Job, Prompt, Record, Worktree};
-use crate::tools::image_url;
+use crate::session::{self, Handle, Hub};
+use crate::state::{Files, Limits, NewSession, Options, Prompt, Role};
+use crate::store::attachment;
 use crate::verify::Recipe;
-use crate::work::attachment;
 use crate::workspace::{CommitId, Repo};
 
 const MAX_ATTEMPTS: u32 = 16;
@@ -31,70 +24,58 @@ struct Survey {
     left_out: Vec<String>,
 }
 
-pub async fn start(hub: &Arc<Hub>, client: &Client, params: StartParams) -> Result<Session> {
+pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
     check(&params)?;
-    let (store, settings) = (&hub.services.store, Settings::load(&hub.services.home)?);
+    let hub = &caller.hub;
+    let settings = caller.settings()?;
     let prefix = settings.prefix(params.lane.unwrap_or(settings.lane));
     let task = params.task.clone().map(|text| prompt(text, &params.images, &prefix.model)).transpose()?;
-    let (asked, env) = (params.clone(), client.env.clone());
+    let (asked, env) = (params.clone(), caller.client.env.clone());
     let survey = blocking(move || survey(&asked, &env)).await?;
-    let credentials = client.credentials(&hub.services.home, &settings)?;
-    let after = params.after.as_ref().map(|id| predecessor(hub, id, &survey.repo)).transpose()?;
+    let credentials = caller.credentials(&settings)?;
 
-    let mut record = Record {
-        id: hub.new_id(),
-        kind: params.kind,
-        title: task.as_ref().map(title).unwrap_or_default(),
-        created_at: clock::millis(),
-        repo: survey.repo.root().into(),
-        job: Job {
-            detached: params.detach,
-            off_peak: params.off_peak,
-            allow_test_changes: params.allow_test_changes,
-            apply: params.apply,
-            after,
-            ..Job::default()
+    let id = hub.new_id();
+    let title = task.as_ref().map(Prompt::title).unwrap_or_default();
+    let mut new = NewSession {
+        files: match survey.start.clone() {
+            Some(start) => session::plan_worktree(hub, &id, &title, start, params.dirty),
+            None => Files::InPlace { start_tree: None },
         },
-        endpoint: credentials.endpoint.url().into(),
-        key: credentials.endpoint.fingerprint(),
-        budget: params.budget.unwrap_or(settings.budget()),
-        turn_limit: params.max_turns.unwrap_or(settings.max_turns()),
-        state: if task.is_some() { State::Queued } else { State::Idle },
-        cursor: first_cursor(hub, &prefix)?,
+        id,
+        title,
+        repo: survey.repo.root().into(),
+        role: if params.kind == Kind::Chat { Role::Chat } else { Role::Run { planner: None } },
+        options: options(hub, &params, &survey.repo)?,
+        key: Some(session::key(&credentials)),
+        limits: Limits {
+            budget: params.budget.unwrap_or(settings.budget()),
+            turns: params.max_turns.unwrap_or(settings.max_turns()),
+        },
+        mode: Mode::Edit,
+        goal: None,
+        cursor: session::first_cursor(hub, &prefix)?,
         inbox: task.into_iter().collect(),
-        ..Record::default()
     };
-    record.worktree = survey.start.map(|start| worktree(hub, &record, start, params.dirty));
-
-    let children = make_children(hub, &mut record, &params, &settings)?;
-
+    let children = make_children(hub, &mut new, &params, &settings)?;
     if let Some(recipe) = &survey.recipe {
-        for session in children.iter().chain([&record]) {
-            store.attach(&session.id, attachment::RECIPE, recipe)?;
+        for session in children.iter().chain([&new]) {
+            hub.services.store.attach(&session.id, attachment::RECIPE, recipe)?;
         }
     }
-    keep_environment(hub, &record, &credentials)?;
-    let child_ids: Vec<_> = children.iter().map(|child| child.id.clone()).collect();
-    let live = hub.create_with(record, children)?;
-    for id in child_ids.iter().chain([&live.journal.id]) {
-        hub.session(id)?.hold(credentials.clone(), Some(params.mcp_servers.clone()));
+    session::keep_environment(hub, &new.id, params.kind, &credentials)?;
+
+    let job = hub.create(new, children)?;
+    job.set_credentials(credentials);
+    // The job is stored, so it has to be launched whatever becomes of the warning.
+    let warned = warn_of_uncommitted_work(&job, &survey.left_out, params.dirty);
+    for session in hub.children(&job)?.iter().chain([&job]) {
+        let session = session.lock().await;
+        session.set_client_servers(params.mcp_servers.clone());
+        if !session.at_rest() {
+            session::launch(hub, &session);
+        }
     }
-    if let [first, ..] = survey.left_out.as_slice() {
-        let others = match survey.left_out.len() - 1 {
-            0 => String::new(),
-            count => format!(" and {count} more"),
-        };
-        let hint = if params.dirty {
-            "--dirty skips large files and nested repositories; `copy` in .px/verify.toml supplies them"
-        } else {
-            "--dirty includes it"
-        };
-        live.journal.notice(format!("your uncommitted work is left out: {first}{others}"), Some(hint))?;
-    }
-    if !live.at_rest() {
-        session::launch(hub, &live);
-    }
-    session::view(hub, &live)
+    warned.and_then(|()| session::view(hub, &job))
 }
 
 fn check(params: &StartParams) -> Result<()> {
@@ -137,86 +118,59 @@ fn survey(params: &StartParams, env: &Env) -> Result<Survey> {
     Ok(Survey { repo, start: Some(start), recipe, left_out })
 }
 
+fn options(hub: &Hub, params: &StartParams, repo: &Repo) -> Result<Options> {
+    let cwd = params.cwd.canonicalize().unwrap_or_default();
+    Ok(Options {
+        folder: cwd.strip_prefix(repo.root()).map(|folder| folder.to_string_lossy().into()).unwrap_or_default(),
+        detached: params.detach,
+        off_peak: params.off_peak,
+        apply: params.apply,
+        allow_test_changes: params.allow_test_changes,
+        after: params.after.as_ref().map(|id| predecessor(hub, id, repo)).transpose()?,
+    })
+}
+
 fn predecessor(hub: &Hub, id: &SessionId, repo: &Repo) -> Result<SessionId> {
     let record = hub.session(id)?.journal.record();
-    if record.kind == Kind::Run && record.repo == repo.root() {
-        return Ok(record.id);
+    if record.kind() == Kind::Run && record.repo() == repo.root() {
+        return Ok(record.id().clone());
     }
     Err(Error::usage(format!("session {id} is not a run in this repository")).hint("`pxctl ls` lists the runs"))
 }
 
-fn first_cursor(hub: &Hub, prefix: &Prefix) -> Result<Cursor> {
-    hub.services.store.save_prefix(prefix, clock::millis())?;
-    Ok(Cursor { model: prefix.model.clone(), prefix: prefix.hash.clone(), ..Cursor::default() })
-}
-
-/// The planner or the attempts that the job asks for.
-fn make_children(hub: &Hub, job: &mut Record, params: &StartParams, settings: &Settings) -> Result<Vec<Record>> {
+/// Makes the planner or the attempts that the job asks for, and names them in its role.
+fn make_children(
+    hub: &Hub,
+    job: &mut NewSession,
+    params: &StartParams,
+    settings: &Settings,
+) -> Result<Vec<NewSession>> {
+    let parent = || job.id.clone();
     if params.plan_first {
-        let cursor = first_cursor(hub, &settings.prefix(settings.planner_lane()))?;
-        let mut planner = Record { kind: Kind::Plan, mode: Mode::Plan, cursor, ..child(hub, job, 0) };
-        planner.job.after = None;
-        job.job.planner = Some(planner.id.clone());
+        let mut planner = session::child(hub, job, Role::Planner { parent: parent() });
+        planner.mode = Mode::Plan;
+        planner.cursor = session::first_cursor(hub, &settings.prefix(settings.planner_lane()))?;
+        planner.options.after = None;
+        job.role = Role::Run { planner: Some(planner.id.clone()) };
         return Ok(vec![planner]);
     }
-    let count = params.best_of.filter(|&count| count > 1).unwrap_or(0);
-    let attempts: Vec<_> = (0..count).map(|attempt| child(hub, job, attempt)).collect();
-    job.job.attempts = attempts.iter().map(|attempt| attempt.id.clone()).collect();
+    let Some(count) = params.best_of.filter(|&count| count > 1) else { return Ok(Vec::new()) };
+    let attempts: Vec<_> =
+        (0..count).map(|number| session::child(hub, job, Role::Attempt { parent: parent(), number })).collect();
+    job.role = Role::Lead { attempts: attempts.iter().map(|attempt| attempt.id.clone()).collect(), winner: None };
     Ok(attempts)
 }
 
-fn child(hub: &Hub, parent: &Record, attempt: u32) -> Record {
-    let job = Job { parent: Some(parent.id.clone()), attempt, apply: false, ..parent.job.clone() };
-    let mut child = Record { id: hub.new_id(), job, ..parent.clone() };
-    child.worktree = parent.worktree.clone().map(|own| worktree(hub, &child, own.start, own.dirty));
-    child
-}
-
-/// Names a worktree and its branch. They are made when the session first works.
-pub fn worktree(hub: &Hub, record: &Record, start: CommitId, dirty: bool) -> Worktree {
-    let words = record.title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let slug: String = words.take(4).map(|word| format!("{:.12}-", word.to_lowercase())).collect();
-    let (path, branch) = (hub.services.home.worktree(&record.id), format!("px/{slug}{}", record.id));
-    Worktree {
-        path,
-        branch,
-        start,
-        dirty,
-        committed: None,
-        applied: false,
-        landed: None,
-        discarded: false,
-        saved_as: None,
-    }
-}
-
-/// A run may have to go on after a restart, when no client is there. A chat never does.
-pub fn keep_environment(hub: &Hub, record: &Record, credentials: &Credentials) -> Result<()> {
-    if record.kind == Kind::Chat {
-        return Ok(());
-    }
-    hub.services.store.attach(&record.id, attachment::ENVIRONMENT, &StoredEnv::new(&credentials.env))
-}
-
-pub fn title(prompt: &Prompt) -> String {
-    one_line(&prompt.text, 120)
-}
-
-pub fn prompt(text: String, images: &[Image], model: &Model) -> Result<Prompt> {
-    if text.trim().is_empty() && images.is_empty() {
-        return Err(Error::usage("the message is empty").hint("say what to do"));
-    }
-    if !images.is_empty() && !model.images {
-        let message = format!("{}, on the {} lane, cannot see images", model.id, model.lane);
-        return Err(Error::usage(message).hint("use the fast, think or max lane, or leave the image out"));
-    }
-    if images.len() > MAX_IMAGES {
-        return Err(Error::usage(format!("a message takes up to {MAX_IMAGES} images")).hint("send the rest afterwards"));
-    }
-    let url = |image: &Image| {
-        let bytes = base64::engine::general_purpose::STANDARD.decode(&image.data);
-        let url = image_url(&bytes.context(ErrorKind::Usage, "an image is not in base64")?);
-        url.map_err(|why| Error::usage(why).hint("give a PNG, JPEG, GIF or WebP file of up to 5 MB"))
+fn warn_of_uncommitted_work(job: &Handle, left_out: &[String], dirty: bool) -> Result<()> {
+    let files = match left_out {
+        [] => return Ok(()),
+        [only] => only.clone(),
+        [first, others @ ..] => format!("{first} and {} more", others.len()),
     };
-    Ok(Prompt { text, images: images.iter().map(url).collect::<Result<_>>()? })
+    let hint = if dirty {
+        "--dirty skips large files and nested repositories; `copy` in .px/verify.toml supplies them"
+    } else {
+        "--dirty includes it"
+    };
+    job.journal.notice(format!("your uncommitted work is left out: {files}"), Some(hint))
 }

@@ -2,14 +2,13 @@
 
 use px_proto::{Error, Kind, Result};
 
-use crate::store::{Cursor, Outcome, Prompt, Record, Step};
+use crate::state::{Position, Record};
+use crate::store::Step;
 use crate::workspace::TreeId;
 
 /// A state of the session, and the way to it from the present one.
 pub struct Target {
-    pub cursor: Cursor,
-    pub inbox: Vec<Prompt>,
-    pub outcome: Option<Outcome>,
+    pub position: Position,
     /// The files before and after each write that has to be reversed, oldest first.
     pub writes: Vec<(TreeId, TreeId)>,
     /// The user's words that are taken back.
@@ -18,23 +17,22 @@ pub struct Target {
 
 impl Target {
     pub fn present(record: &Record) -> Self {
-        let Record { cursor, inbox, .. } = record.clone();
-        Self { cursor, inbox, outcome: None, writes: Vec::new(), prompt: None }
+        Self { position: Position { ending: None, ..record.position() }, writes: Vec::new(), prompt: None }
     }
 
     /// Just before the first of `steps`, which run to the present.
     pub fn before(record: &Record, steps: &[Step], now: &TreeId) -> Self {
         let first = steps.first().cloned().unwrap_or_default();
-        let keeps_task = record.kind == Kind::Run && first.before.steps == 0;
+        let keeps_task = record.kind() == Kind::Run && first.before.steps == 0;
         let prompt = first.prompt().filter(|_| !keeps_task);
         let inbox = if keeps_task { first.prompts } else { Vec::new() };
-        Self { cursor: first.before, inbox, outcome: None, writes: writes(steps, now), prompt }
+        Self { position: Position { cursor: first.before, inbox, ending: None }, writes: writes(steps, now), prompt }
     }
 
     /// A message that was never sent to the model counts as the latest exchange.
     pub fn exchanges_ago(record: &Record, steps: &[Step], count: u32, now: &TreeId) -> Result<Self> {
         let mut steps = steps.to_vec();
-        steps.push(Step { before: record.cursor.clone(), prompts: record.inbox.clone(), ..Step::default() });
+        steps.push(Step { before: record.cursor().clone(), prompts: record.inbox().into(), ..Step::default() });
         let starts: Vec<_> = (0..steps.len()).rev().filter(|&index| !steps[index].prompts.is_empty()).collect();
         match (count as usize).checked_sub(1).and_then(|back| starts.get(back)) {
             Some(&start) => Ok(Self::before(record, &steps[start..], now)),
@@ -47,14 +45,8 @@ impl Target {
     /// Where the session stood before its last rewind.
     pub fn undoing(record: &Record) -> Result<Self> {
         let missing = || Error::usage("there is no rewind to undo").hint("one can be undone until the next message");
-        let undo = record.undo.clone().ok_or_else(missing)?;
-        Ok(Self {
-            cursor: undo.cursor,
-            inbox: undo.inbox,
-            outcome: undo.outcome,
-            writes: vec![undo.trees],
-            prompt: None,
-        })
+        let undo = record.undo().cloned().ok_or_else(missing)?;
+        Ok(Self { position: undo.position, writes: vec![undo.trees], prompt: None })
     }
 }
 

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt};
-use jsonrpsee::core::server::{ConnectionId, Extensions, MethodCallback, MethodResponse, Methods};
+use jsonrpsee::core::server::{ConnectionId, Extensions, MethodCallback, Methods};
 use jsonrpsee::types::error::{ErrorCode, OVERSIZED_REQUEST_CODE, OVERSIZED_RESPONSE_CODE};
-use jsonrpsee::types::{ErrorObject, ErrorObjectOwned, Id, Notification, Params, Request};
+use jsonrpsee::types::{ErrorObjectOwned, Id, Notification, Params, Request};
 use parking_lot::Mutex;
 use px_proto::method::{DaemonHello, Method};
-use px_proto::{Error, ErrorKind, MAX_MESSAGE_BYTES, SessionId};
+use px_proto::{Error, ErrorKind, MAX_MESSAGE_BYTES};
 use serde_json::value::RawValue;
 use tokio::io::{AsyncWriteExt, BufWriter, Interest};
 use tokio::net::UnixStream;
@@ -20,39 +20,15 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::codec::FramedRead;
 use tokio_util::sync::CancellationToken;
 
+use super::errors::{coded, error_object, refusal, unaddressed};
 use super::lines::{Line, Lines};
-use super::methods::error_object;
 use crate::model::credentials::Client;
+use crate::requests::caller::{Caller, Connection};
 use crate::session::Hub;
 
 const MAX_CALLS: usize = 64;
 /// Lines that wait for a slow reader. Past that its watches wait, and lose nothing: the log keeps the events.
 const BACKLOG: usize = 64;
-
-pub struct Connection {
-    pub client: Mutex<Client>,
-    pub watches: Mutex<HashMap<SessionId, CancellationToken>>,
-    pub lines: mpsc::Sender<String>,
-    /// Set off when the sessions have stopped and the daemon is about to exit.
-    pub closing: CancellationToken,
-    pub hang_up: CancellationToken,
-    calls: Arc<Semaphore>,
-}
-
-/// What a method knows of the call that it answers.
-#[derive(Clone)]
-pub struct Caller {
-    pub hub: Arc<Hub>,
-    pub connection: Arc<Connection>,
-    /// Set off once the answer is on its way, for what must come after it.
-    pub answered: CancellationToken,
-}
-
-impl Caller {
-    pub fn client(&self) -> Client {
-        self.connection.client.lock().clone()
-    }
-}
 
 /// A client that has only closed its own side is still answered, as `echo … | socat` needs.
 pub async fn serve(hub: Arc<Hub>, methods: Methods, stream: UnixStream, closing: CancellationToken) {
@@ -65,14 +41,15 @@ pub async fn serve(hub: Arc<Hub>, methods: Methods, stream: UnixStream, closing:
         lines,
         closing: closing.clone(),
         hang_up: hang_up.clone(),
-        calls: Arc::new(Semaphore::new(MAX_CALLS)),
     });
+    let calls = Arc::new(Semaphore::new(MAX_CALLS));
     let reading = async move {
         let mut frames = FramedRead::new(reader, Lines::default());
         while let Some(Some(Ok(line))) = closing.run_until_cancelled(frames.next()).await {
+            let client = connection.client.lock().clone();
             let caller =
-                Caller { hub: hub.clone(), connection: connection.clone(), answered: CancellationToken::new() };
-            receive(caller, methods.clone(), line).await;
+                Caller { hub: hub.clone(), client, connection: connection.clone(), answered: CancellationToken::new() };
+            receive(caller, methods.clone(), calls.clone(), line).await;
         }
     };
     let mut writing = std::pin::pin!(hang_up.run_until_cancelled(write(writer, outbox)));
@@ -101,7 +78,7 @@ async fn write(writer: OwnedWriteHalf, mut outbox: mpsc::Receiver<String>) -> st
     }
 }
 
-async fn receive(caller: Caller, methods: Methods, line: Line) {
+async fn receive(caller: Caller, methods: Methods, calls: Arc<Semaphore>, line: Line) {
     let lines = caller.connection.lines.clone();
     let message = match parse(&line) {
         Ok(Some(message)) => message,
@@ -111,7 +88,7 @@ async fn receive(caller: Caller, methods: Methods, line: Line) {
     let request = serde_json::from_str::<Request<'_>>(message.get()).ok();
     let is_hello = request.as_ref().is_some_and(|request| request.method == DaemonHello::NAME);
     let id = request.map_or(Id::Null, |request| request.id.into_owned());
-    let Ok(permit) = caller.connection.calls.clone().try_acquire_owned() else {
+    let Ok(permit) = calls.try_acquire_owned() else {
         let error =
             Error::new(ErrorKind::Busy, format!("this connection has its limit of {MAX_CALLS} calls in flight"));
         return drop(lines.send(refusal(id, error_object(error.hint("wait for some answers")))).await);
@@ -189,7 +166,8 @@ async fn call(caller: &Caller, methods: &Methods, id: Id<'static>, method: &str,
         return refusal(id, coded(ErrorCode::MethodNotFound.code(), error.hint("`rpc.discover` lists them")));
     };
     let mut extensions = Extensions::new();
-    extensions.insert(caller.clone());
+    // An earlier call of the same batch may have been a hello.
+    extensions.insert(Caller { client: caller.connection.client.lock().clone(), ..caller.clone() });
     let params = Params::new(params.map(RawValue::get)).into_owned();
     let answering = callback(id.clone(), params, ConnectionId(0), MAX_MESSAGE_BYTES, extensions);
     match AssertUnwindSafe(answering).catch_unwind().await {
@@ -203,16 +181,4 @@ async fn call(caller: &Caller, methods: &Methods, id: Id<'static>, method: &str,
             refusal(id, coded(ErrorCode::InternalError.code(), error))
         }
     }
-}
-
-pub fn coded(code: i32, error: Error) -> ErrorObjectOwned {
-    ErrorObject::owned(code, error.message.clone(), Some(error))
-}
-
-pub fn unaddressed(error: ErrorObjectOwned) -> String {
-    refusal(Id::Null, error)
-}
-
-fn refusal(id: Id<'_>, error: ErrorObjectOwned) -> String {
-    MethodResponse::error(id, error).into_json().get().into()
 }

@@ -1,9 +1,9 @@
 //! JSON-RPC on the Unix socket, one message a line. The only module that knows jsonrpsee.
 
 mod connection;
+mod errors;
 mod lines;
 mod methods;
-mod watch;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -61,7 +61,7 @@ fn admission(stream: &UnixStream, open: usize) -> Result<(), Error> {
 
 async fn refuse(mut stream: UnixStream, refusal: Error) {
     let said = async {
-        stream.write_all(format!("{}\n", connection::unaddressed(methods::error_object(refusal))).as_bytes()).await?;
+        stream.write_all(format!("{}\n", errors::unaddressed(errors::error_object(refusal))).as_bytes()).await?;
         stream.shutdown().await?;
         // Closing with its request unread would reset the connection before it read the refusal.
         tokio::io::copy(&mut stream, &mut tokio::io::sink()).await

@@ -3,118 +3,123 @@
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use px_proto::{Band, Canary, Kind, Result, UnixMillis, Verdict};
+use px_proto::{Band, Canary, Error, ErrorKind, Kind, Result, Verdict};
 
-use super::{Hub, Live};
+use super::handle::Owner;
+use super::registry::Hub;
+use crate::agent::Work;
 use crate::base::clock;
+use crate::base::slots::Slot;
 use crate::config::settings::{CanaryPolicy, Settings};
 use crate::model::canary::dead_cache;
 use crate::model::credentials::{self, Credentials};
-use crate::store::Record;
-use crate::work::{Slot, Stop, StopReason, Work};
+use crate::state::{Key, Record, Stop, StopReason, Wait};
 
 /// The longest pause between two probes of a dead cache.
 const MAX_PROBE_PAUSE: Duration = Duration::from_secs(15 * 60);
 
-/// The client's own, or after a restart the stored environment and the same key, once it turns up.
-pub async fn credentials(hub: &Hub, live: &Live) -> Result<Credentials> {
-    if let Some(held) = live.held.lock().credentials.clone() {
-        return Ok(held);
+/// The credentials that a client gave, or that this session's job gives when it starts it.
+pub async fn credentials(hub: &Hub, session: &Owner) -> Result<Credentials> {
+    let parent = session.journal.record().role().parent().map(|parent| hub.session(parent)).transpose()?;
+    let leads = |job: &Record| !job.at_rest() && job.role().winner().is_none();
+    let from_job = parent.is_some_and(|parent| parent.journal.read(leads));
+    let mut given = session.credentials.subscribe();
+    let given = given.wait_for(|given| given.is_some() || !from_job).await.ok().and_then(|given| given.clone());
+    match given {
+        Some(credentials) => Ok(credentials),
+        None => restored_credentials(hub, session).await,
     }
-    let record = live.journal.record();
-    let (url, fingerprint) = (&record.endpoint, &record.key);
-    let stored = live.stored_environment(hub)?;
+}
+
+/// After a restart, these are the stored environment and the same key, once a client offers it.
+async fn restored_credentials(hub: &Hub, session: &Owner) -> Result<Credentials> {
+    let key = session.journal.read(|record| record.key().cloned());
+    let Key { endpoint, fingerprint } = key.ok_or_else(|| Error::new(ErrorKind::Key, "the session has no key"))?;
+    let stored = session.stored_environment()?;
     let saved = credentials::saved(&hub.services.home, &stored.plain).ok().flatten();
-    let saved = saved.filter(|saved| saved.endpoint.fingerprint() == *fingerprint);
+    let saved = saved.filter(|saved| saved.endpoint.fingerprint() == fingerprint);
     // The client that started this daemon is about to connect, and may bring the job's secrets too.
-    let offered = tokio::time::timeout(Duration::from_secs(1), hub.keyring.offered(fingerprint)).await;
+    let offered = tokio::time::timeout(Duration::from_secs(1), hub.keyring.offered(&fingerprint)).await;
     let found = match offered.ok().or(saved) {
         Some(found) => found,
         None => {
-            let message =
-                format!("waiting for its key for {url}: run any pxctl command with that key, or `pxctl login`");
-            live.journal.set_waiting("key", message, None)?;
-            hub.keyring.offered(fingerprint).await
+            session.writer.set_wait(Some(Wait::Key { endpoint }))?;
+            hub.keyring.offered(&fingerprint).await
         }
     };
     let (env, lost) = stored.restore(&found.env);
     if !lost.is_empty() {
-        for id in [&record.id].into_iter().chain(&record.job.attempts) {
-            hub.session(id)?.journal.commit(|change| change.baseline_stale = true)?;
+        session.writer.commit(|record| record.set_baseline_stale(true))?;
+        for child in hub.children(session)? {
+            child.lock().await.writer.commit(|record| record.set_baseline_stale(true))?;
         }
-        live.journal.notice(format!("going on without {}, from a new baseline", lost.join(", ")), None)?;
+        session.journal.notice(format!("going on without {}, from a new baseline", lost.join(", ")), None)?;
     }
     let credentials = Credentials { endpoint: found.endpoint, env };
-    live.hold(credentials.clone(), None);
+    session.set_credentials(credentials.clone());
     Ok(credentials)
 }
 
 /// Waits for the job that this one follows, and starts from its branch.
-pub async fn predecessor(hub: &Hub, live: &Live) -> Result<(), Stop> {
-    let Some(id) = live.journal.read(|record| record.job.after.clone()) else { return Ok(()) };
+pub async fn predecessor(hub: &Hub, session: &Owner) -> Result<(), Stop> {
+    let Some(id) = session.journal.read(|record| record.options().after.clone()) else { return Ok(()) };
     let earlier = loop {
-        // A best-of job that has ended may be going on in the attempt that stands for it.
+        // A job that has ended may be going on in the attempt that stands for it.
         let worker = hub.worker(&id)?;
         let record = worker.journal.record();
-        if record.state.at_rest() && record.job.winner.is_none() {
+        if record.at_rest() && record.role().winner().is_none() {
             break record;
         }
-        live.journal.set_waiting("after", format!("waiting for job {id} to pass"), None)?;
+        session.writer.set_wait(Some(Wait::After(id.clone())))?;
         worker.rested().await;
     };
-    let verdict = earlier.outcome.and_then(|outcome| outcome.verdict);
-    let result = earlier.worktree.and_then(|worktree| worktree.committed).filter(|_| verdict == Some(Verdict::Passed));
-    let Some((commit, _)) = result else {
-        let message = format!("job {id} did not pass: {}", verdict.map_or("it has no verdict", Verdict::as_str));
+    let Some(result) = earlier.files().result().filter(|_| earlier.verdict() == Some(Verdict::Passed)) else {
+        let message =
+            format!("job {id} did not pass: {}", earlier.verdict().map_or("it has no verdict", Verdict::as_str));
         return Err(Stop::new(
             StopReason::After,
             message,
-            format!("once it has, `pxctl send {} 'Go on.'`", live.journal.id),
+            format!("once it has, `pxctl send {} 'Go on.'`", session.id()),
         ));
     };
-    Ok(live.journal.commit(|change| {
-        change.job.after = None;
-        if let Some(worktree) = &mut change.worktree {
-            worktree.start = commit;
-        }
-    })?)
+    Ok(session.writer.commit(|record| record.follow(result.clone()))?)
 }
 
 /// Waits for the off-peak band, if the job asked for it, and for a place among the running jobs.
 /// A session that someone is watching takes a place too, but never waits for one.
-pub async fn slot<'a>(hub: &'a Hub, live: &Live, settings: &Settings) -> Result<Slot<'a>> {
-    let (journal, prices) = (&live.journal, settings.prices());
-    let Record { job, kind, created_at, .. } = journal.record();
-    let held_back = || job.off_peak && prices.band(clock::now()) == Band::Peak;
+pub async fn slot<'a>(hub: &'a Hub, session: &Owner, settings: &Settings) -> Result<Slot<'a>> {
+    let prices = settings.prices();
+    let record = session.journal.record();
+    let held_back = || record.options().off_peak && prices.band(clock::now()) == Band::Peak;
     hub.job_slots.set_limit(settings.max_jobs());
     loop {
         while held_back() {
             let until = prices.next_change(clock::now()).as_millisecond();
-            journal.set_waiting("off_peak", "waiting for off-peak prices", Some(until))?;
+            session.writer.set_wait(Some(Wait::OffPeak { until }))?;
             clock::tick().await;
         }
-        // A planner's run holds a place already.
-        let watched = !job.detached || kind == Kind::Plan;
-        let slot = if watched { hub.job_slots.seize() } else { queue(hub, live, created_at).await? };
+        // A planner's job holds a place already.
+        let watched = !record.options().detached || record.kind() == Kind::Plan;
+        let slot = if watched { hub.job_slots.seize() } else { queue(hub, session).await? };
         if !held_back() {
-            return journal.set_running().map(|()| slot);
+            return session.writer.set_wait(None).map(|()| slot);
         }
     }
 }
 
 /// The oldest job goes first, so one that has paused keeps its place.
-async fn queue<'a>(hub: &'a Hub, live: &Live, created_at: UnixMillis) -> Result<Slot<'a>> {
-    let mut acquiring = std::pin::pin!(hub.job_slots.acquire(created_at));
+async fn queue<'a>(hub: &'a Hub, session: &Owner) -> Result<Slot<'a>> {
+    let mut acquiring = std::pin::pin!(hub.job_slots.acquire(session.journal.read(Record::created_at)));
     if let Some(slot) = acquiring.as_mut().now_or_never() {
         return Ok(slot);
     }
-    live.journal.set_waiting("slot", "waiting for a place among the running jobs", None)?;
+    session.writer.set_wait(Some(Wait::Slot))?;
     Ok(acquiring.await)
 }
 
 /// Refuses to go on with a dead cache or a bad key. A detached job waits for the cache instead.
 pub async fn cache(hub: &Hub, work: &Work, mut stale: Instant) -> Result<(), Stop> {
-    let (journal, policy) = (&work.journal, work.settings.canary);
+    let policy = work.settings.canary;
     if policy == CanaryPolicy::Off {
         return Ok(());
     }
@@ -129,17 +134,17 @@ pub async fn cache(hub: &Hub, work: &Work, mut stale: Instant) -> Result<(), Sto
         }
         let error = dead_cache(&work.endpoint);
         if policy == CanaryPolicy::Warn {
-            journal.notice(format!("{}: every prompt is paid for in full", error.message), None)?;
+            work.journal.notice(format!("{}: every prompt is paid for in full", error.message), None)?;
             break;
         }
-        if !journal.read(|record| record.job.detached) {
+        if !work.journal.read(|record| record.options().detached) {
             return Err(StopReason::Cache.because(error));
         }
-        let message = format!("waiting, as {}", error.message);
-        journal.set_waiting("cache", message, Some(clock::millis() + pause.as_millis() as i64))?;
+        let until = clock::millis() + pause.as_millis() as i64;
+        work.journal.set_wait(Some(Wait::Cache { cause: error.message, until }))?;
         stale = Instant::now();
         tokio::time::sleep(pause).await;
         pause = MAX_PROBE_PAUSE.min(pause * 3);
     }
-    Ok(journal.set_running()?)
+    Ok(work.journal.set_wait(None)?)
 }

@@ -1,16 +1,16 @@
 //! A session as clients see it.
 
-use px_proto::{Band, Kind, Result, Session, Verdict};
+use px_proto::{Band, Kind, Result, Session};
 
-use super::{Hub, Live};
+use super::handle::Handle;
+use super::registry::Hub;
 use crate::base::clock;
-use crate::base::task::blocking;
 use crate::config::settings::Settings;
-use crate::store::{Outcome, Record};
-use crate::workspace::Workspace;
+use crate::state::{Ending, Files, Record, Wait};
+use crate::store::Scope;
 
-pub fn view(hub: &Hub, live: &Live) -> Result<Session> {
-    let (record, last_seq) = live.journal.snapshot();
+pub fn view(hub: &Hub, session: &Handle) -> Result<Session> {
+    let (record, last_seq) = session.journal.snapshot();
     describe(hub, &record, last_seq)
 }
 
@@ -22,7 +22,7 @@ pub fn describe_all(hub: &Hub, stored: Vec<Record>) -> Result<Vec<Session>> {
     let band = present_band(hub);
     let describe = |record| {
         let record = hub.freshest(record);
-        describe_in(band, hub, &record, hub.services.store.last_seq(&record.id)?)
+        describe_in(band, hub, &record, hub.services.store.last_seq(record.id())?)
     };
     stored.into_iter().map(describe).collect()
 }
@@ -33,63 +33,47 @@ fn present_band(hub: &Hub) -> Band {
 
 fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Session> {
     let store = &hub.services.store;
-    let totals = store.totals(job.bill())?;
-    let winner = job.job.winner.as_ref().map(|winner| store.record(winner)).transpose()?;
-    let worker = winner.as_ref().filter(|_| job.state.at_rest()).unwrap_or(job);
-    let outcome = worker.outcome.clone().filter(|_| worker.state.at_rest()).unwrap_or_default();
-    let worktree = worker.worktree.as_ref().filter(|worktree| !worktree.discarded && worker.job.attempts.is_empty());
-    let made = worker.start_tree.is_some() || !worker.state.at_rest();
-    let applied = worker.worktree.as_ref().is_some_and(|worktree| worktree.applied);
+    let totals = store.totals(Scope::bill(job))?;
+    let winner = job.role().winner().filter(|_| job.at_rest()).map(|winner| store.record(winner)).transpose()?;
+    let worker = winner.as_ref().unwrap_or(job);
+    let ending = worker.ending().filter(|_| worker.at_rest());
+    let judged = ending.and_then(Ending::judged);
+    let files = worker.files();
+    let worktree = match files {
+        Files::Planned(_) if worker.at_rest() || !worker.role().attempts().is_empty() => None,
+        _ => files.plan(),
+    };
     Ok(Session {
-        id: job.id.clone(),
-        kind: job.kind,
-        state: worker.state,
-        verdict: outcome.verdict,
-        reason: outcome.reason,
-        summary: outcome.summary,
-        notes: outcome.notes,
-        error: outcome.error.filter(|_| !applied),
-        title: job.title.clone(),
-        repo: job.repo.clone(),
-        branch: worktree.filter(|_| made && job.kind != Kind::Plan).map(|worktree| worktree.branch.clone()),
-        worktree: worktree.filter(|_| made).map(|worktree| worktree.path.clone()),
-        lane: worker.cursor.model.lane,
-        mode: worker.mode,
-        goal: worker.goal.clone(),
-        turns: worker.cursor.turns,
+        id: job.id().clone(),
+        kind: job.kind(),
+        state: worker.state(),
+        verdict: ending.and_then(Ending::verdict),
+        reason: ending.and_then(Ending::reason).map(Into::into),
+        summary: ending.map(|ending| ending.summary.clone()).unwrap_or_default(),
+        notes: ending.map(|ending| ending.notes.clone()).unwrap_or_default(),
+        error: ending.and_then(Ending::error).filter(|_| !files.applied()).cloned(),
+        title: job.title().into(),
+        repo: job.repo().into(),
+        branch: worktree.filter(|_| job.kind() != Kind::Plan).map(|worktree| worktree.branch.clone()),
+        worktree: worktree.map(|worktree| worktree.path.clone()),
+        lane: worker.cursor().model.lane,
+        mode: worker.mode(),
+        goal: worker.goal().map(Into::into),
+        turns: worker.cursor().turns,
         usd: totals.usd,
         unpriced_calls: totals.unpriced_calls,
         tokens: totals.tokens,
-        budget: worker.budget,
+        budget: worker.limits().budget,
         band,
-        tests: outcome.tests,
-        diffstat: outcome.diffstat,
-        waiting: worker.waiting.clone(),
-        question: worker.question.clone(),
-        parent: job.job.parent.clone(),
-        attempts: job.job.attempts.clone(),
-        applied,
-        created_at: job.created_at,
-        updated_at: worker.updated_at,
+        tests: judged.map(|judged| judged.tests.clone()).unwrap_or_default(),
+        diffstat: ending.map(|ending| ending.diffstat).unwrap_or_default(),
+        waiting: worker.wait().and_then(Wait::describe),
+        question: worker.question().cloned(),
+        parent: job.role().parent().cloned(),
+        attempts: job.role().attempts().to_vec(),
+        applied: files.applied(),
+        created_at: job.created_at(),
+        updated_at: worker.updated_at(),
         last_seq,
     })
-}
-
-/// A verdict belongs to a tree. This clears it if the files have been edited since, or the branch has.
-/// The caller holds the session's gate.
-pub async fn current_verdict(live: &Live, workspace: &Workspace) -> Result<Option<Verdict>> {
-    let Some(outcome) = live.journal.read(|record| record.outcome.clone()) else { return Ok(None) };
-    let Some(judged) = outcome.tree.filter(|_| workspace.root().is_dir()) else { return Ok(outcome.verdict) };
-    let workspace = workspace.clone();
-    let branch = live.journal.read(|record| record.worktree.as_ref().map(|worktree| worktree.branch.clone()));
-    let untouched = blocking(move || {
-        let behind = branch.map_or(Ok(false), |branch| workspace.is_behind(&branch))?;
-        Ok(!behind && workspace.checkpoint()?.tree == judged)
-    });
-    if untouched.await? {
-        return Ok(outcome.verdict);
-    }
-    let notes = vec!["The files were edited after the tests judged them, so the verdict is gone.".into()];
-    let cleared = Outcome { summary: outcome.summary, diffstat: outcome.diffstat, notes, ..Outcome::default() };
-    live.journal.commit(|change| change.outcome = Some(cleared)).map(|()| None)
 }

@@ -8,7 +8,8 @@ use px_proto::{
 };
 use rusqlite::{Row, params};
 
-use super::{Json, Store, Word};
+use super::database::{Json, Store, Word};
+use crate::state::Record;
 
 /// A request that is about to be sent.
 pub struct NewCall<'a> {
@@ -49,9 +50,16 @@ pub enum Scope<'a> {
     Since(UnixMillis),
 }
 
+impl<'a> Scope<'a> {
+    /// The rows that a session shows as its own. A job's include those of its planner and attempts.
+    pub fn bill(record: &'a Record) -> Self {
+        if record.role().parent().is_some() { Self::Session(record.id()) } else { Self::Account(record.id()) }
+    }
+}
+
 /// What counts against a budget.
 #[derive(Debug, Clone, Copy)]
-pub struct Held {
+pub struct Spending {
     pub spent: Money,
     /// Reserved for requests in flight.
     pub pending: Money,
@@ -124,14 +132,14 @@ impl Store {
         self.report(|db| db.query_row(sql, [], |row| row.get(0)))
     }
 
-    pub fn held(&self, scope: Scope<'_>) -> Result<Held> {
+    pub fn held(&self, scope: Scope<'_>) -> Result<Spending> {
         let (condition, value) = scope.condition();
         let sql = format!(
             "SELECT coalesce(sum(held * (outcome != 'pending')), 0), coalesce(sum(held * (outcome = 'pending')), 0)
              FROM ledger WHERE {condition}"
         );
         let (spent, pending) = self.with(|db| db.prepare_cached(&sql)?.query_row([value], |row| row.try_into()))?;
-        Ok(Held { spent: Money::from_nanos(spent), pending: Money::from_nanos(pending) })
+        Ok(Spending { spent: Money::from_nanos(spent), pending: Money::from_nanos(pending) })
     }
 
     /// A request in flight is not counted yet: it would show as unpriced.

@@ -3,8 +3,9 @@
 use px_proto::{Result, UnixMillis};
 use rusqlite::params;
 
-use super::{Cursor, Store, Word};
+use super::database::{Store, Word};
 use crate::prompt::Prefix;
+use crate::state::Cursor;
 
 impl Store {
     /// Storing a snapshot again mends one that was damaged.

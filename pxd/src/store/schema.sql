@@ -5,7 +5,7 @@ CREATE TABLE sessions (
     kind   TEXT NOT NULL,
     state  TEXT NOT NULL,
     prefix TEXT NOT NULL,
-    record TEXT NOT NULL  -- JSON: store::Record
+    record TEXT NOT NULL  -- JSON: state::Record
 ) STRICT;
 
 -- Large values that a session writes seldom, such as its baseline.

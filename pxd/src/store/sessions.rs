@@ -2,22 +2,31 @@
 
 use std::path::PathBuf;
 
-use px_proto::{Error, ErrorKind, Kind, Logged, Result, SessionId};
+use px_proto::{Error, ErrorKind, Event, Kind, Logged, Result, SessionId};
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Aside, Json, Record, Step, Store, transcripts};
+use super::database::{Json, Store};
+use super::transcripts::{self, Aside, Step};
+use crate::state::{Events, Record};
 
-/// Writes to one session that happen together or not at all.
+/// The names of the large values that are stored beside a session's record.
+pub mod attachment {
+    pub const RECIPE: &str = "recipe";
+    pub const BASELINE: &str = "baseline";
+    pub const PROJECT: &str = "project";
+    pub const ENVIRONMENT: &str = "environment";
+}
+
+/// What is written in one transaction with a record.
 #[derive(Default)]
 pub struct Batch {
-    /// Appended after the record's head, which moves to the last of them.
+    /// These are appended after the record's head, which moves to the last of them.
     pub messages: Vec<(String, Aside)>,
-    /// Stored as the record's latest step.
+    /// This is stored as the record's latest step.
     pub step: Option<Step>,
-    pub events: Vec<Logged>,
-    /// Wait until it would survive a power cut, and not only a crash.
+    /// Whether to wait until the commit would survive a power cut, and not only a crash.
     pub durable: bool,
 }
 
@@ -31,13 +40,19 @@ pub struct Filter {
 }
 
 impl Store {
-    pub fn commit(&self, record: &mut Record, batch: &Batch) -> Result<()> {
-        self.transact(batch.durable, |db| write(db, record, batch))
+    /// Numbers the events from `seq + 1`, and returns the number of the last.
+    pub(super) fn commit(&self, record: &mut Record, batch: &Batch, events: Events, seq: u64) -> Result<u64> {
+        let last = seq + events.0.len() as u64;
+        self.transact(batch.durable, |db| write(db, record, batch, events, seq)).map(|()| last)
     }
 
-    /// Stores new sessions, all or none, each with its first events.
-    pub fn insert(&self, sessions: &mut [(Record, Batch)]) -> Result<()> {
-        self.transact(true, |db| sessions.iter_mut().try_for_each(|(record, batch)| write(db, record, batch)))
+    /// Stores new sessions, all or none. Each log opens with the session's messages.
+    pub fn insert(&self, records: Vec<Record>) -> Result<()> {
+        let insert = |db: &Connection, mut record: Record| {
+            let prompts = record.inbox().iter().map(|prompt| Event::Prompt { text: prompt.text.clone() }).collect();
+            write(db, &mut record, &Batch::default(), Events(prompts), 0)
+        };
+        self.transact(true, |db| records.into_iter().try_for_each(|record| insert(db, record)))
     }
 
     fn transact(&self, durable: bool, writes: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
@@ -55,7 +70,7 @@ impl Store {
         })
     }
 
-    pub fn log(&self, event: &Logged) -> Result<()> {
+    pub(super) fn log(&self, event: &Logged) -> Result<()> {
         self.with(|db| insert_event(db, event))
     }
 
@@ -131,23 +146,28 @@ impl Store {
     }
 }
 
-fn write(db: &Connection, record: &mut Record, batch: &Batch) -> rusqlite::Result<()> {
+fn write(db: &Connection, record: &mut Record, batch: &Batch, events: Events, seq: u64) -> rusqlite::Result<()> {
     for (bytes, aside) in &batch.messages {
-        record.cursor.head = Some(transcripts::insert_message(db, record, bytes, aside)?);
+        record.set_head(transcripts::insert_message(db, record, bytes, aside)?);
     }
     if let Some(step) = &batch.step {
         transcripts::insert_step(db, record, step)?;
     }
-    batch.events.iter().try_for_each(|event| insert_event(db, event))?;
+    for (mut event, seq) in events.0.into_iter().zip(seq + 1..) {
+        if let Event::Rested { session } = &mut event {
+            session.last_seq = seq;
+        }
+        insert_event(db, &Logged { id: record.id().clone(), seq, at: record.updated_at(), event })?;
+    }
     let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
                ON CONFLICT DO UPDATE SET state = ?5, prefix = ?6, record = ?7";
     db.prepare_cached(sql)?.execute(params![
-        record.id.as_str(),
-        record.job.parent.as_ref().map(SessionId::as_str),
-        record.repo.to_string_lossy(),
-        record.kind.as_str(),
-        record.state.as_str(),
-        record.cursor.prefix,
+        record.id().as_str(),
+        record.role().parent().map(SessionId::as_str),
+        record.repo().to_string_lossy(),
+        record.kind().as_str(),
+        record.state().as_str(),
+        record.cursor().prefix,
         Json(&*record),
     ])?;
     Ok(())

@@ -4,8 +4,9 @@ use px_proto::{Result, SessionId, ToolUse};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Cursor, Json, Prompt, Record, Store};
+use super::database::{Json, Store};
 use crate::anchors::Sight;
+use crate::state::{Cursor, Prompt, Record};
 use crate::workspace::TreeId;
 
 /// What px knows about a message that the model is not sent.
@@ -91,10 +92,10 @@ pub(super) fn insert_message(db: &Connection, record: &Record, bytes: &str, asid
         "INSERT INTO messages SELECT ?1, coalesce(max(number), 0) + 1, ?2, ?3, ?4 FROM messages WHERE session = ?1
                RETURNING number";
     db.prepare_cached(sql)?
-        .query_row(params![record.id.as_str(), record.cursor.head, bytes, Json(aside)], |row| row.get(0))
+        .query_row(params![record.id().as_str(), record.cursor().head, bytes, Json(aside)], |row| row.get(0))
 }
 
 pub(super) fn insert_step(db: &Connection, record: &Record, step: &Step) -> rusqlite::Result<()> {
     let mut insert = db.prepare_cached("REPLACE INTO steps VALUES (?, ?, ?, NULL)")?;
-    insert.execute(params![record.id.as_str(), record.cursor.steps, Json(step)]).map(drop)
+    insert.execute(params![record.id().as_str(), record.cursor().steps, Json(step)]).map(drop)
 }

@@ -6,7 +6,7 @@ use super::call::Invocation;
 use super::result::ToolResult;
 use crate::config::project::Sources;
 use crate::mcp::Servers;
-pub(super) use crate::work::Stop;
+pub(super) use crate::state::Stop;
 use crate::workdir::Workdir;
 use crate::workspace::TreeId;
 

@@ -7,12 +7,13 @@ mod summary;
 
 use px_proto::{Compacted, Error, ErrorKind, Event, Price, Result, Tokens};
 
-use super::Conversation;
+use super::conversation::Conversation;
+use super::work::Work;
 use crate::base::clock;
 use crate::pricing;
 use crate::prompt::{self, Project, Size, Transcript};
-use crate::store::Record;
-use crate::work::{Stop, StopReason, Work, attachment};
+use crate::state::{Record, Stop, StopReason};
+use crate::store::attachment;
 use elide::{Keep, elide};
 
 /// How often to try for a summary, or to compact after an overflow, before giving up.
@@ -41,9 +42,9 @@ struct Compaction<'a> {
 pub async fn if_needed(work: &Work, conversation: &mut Conversation, overflows: u32) -> Result<(), Stop> {
     let (record, window) = (work.journal.record(), work.window());
     let size = conversation.size(&record).likely;
-    let incoming: u64 = record.inbox.iter().map(|prompt| prompt::tokens(&prompt.text)).sum();
+    let incoming: u64 = record.inbox().iter().map(|prompt| prompt::tokens(&prompt.text)).sum();
     let crowded = size + incoming > window / 4 * 3;
-    if overflows == 0 && (record.cursor.asking || !(crowded || size >= WORTH_PRICING)) {
+    if overflows == 0 && (record.cursor().asking || !(crowded || size >= WORTH_PRICING)) {
         return Ok(());
     }
 
@@ -54,13 +55,13 @@ pub async fn if_needed(work: &Work, conversation: &mut Conversation, overflows: 
     }
     compaction.headroom = window - needed;
     compaction.allowance = match overflows {
-        _ if record.cursor.turns == 0 => return Ok(()),
+        _ if record.cursor().turns == 0 => return Ok(()),
         // Where the user's words fill much of the window, waiting longer keeps compactions apart.
         0 if crowded && size + incoming > needed + compaction.headroom / 2 => compaction.headroom,
         0 if compaction.pays_off(conversation, &record) => compaction.allowance,
         0 => return Ok(()),
         // The service has named its window, and it was the room for the reply that did not fit.
-        1 if record.cursor.window.is_some() && size < window / 4 => return Ok(()),
+        1 if record.cursor().window.is_some() && size < window / 4 => return Ok(()),
         1 => compaction.allowance.min(compaction.headroom),
         2.. => 0,
     };
@@ -75,10 +76,10 @@ pub async fn compact_now(work: &Work, focus: Option<&str>) -> Result<Compacted, 
 
 /// Notes the window that an overflow error names, if that is less than the settings say.
 pub fn learn_window(work: &Work, overflow: &Error) -> Result<()> {
-    let accepted = work.journal.read(|record| record.sent.as_ref().map_or(0, |sent| sent.prompt_tokens));
+    let accepted = work.journal.read(|record| record.sent().map_or(0, |sent| sent.prompt_tokens));
     match overflow.detail.as_deref().and_then(named_window) {
         Some(window) if accepted < window && window < work.window() => {
-            work.journal.commit(|change| change.cursor.window = Some(window))?;
+            work.journal.commit(|record| record.learn_window(window))?;
             let hint = format!("`context_window = {window}` in config.toml saves a refused request in each session");
             work.journal.notice(format!("the endpoint's context window is {window} tokens"), Some(&hint))
         }
@@ -122,7 +123,7 @@ impl<'a> Compaction<'a> {
         }
         let compacted =
             Compacted { before: self.size.likely, after: self.size_of(conversation, &transcript), summarised };
-        conversation.restart(journal, transcript, |change| change.emit(Event::Compacted(compacted.clone())))?;
+        conversation.restart(journal, transcript, |_| Event::Compacted(compacted.clone()))?;
         Ok(compacted)
     }
 
@@ -135,7 +136,7 @@ impl<'a> Compaction<'a> {
     /// Whether carrying the context would cost more than twice what compacting it does, supposing
     /// that the session lasts as long again.
     fn pays_off(&self, conversation: &Conversation, record: &Record) -> bool {
-        let allowed = u64::from(record.turn_limit.saturating_sub(record.cursor.turns));
+        let allowed = u64::from(record.turns_left());
         let turns = allowed.min(conversation.transcript.len() as u64 / 2);
         let (size, kept) = (self.size.likely, self.floor + self.allowance / 4);
         let price = self.work.settings.prices().price(&conversation.prefix.model.id, clock::now());
@@ -153,14 +154,15 @@ fn saves_money(price: Price, size: u64, kept: u64, turns: u64) -> bool {
 
 /// Messages that were waiting are dropped, as they would stand in the way of every later one.
 fn too_large(work: &Work, record: &Record, needed: u64) -> Result<Stop> {
-    let (message, hint) = if record.inbox.is_empty() {
-        let rewind = format!("pxctl rewind {} {}", record.id, record.cursor.turns + u32::from(record.cursor.asking));
+    let (message, hint) = if record.inbox().is_empty() {
+        let rewind =
+            format!("pxctl rewind {} {}", record.id(), record.cursor().turns + u32::from(record.cursor().asking));
         (
             "the conversation does not fit the model's context window",
             format!("go back with `{rewind}`, or start afresh"),
         )
     } else {
-        work.journal.commit(|change| drop(change.inbox.drain(..record.inbox.len())))?;
+        work.journal.commit(|latest| latest.drop_prompts(record.inbox().len()))?;
         let hint = "put long text in a file for the model to read, or start afresh";
         ("the message does not fit the model's context window, and was not sent", hint.into())
     };

@@ -4,11 +4,11 @@ use px_proto::{Purpose, Result};
 
 use super::elide::{Keep, elide, last_reply};
 use super::{ATTEMPTS, Compaction, MAX_SUMMARY_TOKENS};
-use crate::agent::Conversation;
-use crate::agent::conversation::NO_REPLY;
+use crate::agent::conversation::{Conversation, NO_REPLY};
 use crate::condense::cap;
+use crate::model::retry::Request;
 use crate::prompt::{Message, Sampling, Transcript};
-use crate::work::{Request, Stop, StopReason, ask};
+use crate::state::{Stop, StopReason};
 
 const MIN_SUMMARY_TOKENS: u64 = 256;
 const MAX_FOCUS_BYTES: usize = 4_000;
@@ -88,7 +88,7 @@ impl Compaction<'_> {
             let sampling = Sampling { max_tokens, temperature: attempt as f32 };
             let prefix = &conversation.prefix;
             let request = Request { purpose: Purpose::Compact, prefix, transcript, prompt_bound, sampling };
-            let reply = ask(self.work, request).await?.reply;
+            let reply = self.work.model().ask(request).await?.reply;
             if reply.flaw().is_none() && reply.calls.is_empty() {
                 return Ok(Some(reply.content));
             }
@@ -98,7 +98,7 @@ impl Compaction<'_> {
 
     /// The project block, the user's words, the summary and the changed files. Zone C brings the rest.
     async fn opening(&self, conversation: &Conversation, summary: &str) -> Result<String> {
-        let start = self.work.journal.read(|record| record.start_tree.clone());
+        let start = self.work.journal.read(|record| record.files().start_tree().cloned());
         let changes = self.work.workdir.git(move |workspace| match start {
             Some(start) => workspace.changes(&start, &workspace.checkpoint()?.tree),
             None => Ok(Vec::new()),

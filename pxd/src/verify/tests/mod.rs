@@ -13,9 +13,13 @@ use px_proto::{Result, Verdict};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
+use super::baseline::renew_baseline;
+use super::init::init;
+use super::judge::judge;
 use super::*;
 use crate::base::env::Env;
 use crate::exec::{self, Sandbox, SandboxSettings, Shell};
+use crate::workdir::Workdir;
 use crate::workspace::{Repo, Workspace};
 
 /// A checkout with one commit, and px's state beside it.
@@ -144,7 +148,7 @@ fn futures_can_be_spawned() {
     fn is_send(_: impl Send) {}
     let _ = |workdir: &Workdir, recipe: &Recipe, old: &Baseline| {
         is_send((prepare(workdir, recipe), baseline(workdir, recipe), renew_baseline(workdir, recipe, &old.tree)));
-        is_send((judge(workdir, recipe, old, false), check(workdir, recipe)));
+        is_send((judge(workdir, recipe, old, false), execute::once(workdir, recipe)));
         is_send(init(workdir.workspace.repo(), workdir, &Default::default()));
     };
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use px_proto::{Context, ErrorKind, Result};
 
-use super::Hub;
-use super::bench::{command_env, new_workdir};
+use super::registry::Hub;
+use super::setup::{command_env, new_workdir};
 use crate::base::env::Env;
-use crate::base::fs::private_folder;
+use crate::base::fs::{private_folder, remove_all};
 use crate::base::task::blocking;
 use crate::config::home::Home;
 use crate::config::settings::Settings;
@@ -16,16 +16,16 @@ use crate::verify::{self, Recipe};
 use crate::workdir::Workdir;
 use crate::workspace::{CommitId, Repo, Workspace};
 
-/// In a trial's folder: the worktree, and what a session would keep in its own folder.
+/// A scratch folder holds the worktree, and what a session would keep in its own folder.
 const TREE: &str = "tree";
 const OWN: &str = "own";
 
-pub struct Trial {
+pub struct ScratchWorktree {
     pub workdir: Workdir,
     folder: PathBuf,
 }
 
-impl Trial {
+impl ScratchWorktree {
     pub async fn new(hub: &Hub, settings: &Settings, env: &Env, repo: &Repo, start: &CommitId) -> Result<Self> {
         let home = &hub.services.home;
         let folder = home.trials().join(hub.new_id().as_str());
@@ -50,19 +50,19 @@ impl Trial {
         let folder = self.folder;
         let removed = self.workdir.git(move |workspace| {
             workspace.destroy(None)?;
-            fs::remove_dir_all(&folder).context(ErrorKind::Storage, format!("cannot delete {}", folder.display()))
+            remove_all(&folder)
         });
         if let Err(error) = removed.await {
-            tracing::warn!(%error, "a trial worktree was left behind");
+            tracing::warn!(%error, "a scratch worktree was left behind");
         }
     }
 
-    /// Removes the trials of an earlier daemon, from the disk and from their repositories' lists.
+    /// Removes the scratch worktrees of an earlier daemon, from the disk and from their repositories' lists.
     pub fn remove_leftovers(home: &Home) {
         for folder in fs::read_dir(home.trials()).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            let unlisted = Workspace::unlist(&folder.join(TREE));
-            if let Err(error) = fs::remove_dir_all(&folder).and(unlisted) {
-                tracing::warn!(%error, folder = %folder.display(), "an old trial may be left in part");
+            let unlisted = Workspace::unlist(&folder.join(TREE)).context(ErrorKind::Git, "cannot unlist a worktree");
+            if let Err(error) = remove_all(&folder).and(unlisted) {
+                tracing::warn!(%error, folder = %folder.display(), "an old scratch worktree may be left in part");
             }
         }
     }

@@ -1,14 +1,16 @@
 use px_proto::{Error, ErrorKind};
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-/// Why work ended without the tests having their say.
+/// Why work ended before the tests could judge it.
 #[derive(Debug, Clone)]
 pub struct Stop {
     pub reason: StopReason,
     pub error: Box<Error>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum StopReason {
     Budget,
     Turns,

@@ -2,30 +2,30 @@
 
 use px_proto::{Applied, Error, ErrorKind, Result, SessionId, Verdict};
 
-use super::conclude::{commit_message, commit_work};
-use super::{Hub, Live, Trial, current_verdict};
+use super::commit::commit_message;
+use super::handle::Locked;
+use super::registry::Hub;
+use super::scratch::ScratchWorktree;
 use crate::base::env::Env;
 use crate::base::task::blocking;
 use crate::config::settings::Settings;
-use crate::store::{Outcome, Worktree};
-use crate::verify::{self, Judgement};
+use crate::state::{Options, Worktree};
+use crate::verify::Judgement;
 use crate::workspace::{CommitId, Landing, Offer, Repo, Workspace};
 
-/// The caller holds the session's gate.
-pub async fn apply(hub: &Hub, live: &Live, env: &Env, force: bool) -> Result<Applied> {
-    let id = &live.journal.id;
-    if live.journal.read(|record| record.worktree.is_none()) {
+pub async fn apply(hub: &Hub, session: &Locked, env: &Env, force: bool) -> Result<Applied> {
+    let id = session.id();
+    if session.journal.read(|record| record.files().in_place()) {
         return Err(
             Error::usage(format!("session {id} works in place")).hint("its changes are in your checkout already")
         );
     }
-    let workspace = live.recovered_workspace(hub, env).await?;
-    let verdict = current_verdict(live, &workspace).await?;
+    let workspace = session.recovered_workspace(env).await?;
+    let verdict = session.current_verdict(&workspace).await?;
     if !force {
         require_pass(id, verdict)?;
     }
-    let outcome = live.journal.read(|record| record.outcome.clone()).unwrap_or_default();
-    let offer = offer(live, &workspace, &outcome).await?;
+    let offer = offer(session, &workspace).await?;
     let result = offer.result.clone();
 
     let _one_at_a_time = hub.landing.lock().await;
@@ -33,7 +33,7 @@ pub async fn apply(hub: &Hub, live: &Live, env: &Env, force: bool) -> Result<App
     let landing = blocking(move || Landing::prepare(&repo, &offer)).await?;
     let moved = if force { None } else { landing.moved() };
     if let Some((theirs, merged)) = &moved {
-        let judgement = reverify(hub, live, env, workspace.repo(), theirs, merged).await?;
+        let judgement = judge_merge(hub, session, env, workspace.repo(), theirs, merged).await?;
         if judgement.verdict != Verdict::Passed && Some(judgement.verdict) != verdict {
             let message =
                 format!("your branch has moved, and merged with it the change's verdict is {}", judgement.verdict);
@@ -41,14 +41,9 @@ pub async fn apply(hub: &Hub, live: &Live, env: &Env, force: bool) -> Result<App
             return Err(Error::new(ErrorKind::Conflict, message).detail(judgement.feedback).hint(hint));
         }
     }
-    let message = commit_message(&live.journal.record(), &outcome);
+    let message = session.journal.read(|record| commit_message(record, record.ending()));
     let applied = blocking(move || landing.land(&message)).await?;
-    live.journal.commit(|change| {
-        if let Some(worktree) = &mut change.worktree {
-            worktree.applied = true;
-            worktree.landed = Some(result);
-        }
-    })?;
+    session.writer.commit(|record| record.note_applied(result))?;
     Ok(Applied { reverified: moved.is_some(), ..applied })
 }
 
@@ -64,43 +59,46 @@ fn require_pass(id: &SessionId, verdict: Option<Verdict>) -> Result<()> {
 }
 
 /// What was judged. With no verdict, it is all that there is now: edits by hand, and commits on the branch.
-async fn offer(live: &Live, workspace: &Workspace, outcome: &Outcome) -> Result<Offer> {
+async fn offer(session: &Locked, workspace: &Workspace) -> Result<Offer> {
     let nothing = || {
-        Error::usage(format!("session {} has nothing to apply", live.journal.id))
+        Error::usage(format!("session {} has nothing to apply", session.id()))
             .hint("`pxctl show` says why it made no change")
     };
-    let worktree = || live.journal.read(|record| record.own_worktree().cloned()).ok_or_else(nothing);
-    if outcome.tree.is_none() && workspace.root().is_dir() {
-        let (files, branch) = (workspace.clone(), worktree()?.branch);
+    let worktree = || session.journal.read(|record| record.files().worktree().cloned()).ok_or_else(nothing);
+    let record = session.journal.record();
+    if record.judged().is_none() && workspace.root().is_dir() {
+        let files = workspace.clone();
+        let branch = worktree()?.plan.branch;
         blocking(move || if files.is_behind(&branch)? { files.reattach(&branch) } else { Ok(()) }).await?;
-        commit_work(live, workspace, outcome).await?;
+        session.commit_work(workspace, record.ending()).await?;
     }
-    let Worktree { start, committed, landed, dirty, .. } = worktree()?;
+    let Worktree { plan, committed, last_applied, .. } = worktree()?;
     let (result, _) = committed.ok_or_else(nothing)?;
-    Ok(Offer { start, result, landed, uncommitted: dirty })
+    Ok(Offer { start: plan.start, result, landed: last_applied, uncommitted: plan.dirty })
 }
 
 /// Judges the merge against the user's branch as it is now, in a worktree of its own.
-async fn reverify(
+async fn judge_merge(
     hub: &Hub,
-    live: &Live,
+    session: &Locked,
     env: &Env,
     repo: &Repo,
     theirs: &CommitId,
     merged: &CommitId,
 ) -> Result<Judgement> {
-    let (settings, recipe, cancel) = (Settings::load(&hub.services.home)?, live.recipe(hub)?, &hub.shutdown);
-    let allow_test_changes = live.journal.read(|record| record.job.allow_test_changes);
-    let _slot = hub.services.verify_slot(&settings, true, cancel).await?;
-    let mut trial = Trial::new(hub, &settings, env, repo, theirs).await?;
+    let settings = Settings::load(&hub.services.home)?;
+    let recipe = session.required_recipe()?;
+    let options = Options { detached: false, ..session.journal.read(|record| record.options().clone()) };
+    let mut scratch = ScratchWorktree::new(hub, &settings, env, repo, theirs).await?;
     let judged = async {
-        trial.prepare(env, &recipe).await?;
-        let baseline = verify::baseline(&trial.workdir, &recipe).await?;
+        scratch.prepare(env, &recipe).await?;
+        let gate = hub.services.gate(&settings, &scratch.workdir, &options);
+        let baseline = gate.baseline(&recipe, None).await?;
         let merged = merged.clone();
-        trial.workdir.git(move |workspace| workspace.switch(&merged)).await?;
-        verify::judge(&trial.workdir, &recipe, &baseline, allow_test_changes).await
+        scratch.workdir.git(move |workspace| workspace.switch(&merged)).await?;
+        gate.judge(&recipe, &baseline).await
     };
     let judged = judged.await;
-    trial.remove().await;
+    scratch.remove().await;
     judged
 }

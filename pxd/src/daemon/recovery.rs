@@ -1,0 +1,43 @@
+//! What the daemon does for its sessions when it starts and stops.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use px_proto::{Kind, Result};
+
+use crate::session::{self, Hub};
+use crate::state::{Ending, Stop, StopReason};
+use crate::store::Filter;
+
+/// How long sessions get to record where they were.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// Takes up what the last daemon left unfinished, oldest first.
+pub async fn recover(hub: &Arc<Hub>) -> Result<()> {
+    let store = &hub.services.store;
+    hub.services.meter.close_interrupted()?;
+    let unfinished = store.records(&Filter { children: true, only_active: true, ..Filter::default() })?;
+    for record in unfinished.iter().rev() {
+        let session = hub.session(record.id())?.lock().await;
+        if record.kind() == Kind::Chat {
+            // Its user may be long gone, and it would go on to edit their checkout.
+            let stop =
+                Stop::new(StopReason::Interrupted, "pxd stopped during this exchange", "send a message to go on");
+            session::rest(hub, &session, Ending::stopped(stop));
+        } else {
+            tracing::info!(session = %record.id(), "resuming");
+            session::launch(hub, &session);
+        }
+    }
+    Ok(())
+}
+
+/// Interrupts every session, and ends every process that they started.
+pub async fn shut_down(hub: &Hub) {
+    hub.shutdown.cancel();
+    hub.tasks.close();
+    if tokio::time::timeout(GRACE, hub.tasks.wait()).await.is_err() {
+        tracing::warn!("some sessions did not stop in time");
+    }
+    futures_util::future::join_all(hub.all().iter().map(|session| session.end_processes())).await;
+}

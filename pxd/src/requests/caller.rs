@@ -1,0 +1,51 @@
+//! What a method knows of the call that it answers.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use px_proto::{Error, Result, SessionId};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::settings::Settings;
+use crate::model::credentials::{Client, Credentials};
+use crate::session::Hub;
+
+#[derive(Clone)]
+pub struct Caller {
+    pub hub: Arc<Hub>,
+    /// What the connection had offered when the call came.
+    pub client: Client,
+    pub connection: Arc<Connection>,
+    /// It is cancelled once the answer is on its way, for what must come after it.
+    pub answered: CancellationToken,
+}
+
+pub struct Connection {
+    pub client: Mutex<Client>,
+    pub watches: Mutex<HashMap<SessionId, CancellationToken>>,
+    pub lines: mpsc::Sender<String>,
+    /// It is cancelled when the sessions have stopped and the daemon is about to exit.
+    pub closing: CancellationToken,
+    pub hang_up: CancellationToken,
+}
+
+impl Caller {
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::load(&self.hub.services.home)
+    }
+
+    pub fn credentials(&self, settings: &Settings) -> Result<Credentials> {
+        self.client.credentials(&self.hub.services.home, settings)
+    }
+}
+
+/// A relative path would start from wherever the daemon happens to be.
+pub fn require_absolute(cwd: &Path) -> Result<()> {
+    if cwd.is_absolute() {
+        return Ok(());
+    }
+    Err(Error::usage("`cwd` is relative").hint("give an absolute path in the repository"))
+}

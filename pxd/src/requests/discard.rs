@@ -1,0 +1,59 @@
+//! `worktree.discard`. The work is saved under a ref first.
+
+use px_proto::{Discarded, Error, IdParams, Result};
+
+use super::caller::Caller;
+use crate::base::env::Env;
+use crate::base::fs::remove_all;
+use crate::base::task::blocking;
+use crate::session::Locked;
+use crate::state::{Files, Worktree};
+use crate::workspace::Workspace;
+
+/// For a job with attempts, every attempt goes.
+pub async fn discard(Caller { hub, client, .. }: Caller, IdParams { id }: IdParams) -> Result<Discarded> {
+    let job = hub.session(&id)?.lock_at_rest().await?;
+    let record = job.journal.record();
+    if record.files().in_place() {
+        let hint = format!("`pxctl rewind {id} 1` takes its changes back");
+        return Err(Error::usage(format!("session {id} works in place, and has no worktree")).hint(hint));
+    }
+    let mut saved_as = remove_worktree(&job, &client.env).await?;
+    for attempt in record.role().attempts() {
+        let saved = remove_worktree(&hub.session(attempt)?.lock_at_rest().await?, &client.env).await?;
+        if record.role().winner() == Some(attempt) {
+            saved_as = saved;
+        }
+    }
+    Ok(Discarded { id: record.id().clone(), saved_as })
+}
+
+/// Returns the ref that keeps the session's work, if it had any.
+pub async fn remove_worktree(session: &Locked, env: &Env) -> Result<Option<String>> {
+    let record = session.journal.record();
+    let saved_as = match record.files().clone() {
+        Files::Discarded { saved_as, .. } => saved_as,
+        Files::Ready(Worktree { plan, start_tree, .. }) => {
+            let workspace = if record.repo().is_dir() { Some(session.recovered_workspace(env).await?) } else { None };
+            session.end_processes().await;
+            let name = format!("refs/px/saved/{}", record.id());
+            blocking(move || match workspace {
+                Some(workspace) => workspace.remove(Some(&plan.branch), &name, &plan.start, &start_tree),
+                None => Workspace::forget(&plan.path).map(|()| None),
+            })
+            .await?
+        }
+        _ => None,
+    };
+    session.writer.commit(|record| record.discard(saved_as.clone()))?;
+    remove_folder(session).await;
+    Ok(saved_as)
+}
+
+/// Deletes the session's checkpoints and command logs.
+pub async fn remove_folder(session: &Locked) {
+    let folder = session.services.home.session(session.id());
+    if let Err(error) = blocking(move || remove_all(&folder)).await {
+        tracing::warn!(id = %session.id(), %error, "a session's folder was left");
+    }
+}

@@ -1,0 +1,67 @@
+//! `session.send`: steers a session that is at work, or continues one that is at rest.
+
+use px_proto::{Answer, Error, Kind, Result, SendParams, Sent};
+
+use super::caller::Caller;
+use super::message::prompt;
+use crate::agent::Conversation;
+use crate::session::{self, Locked};
+use crate::state::{Events, Record};
+use crate::store::{Batch, Scope};
+
+pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
+    let hub = &caller.hub;
+    let session = hub.worker(&params.id)?.lock().await;
+    let record = session.journal.record();
+    if record.kind() == Kind::Plan {
+        return Err(Error::usage("a planner takes no messages").hint(format!("send to its run, {}", record.account())));
+    }
+    if params.max_turns == Some(0) {
+        return Err(Error::usage("--max-turns 0 allows no turn").hint("give 1 or more"));
+    }
+    let prompt = prompt(params.text.clone(), &params.images, &record.cursor().model)?;
+    let spent = hub.services.store.held(Scope::Account(record.account()))?.spent;
+    let deliver = |record: &mut Record| {
+        record.extend_limits(params.budget.map(|more| spent + more), params.max_turns);
+        record.deliver(prompt.clone())
+    };
+
+    let after_seq = if record.at_rest() {
+        continue_at_rest(&caller, &session, &params, deliver)?
+    } else {
+        for attempt in record.role().attempts() {
+            hub.session(attempt)?.lock().await.writer.commit(deliver)?;
+        }
+        let after_seq = session.writer.commit_with(&Batch::default(), deliver)?;
+        // Saying something else is a way of saying no. Someone may have answered a moment ago.
+        if let Some(question) = record.question() {
+            let _ = session.journal.answer(&question.id, Answer::No);
+        }
+        after_seq
+    };
+    Ok(Sent { session: session::view(hub, &session)?, after_seq })
+}
+
+/// Returns the number of the last event before the continuation.
+fn continue_at_rest(
+    caller: &Caller,
+    session: &Locked,
+    params: &SendParams,
+    deliver: impl FnOnce(&mut Record) -> Events,
+) -> Result<u64> {
+    session.journal.record().root()?;
+    let settings = caller.settings()?;
+    let credentials = caller.credentials(&settings)?;
+    Conversation::load_at_rest(&session.services.store, &session.writer)?;
+    session::keep_environment(&caller.hub, session.id(), session.journal.read(Record::kind), &credentials)?;
+    let after_seq = session.writer.commit_with(&Batch::default(), |record| {
+        record.extend_limits(None, Some(settings.max_turns()));
+        deliver(record).and(record.wake(session::key(&credentials)))
+    })?;
+    session.set_credentials(credentials);
+    if let Some(servers) = params.mcp_servers.clone() {
+        session.set_client_servers(servers);
+    }
+    session::launch(&caller.hub, session);
+    Ok(after_seq)
+}

@@ -1,0 +1,38 @@
+//! What all sessions share.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
+use px_proto::SessionId;
+
+use crate::base::slots::Slots;
+use crate::config::home::Home;
+use crate::config::settings::Settings;
+use crate::model::meter::Meter;
+use crate::state::Options;
+use crate::store::Store;
+use crate::verify::Gate;
+use crate::workdir::Workdir;
+
+pub struct Services {
+    pub home: Home,
+    pub store: Store,
+    pub meter: Meter,
+    /// For each checkout, the in-place session that is writing it.
+    pub writers: Mutex<HashMap<PathBuf, SessionId>>,
+    verify_slots: Slots,
+}
+
+impl Services {
+    pub fn new(home: Home, store: Store) -> Self {
+        let meter = Meter::new(store.clone());
+        Self { home, store, meter, writers: Mutex::default(), verify_slots: Slots::default() }
+    }
+
+    /// The way to run the tests in `workdir`, for a session with these options.
+    pub fn gate<'a>(&'a self, settings: &Settings, workdir: &'a Workdir, options: &Options) -> Gate<'a> {
+        self.verify_slots.set_limit(settings.max_verify());
+        Gate::new(&self.verify_slots, workdir, options)
+    }
+}

@@ -1,0 +1,111 @@
+//! Puts a session's work on its branch, and keeps its verdict true to its files.
+
+use std::sync::Arc;
+
+use px_proto::{Kind, Result, Verdict};
+
+use super::handle::{Handle, Locked};
+use crate::base::env::Env;
+use crate::base::task::blocking;
+use crate::base::text::one_line;
+use crate::condense::cap;
+use crate::state::{Ending, Record};
+use crate::verify;
+use crate::workspace::{TreeId, Workspace};
+
+const MAX_SUBJECT_CHARS: usize = 70;
+const MAX_SUMMARY_BYTES: usize = 4_000;
+
+impl Handle {
+    /// A checkpoint of the session's files. While verify has the old tests swapped in, it gives the real ones.
+    pub async fn current_tree(&self, workspace: &Workspace) -> Result<TreeId> {
+        let workspace = workspace.clone();
+        let folder = self.services.home.session(self.id());
+        blocking(move || {
+            if let Some(tree) = verify::tree_under_test(&folder) {
+                return Ok(tree);
+            }
+            let checkpoint = workspace.checkpoint()?;
+            // Verify may have begun meanwhile.
+            Ok(verify::tree_under_test(&folder).unwrap_or(checkpoint.tree))
+        })
+        .await
+    }
+
+    /// Drops the verdict of a session at rest if its files were edited since. It never waits for the lock.
+    pub async fn drop_stale_verdict(self: &Arc<Self>, env: &Env) {
+        // A repository that has gone is no reason not to describe the session.
+        if self.journal.read(|record| record.judged().is_some())
+            && let Some(session) = self.try_lock_at_rest()
+            && let Ok(workspace) = session.recovered_workspace(env).await
+            && let Err(error) = session.current_verdict(&workspace).await
+        {
+            tracing::warn!(%error, "a worktree was not checked for edits");
+        }
+    }
+}
+
+impl Locked {
+    /// Commits the tree that `ending` judged, or else the files as they are. In place it only takes a checkpoint.
+    pub async fn commit_work(&self, workspace: &Workspace, ending: Option<&Ending>) -> Result<TreeId> {
+        let record = self.journal.record();
+        let message = commit_message(&record, ending);
+        let judged = ending.and_then(Ending::judged).map(|judged| judged.tree.clone());
+        let workspace = workspace.clone();
+        let committed = blocking(move || {
+            let tree = judged.map_or_else(|| workspace.checkpoint().map(|checkpoint| checkpoint.tree), Ok)?;
+            let Some(worktree) = record.files().worktree() else { return Ok((None, tree)) };
+            let plan = &worktree.plan;
+            Ok((Some(workspace.commit(&plan.branch, &plan.start, &worktree.start_tree, &tree, &message)?), tree))
+        });
+        let (commit, tree) = committed.await?;
+        if let Some(commit) = commit {
+            self.writer.commit(|record| record.note_commit(commit, tree.clone()))?;
+        }
+        Ok(tree)
+    }
+
+    /// Returns the verdict, after dropping it if the files or the branch have been edited since it was given.
+    pub async fn current_verdict(&self, workspace: &Workspace) -> Result<Option<Verdict>> {
+        let record = self.journal.record();
+        if let Some(judged) = record.judged().cloned().filter(|_| workspace.root().is_dir()) {
+            let workspace = workspace.clone();
+            let untouched = blocking(move || {
+                let behind = record.files().plan().map_or(Ok(false), |plan| workspace.is_behind(&plan.branch))?;
+                Ok(!behind && workspace.checkpoint()?.tree == judged.tree)
+            });
+            if !untouched.await? {
+                self.writer.commit(Record::drop_verdict)?;
+            }
+        }
+        Ok(self.journal.read(Record::verdict))
+    }
+
+    /// Brings the verdict and the branch up to date with the files of a session at rest.
+    pub async fn sync_branch(&self, workspace: &Workspace) -> Result<()> {
+        self.current_verdict(workspace).await?;
+        self.commit_work(workspace, self.journal.record().ending()).await.map(drop)
+    }
+
+    /// Tidies up after commands were run for a session at rest, so that its branch is free to check out again.
+    pub async fn close_workdir(&self, env: &Env) -> Result<()> {
+        let workspace = self.workspace(env).await?;
+        if self.journal.read(Record::kind) != Kind::Chat {
+            self.end_processes().await;
+        }
+        if workspace.in_place() { Ok(()) } else { self.sync_branch(&workspace).await }
+    }
+}
+
+pub fn commit_message(record: &Record, ending: Option<&Ending>) -> String {
+    let subject = one_line(record.title().trim_end_matches('.'), MAX_SUBJECT_CHARS);
+    let summary = cap(ending.map_or("", |ending| ending.summary.trim()), MAX_SUMMARY_BYTES);
+    let mut trailers = vec![format!("Px-Session: {}", record.id())];
+    trailers.push(format!("Px-Verdict: {}", ending.and_then(Ending::verdict).map_or("none", Verdict::as_str)));
+    if let Some(judged) = ending.and_then(Ending::judged).filter(|judged| !judged.tests.fixed.is_empty()) {
+        trailers.push(format!("Px-Tests-Fixed: {}", judged.tests.fixed.len()));
+    }
+    let paragraphs = [subject, summary.into_owned(), trailers.join("\n")];
+    let message = paragraphs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n");
+    message.replace(|c: char| c.is_control() && c != '\n', "") + "\n"
+}

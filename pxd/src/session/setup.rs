@@ -1,0 +1,245 @@
+//! Gets a session's folder ready to work in: the worktree, its setup, the MCP servers and the baseline.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use px_proto::{Error, ErrorKind, Kind, McpServer, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::handle::{Handle, Owner};
+use crate::agent::Work;
+use crate::base::env::Env;
+use crate::base::fs::private_folder;
+use crate::base::task::blocking;
+use crate::config::home::Home;
+use crate::config::settings::Settings;
+use crate::exec::{self, Sandbox, Shell};
+use crate::mcp::{self, Servers};
+use crate::model::credentials::Credentials;
+use crate::state::{Files, Record, WorktreePlan};
+use crate::store::attachment;
+use crate::verify::{self, Baseline, Recipe};
+use crate::workdir::Workdir;
+use crate::workspace::{Repo, Workspace};
+
+impl Handle {
+    /// The session's files and checkpoints. Nothing is run or changed.
+    pub async fn workspace(&self, env: &Env) -> Result<Workspace> {
+        if let Some(workdir) = self.resources.lock().workdir.clone() {
+            return Ok(workdir.workspace);
+        }
+        let record = self.journal.record();
+        let folder = self.services.home.session(self.id());
+        let env = env.clone();
+        blocking(move || {
+            let root = record.root()?;
+            private_folder(&folder)?;
+            Workspace::open(&Repo::discover(record.repo(), &env)?, root, &folder)
+        })
+        .await
+    }
+
+    pub fn recipe(&self) -> Result<Option<Recipe>> {
+        self.services.store.attachment(self.id(), attachment::RECIPE)
+    }
+}
+
+impl Owner {
+    /// Brings together all that the agent needs.
+    pub async fn open_work(
+        &self,
+        settings: Settings,
+        credentials: &Credentials,
+        cancel: &CancellationToken,
+    ) -> Result<Work> {
+        let mcp = self.servers(&settings, &credentials.env)?;
+        let workdir = self.workdir(&settings, &credentials.env, cancel).await?;
+        if self.journal.read(Record::kind) == Kind::Run {
+            self.baseline(&workdir, &settings).await?;
+        }
+        Ok(Work {
+            services: self.services.clone(),
+            journal: self.writer.clone(),
+            workdir,
+            mcp,
+            settings,
+            endpoint: credentials.endpoint.clone(),
+            cancel: cancel.clone(),
+        })
+    }
+
+    /// The session's files, with those put back that a crash during verify left swapped.
+    pub async fn recovered_workspace(&self, env: &Env) -> Result<Workspace> {
+        let workspace = self.workspace(env).await?;
+        if !workspace.root().is_dir() {
+            return Ok(workspace);
+        }
+        let folder = self.services.home.session(self.id());
+        blocking(move || verify::recover(&workspace, &folder).map(|()| workspace)).await
+    }
+
+    /// The folder to run commands in. The first time, the worktree is made and set up.
+    pub async fn workdir(&self, settings: &Settings, env: &Env, cancel: &CancellationToken) -> Result<Workdir> {
+        let home = &self.services.home;
+        let files = self.journal.read(|record| record.files().clone());
+        let kept = self.resources.lock().workdir.clone().filter(|_| files.start_tree().is_some());
+        let mut workdir = match kept {
+            Some(workdir) => workdir,
+            None => new_workdir(home, settings, env, self.check_out(&files, env).await?, &home.session(self.id()))?,
+        };
+        workdir.cancel = cancel.clone();
+        self.keep(&workdir);
+        match files {
+            Files::Planned(_) | Files::InPlace { start_tree: None } => self.set_up(&workdir, settings).await?,
+            Files::Ready(worktree) => workdir.git(move |workspace| workspace.reattach(&worktree.plan.branch)).await?,
+            _ => {}
+        }
+        // Setup may have made a virtualenv, and a later prompt may come from another terminal.
+        workdir.env = command_env(env, &workdir.workspace);
+        self.keep(&workdir);
+        Ok(workdir)
+    }
+
+    fn keep(&self, workdir: &Workdir) {
+        let mut resources = self.resources.lock();
+        resources.workdir = Some(workdir.clone());
+        resources.last_used = Some(Instant::now());
+    }
+
+    async fn check_out(&self, files: &Files, env: &Env) -> Result<Workspace> {
+        if let Files::Planned(plan) = files {
+            return self.create_worktree(plan.clone(), env.clone()).await;
+        }
+        let workspace = self.recovered_workspace(env).await?;
+        if !workspace.root().is_dir() {
+            return Err(Error::new(ErrorKind::Git, format!("{} is gone", workspace.root().display()))
+                .hint("start a new run, with `--base` and this one's branch"));
+        }
+        Ok(workspace)
+    }
+
+    async fn create_worktree(&self, plan: WorktreePlan, env: Env) -> Result<Workspace> {
+        self.journal.phase("worktree", &plan.branch)?;
+        let repo = self.journal.read(|record| record.repo().to_owned());
+        let folder = self.services.home.session(self.id());
+        blocking(move || {
+            private_folder(&folder)?;
+            Workspace::create(&Repo::discover(&repo, &env)?, &plan.path, Some(&plan.branch), &plan.start, &folder)
+        })
+        .await
+    }
+
+    /// Installs what a new worktree lacks, and takes the starting checkpoint.
+    async fn set_up(&self, workdir: &Workdir, settings: &Settings) -> Result<()> {
+        let mut notices =
+            if settings.sandbox.enabled { exec::not_enforced() } else { vec!["The sandbox is switched off.".into()] };
+        if workdir.workspace.in_place() {
+            notices.push("Commands can write all of this checkout, .git included.".into());
+        }
+        notices.into_iter().try_for_each(|notice| self.journal.notice(notice, None))?;
+        if let Some(recipe) = self.recipe()?.filter(|_| !workdir.workspace.in_place()) {
+            if let Some(setup) = recipe.setup.as_ref().filter(|setup| !setup.is_empty()) {
+                self.journal.phase("setup", setup.join(" && "))?;
+            }
+            for notice in verify::prepare(workdir, &recipe).await? {
+                self.journal.notice(notice, None)?;
+            }
+        }
+        let tree = workdir.git(Workspace::checkpoint).await?.tree;
+        self.writer.commit(|record| record.set_start_tree(tree))
+    }
+
+    /// The tests' results before any edit. They are taken once, unless the environment has lost its secrets.
+    pub async fn baseline(&self, workdir: &Workdir, settings: &Settings) -> Result<Baseline> {
+        let store = &self.services.store;
+        let record = self.journal.record();
+        if !record.baseline_stale()
+            && let Some(baseline) = store.attachment(self.id(), attachment::BASELINE)?
+        {
+            return Ok(baseline);
+        }
+        let recipe = self.required_recipe()?;
+        self.journal.phase("baseline", &recipe)?;
+        // A chat or a fork may have been edited long before anyone asks for its baseline.
+        let edited = record.cursor().turns > 0 || record.kind() == Kind::Chat;
+        let gate = self.services.gate(settings, workdir, record.options());
+        let baseline = gate.baseline(&recipe, record.files().start_tree().filter(|_| edited)).await?;
+        store.attach(self.id(), attachment::BASELINE, &baseline)?;
+        baseline.notes.iter().try_for_each(|note| self.journal.notice(note, None))?;
+        self.writer.commit(|record| {
+            record.set_start_tree(baseline.tree.clone());
+            record.set_baseline_stale(false);
+        })?;
+        Ok(baseline)
+    }
+
+    pub fn required_recipe(&self) -> Result<Recipe> {
+        let missing = || Error::new(ErrorKind::Verify, "this session has no verify command").hint("run `pxctl init`");
+        self.recipe()?.ok_or_else(missing)
+    }
+
+    /// Starts the user's MCP servers, then a trusted repository's, then the client's.
+    fn servers(&self, settings: &Settings, env: &Env) -> Result<Arc<Servers>> {
+        if let Some(running) = self.resources.lock().mcp.clone() {
+            return Ok(running);
+        }
+        let repo = self.journal.read(|record| record.repo().to_owned());
+        let mut configs = settings.mcp.clone();
+        configs.extend(self.project_servers(&repo)?);
+        let mut resources = self.resources.lock();
+        configs.extend(resources.client_servers.clone());
+        Ok(resources.mcp.insert(Arc::new(Servers::start(configs, &repo, env, &self.services.home.processes()))).clone())
+    }
+
+    fn project_servers(&self, repo: &Path) -> Result<BTreeMap<String, McpServer>> {
+        let (why, hint) = match mcp::project_servers(repo) {
+            Ok(None) => return Ok(BTreeMap::new()),
+            Ok(Some((hash, servers))) if self.services.store.fact(&trusted_name(repo))? == Some(hash.clone()) => {
+                return Ok(servers);
+            }
+            Ok(Some(_)) => ("it is not trusted as it stands".into(), Some("read it, then run `pxctl trust`".into())),
+            Err(error) => (error.message, error.hint),
+        };
+        self.journal.notice(format!("the servers in .mcp.json were not started: {why}"), hint.as_deref())?;
+        Ok(BTreeMap::new())
+    }
+}
+
+/// The name of the fact that holds the hash of a repository's trusted `.mcp.json`.
+pub fn trusted_name(repo: &Path) -> String {
+    format!("trusted {}", repo.display())
+}
+
+pub fn command_env(env: &Env, workspace: &Workspace) -> Env {
+    if workspace.in_place() {
+        env.clone()
+    } else {
+        verify::environment(env.clone(), workspace.repo().root(), workspace.root())
+    }
+}
+
+pub fn new_workdir(
+    home: &Home,
+    settings: &Settings,
+    env: &Env,
+    workspace: Workspace,
+    folder: &Path,
+) -> Result<Workdir> {
+    let sandbox = Sandbox {
+        settings: settings.sandbox.clone(),
+        checkout: workspace.repo().root().into(),
+        state: home.paths.state.clone(),
+        socket: home.paths.socket.clone(),
+        hidden: home.hidden(),
+    };
+    let shell = Arc::new(Shell::new(sandbox, folder, &home.processes())?);
+    Ok(Workdir {
+        env: command_env(env, &workspace),
+        workspace,
+        shell,
+        cancel: CancellationToken::new(),
+        cache: home.cache(),
+    })
+}

@@ -1,0 +1,79 @@
+//! What a record knows about the conversation. The messages themselves are in the store.
+
+use px_proto::Todo;
+use serde::{Deserialize, Serialize};
+
+use super::ending::Ending;
+use crate::base::text::one_line;
+use crate::prompt::{Model, Status};
+use crate::workspace::TreeId;
+
+/// A point in the conversation. Rewinding is going back to an earlier one.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cursor {
+    pub model: Model,
+    /// The hash of Zone A.
+    pub prefix: String,
+    /// The context window, if the endpoint has said that it is smaller than the settings do.
+    pub window: Option<u64>,
+    /// The number of the last message.
+    pub head: Option<u32>,
+    pub steps: u32,
+    pub turns: u32,
+    /// The transcript ends in a request that has no reply yet.
+    pub asking: bool,
+    /// A digest of the status as the model knows it.
+    pub told: Status,
+    /// What px has to tell the model once, in the next request.
+    pub notes: Vec<String>,
+    pub todos: Vec<Todo>,
+    /// What the last `finish` found.
+    pub verified: Option<String>,
+}
+
+/// A message of the user's.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Prompt {
+    pub text: String,
+    /// Each image is a data URL.
+    pub images: Vec<String>,
+}
+
+impl Prompt {
+    /// The title of a session that starts with this message.
+    pub fn title(&self) -> String {
+        one_line(&self.text, 120)
+    }
+}
+
+/// Counters that start again when a session at rest is continued.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Exchange {
+    pub finishes: u32,
+    pub told_of_review: bool,
+    /// How many replies in a row called no tool.
+    pub idle_replies: u32,
+    /// How many prompts in a row missed the cache entirely, for no reason on px's side.
+    pub full_misses: u32,
+    /// The calls that may have had an effect, and so must not run again after a crash.
+    pub started: Vec<String>,
+}
+
+/// All that a rewind changes in a record.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Position {
+    pub cursor: Cursor,
+    pub inbox: Vec<Prompt>,
+    pub ending: Option<Ending>,
+}
+
+/// What it takes to reverse the last rewind.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Undo {
+    pub position: Position,
+    /// The files before and after the rewind.
+    pub trees: (TreeId, TreeId),
+}

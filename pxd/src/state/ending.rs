@@ -1,0 +1,89 @@
+//! How a run or a chat's exchange ended.
+
+use px_proto::{Diffstat, Error, Tests, Verdict};
+use serde::{Deserialize, Serialize};
+
+use super::stop::{Stop, StopReason};
+use crate::workspace::TreeId;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub summary: String,
+    pub notes: Vec<String>,
+    pub diffstat: Diffstat,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Judged(Box<Judged>),
+    /// The model replied in words, or the files were edited after their verdict.
+    Unjudged,
+    /// A chat's model kept replying without working on the goal.
+    GoalBlocked,
+    /// A cancel has no error.
+    Stopped {
+        reason: StopReason,
+        error: Option<Error>,
+    },
+    /// The run ended before its first turn, so it cost nothing and gets no verdict.
+    Refused(Error),
+}
+
+/// A verdict, with the files that it is about.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Judged {
+    pub tree: TreeId,
+    pub verdict: Verdict,
+    /// A word for the rule that gave the verdict.
+    pub rule: String,
+    pub tests: Tests,
+    /// Why `--apply` did not bring the result onto the user's branch.
+    pub apply_error: Option<Error>,
+}
+
+impl Ending {
+    pub fn new(outcome: Outcome, summary: impl Into<String>) -> Self {
+        Self { outcome, summary: summary.into(), notes: Vec::new(), diffstat: Diffstat::default() }
+    }
+
+    pub fn stopped(Stop { reason, error }: Stop) -> Self {
+        let summary = error.message.clone();
+        Self::new(Outcome::Stopped { reason, error: (reason != StopReason::Cancelled).then_some(*error) }, summary)
+    }
+
+    pub fn refused(error: Error) -> Self {
+        Self::new(Outcome::Refused(error.clone()), error.message)
+    }
+
+    pub fn judged(&self) -> Option<&Judged> {
+        if let Outcome::Judged(judged) = &self.outcome { Some(judged) } else { None }
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        match &self.outcome {
+            Outcome::Judged(judged) => Some(judged.verdict),
+            Outcome::Stopped { .. } => Some(Verdict::Stopped),
+            Outcome::Unjudged | Outcome::GoalBlocked | Outcome::Refused(_) => None,
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        match &self.outcome {
+            Outcome::Judged(judged) => Some(&judged.rule),
+            Outcome::Stopped { reason, .. } => Some(reason.as_str()),
+            Outcome::GoalBlocked => Some("blocked"),
+            Outcome::Unjudged | Outcome::Refused(_) => None,
+        }
+    }
+
+    pub fn error(&self) -> Option<&Error> {
+        match &self.outcome {
+            Outcome::Judged(judged) => judged.apply_error.as_ref(),
+            Outcome::Stopped { error, .. } => error.as_ref(),
+            Outcome::Refused(error) => Some(error),
+            Outcome::Unjudged | Outcome::GoalBlocked => None,
+        }
+    }
+}

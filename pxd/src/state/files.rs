@@ -1,0 +1,95 @@
+//! Where a session's files are.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::workspace::{CommitId, TreeId};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Files {
+    /// The user's own checkout. Its first checkpoint is taken when the session first works.
+    InPlace {
+        start_tree: Option<TreeId>,
+    },
+    /// A worktree that has not been made and set up yet. Whatever lies at its path is the remains of an earlier try.
+    Planned(WorktreePlan),
+    Ready(Worktree),
+    /// The worktree of the job that this planner works for.
+    Borrowed(Worktree),
+    /// `saved_as` is the ref that keeps the work, and `result` the last commit that px made.
+    Discarded {
+        saved_as: Option<String>,
+        result: Option<CommitId>,
+        applied: bool,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WorktreePlan {
+    pub path: PathBuf,
+    pub branch: String,
+    pub start: CommitId,
+    /// Whether `start` holds the user's uncommitted work.
+    pub dirty: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Worktree {
+    pub plan: WorktreePlan,
+    /// The files as they were before the first turn.
+    pub start_tree: TreeId,
+    /// What px last put on the branch, with the checkpoint that it was made from.
+    pub committed: Option<(CommitId, TreeId)>,
+    /// Whether the present result has been applied.
+    pub applied: bool,
+    /// The result that was last applied. It stays when the session goes on.
+    pub last_applied: Option<CommitId>,
+}
+
+impl Files {
+    pub fn in_place(&self) -> bool {
+        matches!(self, Self::InPlace { .. })
+    }
+
+    /// The place and branch of the worktree, whether or not it has been made.
+    pub fn plan(&self) -> Option<&WorktreePlan> {
+        match self {
+            Self::Planned(plan) | Self::Ready(Worktree { plan, .. }) | Self::Borrowed(Worktree { plan, .. }) => {
+                Some(plan)
+            }
+            Self::InPlace { .. } | Self::Discarded { .. } => None,
+        }
+    }
+
+    /// The worktree that is on disk and is the session's own.
+    pub fn worktree(&self) -> Option<&Worktree> {
+        if let Self::Ready(worktree) = self { Some(worktree) } else { None }
+    }
+
+    pub fn start_tree(&self) -> Option<&TreeId> {
+        match self {
+            Self::InPlace { start_tree } => start_tree.as_ref(),
+            Self::Ready(worktree) | Self::Borrowed(worktree) => Some(&worktree.start_tree),
+            Self::Planned(_) | Self::Discarded { .. } => None,
+        }
+    }
+
+    /// The commit that holds the session's result.
+    pub fn result(&self) -> Option<&CommitId> {
+        match self {
+            Self::Ready(worktree) => worktree.committed.as_ref().map(|(commit, _)| commit),
+            Self::Discarded { result, .. } => result.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn applied(&self) -> bool {
+        matches!(self, Self::Ready(Worktree { applied: true, .. }) | Self::Discarded { applied: true, .. })
+    }
+
+    pub(super) fn worktree_mut(&mut self) -> Option<&mut Worktree> {
+        if let Self::Ready(worktree) = self { Some(worktree) } else { None }
+    }
+}

@@ -1,0 +1,27 @@
+//! A session's state, as plain data with no input or output.
+//!
+//! The fields of a [`Record`] are private to this folder. Other code changes them through transitions, each of which
+//! returns the [`Events`] that tell clients of it. A transition that does not fit the present phase does nothing.
+
+mod conversation;
+mod ending;
+mod events;
+mod files;
+mod lifecycle;
+mod phase;
+mod record;
+mod role;
+mod stop;
+#[cfg(test)]
+mod tests;
+mod turns;
+
+pub use conversation::{Cursor, Position, Prompt};
+pub use ending::{Ending, Judged, Outcome};
+pub use events::Events;
+pub use files::{Files, Worktree, WorktreePlan};
+pub use phase::Wait;
+pub use record::{Key, Limits, NewSession, Record};
+pub use role::{Options, Role};
+pub use stop::{Stop, StopReason};
+pub use turns::VERIFY;

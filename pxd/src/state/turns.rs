@@ -1,0 +1,126 @@
+//! The transitions of a session's conversation: what the user says, and what each turn does.
+
+use px_proto::{Event, Mode, Money, Tests, Todo, Verdict};
+
+use super::conversation::Prompt;
+use super::events::Events;
+use super::record::Record;
+use crate::prompt::{Prefix, Sent, Status};
+
+/// The name that the last verify result has in Zone C.
+pub const VERIFY: &str = "verify";
+
+/// What the user does.
+impl Record {
+    /// Queues a message for the model's next turn.
+    pub fn deliver(&mut self, prompt: Prompt) -> Events {
+        if self.title.is_empty() {
+            self.title = prompt.title();
+        }
+        let event = Event::Prompt { text: prompt.text.clone() };
+        self.inbox.push(prompt);
+        event.into()
+    }
+
+    /// Sets the total budget, and how many more turns the session may take.
+    pub fn extend_limits(&mut self, budget: Option<Money>, more_turns: Option<u32>) {
+        self.limits.budget = budget.unwrap_or(self.limits.budget);
+        self.limits.turns = more_turns.map_or(self.limits.turns, |more| self.cursor.turns.saturating_add(more));
+    }
+
+    pub fn set_mode(&mut self, mode: Mode) -> Events {
+        self.mode = mode;
+        Event::Mode { mode }.into()
+    }
+
+    pub fn set_goal(&mut self, goal: Option<String>) -> Events {
+        self.goal.clone_from(&goal);
+        Event::Goal { goal }.into()
+    }
+
+    pub fn change_prefix(&mut self, prefix: &Prefix) {
+        self.cursor.model = prefix.model.clone();
+        self.cursor.prefix = prefix.hash.clone();
+        self.cursor.window = None;
+    }
+}
+
+/// What a turn does.
+impl Record {
+    /// Leaves a note for the model's next request.
+    pub fn tell_model(&mut self, note: impl Into<String>) {
+        self.cursor.notes.push(note.into());
+    }
+
+    /// Starts a request that carries the oldest `prompts` and `notes`. Any that came a moment ago wait for the next.
+    pub fn begin_request(&mut self, prompts: usize, notes: usize, status: &Status) {
+        self.drop_prompts(prompts);
+        self.cursor.notes.drain(..notes);
+        self.cursor.told = status.digest();
+        self.cursor.asking = true;
+        self.cursor.steps += 1;
+    }
+
+    pub fn drop_prompts(&mut self, oldest: usize) {
+        self.inbox.drain(..oldest);
+    }
+
+    pub fn note_sent(&mut self, sent: Sent) {
+        self.sent = Some(sent);
+    }
+
+    /// Counts a reply of the model's. An `idle` one calls no tool.
+    pub fn take_reply(&mut self, idle: bool, full_miss: bool) {
+        self.close_request();
+        self.cursor.turns += 1;
+        let exchange = &mut self.exchange;
+        exchange.started.clear();
+        exchange.full_misses = if full_miss { exchange.full_misses + 1 } else { 0 };
+        exchange.idle_replies = if idle { exchange.idle_replies + 1 } else { 0 };
+    }
+
+    pub fn close_request(&mut self) {
+        self.cursor.asking = false;
+    }
+
+    /// Notes the message that the transcript now ends in.
+    pub fn set_head(&mut self, message: u32) {
+        self.cursor.head = Some(message);
+    }
+
+    pub fn mark_started(&mut self, calls: impl IntoIterator<Item = String>) {
+        self.exchange.started.extend(calls);
+    }
+
+    /// Notes a value of Zone C that the model knows by other means, so that it is not said again.
+    pub fn note_told(&mut self, name: &str, value: &str) {
+        self.cursor.told.note_told(name, value);
+    }
+
+    pub fn set_todos(&mut self, todos: Vec<Todo>) -> Events {
+        self.cursor.todos.clone_from(&todos);
+        Event::Todos { todos }.into()
+    }
+
+    /// Counts a `finish` that the tests have judged. The call's result gives the model the verdict.
+    pub fn note_finish(&mut self, verdict: Verdict, rule: &str, tests: Tests) -> Events {
+        self.exchange.finishes += 1;
+        self.exchange.told_of_review |= verdict == Verdict::Review;
+        let status = format!("the last finish gave {verdict} ({rule})");
+        self.note_told(VERIFY, &status);
+        self.cursor.verified = Some(status);
+        Event::Verified { verdict, tests }.into()
+    }
+
+    /// Leaves the transcript behind. What is appended next starts a new one, which is told the whole status again.
+    pub fn start_epoch(&mut self) {
+        self.epoch += 1;
+        self.cursor.head = None;
+        self.cursor.told.mark_stale();
+        self.close_request();
+    }
+
+    pub fn learn_window(&mut self, tokens: u64) {
+        self.cursor.window = Some(tokens);
+    }
+}

@@ -1,0 +1,78 @@
+//! The one way to run a project's tests, whether a run, an apply, `/verify` or `init` asks for it.
+
+use px_proto::{InitParams, Initialised, Result, Verification};
+
+use super::baseline::{self, Baseline};
+use super::judge::{self, Judgement, Policy};
+use super::recipe::Recipe;
+use super::{execute, init, wording};
+use crate::base::slots::{Slot, Slots};
+use crate::state::{Ending, Judged, Options, Outcome, Stop};
+use crate::verdict;
+use crate::workdir::Workdir;
+use crate::workspace::TreeId;
+
+pub struct Gate<'a> {
+    slots: &'a Slots,
+    workdir: &'a Workdir,
+    /// A session that someone is watching gets its slot first.
+    watched: bool,
+    policy: Policy,
+}
+
+impl<'a> Gate<'a> {
+    pub fn new(slots: &'a Slots, workdir: &'a Workdir, options: &Options) -> Self {
+        let policy = Policy { allow_test_changes: options.allow_test_changes, ..Policy::default() };
+        Self { slots, workdir, watched: !options.detached, policy }
+    }
+
+    /// Gives the files a verdict, by comparing their test results with the baseline's.
+    pub async fn judge(&self, recipe: &Recipe, baseline: &Baseline) -> Result<Judgement> {
+        // A background command could otherwise change the files while they are being judged.
+        self.workdir.shell.kill_all().await;
+        let _slot = self.slot().await?;
+        judge::judge(self.workdir, recipe, baseline, &self.policy).await
+    }
+
+    /// The tests' results on the checkpoint `start`, or else on the files as they are.
+    pub async fn baseline(&self, recipe: &Recipe, start: Option<&TreeId>) -> Result<Baseline> {
+        let _slot = self.slot().await?;
+        match start {
+            Some(start) => baseline::renew_baseline(self.workdir, recipe, start).await,
+            None => baseline::baseline(self.workdir, recipe).await,
+        }
+    }
+
+    /// Runs the commands once. With nothing to compare the results with, there is no verdict.
+    pub async fn check(&self, recipe: &Recipe) -> Result<Verification> {
+        let _slot = self.slot().await?;
+        let execution = execute::once(self.workdir, recipe).await?;
+        let tests = verdict::standing(&execution.run);
+        let notes = wording::caveats(&execution.run, recipe, &tests.flaky);
+        Ok(Verification {
+            verdict: None,
+            green: execution.run.green(),
+            tests,
+            notes,
+            output: execution.condensed(self.workdir),
+        })
+    }
+
+    /// Writes `.px/verify.toml` and tries it. The folder must be a fresh worktree.
+    pub async fn init(&self, params: &InitParams) -> Result<Initialised> {
+        let _slot = self.slot().await?;
+        init::init(self.workdir.workspace.repo(), self.workdir, params).await
+    }
+
+    async fn slot(&self) -> Result<Slot<'a>> {
+        Ok(Stop::unless_cancelled(&self.workdir.cancel, self.slots.acquire(i64::from(!self.watched))).await?)
+    }
+}
+
+impl Judgement {
+    pub fn into_ending(self, summary: String) -> Ending {
+        let Self { tree, verdict, reason, tests, notes, .. } = self;
+        let judged = Judged { tree, verdict, rule: reason, tests, apply_error: None };
+        Ending { notes, ..Ending::new(Outcome::Judged(judged.into()), summary) }
+    }
+}
