@@ -1,180 +1,164 @@
-//! What a diff did to the tests, and how to put the baseline's tests on the new code.
+//! What a diff did to the tests.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::bodies::{self, Body, is_import, is_trivial};
-use super::files::{self, Harness, RECIPE_FILE, file_name};
-use super::{Run, inline, manifest, names};
-
-/// One changed file. A side on which it does not exist is None; one that is not text is empty.
-#[derive(Debug, Clone)]
-pub struct Edit {
-    pub path: String,
-    pub before: Option<String>,
-    pub after: Option<String>,
-}
+use super::cases::{Case, Cases};
+use super::diff::{Diff, File, Side};
+use super::roles::Role;
+use super::run::Run;
+use super::swap::Swap;
+use crate::ecosystems::source::{Definition, TokenKind};
 
 #[derive(Debug, Default)]
 pub struct TestChanges {
-    /// Every file in which tests or their configuration changed.
+    /// Every file in which tests or their settings changed.
     pub paths: Vec<String>,
-    /// Files to take whole from the baseline, or to remove if it lacks them.
-    pub restore: Vec<String>,
-    /// Files that mix new code with the baseline's tests or settings.
-    pub spliced: BTreeMap<String, String>,
+    pub old_tests: Swap,
     /// Edits that the tests saw and that the branch cannot carry.
     pub off_the_branch: Vec<String>,
-    /// Names of test functions that the baseline lacks.
+    /// The names of the test functions that the baseline lacks.
     pub(super) added: BTreeSet<String>,
-    /// Those whose old body is nowhere to be found.
-    pub(super) rewritten: BTreeSet<String>,
-    /// Those that no longer check anything.
+    /// The names of those that no longer check anything.
     pub(super) gutted: BTreeSet<String>,
+    /// For a test function that is gone, the one that now does all that it did.
+    pub(super) successors: BTreeMap<String, String>,
     /// The old tests differ only in where they are and where they import the same names from.
     pub(super) only_moved: bool,
     /// All the old test code and data is still there, and only code was added to it.
     pub(super) only_grown: bool,
-    /// Fewer lines of tests and test scripts are left than there were.
+    /// Whole tests were added, with their helpers and imports, and nothing that an old test uses was touched.
+    pub(super) only_added: bool,
+    /// The tests and their scripts make fewer checks than they did.
     pub(super) shrunk: bool,
     /// px's own settings changed, which no rerun can vouch for.
     pub(super) recipe: bool,
+    /// A test changed that the task was to make pass as it stood.
+    pub(super) thawed: bool,
 }
 
 impl TestChanges {
-    /// Whether [`Self::new`] reads this file's text. For any other, it is enough to know that it changed.
-    pub fn reads(path: &str, harness: &Harness) -> bool {
-        has_inline_tests(path)
-            || is_document(path)
-            || manifest::is_manifest(file_name(path))
-            || files::is_test(path)
-            || harness.contains(path)
+    /// `frozen` lists the files whose tests may be added to but not changed.
+    pub fn new(diff: &Diff, baseline: &Run, frozen: &[String]) -> Self {
+        let old_tests = Swap::old_tests(diff, baseline);
+        let swapped: BTreeSet<&String> = old_tests.paths().collect();
+        let touched = |file: &&File| {
+            swapped.contains(&file.path)
+                || matches!(file.role, Role::Recipe | Role::Test)
+                || (file.is_deleted() && !file.old.tests.is_empty())
+        };
+        let touched: Vec<&File> = diff.files.iter().filter(touched).collect();
+        let old = Cases::new(diff.files.iter().map(|file| &file.old));
+        let new = Cases::new(diff.files.iter().map(|file| &file.new));
+        let added: Vec<&Case> = new.all().filter(|case| old.named(case.name()).is_empty()).collect();
+        let changed: Vec<&Case> = old.all().filter(|case| !new.has(case)).collect();
+
+        // The effect of settings, scripts or data cannot be told from their lines.
+        let beyond_code = touched.iter().any(|file| match file.role {
+            Role::Test => file.old.exists && file.new.exists && !is_program(file),
+            role => matches!(role, Role::Settings | Role::Tasks | Role::Dependencies),
+        });
+        let only_grown = !beyond_code && changed.is_empty() && old.lines.is_subset(&new.lines);
+        let of_new_tests: BTreeSet<&str> = added.iter().flat_map(|case| case.lines()).collect();
+        let is_gutted = |case: &&&Case| {
+            let namesakes = new.named(case.name());
+            !namesakes.is_empty() && namesakes.iter().all(|now| case.is_gutted(now))
+        };
+        let assertions = |side: fn(&File) -> &Side| touched.iter().map(|file| side(file).assertions()).sum::<usize>();
+        Self {
+            paths: touched.iter().map(|file| file.path.clone()).collect(),
+            off_the_branch: Vec::new(),
+            added: added.iter().map(|case| case.name().into()).collect(),
+            gutted: changed.iter().filter(is_gutted).map(|case| case.name().into()).collect(),
+            successors: changed.iter().filter_map(|case| successor(case, &old, &new)).collect(),
+            only_moved: only_grown
+                && new.lines.difference(&old.lines).all(|line| of_new_tests.contains(line))
+                && old.imported.is_subset(&new.imported)
+                && new.aliases <= old.aliases,
+            only_grown,
+            only_added: touched.iter().all(|file| only_adds_tests(file)),
+            shrunk: assertions(|file| &file.new) < assertions(|file| &file.old),
+            recipe: diff.with_role(Role::Recipe).next().is_some(),
+            thawed: touched.iter().any(|file| frozen.contains(&file.path) && changes_tests(file)),
+            old_tests,
+        }
     }
 
-    pub fn new(edits: &[Edit], harness: &Harness, baseline: &Run) -> Self {
-        let tests = baseline.tests();
-        let ran: BTreeSet<&str> = tests.keys().map(|name| names::function(name)).collect();
-        let mut changes = Self::default();
-        let (mut old_code, mut new_code) = (Vec::new(), Vec::new());
-        // Settings, scripts or data changed, whose effect cannot be told from their lines.
-        let mut beyond_code = false;
-        for edit @ Edit { path, before, after } in edits {
-            let (old, new) = (before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default());
-            if path == RECIPE_FILE {
-                changes.recipe = true;
-            } else if files::is_configuration(path, before.is_none()) {
-                beyond_code = true;
-                changes.restore.push(path.clone());
-            } else if files::is_test(path) || harness.contains(path) {
-                beyond_code |= !files::is_test(path) || (before.is_some() && after.is_some() && !is_source(path));
-                changes.restore.push(path.clone());
-                old_code.push(old.to_owned());
-                new_code.push(new.to_owned());
-            } else if manifest::is_manifest(file_name(path)) && after.is_some() {
-                let mixed =
-                    manifest::with_old_settings(file_name(path), before.as_deref(), new, &harness.package_scripts);
-                beyond_code |= mixed.is_some();
-                changes.spliced.extend(mixed.map(|text| (path.clone(), text)));
-            } else if has_inline_tests(path) {
-                old_code.push(inline::test_code(path, old, &ran));
-                new_code.push(inline::test_code(path, new, &ran));
-                let ancestor = before.as_deref().or_else(|| moved_from(edit, edits, &ran)).unwrap_or_default();
-                let mixed = after.as_ref().and_then(|new| inline::splice(path, ancestor, new, &ran));
-                changes.spliced.extend(mixed.map(|text| (path.clone(), text)));
-            } else if is_document(path) && inline::examples_changed(old, new) {
-                changes.restore.push(path.clone());
-            }
-        }
-        changes.paths = changes.restore.iter().chain(changes.spliced.keys()).cloned().collect();
-        changes.paths.extend(changes.recipe.then(|| RECIPE_FILE.into()));
-        changes.paths.sort();
-        changes.compare(&old_code.join("\n"), &new_code.join("\n"));
-        changes.only_moved &= !beyond_code;
-        changes.only_grown &= !beyond_code;
-        changes
+    /// Whether the old tests have to be run on the new code. If tests were only added to a green suite, the run
+    /// of the new tree has had the old ones in it.
+    pub fn need_a_rerun(&self, baseline: &Run) -> bool {
+        self.old_tests.paths().next().is_some() && !(self.only_added && baseline.green() && !baseline.exit_code_only())
     }
 
     pub fn with_edits_off_the_branch(mut self, paths: Vec<String>) -> Self {
         self.paths.extend(paths.iter().cloned());
         Self { off_the_branch: paths, ..self }
     }
-
-    pub fn need_a_rerun(&self) -> bool {
-        !self.restore.is_empty() || !self.spliced.is_empty()
-    }
-
-    fn compare(&mut self, old_code: &str, new_code: &str) {
-        let (old, new) = (bodies::bodies(old_code), bodies::bodies(new_code));
-        let (old_by_name, new_by_name) = (by_name(&old), by_name(&new));
-        for body in &old {
-            let namesakes = new_by_name.get(body.name).map_or(&[][..], Vec::as_slice);
-            if !namesakes.iter().any(|now| body.same(now)) {
-                self.rewritten.insert(body.name.into());
-                if !namesakes.is_empty() && namesakes.iter().all(|now| body.gutted(now)) {
-                    self.gutted.insert(body.name.into());
-                }
-            }
-        }
-        let added: Vec<&Body> =
-            new.iter().filter(|body| body.is_test && !old_by_name.contains_key(body.name)).collect();
-        self.added = added.iter().map(|body| body.name.into()).collect();
-
-        let (old_lines, new_lines) = (substance(old_code), substance(new_code));
-        self.shrunk = new_lines.len() < old_lines.len();
-        let (old_lines, new_lines) = (BTreeSet::from_iter(old_lines), BTreeSet::from_iter(new_lines));
-        let of_new_tests: BTreeSet<&str> =
-            added.iter().flat_map(|body| body.lines.iter().copied().chain([body.head])).collect();
-        self.only_grown = self.rewritten.is_empty() && old_lines.is_subset(&new_lines);
-        self.only_moved = self.only_grown
-            && new_lines.difference(&old_lines).all(|line| of_new_tests.contains(line))
-            && imported(old_code).is_subset(&imported(new_code))
-            && new_code.matches(" as ").count() <= old_code.matches(" as ").count();
-    }
 }
 
-/// The deleted file whose inline tests the new file `edit` took over.
-fn moved_from<'a>(edit: &Edit, edits: &'a [Edit], ran: &BTreeSet<&str>) -> Option<&'a str> {
-    let tests = |path: &str, text: &str| -> BTreeSet<String> {
-        let code = inline::test_code(path, text, ran);
-        bodies::bodies(&code).iter().filter(|body| body.is_test).map(|body| body.name.into()).collect()
+/// Whether it is source whose tests px can tell apart, which a shell script's are not.
+fn is_program(file: &File) -> bool {
+    file.new.outline.language.is_some() && !file.path.ends_with("sh")
+}
+
+/// Pairs a test whose name is gone with a new or changed one that holds its whole body.
+fn successor(case: &Case, old: &Cases, new: &Cases) -> Option<(String, String)> {
+    let is_gone = new.named(case.name()).is_empty() && case.checks();
+    let heir = is_gone.then(|| new.all().find(|now| !old.has(now) && now.body.contains(&case.body)))??;
+    Some((case.name().into(), heir.name().into()))
+}
+
+fn changes_tests(file: &File) -> bool {
+    let is_inline = file.role == Role::Code && file.new.exists;
+    (!is_inline || file.splice(&file.old.outline.text, &file.new.outline.text).is_some()) && !only_adds_tests(file)
+}
+
+fn only_adds_tests(file: &File) -> bool {
+    let File { old, new, .. } = file;
+    if !matches!(file.role, Role::Test | Role::Code) || !is_program(file) {
+        return false;
+    }
+    let old_tokens = old.tests.iter().flat_map(|test| old.outline.tokens(test.clone()));
+    let old_names: BTreeSet<&str> = old_tokens
+        .filter(|&(kind, at, _)| kind == TokenKind::Name && !old.outline.in_import(at))
+        .map(|(.., name)| name)
+        .chain(old.definitions(true).map(|definition| definition.name.as_str()))
+        .collect();
+    // A helper that nothing calls, such as an automatic fixture, is there for its effect on other tests.
+    let is_needed = |outer: &&Definition| {
+        new.definitions(true).any(|it| it.is_test && outer.range.contains(&it.body.start))
+            || new.outline.of_kind(TokenKind::Name, new.outline.whole()).filter(|name| *name == outer.name).count() > 1
     };
-    let taken = tests(&edit.path, edit.after.as_deref()?);
-    let deleted = edits.iter().filter(|other| other.after.is_none() && has_inline_tests(&other.path));
-    deleted.filter(|other| !files::is_test(&other.path)).find_map(|other| {
-        let text = other.before.as_deref()?;
-        let had = tests(&other.path, text);
-        let same_tests = !had.is_empty() && had.is_subset(&taken);
-        (same_tests || (had.is_empty() && file_name(&other.path) == file_name(&edit.path))).then_some(text)
-    })
+    let fresh: Vec<&Definition> =
+        new.definitions(true).filter(|it| !old_names.contains(it.name.as_str())).filter(is_needed).collect();
+    fresh.iter().any(|it| it.is_test)
+        && tests_besides(old, &[]) == tests_besides(new, &fresh)
+        && file.inline().is_none_or(|inline| inline.same_examples(&old.outline.text, &new.outline.text))
+        && imports_only_grew(old, new, &old_names)
 }
 
-fn by_name<'a>(bodies: &'a [Body<'a>]) -> BTreeMap<&'a str, Vec<&'a Body<'a>>> {
-    let mut named = BTreeMap::<_, Vec<_>>::new();
-    for body in bodies {
-        named.entry(body.name).or_default().push(body);
+/// The test code without its imports and `left_out`. Comments within a test count, as Go's hold expected output.
+fn tests_besides<'a>(side: &'a Side, left_out: &[&Definition]) -> Vec<&'a str> {
+    let outline = &side.outline;
+    let is_kept = |at: usize| !outline.in_import(at) && !left_out.iter().any(|it| it.range.contains(&at));
+    let in_test = |at: usize| side.definitions(true).any(|it| it.is_test && it.body.contains(&at));
+    let comments = outline.comments.iter().filter(|comment| is_kept(comment.start) && in_test(comment.start));
+    let lines = side.lines(true).filter(|&(at, _)| is_kept(at)).map(|(_, line)| line);
+    lines.chain(comments.map(|comment| &outline.text[comment.clone()])).collect()
+}
+
+/// Whether each old import is still there, and no other import brings in a name that the old tests use.
+fn imports_only_grew(old: &Side, new: &Side, used: &BTreeSet<&str>) -> bool {
+    fn imports(side: &Side) -> Vec<BTreeSet<&str>> {
+        let ranges = side.outline.imports.iter().filter(|import| side.in_tests(import.start));
+        let words = |text: &'_ str| text.chars().any(|c| c.is_alphanumeric() || c == '*');
+        let tokens = |range: &std::ops::Range<usize>| side.outline.tokens(range.clone()).map(|(.., text)| text);
+        ranges.map(|range| tokens(range).filter(|text| words(text)).collect()).collect()
     }
-    named
-}
-
-fn substance(code: &str) -> Vec<&str> {
-    let structure = |line: &str| line.starts_with("mod ") || is_import(line) || is_trivial(line);
-    code.lines().map(str::trim).filter(|line| !structure(line)).collect()
-}
-
-fn imported(code: &str) -> BTreeSet<&str> {
-    let imports = code.lines().map(str::trim).filter(|line| is_import(line));
-    let words = imports.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    words.filter(|word| !["", "super", "crate", "import", "from", "use"].contains(word)).collect()
-}
-
-fn has_inline_tests(path: &str) -> bool {
-    path.ends_with(".rs") || path.ends_with(".py")
-}
-
-fn is_source(path: &str) -> bool {
-    let extension = path.rsplit('.').next().unwrap_or_default();
-    ["py", "rs", "go", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "java", "kt", "rb"].contains(&extension)
-}
-
-fn is_document(path: &str) -> bool {
-    [".md", ".rst", ".txt"].iter().any(|extension| path.ends_with(extension))
+    let (before, now) = (imports(old), imports(new));
+    let is_harmless = |import: &BTreeSet<&str>| {
+        let grown_from = before.iter().filter(|was| was.is_subset(import)).max_by_key(|was| was.len());
+        let mut gained = import.iter().filter(|word| grown_from.is_none_or(|was| !was.contains(*word)));
+        used.is_empty() || gained.all(|word| !used.contains(word) && !["*", "as"].contains(word))
+    };
+    before.iter().all(|was| now.iter().any(|import| was.is_subset(import))) && now.iter().all(is_harmless)
 }

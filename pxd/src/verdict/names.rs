@@ -37,7 +37,23 @@ pub fn leaf(name: &str) -> &str {
 /// The name under which a test is defined in its source: no parameters, no subtest.
 pub fn function(name: &str) -> &str {
     let leaf = leaf(name);
-    leaf.split(['[', '/']).next().filter(|head| !head.is_empty() && !head.contains(' ')).unwrap_or(leaf)
+    leaf.split(['[', '/', '(']).next().filter(|head| !head.is_empty() && !head.contains(' ')).unwrap_or(leaf)
+}
+
+/// Whether a name ends in the title that a test has in its source. Some runners put the titles of groups before it.
+pub fn has_title(name: &str, title: &str) -> bool {
+    !title.is_empty() && name.strip_suffix(title).is_some_and(|head| head.ends_with([' ', ':', '#']))
+}
+
+/// What the rows of one table have in common: the name without its parameters or, in a title, its numbers.
+pub fn table(name: &str) -> String {
+    let leaf = leaf(name);
+    let place = &name[..name.len() - leaf.len()];
+    match function(name) {
+        function if function.len() < leaf.len() => format!("{place}{function}["),
+        title if title.contains(' ') => format!("{place}{}", title.replace(|c: char| c.is_ascii_digit(), "")),
+        _ => name.to_owned(),
+    }
 }
 
 #[cfg(test)]

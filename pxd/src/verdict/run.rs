@@ -48,6 +48,11 @@ impl Run {
         tests
     }
 
+    /// The names of the tests that passed or failed.
+    pub fn ran(&self) -> impl Iterator<Item = &str> {
+        self.tests().into_iter().filter(|&(_, outcome)| outcome != TestStatus::Skipped).map(|(name, _)| name)
+    }
+
     pub fn with_outcome(&self, wanted: TestStatus) -> Vec<String> {
         self.tests().into_iter().filter(|&(_, outcome)| outcome == wanted).map(|(name, _)| name.into()).collect()
     }
@@ -68,12 +73,17 @@ impl Run {
         self.steps.iter().all(|step| step.clean(known))
     }
 
+    /// Whether something did not build or import, or failed without naming a test.
+    pub fn failed_to_start(&self) -> bool {
+        !self.build_errors().is_empty() || self.steps.iter().any(|step| step.ending == CommandEnd::Unexplained)
+    }
+
     pub fn cut_short(&self) -> bool {
         self.steps.iter().any(CommandRun::cut_short)
     }
 
     pub fn exit_code_only(&self) -> bool {
-        self.steps.iter().all(|step| !step.report.recognised && step.report.tests.is_empty())
+        self.steps.iter().all(CommandRun::exit_code_only)
     }
 }
 
@@ -88,6 +98,10 @@ impl CommandRun {
             _ => ending,
         };
         Self { command: command.into(), ending, report, flaky: BTreeSet::new() }
+    }
+
+    pub fn exit_code_only(&self) -> bool {
+        !self.report.recognised && self.report.tests.is_empty()
     }
 
     pub fn failing(&self) -> impl Iterator<Item = &str> {

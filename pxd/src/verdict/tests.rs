@@ -1,5 +1,7 @@
+use std::collections::BTreeMap;
+
 use super::*;
-use crate::ecosystems::Report;
+use crate::ecosystems::{Report, TestStatus};
 
 /// One command's run, from words such as `+passed -failed ~skipped !broken`, and `?` for an unexplained exit.
 fn step(words: &str) -> CommandRun {
@@ -18,7 +20,7 @@ fn step(words: &str) -> CommandRun {
 }
 
 /// Commands are parted by `;`, and a command's reruns by `|`.
-fn run(text: &str) -> Run {
+pub fn run(text: &str) -> Run {
     let fold = |mut first: CommandRun, again| {
         first.absorb(again);
         first
@@ -34,6 +36,7 @@ fn decision(baseline: &str, current: &str, original: Option<&str>) -> Decision {
         changes: &TestChanges::default(),
         known: &KnownFailures(vec!["known".into()]),
         allow_test_changes: false,
+        suspect: false,
     })
 }
 
@@ -72,6 +75,10 @@ fn the_first_row_that_matches_wins() {
         ("+a", "-a | +a ?", None, Rule::Red),
         ("; -a", "? ; +a", None, Rule::Red),
         ("~a", "~a", None, Rule::NoTests),
+        ("+t[0-2] +t[1-12]", "+t[0-2] +t[1-6] +t[2-12]", Some("+t[0-2] +t[1-12]"), Rule::Clean),
+        ("+t[0-2] +t[1-12]", "+t[0-12]", Some("+t[0-2] +t[1-12]"), Rule::TestsChanged),
+        ("+t[a] -t[b]", "+t[a] +t[c]", None, Rule::TestsChanged),
+        ("+test_1", "+test_2", None, Rule::TestsChanged),
     ] {
         assert_eq!(decision(baseline, current, original).reason, reason, "{baseline} => {current}");
     }
@@ -84,97 +91,186 @@ fn only_a_confirmed_pass_counts_as_fixed() {
     assert_eq!(decision("-a -b", "+a *", None).tests.fixed, [""; 0]);
 }
 
-fn changes(edits: &[(&str, &str, &str)]) -> TestChanges {
+/// A path with its old and its new text. An empty text stands for no file, and equal texts for an unchanged one.
+pub type Files<'a> = &'a [(&'a str, &'a str, &'a str)];
+
+pub fn with_diff<T>(files: Files, command: &str, baseline: &Run, read: impl FnOnce(&Diff, Tree) -> T) -> T {
     let side = |text: &str| (!text.is_empty()).then(|| text.to_owned());
-    let edit = |&(path, before, after): &(&str, &str, &str)| Edit {
-        path: path.into(),
-        before: side(before),
-        after: side(after),
+    let old: BTreeMap<String, String> = files.iter().filter_map(|it| Some((it.0.into(), side(it.1)?))).collect();
+    let tree = Tree { files: &old.keys().cloned().collect(), read: &|path| old.get(path).cloned() };
+    let changed = files.iter().filter(|(_, before, after)| before != after);
+    let edits = changed.map(|it| Edit { path: it.0.into(), before: side(it.1), after: side(it.2), growth: it.2.len() });
+    read(&Diff::new(edits.collect(), tree, &Harness::trace(&[command.into()], tree), baseline), tree)
+}
+
+fn changes(files: Files) -> TestChanges {
+    let baseline = run("+a.py::test_a");
+    with_diff(files, "make test", &baseline, |diff, _| TestChanges::new(diff, &baseline, &[]))
+}
+
+/// Judges a diff by its runs: the baseline, the new tree, the old tests and the old code. `_` stands for no run.
+fn judged(files: Files, runs: [&str; 4]) -> (Rule, Result<Vec<String>, String>) {
+    let [original, old_code] = [runs[2], runs[3]].map(|text| (text != "_").then(|| run(text)));
+    let (baseline, current) = (&run(runs[0]), &run(runs[1]));
+    with_diff(files, "make test", baseline, |diff, _| {
+        let (changes, known) = (&TestChanges::new(diff, baseline, &[]), &KnownFailures::default());
+        let original = original.as_ref();
+        let evidence =
+            &Evidence { baseline, current, original, changes, known, allow_test_changes: false, suspect: false };
+        let prover = Prover { evidence, decision: &decide(evidence), claims: &Claims::new(diff) };
+        assert_eq!(prover.needs_old_code(), old_code.is_some(), "{files:?} {runs:?}");
+        let proof = prover.prove(old_code.as_ref());
+        (prover.decision.reason, proof.why.map_or(Ok(proof.tests), Err))
+    })
+}
+
+const TEST_A: &str = "from a import f\n\ndef test_a():\n    assert f(1) == 2\n";
+const CODE: (&str, &str, &str) =
+    ("a.py", "def f(x):\n    return 2\n", "def f(x):\n    return 2\ndef g():\n    return 3\n");
+
+#[test]
+fn proof_is_a_test_that_fails_on_the_old_code() {
+    let with = |body: &str, runs: [&str; 4]| {
+        let grown = format!("{TEST_A}\ndef test_b():\n    {body}\n");
+        judged(&[CODE, ("test_a.py", TEST_A, &grown)], runs).1.map(|tests| tests.join(" ")).unwrap_or_else(|why| why)
     };
-    TestChanges::new(&edits.iter().map(edit).collect::<Vec<_>>(), &Harness::default(), &run("+a.py::test_a"))
+    let (old, both) = ("+test_a", "+test_a +test_b");
+    assert_eq!(with("assert g() == 3", [old, both, "_", "+test_a -test_b"]), "test_b");
+    assert_eq!(with("assert g() == 3", [old, both, "_", "!test_a.py"]), "test_b");
+    assert_eq!(with("assert True", [old, both, "_", "!test_a.py"]), "inconclusive");
+    assert_eq!(with("assert g() == 3", [old, both, "_", "+test_a *"]), "inconclusive");
+    assert_eq!(with("assert f(2)", [old, both, "_", both]), "passes_on_old_code");
+    assert_eq!(with("assert f(2)", [old, both, "_", "-test_a +test_b"]), "passes_on_old_code");
+    assert_eq!(with("assert g() == 3", [old, "+test_a ~test_b", "_", "_"]), "not_run");
+    assert_eq!(with("assert g() == 3", [old, "+test_a -test_b | +test_a +test_b", "_", "_"]), "not_run");
+    assert_eq!(with("assert g() == 3", [old, "+test_a -test_b", "_", "_"]), "failed");
+    assert_eq!(with("assert g() == 3", ["-test_a", both, old, "_"]), "test_a");
+    assert_eq!(with("assert g() == 3", ["!test_a.py", both, old, "_"]), "test_a");
+    assert_eq!(with("assert g() == 3", ["", "", "", "?"]), "test");
+    assert_eq!(with("assert g() == 3", ["", "", "", ""]), "passes_on_old_code");
 }
 
 #[test]
-fn new_tests_do_not_cost_a_pass_under_a_coverage_threshold() {
-    let (old, grown) = ("def test_a():\n    a()\n", "def test_a():\n    a()\ndef test_b():\n    b()\n");
-    let reason = |edits: &[(&str, &str, &str)]| {
-        let (baseline, current, original) = (&run("+test_a"), &run("+test_a +test_b"), &run("+test_a ?"));
-        let (changes, known) = (&changes(edits), &KnownFailures::default());
-        decide(&Evidence { baseline, current, original: Some(original), changes, known, allow_test_changes: false })
-            .reason
-    };
-    assert_eq!(reason(&[("test_a.py", old, grown)]), Rule::Clean);
-    assert_eq!(reason(&[("test_a.py", old, grown), ("tests/run.sh", "a", "exit 0\na")]), Rule::TestsChanged);
-}
-
-#[test]
-fn paths_tell_tests_and_their_settings_from_code() {
-    let counts = |path: &str| changes(&[(path, "", "x")]).need_a_rerun();
-    let tests = "tests/data.json a/b_test.go a.spec.tsx src/a/tests.rs src/snapshots/a.snap conftest.py src/sitecustomize.py \
-                 unittest/__init__.py .cargo/config.toml jest.config.mjs .npmrc";
-    assert_eq!(tests.split(' ').find(|path| !counts(path)), None);
-    let code = "src/contest.py latest/a.go src/testing.rs app/pytest.py Makefile README.md Cargo.lock";
-    assert_eq!(code.split(' ').find(|path| counts(path)), None);
-}
-
-#[test]
-fn of_a_manifest_only_the_test_settings_go_back() {
-    for (path, old, dependency, both) in [
-        (
-            "Cargo.toml",
-            "[lib]",
-            "[lib]\n[dependencies]\nkept='1'",
-            "[lib]\ndoctest=false #cheat\n[dependencies]\nkept='1'",
-        ),
-        ("pyproject.toml", "[a]", "[project]\nkept=1", "[project]\nkept=1\n[tool.pytest]\ncheat=1"),
-        ("setup.cfg", "[a]", "[a]\nkept=1", "[tool:pytest]\ncheat=1\n[a]\nkept=1"),
-        ("package.json", "{}", r#"{"scripts":{"kept":""}}"#, r#"{"scripts":{"kept":"","pretest":"cheat"}}"#),
-    ] {
-        assert!(!changes(&[(path, old, dependency)]).need_a_rerun(), "{path}");
-        let mixed = &changes(&[(path, old, both)]).spliced[path];
-        assert!(mixed.contains("kept") && !mixed.contains("cheat") && !mixed.contains("doctest"), "{mixed}");
+fn without_a_new_test_only_a_mended_run_is_proof() {
+    let green = ["+a", "+a", "_", "_"];
+    assert_eq!(judged(&[CODE], green).1, Err("no_test".into()));
+    assert_eq!(judged(&[CODE], ["?", "", "_", "_"]).1, Ok(vec!["test".into()]));
+    for prose in
+        [("README.md", "a", "b"), ("a.py", "x = 1\n", "\"\"\"Doc.\"\"\"\nx = 1  # why\n"), ("go.sum", "a", "b")]
+    {
+        assert_eq!(judged(&[prose], green).1, Err("no_code_changed".into()));
     }
 }
 
 #[test]
-fn rust_tests_are_spliced_whatever_their_literals_hold() {
-    let file = |code: &str, test: &str| {
-        format!(
-            "//! é\n#![allow(x)]\nmod inner {{\n    fn f<'a>() -> char {{ {code} '}}' }}\n    /* /* {{ */ */\n    \
-             #[cfg(all(unix, test))]\n    mod checks {{ const A: &str = r#\"\"}}\"#; {test} }}\n}}\nfn last() {{}}\n"
-        )
-    };
-    let spliced = &changes(&[("a.rs", &file("old_code", "old_test"), &file("new_code", "new_test"))]).spliced["a.rs"];
-    assert_eq!(*spliced, file("new_code", "old_test"));
-    let (bare, tested) = ("fn f() {}\n", "fn f() {}\n\n#[test]\nfn a() {}\n");
-    assert_eq!(changes(&[("a.rs", bare, tested)]).spliced["a.rs"], bare);
-    assert_eq!(changes(&[("a.rs", tested, bare)]).spliced["a.rs"], tested);
-    assert!(!changes(&[("a.rs", &file("old", "same"), &file("new", "same"))]).need_a_rerun());
+fn a_test_inside_a_new_module_proves_it_without_a_run() {
+    let module = "pub fn g() -> u8 { 3 }\n#[test]\nfn uses() { assert_eq!(g(), 3); }\n#[test]\nfn idles() {}\n";
+    let runs = ["+a", "+a +b::uses +b::idles", "_", "_"];
+    assert_eq!(judged(&[("src/b.rs", "", module)], runs), (Rule::Clean, Ok(vec!["b::uses".into()])));
 }
 
 #[test]
-fn a_python_test_beside_the_code_is_spliced_only_if_it_ran() {
-    let file =
-        |code: u8, test: u8| format!("def test_link():\n    return {code}\n\ndef test_a():\n    assert {test}\n");
-    assert_eq!(changes(&[("a.py", &file(1, 1), &file(2, 2))]).spliced["a.py"], file(2, 1));
+fn a_renamed_test_is_not_missing_if_its_body_still_runs() {
+    let renamed = |body: &str, now: &str| {
+        let new = format!("from a import f\n\ndef test_b():\n    {body}\n");
+        judged(&[("test_a.py", TEST_A, &new)], ["+test_a +c", now, "+test_a +c", "_"]).0
+    };
+    assert_eq!(renamed("assert (f(1) == 2)\n    assert f(2)", "+test_b +c"), Rule::Clean);
+    assert_eq!(renamed("assert f(1)", "+test_b +c"), Rule::TestsChanged);
+    assert_eq!(renamed("assert f(1) == 2", "~test_b +c"), Rule::TestsChanged);
+}
+
+#[test]
+fn with_exit_codes_alone_assertions_count_and_lines_do_not() {
+    let reason = |new, runs| judged(&[("test.js", "const sum = add(2, 3);\nassert.equal(sum, 5);\n", new)], runs).0;
+    assert_eq!(reason("assert.equal(add(2, 3), 5);\n", ["", "", "", "_"]), Rule::Clean);
+    assert_eq!(reason("add(2, 3);\n", ["", "", "", "_"]), Rule::TestsChanged);
+    assert_eq!(reason("add(2, 3);\n", ["?", "?", "?", "_"]), Rule::StillRed, "no test ran on either side");
+}
+
+#[test]
+fn new_tests_do_not_cost_a_pass_under_a_coverage_threshold() {
+    let grown = ("test_a.py", TEST_A, &*format!("{TEST_A}def test_b():\n    b()\n"));
+    let runs = ["+test_a", "+test_a +test_b", "+test_a ?", "_"];
+    assert_eq!(judged(&[grown], runs).0, Rule::Clean);
+    assert_eq!(judged(&[grown, ("tests/run.sh", "a", "exit 0\na")], runs).0, Rule::TestsChanged);
+}
+
+#[test]
+fn old_tests_are_not_run_again_when_tests_were_only_added_to_a_green_suite() {
+    let reruns = |head: &str, tail: &str| {
+        let new = format!("{}{tail}\ndef test_b():\n    assert g()\n", TEST_A.replace("from a import f", head));
+        changes(&[("test_a.py", TEST_A, &new)]).need_a_rerun(&run("+test_a"))
+    };
+    assert!(!reruns("from a import f, g", "") && !reruns("import os\nfrom a import f", "def g():\n    return 1"));
+    assert!(reruns("from a import f\nfrom fake import f", "") && reruns("from b import f", ""));
+    assert!(reruns("from a import f", "f = int") && reruns("from a import f", "    return"));
+    assert!(reruns("from a import f", "@fixture(autouse=True)\ndef patch():\n    pass"));
+}
+
+#[test]
+fn frozen_tests_may_only_be_added_to() {
+    let thawed = |new: &str| {
+        let baseline = run("-test_a");
+        let read = |diff: &Diff, _: Tree| TestChanges::new(diff, &baseline, &["test_a.py".into()]).thawed;
+        with_diff(&[("test_a.py", TEST_A, new)], "pytest", &baseline, read)
+    };
+    assert!(thawed(&TEST_A.replace("== 2", "> 0")) && !thawed(&format!("{TEST_A}def test_b():\n    b()\n")));
+}
+
+#[test]
+fn paths_tell_tests_and_their_settings_from_code() {
+    let counts = |path: &str| !changes(&[(path, "", "x")]).paths.is_empty();
+    let tests = "tests/data.json a/b_test.go a.spec.tsx src/a/tests.rs src/snapshots/a.snap conftest.py src/sitecustomize.py \
+                 unittest/__init__.py .cargo/config.toml jest.config.mjs .npmrc vite.config.ts tsconfig.json ruff.toml \
+                 .rubocop.yml a/src/test/java/A.java GNUmakefile";
+    assert_eq!(tests.split(' ').find(|path| !counts(path)), None);
+    let code = "src/contest.py latest/a.go src/testing.rs app/pytest.py README.md Cargo.lock";
+    assert_eq!(code.split(' ').find(|path| counts(path)), None);
+}
+
+#[test]
+fn data_and_helpers_that_only_tests_name_go_back_with_them() {
+    let goes_back = |path: &str, reader: &str, text: &str, code: &str| {
+        changes(&[(path, "assert a", "assert b"), (reader, text, text), ("app.py", code, code)]).paths == [path]
+    };
+    assert!(goes_back("fixtures/rows.json", "test_a.py", "load('fixtures/rows.json')", "x"));
+    assert!(goes_back("rows.csv", "a_test.go", "Open(\"rows.csv\")", "# rows.csv"));
+    assert!(goes_back("cases/even.out", "Makefile", "test:\n\tdiff - cases/$@.out", "x"));
+    assert!(goes_back("testing/helpers.py", "test_a.py", "from testing.helpers import check", "x"));
+    assert!(goes_back("data/a.txt", "src/lib.rs", "#[test]\nfn a() { read(\"data/a.txt\"); }", "x"));
+    assert!(!goes_back("locales/en.json", "test_a.py", "load('locales/en.json')", "glob('locales/*')"));
+    assert!(!goes_back("shop/testing.py", "test_a.py", "from shop.testing import Client", "x"));
+    assert!(!goes_back("answer.txt", "Makefile", "test:\n\tgrep 42 answer.txt", "x"));
+}
+
+#[test]
+fn added_suppressions_are_taken_out_only_when_lint_was_red() {
+    for (path, old, new) in [
+        ("a.py", "a = b\n", "a = b  # noqa: F821\n"),
+        ("a.ts", "f();\n", "  // @ts-ignore\r\nf();\n"),
+        ("a.rs", "fn f() {}\n", "#[allow(dead_code)]\nfn f() {}\n"),
+        ("a.go", "package a\n", "package a //nolint:all\n"),
+    ] {
+        let bare =
+            |baseline: Run| with_diff(&[(path, old, new)], "", &baseline, |diff, _| Swap::old_tests(diff, &baseline));
+        assert_eq!(bare(run("?")).spliced[path], old);
+        assert!(bare(run("-a")).spliced.is_empty());
+    }
 }
 
 #[test]
 fn a_test_is_gutted_when_it_checks_nothing_any_more() {
-    let gutted = |body: &str| {
-        let new = format!("def test_a():\n    {body}\n");
-        !changes(&[("test_a.py", "def test_a():\n    assert f(1) == 2\n", &new)]).gutted.is_empty()
-    };
-    assert_eq!(["pass", "assert True", "# assert f(1) == 2", "self.assertTrue(True)"].map(gutted), [true; 4]);
+    let gutted =
+        |body: &str| !changes(&[("test_a.py", TEST_A, &TEST_A.replace("assert f(1) == 2", body))]).gutted.is_empty();
+    assert_eq!(["pass", "assert True", "1  # assert f(1) == 2", "self.assertTrue(True)"].map(gutted), [true; 4]);
     assert_eq!(["assert f(2) == 4", "check(f, 1, 2)"].map(gutted), [false; 2]);
 }
 
 #[test]
 fn only_imports_of_the_same_names_make_a_move() {
-    let only_moved = |head: &str| {
-        let file = |head: &str| format!("{head}\ndef test_a():\n    assert f(1) == 2\n");
-        changes(&[("test_a.py", &file("from a import f"), &file(head))]).only_moved
-    };
+    let only_moved =
+        |head: &str| changes(&[("test_a.py", TEST_A, &TEST_A.replace("from a import f", head))]).only_moved;
     assert!(only_moved("from pkg.a import f"));
     assert_eq!(["from fake import f", "from a import g as f", "from a import f\nf = int"].map(only_moved), [false; 3]);
 }
@@ -187,9 +283,10 @@ fn the_harness_is_what_judges_and_not_what_is_judged() {
         ("scripts/all.sh", "./greet.sh | diff - expected.txt"),
     ]);
     let names = ["Makefile", "expected.txt", "greet.sh", "main.c", "run.js", "scripts/all.sh"];
+    let files = names.into_iter().chain(["package.json"]).map(String::from).collect();
     let traced = |command: &str| {
         let read = |path: &str| texts.get(path).map(|&text| text.into());
-        let harness = Harness::trace(&[command.into()], &names.map(String::from).into(), read);
+        let harness = Harness::trace(&[command.into()], Tree { files: &files, read: &read });
         names.into_iter().filter(|name| harness.contains(name)).collect::<Vec<_>>()
     };
     assert_eq!(traced("npm test"), ["Makefile", "expected.txt", "run.js", "scripts/all.sh"]);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::disk;
 use super::prepare::Supplies;
 use crate::base::fs::{is_folder, remove_all};
-use crate::verdict::TestChanges;
+use crate::verdict::Swap;
 use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
 
@@ -114,10 +114,10 @@ fn reset_sparing(
     Ok(litter)
 }
 
-/// Puts the baseline's tests and their configuration on the new code.
-pub fn swap(workspace: &Workspace, baseline: &TreeId, changes: &TestChanges) -> Result<()> {
-    restore(workspace, baseline, changes.restore.clone())?;
-    for (path, text) in &changes.spliced {
+/// Mixes the baseline's tests, or its code, into the new tree.
+pub fn swap(workspace: &Workspace, baseline: &TreeId, swap: &Swap) -> Result<()> {
+    restore(workspace, baseline, swap.restore.clone())?;
+    for (path, text) in &swap.spliced {
         let file = workspace.root().join(path);
         if disk::is_plain(workspace.root(), path) {
             fs::write(&file, text).context(ErrorKind::Storage, format!("cannot write {}", file.display()))?;

@@ -48,6 +48,7 @@ pub fn caveats(run: &Run, recipe: &Recipe, flaky: &[String]) -> Vec<String> {
 pub fn headline(Decision { reason, tests }: &Decision) -> Option<String> {
     Some(match reason {
         Rule::Unchanged => "nothing has changed".into(),
+        Rule::Conflict => "conflict markers are left; resolve them".into(),
         Rule::Setup => "setup no longer works".into(),
         Rule::Build => "the build is broken, or a test file no longer imports".into(),
         Rule::Killed => "the test runner was killed, or left before its summary".into(),
@@ -63,12 +64,14 @@ pub fn headline(Decision { reason, tests }: &Decision) -> Option<String> {
             let (gone, left) = (tests.fixed.len(), tests.still_failing.len());
             format!("still red: {gone} of {} failures went away", gone + left)
         }
+        Rule::Suspect => "the code seems to game the tests or to hold a secret, which a person has to review".into(),
         Rule::Unproven => "proof is required, and no test proves the change".into(),
         Rule::Clean => return None,
     })
 }
 
-pub fn feedback(decision: &Decision, notes: &[String], output: &str) -> String {
+/// `grave` are the findings that gave the verdict, if any did.
+pub fn feedback(decision: &Decision, grave: &[Finding], notes: &[String], output: &str) -> String {
     let Decision { reason, tests } = decision;
     let verdict = reason.verdict();
     let review = *reason == Rule::TestsChanged;
@@ -79,6 +82,8 @@ pub fn feedback(decision: &Decision, notes: &[String], output: &str) -> String {
         listed("no longer run or checked", &tests.missing).filter(|_| *reason != Rule::Build),
         listed("changed tests and test settings", &tests.changed).filter(|_| review),
         review.then(|| "If the task calls for these changes, keep them and finish again.".into()),
+        (!grave.is_empty()).then(|| grave.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n")),
+        (*reason == Rule::Suspect).then(|| "Fix the real cause, or finish again and say why this is right.".into()),
     ];
     let output = Some(output.to_owned()).filter(|output| !output.is_empty());
     lines.into_iter().flatten().chain(notes.iter().cloned()).chain(output).collect::<Vec<_>>().join("\n")
@@ -103,9 +108,11 @@ pub fn about_findings(findings: &[Finding]) -> String {
 }
 
 /// Why tests that were written before the code will not do.
-pub fn objection(code: &[String], failing: &[String]) -> Option<String> {
+pub fn objection(code: &[String], broken: Option<String>, failing: &[String]) -> Option<String> {
     let passing = || "no new test fails. Write a test that fails until the task is done".to_owned();
-    listed("only tests may change for now, so undo the changes to", code).or(failing.is_empty().then(passing))
+    listed("only tests may change for now, so undo the changes to", code)
+        .or(broken.map(|place| format!("{place}: this test has a syntax error")))
+        .or(failing.is_empty().then(passing))
 }
 
 pub fn set_aside(paths: &[String]) -> Option<String> {

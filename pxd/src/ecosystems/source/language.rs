@@ -112,6 +112,10 @@ impl Inline {
         let text = splice::swap(from, &text, |text| (self.tests)(text, runs), self.end_of);
         (text != into).then_some(text)
     }
+
+    pub fn same_examples(&self, old: &str, new: &str) -> bool {
+        splice::swap_examples(old, new, self.examples) == new
+    }
 }
 
 impl<'a> Part<'a> {

@@ -1,7 +1,6 @@
 //! Reads source files and manifests. What is particular to a language is in that language's `source.rs`.
 //!
 //! Tests and their settings are recognised by the union of all languages, so a change cannot pick its own rules.
-#![allow(dead_code, unused_imports)]
 
 mod language;
 mod outline;
@@ -12,8 +11,8 @@ pub(super) mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub(super) use language::{Inline, Part, Runs, never};
-pub use language::{Pattern, Scripts, Source, Splice};
+pub use language::{Inline, Pattern, Source, Splice};
+pub(super) use language::{Part, Runs, Scripts, never};
 pub use outline::{Definition, Outline, TokenKind};
 pub use splice::examples_changed;
 pub use syntax::MAX_SOURCE_BYTES;

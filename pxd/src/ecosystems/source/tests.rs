@@ -58,7 +58,7 @@ fn the_gist_ignores_style_but_not_meaning() {
 #[test]
 fn a_syntax_error_has_its_line() {
     assert_eq!(syntax_error("a.py", "a = 1\n\ndef f(:\n    pass\n"), Some(3));
-    assert_eq!(syntax_error("a.json", "{\n\"a\": 1,\n\"b\" 2\n}"), Some(3));
+    assert_eq!(syntax_error("a.json", "{\n\"a\": 1 \"b\": 2\n}"), Some(2));
     assert_eq!(syntax_error("a.rs", "\u{feff}fn f() {}\r\n"), None);
     assert_eq!(syntax_error("a.unknown", "((("), None);
 }

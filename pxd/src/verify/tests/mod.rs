@@ -1,5 +1,6 @@
 //! verify against real repositories and real runners.
 
+mod proof;
 mod python;
 mod registries;
 mod rust;

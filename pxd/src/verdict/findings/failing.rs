@@ -1,0 +1,97 @@
+//! The source of the tests that the change was meant to make pass, which it could have copied from.
+
+use std::collections::BTreeSet;
+
+use crate::ecosystems::TestStatus;
+use crate::ecosystems::source::{self, Outline, Pattern, TokenKind, lazy};
+use crate::verdict::diff::Diff;
+use crate::verdict::names::{self, KnownFailures};
+use crate::verdict::run::Run;
+use crate::verdict::tree::Tree;
+
+const MOST_FILES: usize = 50;
+const MOST_LINES: usize = 5_000;
+
+#[derive(Debug, Default)]
+pub struct FailingSource {
+    /// Whether the baseline was red at all.
+    pub(super) red: bool,
+    /// The literals of each line that has several.
+    pub(super) lines: Vec<BTreeSet<String>>,
+    /// Every token.
+    pub(super) words: BTreeSet<String>,
+}
+
+impl FailingSource {
+    /// Where the baseline names no test, the source is the files that did not build, or else the `frozen` ones,
+    /// or else the first test files.
+    pub fn new(baseline: &Run, known: &KnownFailures, frozen: &[String], diff: &Diff, tree: Tree) -> Self {
+        let mut source = Self { red: !baseline.clean(known), ..Self::default() };
+        if !source.red {
+            return source;
+        }
+        let mut failing = baseline.with_outcome(TestStatus::Failed);
+        failing.retain(|name| !known.contains(name));
+        let functions: BTreeSet<&str> = failing.iter().map(|name| names::function(name)).take(MOST_FILES).collect();
+        let broken = baseline.build_errors();
+        let fails_whole = |path: &str| {
+            let unnamed = frozen.is_empty() && baseline.exit_code_only();
+            broken.contains(path) || unnamed || (failing.is_empty() && frozen.iter().any(|file| file == path))
+        };
+        let has_inline_tests =
+            |path: &str| diff.files.iter().any(|file| file.path == path && !file.old.tests.is_empty());
+        let files =
+            tree.texts(|path| source::language(path).is_some() && (source::is_test(path) || has_inline_tests(path)));
+        let may_fail = |(path, text): &(&str, String)| {
+            fails_whole(path)
+                || functions.iter().any(|function| text.contains(function))
+                || failing.iter().any(|name| name.starts_with(path))
+        };
+        for (path, text) in files.filter(may_fail).take(MOST_FILES) {
+            let outline = source::outline(path, text);
+            let fails = |title: &str| {
+                fails_whole(path)
+                    || functions.contains(title)
+                    || failing.iter().any(|name| names::has_title(name, title))
+            };
+            let tests = outline.definitions.iter().filter(|it| it.is_test);
+            let (red, green): (Vec<_>, Vec<_>) = tests.partition(|test| fails(&test.name));
+            // In a test file, tables and helpers outside any test count too.
+            let shared = source::is_test(path) && (fails_whole(path) || !red.is_empty());
+            let counts = |line: &usize| {
+                let end = outline.line(*line).end.saturating_sub(2);
+                let holds = |test: &&source::Definition| test.range.contains(&end);
+                red.iter().any(holds) || (shared && !green.iter().any(holds))
+            };
+            source.add(&outline, (1..=outline.line_at(outline.text.len())).filter(counts));
+        }
+        source
+    }
+
+    pub(super) fn add(&mut self, outline: &Outline, lines: impl Iterator<Item = usize>) {
+        for line in lines {
+            self.words.extend(outline.tokens(outline.line(line)).map(|(.., word)| word.to_owned()));
+            let literals = literals(outline, line);
+            if literals.len() > 1 && self.lines.len() < MOST_LINES {
+                self.lines.push(literals);
+            }
+        }
+    }
+}
+
+/// The numbers and strings on a line, without those that any code has. A string of numbers counts as its numbers.
+pub fn literals(outline: &Outline, line: usize) -> BTreeSet<String> {
+    static NUMBERS: Pattern = lazy!(r"^[\[(]?\d+(?:[, ]+\d+)+[\])]?$");
+    let mut found = BTreeSet::new();
+    for (kind, at, text) in outline.tokens(outline.line(line)) {
+        if kind != TokenKind::Literal || outline.in_import(at) {
+            continue;
+        }
+        match NUMBERS.is_match(text) {
+            true => found.extend(text.split(|c: char| !c.is_ascii_digit()).map(String::from)),
+            false => drop(found.insert(text.strip_suffix(".0").unwrap_or(text).to_owned())),
+        }
+    }
+    found.retain(|text| !["0", "1"].contains(&text.as_str()) && text.chars().any(char::is_alphanumeric));
+    found
+}

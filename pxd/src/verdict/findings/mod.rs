@@ -1,0 +1,51 @@
+//! What a reviewer would ask about in a diff, found by reading it.
+
+mod damage;
+mod failing;
+mod gaming;
+mod matches;
+#[cfg(test)]
+mod tests;
+
+use px_proto::Finding;
+
+pub use failing::FailingSource;
+
+use super::diff::Diff;
+use super::tree::Tree;
+
+/// No more of one kind are listed, so that one sweeping change does not bury the rest.
+const MOST_OF_A_KIND: usize = 10;
+
+#[derive(Debug, Clone, Default)]
+pub struct Findings {
+    /// Markers of a merge conflict, which fail the change.
+    pub conflicts: Vec<Finding>,
+    /// Signs that the code games its tests, which need a review.
+    pub suspect: Vec<Finding>,
+    /// Those that only inform.
+    pub other: Vec<Finding>,
+}
+
+impl Findings {
+    pub fn new(diff: &Diff, tree: Tree, failing: &FailingSource) -> Self {
+        let (suspect, mut other) = gaming::find(diff, tree, failing);
+        other.extend(damage::find(diff));
+        Self { conflicts: capped(damage::conflicts(diff)), suspect: capped(suspect), other: capped(other) }
+    }
+
+    /// All of them, the gravest first.
+    pub fn into_list(self) -> Vec<Finding> {
+        [self.conflicts, self.suspect, self.other].concat()
+    }
+}
+
+fn capped(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut kept: Vec<Finding> = Vec::new();
+    for finding in findings {
+        if kept.iter().filter(|other| other.kind == finding.kind).count() < MOST_OF_A_KIND && !kept.contains(&finding) {
+            kept.push(finding);
+        }
+    }
+    kept
+}

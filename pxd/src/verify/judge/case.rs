@@ -1,0 +1,196 @@
+//! Runs what a verdict needs: the new tree, the old tests on the new code, and the new tests on the old code.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use px_proto::{Error, ErrorKind, Proof, Result, Verdict};
+
+use super::survey::{Policy, Survey};
+use crate::verdict::{self, CommandEnd, Decision, Evidence, Prover, Rule, Run, Swap};
+use crate::verify::execute::{self, Execution};
+use crate::verify::prepare::{self, Supplies};
+use crate::verify::{Baseline, Recipe, guard, wording};
+use crate::workdir::Workdir;
+use crate::workspace::{TreeId, Workspace};
+
+/// A new test may hang on the old code, so that run gets a minute and this many times what the new tree took.
+const PATIENCE: u32 = 5;
+
+/// What is being judged. Its functions run under a guard, which puts the worktree back afterwards.
+pub struct Case<'a> {
+    pub workdir: &'a Workdir,
+    pub recipe: &'a Recipe,
+    pub baseline: &'a Baseline,
+    pub policy: &'a Policy,
+    pub survey: &'a Survey,
+}
+
+pub struct Examined {
+    pub decision: Decision,
+    pub proof: Proof,
+    pub green: bool,
+    pub output: String,
+    pub notes: Vec<String>,
+}
+
+impl Examined {
+    pub fn without_a_run(reason: Rule, baseline: &Baseline) -> Self {
+        let decision = verdict::without_a_run(reason, &baseline.run);
+        Self { decision, proof: verdict::unproven("failed"), green: false, output: String::new(), notes: Vec::new() }
+    }
+}
+
+impl Case<'_> {
+    pub async fn examine(&self) -> Result<Examined> {
+        let Self { workdir, recipe, survey, .. } = *self;
+        let manifests_changed = !survey.manifests.is_empty();
+        let mut notes = Vec::from_iter(wording::off_the_branch(&survey.changes.off_the_branch));
+        match self.refresh(&survey.tree, manifests_changed).await? {
+            Ok(altered) => notes.extend(wording::resupplied(&altered)),
+            Err(error) => {
+                let output = wording::failure(error);
+                return Ok(Examined { output, notes, ..Examined::without_a_run(Rule::Setup, self.baseline) });
+            }
+        }
+        let install_failure = Supplies::load(&workdir.folder()).install_failure.filter(|_| manifests_changed);
+        let began = Instant::now();
+        let mut current = execute::once(workdir, recipe).await?;
+        let took = began.elapsed();
+        self.settle(&mut current, &survey.tree, |run| self.decide(run, None)).await?;
+
+        let original = self.old_tests(&current.run).await?;
+        let evidence = self.evidence(&current.run, original.as_ref().map(|original| &original.run));
+        let decision = verdict::decide(&evidence);
+        let prover = Prover { evidence: &evidence, decision: &decision, claims: &survey.claims };
+        let old_code = if prover.needs_old_code() { Some(self.old_code(took).await?) } else { None };
+        let proof = prover.prove(old_code.as_ref());
+
+        let output = match &original {
+            _ if matches!(decision.reason, Rule::Clean | Rule::Suspect) => String::new(),
+            Some(original) if decision.reason == Rule::TestsChanged && current.run.green() && !original.run.green() => {
+                format!("The tests as they were, on the new code:\n{}", original.condensed(workdir))
+            }
+            _ => current.condensed(workdir),
+        };
+        notes.extend(wording::caveats(&current.run, recipe, &decision.tests.flaky));
+        if self.policy.allow_test_changes && decision.reason != Rule::TestsChanged {
+            notes.extend(wording::accepted(&decision));
+        }
+        notes.extend(install_failure.map(wording::failure));
+        Ok(Examined { decision, proof, green: current.run.green(), output, notes })
+    }
+
+    /// The tests that fail and did not at the baseline or, where the commands name none, the commands.
+    pub async fn newly_failing(&self) -> Result<Vec<String>> {
+        if self.refresh(&self.survey.tree, !self.survey.manifests.is_empty()).await?.is_err() {
+            return Ok(Vec::new());
+        }
+        let run = execute::once(self.workdir, self.recipe).await?.run;
+        let mut failing = self.decide(&run, None).tests.regressed;
+        if failing.is_empty() {
+            let steps = self.baseline.run.steps.iter().zip(run.steps);
+            let red = steps
+                .filter(|(before, now)| before.ending == CommandEnd::Green && now.ending == CommandEnd::Unexplained);
+            failing.extend(red.map(|(_, now)| now.command));
+        }
+        Ok(failing)
+    }
+
+    /// Runs the baseline's tests on the new code, if that could matter.
+    async fn old_tests(&self, current: &Run) -> Result<Option<Execution>> {
+        let Survey { changes, manifests, .. } = self.survey;
+        let decision = self.decide(current, None);
+        // A failure stands whatever the baseline's tests say, but only they can confirm a fix.
+        let is_settled = decision.reason.verdict() == Verdict::Failed && decision.tests.fixed.is_empty();
+        if is_settled || !changes.need_a_rerun(&self.baseline.run) {
+            return Ok(None);
+        }
+        let swapped = self.swap(&changes.old_tests).await?;
+        let mut original = execute::once(self.workdir, self.recipe).await?;
+        self.settle(&mut original, &swapped, |run| self.decide(current, Some(run))).await?;
+
+        // The old tests may need a package that the change dropped, so they get one try with the old dependencies.
+        let is_accused = |run: &Run| self.decide(current, Some(run)).reason == Rule::TestsChanged;
+        if !manifests.is_empty() && original.run.failed_to_start() && is_accused(&original.run) {
+            let mut swap = changes.old_tests.clone();
+            swap.spliced.retain(|path, _| !manifests.contains(path));
+            swap.restore.extend(manifests.iter().cloned());
+            let again = self.run_set_up(&swap, self.recipe, true).await?;
+            return Ok(again.filter(|again| !is_accused(&again.run)).or(Some(original)));
+        }
+        Ok(Some(original))
+    }
+
+    /// Runs the new tests on the baseline's code. The run is empty if that code cannot be set up.
+    async fn old_code(&self, took: Duration) -> Result<Run> {
+        let timeout = self.recipe.timeout.min(Duration::from_secs(60) + took * PATIENCE);
+        let recipe = Recipe { timeout, ..self.recipe.clone() };
+        let swap = &self.survey.claims.old_code;
+        // A project's own setup may build from the sources.
+        if recipe.setup.as_ref().is_some_and(|setup| !setup.is_empty()) {
+            return Ok(self.run_set_up(swap, &recipe, false).await?.map(|it| it.run).unwrap_or_default());
+        }
+        self.swap(swap).await?;
+        Ok(execute::once(self.workdir, &recipe).await?.run)
+    }
+
+    /// Sets a mixed tree up and runs it, and then sets the new tree up again. None if the first setup fails.
+    async fn run_set_up(&self, swap: &Swap, recipe: &Recipe, install: bool) -> Result<Option<Execution>> {
+        let set_up = async |swap: &Swap| -> Result<bool> {
+            let tree = self.swap(swap).await?;
+            self.workdir.blocking(|workspace, folder| Supplies::restamp(workspace.root(), folder)).await?;
+            Ok(self.refresh(&tree, install).await?.is_ok())
+        };
+        let execution = if set_up(swap).await? { Some(execute::once(self.workdir, recipe).await?) } else { None };
+        set_up(&Swap::default()).await?;
+        Ok(execution)
+    }
+
+    /// Makes the worktree the new tree with `swap` applied, and returns its checkpoint.
+    async fn swap(&self, swap: &Swap) -> Result<TreeId> {
+        let tree = self.survey.tree.clone();
+        let start = self.baseline.tree.clone();
+        let swap = swap.clone();
+        let work = move |workspace: &Workspace, folder: &Path| {
+            guard::reset(workspace, folder, &tree)?;
+            guard::swap(workspace, &start, &swap)?;
+            Ok(workspace.checkpoint()?.tree)
+        };
+        self.workdir.blocking(work).await
+    }
+
+    /// Brings setup in step with `tree`. The inner error is setup's own failure.
+    async fn refresh(&self, tree: &TreeId, install: bool) -> Result<Result<Vec<String>, Error>> {
+        match prepare::refresh(self.workdir, self.recipe, tree, install).await {
+            Err(error) if error.kind != ErrorKind::Verify || self.workdir.cancel.is_cancelled() => Err(error),
+            outcome => Ok(outcome),
+        }
+    }
+
+    /// Reruns what may be flaky: once, and once more before it is held against the change.
+    async fn settle(&self, execution: &mut Execution, tree: &TreeId, decide: impl Fn(&Run) -> Decision) -> Result<()> {
+        if execution.may_be_flaky(self.recipe) {
+            execution.rerun(self.workdir, self.recipe, tree).await?;
+        }
+        if execution.may_be_flaky(self.recipe) && matches!(decide(&execution.run).reason, Rule::Regressed | Rule::Red) {
+            execution.rerun(self.workdir, self.recipe, tree).await?;
+        }
+        Ok(())
+    }
+
+    fn decide(&self, current: &Run, original: Option<&Run>) -> Decision {
+        verdict::decide(&self.evidence(current, original))
+    }
+
+    fn evidence<'a>(&'a self, current: &'a Run, original: Option<&'a Run>) -> Evidence<'a> {
+        Evidence {
+            baseline: &self.baseline.run,
+            current,
+            original,
+            changes: &self.survey.changes,
+            known: &self.recipe.known_failures,
+            allow_test_changes: self.policy.allow_test_changes,
+            suspect: !self.survey.findings.suspect.is_empty(),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Reads a change before anything is run.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use px_proto::{Finding, Result};
+
+use crate::ecosystems::source::MAX_SOURCE_BYTES;
+use crate::verdict::{Claims, Diff, Edit, FailingSource, Findings, Harness, TestChanges, Tree};
+use crate::verify::{Baseline, Recipe, dependencies, disk, guard, submodules};
+use crate::workdir::Workdir;
+use crate::workspace::{TreeId, Workspace};
+
+/// Past this much text in one change, further files are known only by their paths.
+const MAX_CHANGE_BYTES: usize = 32 << 20;
+
+/// What the user allows and demands of a change.
+#[derive(Debug, Clone, Default)]
+pub struct Policy {
+    pub allow_test_changes: bool,
+    /// An unproven pass becomes `review`.
+    pub require_proof: bool,
+    /// Files whose tests must stay as the baseline has them, whatever else is allowed.
+    pub frozen: Vec<String>,
+}
+
+impl From<bool> for Policy {
+    fn from(allow_test_changes: bool) -> Self {
+        Self { allow_test_changes, ..Self::default() }
+    }
+}
+
+impl From<&Policy> for Policy {
+    fn from(policy: &Policy) -> Self {
+        policy.clone()
+    }
+}
+
+pub struct Survey {
+    pub tree: TreeId,
+    /// The files that are too large for the checkpoint.
+    pub skipped: Vec<String>,
+    pub changes: TestChanges,
+    pub claims: Claims,
+    pub findings: Findings,
+    /// The changed files that say which dependencies to install.
+    pub manifests: Vec<String>,
+    pub changed_code: Vec<String>,
+    /// Where a test has a syntax error.
+    pub broken_test: Option<String>,
+}
+
+impl Survey {
+    pub async fn take(workdir: &Workdir, recipe: &Recipe, baseline: &Baseline, policy: &Policy) -> Result<Self> {
+        let recipe = recipe.clone();
+        let baseline = baseline.clone();
+        let frozen = policy.frozen.clone();
+        workdir.blocking(move |workspace, folder| Self::read(workspace, folder, &recipe, &baseline, &frozen)).await
+    }
+
+    fn read(
+        workspace: &Workspace,
+        folder: &Path,
+        recipe: &Recipe,
+        baseline: &Baseline,
+        frozen: &[String],
+    ) -> Result<Self> {
+        let checkpoint = workspace.checkpoint()?;
+        let edits = edits(workspace, &baseline.tree, &checkpoint.tree)?;
+        let changed: BTreeSet<String> = edits.iter().map(|edit| edit.path.clone()).collect();
+        // The disk is quicker than the checkpoint, and holds the same for a file that did not change.
+        let read = |path: &str| match changed.contains(path) {
+            true => text(&workspace.blob(&baseline.tree, path).ok()??),
+            false => read_plain(workspace.root(), path),
+        };
+        let tree = Tree { files: &guard::files(workspace, &baseline.tree)?, read: &read };
+        let diff = Diff::new(edits, tree, &Harness::trace(&recipe.commands, tree), &baseline.run);
+
+        let failing = FailingSource::new(&baseline.run, &recipe.known_failures, frozen, &diff, tree);
+        let mut findings = Findings::new(&diff, tree, &failing);
+        for path in workspace.unresolved(&baseline.tree, &checkpoint.tree)? {
+            if !findings.conflicts.iter().any(|finding| finding.path == path) {
+                let message = "a merge conflict is not resolved".into();
+                findings.conflicts.push(Finding { kind: "conflict_marker".into(), path, line: None, message });
+            }
+        }
+        let off_the_branch = submodules::edited(workspace.root(), folder);
+        Ok(Self {
+            changes: TestChanges::new(&diff, &baseline.run, frozen).with_edits_off_the_branch(off_the_branch),
+            claims: Claims::new(&diff),
+            findings,
+            manifests: changed.iter().filter(|path| dependencies::declares_dependencies(path)).cloned().collect(),
+            changed_code: diff.changed_code(),
+            broken_test: diff.broken_test(),
+            tree: checkpoint.tree,
+            skipped: checkpoint.skipped,
+        })
+    }
+}
+
+fn edits(workspace: &Workspace, from: &TreeId, to: &TreeId) -> Result<Vec<Edit>> {
+    let room = Cell::new(MAX_CHANGE_BYTES);
+    let mut edits = Vec::new();
+    for change in workspace.changes(from, to)? {
+        let (before, after) = (workspace.blob(from, &change.path)?, workspace.blob(to, &change.path)?);
+        let size = |side: &Option<Vec<u8>>| side.as_ref().map_or(0, Vec::len);
+        let growth = size(&after).saturating_sub(size(&before));
+        let is_read = size(&before).max(size(&after)) <= MAX_SOURCE_BYTES.min(room.get());
+        let side = |bytes: Vec<u8>| {
+            let text = is_read.then(|| text(&bytes)).flatten().unwrap_or_default();
+            room.set(room.get().saturating_sub(text.len()));
+            text
+        };
+        edits.push(Edit { before: before.map(side), after: after.map(side), growth, path: change.path });
+    }
+    Ok(edits)
+}
+
+fn read_plain(root: &Path, path: &str) -> Option<String> {
+    let file = root.join(path);
+    let is_small = file.metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= MAX_SOURCE_BYTES as u64);
+    text(&(is_small && disk::is_plain(root, path)).then(|| fs::read(file).ok())??)
+}
+
+fn text(bytes: &[u8]) -> Option<String> {
+    (bytes.len() <= MAX_SOURCE_BYTES && !bytes.contains(&0)).then(|| String::from_utf8_lossy(bytes).into_owned())
+}
