@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use crate::connection::{Client, Watch};
 use crate::render::paint::dim;
-use crate::render::progress::{Detail, Progress};
+use crate::render::progress::Detail;
 use crate::render::{self, session::waiting};
 use crate::terminal::{self, Screen, Stream};
 
@@ -40,7 +40,8 @@ pub enum OnInterrupt {
     Detach,
 }
 
-enum Step {
+/// What the follower has to deal with next.
+enum Wake {
     Nothing,
     Event(Box<Event>),
     Interrupt,
@@ -88,48 +89,44 @@ impl Follower {
     pub async fn follow(&mut self, session: &Session, after_seq: u64) -> Result<Session> {
         let id = IdParams { id: session.id.clone() };
         let mut watch = self.client.watch(WatchParams { id: id.id.clone(), after_seq, keep_open: false });
-        let mut progress = Progress::new(session, self.detail);
-        let mut screen = Screen::new(self.replies);
+        let screen = Screen::new(session, self.detail, self.replies);
         let mut question = None;
         let mut cancels = JoinSet::new();
         self.held.clear();
         if after_seq >= session.last_seq {
             question = session.question.clone();
-            let asked = question.clone().and_then(|question| progress.update(&Event::Question { question }));
-            if let Some(text) = asked.or(session.waiting.as_ref().map(waiting)) {
-                screen.say(&text);
+            match (question.clone().filter(|_| self.detail != Detail::Quiet), &session.waiting) {
+                (Some(question), _) => screen.show(&Event::Question { question }),
+                (None, Some(cause)) => screen.say(&waiting(cause)),
+                (None, None) => {}
             }
         }
         loop {
-            screen.status(&progress.status());
-            let step = match question.take().filter(|_| cancels.is_empty()) {
+            let wake = match question.take().filter(|_| cancels.is_empty()) {
                 Some(question) => {
-                    drop(screen);
-                    let step = self.settle(&id, &question, &mut watch).await?;
-                    screen = Screen::new(self.replies);
-                    step
+                    screen.pause();
+                    let wake = self.settle(&id, &question, &mut watch).await?;
+                    screen.resume();
+                    wake
                 }
                 None => self.next(&mut watch).await?,
             };
-            match step {
-                Step::Nothing => {}
-                Step::Event(event) => {
-                    self.show(&event, &mut progress, &mut screen);
+            match wake {
+                Wake::Nothing => {}
+                Wake::Event(event) => {
+                    screen.show(&event);
                     match *event {
                         Event::Question { question: asked } => question = Some(asked),
-                        Event::End { session } => {
-                            screen.reply(progress.unspoken(&session).unwrap_or_default());
-                            return rested(*session);
-                        }
+                        Event::End { session } => return rested(*session),
                         _ => {}
                     }
                 }
-                Step::Interrupt if self.on_interrupt == OnInterrupt::Cancel && cancels.is_empty() => {
+                Wake::Interrupt if self.on_interrupt == OnInterrupt::Cancel && cancels.is_empty() => {
                     screen.say(&dim(CANCELLING));
                     let (client, id) = (self.client.clone(), id.clone());
                     cancels.spawn(async move { client.call::<SessionCancel>(id).await });
                 }
-                Step::Interrupt => {
+                Wake::Interrupt => {
                     // Ctrl-C must get the user out even when the daemon hangs.
                     let now = timeout(LAST_LOOK, self.client.call::<SessionGet>(id)).await;
                     return now.unwrap_or_else(|_| Ok(session.clone()));
@@ -138,50 +135,38 @@ impl Follower {
         }
     }
 
-    async fn next(&mut self, watch: &mut Watch) -> Result<Step> {
+    async fn next(&mut self, watch: &mut Watch) -> Result<Wake> {
         if let Some(event) = self.held.pop_front() {
-            return Ok(Step::Event(Box::new(event)));
+            return Ok(Wake::Event(Box::new(event)));
         }
         tokio::select! {
             biased;
-            _ = self.interrupts.recv() => Ok(Step::Interrupt),
-            logged = watch.next() => Ok(Step::Event(Box::new(logged?.event))),
-        }
-    }
-
-    fn show(&self, event: &Event, progress: &mut Progress, screen: &mut Screen) {
-        match (progress.update(event), event) {
-            (Some(text), _) => screen.say(&text),
-            (None, Event::Text { text }) if self.detail != Detail::Quiet => screen.reply(text),
-            (None, Event::Turn { .. } | Event::ToolStarted(_) | Event::Rested { .. }) => screen.end_reply(),
-            _ => {}
+            _ = self.interrupts.recv() => Ok(Wake::Interrupt),
+            logged = watch.next() => Ok(Wake::Event(Box::new(logged?.event))),
         }
     }
 
     /// Puts a question to the user, for as long as it is open.
-    async fn settle(&mut self, id: &IdParams, question: &Question, watch: &mut Watch) -> Result<Step> {
+    async fn settle(&mut self, id: &IdParams, question: &Question, watch: &mut Watch) -> Result<Wake> {
         let open = self.client.call::<SessionGet>(id.clone()).await?.question;
         if open.is_none_or(|open| open.id != question.id) {
-            return Ok(Step::Nothing);
+            return Ok(Wake::Nothing);
         }
         if self.detail == Detail::Quiet || (self.detail != Detail::Chat && !terminal::is_interactive()) {
             Stream::Err.say(format!("hint: to answer, run `pxctl attach {}` in a terminal", id.id));
-            return Ok(Step::Nothing);
+            return Ok(Wake::Nothing);
         }
-        let choices = match question.kind {
-            QuestionKind::Permission => "Allow it? [y]es, [N]o, [a]lways for these arguments: ",
-            QuestionKind::Plan => "Carry out this plan? [y]es, [N]o, or say what to change: ",
-        };
-        let step = tokio::select! {
-            line = terminal::ask(choices) => {
+        let choices = format!("{} ", choices(question));
+        let wake = tokio::select! {
+            line = terminal::ask(&choices) => {
                 self.answer(id, question, line?.unwrap_or_default()).await;
-                return Ok(Step::Nothing);
+                return Ok(Wake::Nothing);
             }
-            closed = closed_elsewhere(watch, &mut self.held) => closed.map(|()| Step::Nothing)?,
-            _ = self.interrupts.recv() => Step::Interrupt,
+            closed = closed_elsewhere(watch, &mut self.held) => closed.map(|()| Wake::Nothing)?,
+            _ = self.interrupts.recv() => Wake::Interrupt,
         };
         Stream::Err.say("");
-        Ok(step)
+        Ok(wake)
     }
 
     async fn answer(&mut self, id: &IdParams, question: &Question, line: String) {
@@ -218,7 +203,14 @@ async fn closed_elsewhere(watch: &mut Watch, held: &mut VecDeque<Event>) -> Resu
     std::future::pending().await
 }
 
-fn parse_answer(line: &str) -> Option<Answer> {
+pub fn choices(question: &Question) -> &'static str {
+    match question.kind {
+        QuestionKind::Permission => "Allow it? [y]es, [N]o, [a]lways for these arguments:",
+        QuestionKind::Plan => "Carry out this plan? [y]es, [N]o, or say what to change:",
+    }
+}
+
+pub fn parse_answer(line: &str) -> Option<Answer> {
     match line.trim().to_lowercase().as_str() {
         "y" | "yes" => Some(Answer::Yes),
         "a" | "always" => Some(Answer::Always),

@@ -97,6 +97,28 @@ const scenes: Record<string, (argument: string) => Promise<void>> = {
     await editor.quit();
   },
 
+  async options() {
+    const editor = await Editor.start();
+    const { sessionId, configOptions } = await editor.agent.request("session/new", { cwd, mcpServers: [] });
+    editor.sessionId = sessionId;
+    const values = (options?: { currentValue: unknown }[] | null) => options?.map((option) => option.currentValue);
+    const latest = () => values(editor.all("config_option_update").at(-1)?.configOptions);
+    const set = async (configId: string, value: string) =>
+      values((await editor.agent.request("session/set_config_option", { sessionId, configId, value })).configOptions);
+    assert.deepEqual(configOptions?.map((option) => option.id), ["mode", "lane"]);
+    await assert.rejects(set("lane", "slow"), { code: -32602 });
+    await assert.rejects(set("colour", "red"), { code: -32602 });
+    await set("lane", "max");
+    assert.deepEqual(await set("mode", "plan"), ["plan", "max"]);
+
+    editor.decide = choose("allow_once");
+    await editor.prompt("Fix add.");
+    assert.deepEqual(latest(), ["edit", "max"]);
+    await editor.prompt("/lane fast");
+    assert.deepEqual(latest(), ["edit", "fast"]);
+    await editor.quit();
+  },
+
   async permit() {
     const editor = await Editor.withSession();
     await editor.prompt("Once.");

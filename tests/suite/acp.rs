@@ -58,6 +58,13 @@ fn plan_mode_writes_nothing_until_its_plan_is_approved() {
 }
 
 #[test]
+fn the_mode_and_the_lane_are_options_that_follow_the_session() {
+    let px = Px::new([Reply::text("1. Flip the sign"), Reply::text("Done.")]);
+    play(&px, &["options"]);
+    assert_eq!(px.api.turns()[0].json()["reasoning_effort"], "max");
+}
+
+#[test]
 fn a_permission_is_refused_or_granted_for_good() {
     let px = Px::new([unsandboxed(), Reply::text("Fine."), unsandboxed(), unsandboxed(), Reply::text("Done.")]);
     play(&px, &["permit"]);

@@ -1,52 +1,10 @@
 //! `pxctl chat`, at a terminal and from a pipe.
 
-mod terminal;
-
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 
 use crate::harness::*;
 use crate::long::{action, chat};
-use terminal::Terminal;
-
-const CTRL_C: &str = "\x03";
-const CTRL_D: &str = "\x04";
-const SHIFT_TAB: &str = "\x1b[Z";
-const UP: &str = "\x1b[A";
-
-#[test]
-fn a_chat_at_a_terminal_edits_pastes_plans_cancels_and_rewinds() {
-    let plan = Reply::text("1. Add a note.");
-    let px = Px::new([fix(), Reply::text("It was a **minus**."), Reply::hang(), plan, Reply::write("note.txt", "x\n")]);
-    let mut terminal = Terminal::start(px.command(&["chat"]));
-    terminal.at_prompt().expect("edit mode · fast · cache").expect("off-peak");
-
-    terminal.press("Fix @calc.\t").expect("py").press(" \\\rand \x1b[200~this\npaste\x1b[201~\r");
-    terminal.expect("\x1b[32m+    return a + b").expect("\x1b[1mminus").at_prompt().expect("%");
-    let first = px.api.turns()[0].new_words[0].clone();
-    assert!(first.starts_with("Fix @calc.py \nand this\npaste") && first.contains("return a - b"), "{first}");
-
-    terminal.press("Think hard.\r");
-    until("the model is asked", || px.api.turns().len() == 3);
-    terminal.press(CTRL_C).expect("stopped (cancelled)").at_prompt();
-
-    terminal
-        .press(SHIFT_TAB)
-        .expect("plan mode · ")
-        .press("Plan a note.\r")
-        .expect("Carry out this plan?")
-        .press("y\r");
-    terminal.expect("note.txt").expect("Done.").at_prompt().expect("edit mode · ");
-    assert!(px.api.appends_only());
-
-    terminal.press("/rewind\r").expect("note.txt").expect("Go ahead?").press("y\r").at_prompt().expect("Plan a note.");
-    assert_eq!(px.repo.status(), " M calc.py");
-    terminal.press(CTRL_C).at_prompt().press(CTRL_D).expect("--continue");
-    assert_eq!(terminal.exit_code(), Some(0));
-
-    let mut again = Terminal::start(px.command(&["chat", "--continue"]));
-    again.expect("after 2 turns").at_prompt().press(UP).expect("/rewind");
-}
 
 #[test]
 fn slash_commands_keep_their_arguments() {
@@ -62,6 +20,35 @@ fn slash_commands_keep_their_arguments() {
     assert_contains(&slash("/cost lane").ok(), "fast");
     slash("/nonsense").refused("no command /nonsense");
     assert_eq!(px.api.turns().len(), 2);
+}
+
+#[test]
+fn the_output_of_a_command_goes_with_the_next_message_only() {
+    let px = Px::new([Reply::text("Seen."), Reply::text("Yes.")]);
+    let shown = chat(&px, &["!echo mar$((1+1))malade; exit 3", "Why?", "![a](b.png)"]).ok();
+    assert_eq!(shown, "mar2malade\nSeen.\nYes.\n");
+    assert_contains(&px.api.turns()[0].new_words[0], "mar2malade\n[exit 3]");
+    assert_eq!(px.api.turns()[1].new_words, ["![a](b.png)"]);
+}
+
+#[test]
+fn a_finished_job_is_resumed_and_judged_again() {
+    let px = Px::quick([fix(), Reply::finish(), Reply::write("note.txt", "x\n")]);
+    let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
+    let resumed = px.command(&["chat", "--resume", run.id()]).stdin("Add a note.").session();
+    assert_eq!((resumed.verdict, resumed.diffstat.files), (Some(Verdict::Passed), 2));
+    assert_contains(&resumed.stderr, &format!("pxctl apply {}", run.id()));
+    assert!(px.api.appends_only());
+    px.ctl(&["chat", "--resume"]).refused("needs an id");
+}
+
+#[test]
+fn a_log_gets_the_start_of_a_thought_while_it_streams() {
+    let px = Px::quick([fix().thinking("The sign is wrong. ".repeat(100)).stall_after(60)]);
+    let run = px.command(&["run", "Fix add.", "--lane", "think"]).spawn();
+    until("the thought shows", || run.stderr().contains("· thinking: The sign is wrong."));
+    run.interrupt();
+    assert!(run.wait().stderr.matches("The sign").count() < 100);
 }
 
 #[test]

@@ -8,16 +8,14 @@ use std::time::Duration;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema as acp;
 use futures_util::future::join_all;
-use px_proto::method::{SessionGet, SessionList, SessionSetMode, SessionStart};
-use px_proto::{
-    Error, ErrorKind, IdParams, Kind, ListParams, McpServer, Result, Session, SessionId, SetModeParams, StartParams,
-};
+use px_proto::method::{SessionGet, SessionList, SessionStart};
+use px_proto::{Error, ErrorKind, IdParams, Kind, ListParams, McpServer, Result, Session, SessionId, StartParams};
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
 use super::editor::Editor;
 use super::thread::Thread;
-use super::{Connection, view};
+use super::{Connection, options, view};
 use crate::connection::Client;
 use crate::terminal::Stream;
 
@@ -67,7 +65,8 @@ impl Bridge {
         let editor = Editor::new(connection, &session.id);
         let thread = Thread::new(client.clone(), editor.clone(), &session, &cwd, mcp_servers);
         self.threads().insert(editor.session.clone(), Arc::new(thread));
-        Ok((acp::NewSessionResponse::new(editor.session.clone()).modes(view::modes(session.mode)), editor))
+        let response = acp::NewSessionResponse::new(editor.session.clone()).modes(options::modes(session.mode));
+        Ok((response.config_options(options::all(session.mode, session.lane)), editor))
     }
 
     pub async fn load(
@@ -84,12 +83,14 @@ impl Bridge {
         let thread = self.threads().entry(request.session_id).or_insert_with(fresh).clone();
         let session = thread.replay(mcp_servers).await?;
         editor.update(view::commands());
-        Ok(acp::LoadSessionResponse::new().modes(view::modes(session.mode)))
+        let response = acp::LoadSessionResponse::new().modes(options::modes(session.mode));
+        Ok(response.config_options(options::all(session.mode, session.lane)))
     }
 
     pub async fn list(&self, request: acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse> {
         let cwd = request.cwd;
-        let params = ListParams { cwd: cwd.clone(), kind: Some(Kind::Chat), children: false, limit: Some(MAX_LISTED) };
+        let params =
+            ListParams { cwd: cwd.clone(), kind: Some(Kind::Chat), limit: Some(MAX_LISTED), ..ListParams::default() };
         let mut sessions = match self.client().await?.call::<SessionList>(params).await {
             // A folder outside any repository has no sessions.
             Err(error) if error.kind == ErrorKind::Git => Vec::new(),
@@ -107,10 +108,17 @@ impl Bridge {
     }
 
     pub async fn set_mode(&self, request: acp::SetSessionModeRequest) -> Result<acp::SetSessionModeResponse> {
-        let id = self.thread(&request.session_id)?.id().id;
-        let mode = request.mode_id.to_string().parse().map_err(Error::usage)?;
-        self.client().await?.call::<SessionSetMode>(SetModeParams { id, mode }).await?;
+        self.thread(&request.session_id)?.set_option(options::MODE, &request.mode_id.0).await?;
         Ok(acp::SetSessionModeResponse::new())
+    }
+
+    pub async fn set_option(
+        &self,
+        request: acp::SetSessionConfigOptionRequest,
+    ) -> Result<acp::SetSessionConfigOptionResponse> {
+        let value = request.value.as_value_id().map(ToString::to_string).unwrap_or_default();
+        let session = self.thread(&request.session_id)?.set_option(&request.config_id.0, &value).await?;
+        Ok(acp::SetSessionConfigOptionResponse::new(options::all(session.mode, session.lane)))
     }
 
     pub async fn close(&self, request: acp::CloseSessionRequest) -> Result<acp::CloseSessionResponse> {

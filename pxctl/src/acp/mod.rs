@@ -5,6 +5,7 @@
 
 mod bridge;
 mod editor;
+mod options;
 mod prompt;
 mod thread;
 mod view;
@@ -87,6 +88,9 @@ fn route(bridge: &Arc<Bridge>, request: acp::ClientRequest, responder: Responder
         CloseSessionRequest(request) => bridge.spawn(async move { respond(responder, owned.close(request).await) }),
         SetSessionModeRequest(request) => {
             bridge.spawn(async move { respond(responder, owned.set_mode(request).await) });
+        }
+        SetSessionConfigOptionRequest(request) => {
+            bridge.spawn(async move { respond(responder, owned.set_option(request).await) });
         }
         PromptRequest(request) => prompt(bridge, request, responder),
         _ => drop(responder.respond_with_error(agent_client_protocol::Error::method_not_found())),

@@ -16,6 +16,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::editor::{Choice, Editor};
+use super::options;
 use super::prompt::Prompt;
 use super::view::{self, View};
 use crate::chat::mentions::{Mentions, Message};
@@ -61,7 +62,7 @@ impl Thread {
         cwd: &Path,
         servers: BTreeMap<String, McpServer>,
     ) -> Self {
-        let state = State { view: View::default(), shown: 0, budget: None, servers, spoken_to: false }.into();
+        let state = State { view: View::new(session.lane), shown: 0, budget: None, servers, spoken_to: false }.into();
         let mentions = Mentions::new(session, cwd.canonicalize().ok().as_deref());
         Self { id: session.id.clone(), client, editor, mentions, cancel: <_>::default(), state }
     }
@@ -81,7 +82,7 @@ impl Thread {
     /// Shows the whole conversation so far.
     pub async fn replay(&self, servers: BTreeMap<String, McpServer>) -> Result<Session> {
         let mut state = self.state.lock().await;
-        state.view = View::default();
+        state.view = View::new(state.view.lane);
         state.shown = 0;
         state.servers = servers;
         self.catch_up(&mut state).await
@@ -110,6 +111,14 @@ impl Thread {
         Ok(())
     }
 
+    /// Changes the mode or the lane, and tells the editor how both stand.
+    pub async fn set_option(&self, option: &str, value: &str) -> Result<Session> {
+        options::set(&self.client, self.id.clone(), option, value).await?;
+        let session = self.client.call::<SessionGet>(self.id()).await?;
+        view::settings(session.mode, session.lane).into_iter().for_each(|update| self.editor.update(update));
+        Ok(session)
+    }
+
     pub fn id(&self) -> IdParams {
         IdParams { id: self.id.clone() }
     }
@@ -117,6 +126,10 @@ impl Thread {
     /// Shows what the editor has not seen, such as an exchange in a terminal.
     async fn catch_up(&self, state: &mut State) -> Result<Session> {
         let session = self.client.call::<SessionGet>(self.id()).await?;
+        // Another client may have changed the lane, for which there is no event.
+        if std::mem::replace(&mut state.view.lane, session.lane) != session.lane {
+            state.view.mode(session.mode);
+        }
         if state.shown < session.last_seq {
             let mut watch = self.watch(state.shown);
             while state.shown < session.last_seq {
@@ -177,7 +190,8 @@ impl Exchange<'_> {
             // The events that the command led to would only say the same again.
             self.state.shown = after.last_seq;
         }
-        if after.mode != before.mode {
+        if after.mode != before.mode || after.lane != before.lane {
+            self.state.view.lane = after.lane;
             self.state.view.mode(after.mode);
         }
         Ok(Some(text))

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use agent_client_protocol::v1::schema::{self as acp, SessionUpdate, ToolCallStatus, ToolCallUpdateFields};
 use px_proto::{
-    Answer, Event, Logged, Mode, Question, QuestionKind, Session, Todo, TodoStatus, ToolEnded, ToolKind, ToolStarted,
+    Answer, Event, Lane, Logged, Mode, Question, QuestionKind, Session, Todo, TodoStatus, ToolEnded, ToolKind,
+    ToolStarted,
 };
 
 use super::editor::Choice;
+use super::options;
 use crate::chat::{mentions, slash};
 use crate::render::paint::plain;
 use crate::render::{self, progress};
@@ -21,13 +23,15 @@ pub struct View {
     updates: Vec<SessionUpdate>,
     text: Text,
     /// The calls that are under way, by the model's id for each.
-    calls: BTreeMap<String, Call>,
+    calls: BTreeMap<String, OpenCall>,
     asking: Option<Asking>,
     /// How many ids have been given out. The model's own may repeat from turn to turn.
     ids: u64,
     /// Whether the exchange ended in `finish`, whose summary is not streamed.
     finished: bool,
     title: String,
+    /// The session's lane, which an update of the mode's option has to repeat.
+    pub lane: Lane,
 }
 
 /// Editors join the message chunks that follow one another.
@@ -40,20 +44,24 @@ enum Text {
     Closed,
 }
 
-struct Call {
+struct OpenCall {
     id: acp::ToolCallId,
     title: String,
     is_finish: bool,
 }
 
 enum Asking {
-    /// Leave for a call of the model's.
-    Leave(acp::ToolCallId),
+    /// Whether a call of the model's may run.
+    Permission(acp::ToolCallId),
     /// The protocol asks only about tool calls, so a plan or a command is shown as one.
     Proposal(acp::ToolCallId),
 }
 
 impl View {
+    pub fn new(lane: Lane) -> Self {
+        Self { lane, ..Self::default() }
+    }
+
     pub fn take_updates(&mut self) -> Vec<SessionUpdate> {
         std::mem::take(&mut self.updates)
     }
@@ -100,7 +108,7 @@ impl View {
     }
 
     pub fn mode(&mut self, mode: Mode) {
-        self.updates.push(SessionUpdate::CurrentModeUpdate(acp::CurrentModeUpdate::new(mode.as_str())));
+        self.updates.extend(settings(mode, self.lane));
     }
 
     /// px's own words, set apart from the model's.
@@ -120,10 +128,10 @@ impl View {
             return (self.proposal(&question.text, acp::ToolKind::SwitchMode, question.detail.clone()), PLAN);
         }
         let text = format!("{}\n\n{}", question.text, fenced(&question.detail));
-        let Some(Call { id, title, .. }) = question.call.as_ref().and_then(|call| self.calls.get(call)) else {
+        let Some(OpenCall { id, title, .. }) = question.call.as_ref().and_then(|call| self.calls.get(call)) else {
             return (self.proposal(&question.text, acp::ToolKind::Other, text), PERMISSION);
         };
-        self.asking = Some(Asking::Leave(id.clone()));
+        self.asking = Some(Asking::Permission(id.clone()));
         let fields = status(ToolCallStatus::Pending).title(title.clone()).content(vec![text.into()]);
         (acp::ToolCallUpdate::new(id.clone(), fields), PERMISSION)
     }
@@ -136,8 +144,8 @@ impl View {
     /// Closes the open request.
     pub fn settle(&mut self, answer: Answer) {
         match (self.asking.take(), answer) {
-            (None, _) | (Some(Asking::Leave(_)), Answer::No) => {}
-            (Some(Asking::Leave(id)), _) => self.change(id, status(ToolCallStatus::InProgress)),
+            (None, _) | (Some(Asking::Permission(_)), Answer::No) => {}
+            (Some(Asking::Permission(id)), _) => self.change(id, status(ToolCallStatus::InProgress)),
             (Some(Asking::Proposal(id)), Answer::No) => self.change(id, status(ToolCallStatus::Failed)),
             (Some(Asking::Proposal(id)), _) => self.change(id, status(ToolCallStatus::Completed)),
         }
@@ -160,12 +168,12 @@ impl View {
         let locations = path.map(|path| acp::ToolCallLocation::new(path).line(line)).into_iter().collect();
         let shown = acp::ToolCall::new(id.clone(), &title).kind(tool_kind(kind)).locations(locations);
         self.push(SessionUpdate::ToolCall(shown.status(ToolCallStatus::InProgress)));
-        self.calls.insert(call, Call { id, title, is_finish: name == "finish" });
+        self.calls.insert(call, OpenCall { id, title, is_finish: name == "finish" });
     }
 
     fn end(&mut self, ToolEnded { call, ok, output, change, .. }: ToolEnded) {
         // A call that was never started was never shown.
-        let Some(Call { id, is_finish, .. }) = self.calls.remove(&call) else { return };
+        let Some(OpenCall { id, is_finish, .. }) = self.calls.remove(&call) else { return };
         self.finished |= is_finish && ok;
         let content = match change {
             Some(change) => acp::Diff::new(change.path, change.new_text).old_text(change.old_text).into(),
@@ -225,12 +233,12 @@ impl View {
     }
 }
 
-pub fn modes(current: Mode) -> acp::SessionModeState {
-    let modes = [
-        acp::SessionMode::new(Mode::Edit.as_str(), "Edit").description("Edits files and runs commands in a sandbox"),
-        acp::SessionMode::new(Mode::Plan.as_str(), "Plan").description("Only reads, and offers a plan to approve"),
-    ];
-    acp::SessionModeState::new(current.as_str(), modes.into())
+/// The mode and the lane, in both forms that editors know.
+pub fn settings(mode: Mode, lane: Lane) -> [SessionUpdate; 2] {
+    [
+        SessionUpdate::CurrentModeUpdate(acp::CurrentModeUpdate::new(mode.as_str())),
+        SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(options::all(mode, lane))),
+    ]
 }
 
 pub fn offered_commands() -> impl Iterator<Item = &'static slash::Command> {

@@ -46,6 +46,11 @@ impl Mentions {
         Self { here: root.join(below), root }
     }
 
+    /// Where the user is, in the session's files.
+    pub fn folder(&self) -> &Path {
+        if self.here.is_dir() { &self.here } else { &self.root }
+    }
+
     /// The words stay as they were typed, and the files follow them.
     pub fn expand(&self, words: &str) -> Message {
         self.expand_with(words, Vec::new())

@@ -1,175 +1,117 @@
-//! The interactive session: read a message, follow the exchange, and again.
+//! The chat. This file has what a line of input leads to, wherever it comes from: [`inline`] reads keys
+//! at a terminal while the model works, and [`plain`] reads lines from a pipe.
 
-mod editor;
+pub mod inline;
 pub mod mentions;
+pub mod plain;
+mod shell;
 pub mod slash;
 
 use std::time::Duration;
 
 use px_proto::method::{SessionCancel, SessionGet, SessionSend};
-use px_proto::{Error, IdParams, Money, Result, SendParams, Session};
+use px_proto::{Error, IdParams, Kind, Money, Result, SendParams, Session};
 
-use self::editor::Editor;
 use self::mentions::Mentions;
+use self::shell::Shell;
 use self::slash::{Outcome, Slash, User};
 use crate::connection::Client;
-use crate::follow::{Follower, OnInterrupt};
+use crate::input;
 use crate::render::paint::{dim, yellow};
-use crate::render::progress::Detail;
 use crate::render::{self, band, hit_rate, plural, spend};
-use crate::report::Report;
-use crate::terminal::{self, Screen, Stream};
-use crate::{exit, input};
 
 const KEYS: &str = "\
-@path attaches a file, and Tab completes it. Alt+Enter, or \\ then Enter, starts a new line.
-Shift+Tab switches plan mode. Ctrl-R searches the history. Ctrl-C stops an exchange. Ctrl-D leaves.";
+@path attaches a file, and Tab completes it. !command runs a command, and the model sees its output.
+Alt+Enter, or \\ then Enter, starts a new line. Shift+Tab switches plan mode. Ctrl-R searches the history.
+What you send while the model works goes in at its next step. Esc stops it. Ctrl-D leaves.";
 
 const LEAVING: Duration = Duration::from_secs(5);
 
 pub struct Chat {
     client: Client,
     session: Session,
-    follower: Follower,
-    /// Where replies and the results of slash commands go.
-    out: Stream,
-    /// None when lines come from a pipe, or the terminal cannot edit them.
-    editor: Option<Editor>,
-    /// What the input starts with next time.
-    draft: String,
     /// Goes with the next message.
     budget: Option<Money>,
-    /// Whether any line led to an error, which a script wants to know.
-    failed: bool,
+    /// The output of each `!command` since the last message.
+    outputs: Vec<String>,
 }
 
-/// What a line of input leads to.
+/// What is left to do after a line of input.
 enum Next {
-    Prompt,
-    /// Follow the events after this one.
-    Follow(u64),
+    Say(String),
+    /// Offer `prompt`, which was taken back, for editing.
+    Rewound {
+        text: String,
+        prompt: String,
+    },
+    /// Show the notes on the message's attachments, and follow the events after `after_seq`.
+    Sent {
+        after_seq: u64,
+        notes: Vec<String>,
+    },
+    Watch(Box<Shell>),
     Leave,
 }
 
 impl Chat {
-    pub fn new(client: Client, session: Session, out: Stream, budget: Option<Money>) -> Result<Self> {
-        let follower = Follower::new(&client, OnInterrupt::Cancel, Detail::Chat)?.replying_on(out);
-        let can_edit = out == Stream::Out && terminal::is_interactive() && out.is_capable();
-        let editor = can_edit.then(|| Editor::new(&client)).transpose()?;
-        Ok(Self { client, session, follower, out, editor, draft: String::new(), budget, failed: false })
+    pub fn new(client: Client, session: Session, budget: Option<Money>) -> Self {
+        Self { client, session, budget, outputs: Vec::new() }
     }
 
-    pub async fn run(mut self) -> Result<Report> {
-        Stream::Err.say(greeting(&self.session));
-        if !self.session.state.at_rest() {
-            self.follow(if self.session.turns == 0 { 0 } else { self.session.last_seq }).await?;
-            // The worktree could not be made.
-            if self.failed && self.session.turns == 0 {
-                return Ok(Report::new(&self.session, "")?.exit(exit::ERROR));
-            }
+    async fn take(&mut self, line: &str, user: &mut impl User) -> Result<Next> {
+        if let Some(command) = shell::command(line) {
+            return Shell::start(command, mentions_of(&self.session).folder()).map(|shell| Next::Watch(shell.into()));
         }
-        while let Some(line) = self.read().await? {
-            match self.take(line.trim()).await {
-                Ok(Next::Prompt) => {}
-                Ok(Next::Follow(after_seq)) => self.follow(after_seq).await?,
-                Ok(Next::Leave) => break,
-                Err(error) => self.complain(&error),
-            }
-        }
-        self.put_away().await;
-        Stream::Err.say(dim(farewell(&self.session)));
-        let code = if self.failed && !terminal::is_interactive() { exit::ERROR } else { exit::OK };
-        Ok(Report::new(&self.session, "")?.exit(code))
-    }
-
-    /// The next message, or None when the user is done.
-    async fn read(&mut self) -> Result<Option<String>> {
-        if let Some(line) = self.follower.unread.take() {
-            return Ok(Some(line));
-        }
-        let draft = std::mem::take(&mut self.draft);
-        if let Some(editor) = &self.editor {
-            return editor.read(&mut self.session, draft).await;
-        }
-        if !draft.is_empty() {
-            Stream::Err.say(dim(format!("· taken back: {draft}")));
-        }
-        tokio::select! {
-            message = read_plain() => message,
-            () = self.follower.interrupted() => Ok(None),
-        }
-    }
-
-    async fn take(&mut self, line: &str) -> Result<Next> {
-        match slash::split(line) {
-            Some((name, arguments)) => self.slash(name, arguments).await,
-            None if line.is_empty() => Ok(Next::Prompt),
-            None => self.send(line).await,
-        }
-    }
-
-    async fn slash(&mut self, name: &str, arguments: &str) -> Result<Next> {
-        let (client, session) = (self.client.clone(), self.session.clone());
-        let text = match (Slash { client: &client, session: &session, user: self }).run(name, arguments).await? {
-            Outcome::Say(text) => text,
+        let Some((name, arguments)) = slash::split(line) else { return self.send(line).await };
+        let next = match (Slash { client: &self.client, session: &self.session, user }).run(name, arguments).await? {
+            Outcome::Say(text) => Next::Say(text),
             Outcome::Send => return self.send(arguments).await,
-            Outcome::Rewound { text, prompt } => {
-                self.draft = prompt;
-                text
-            }
+            Outcome::Rewound { text, prompt } => Next::Rewound { text, prompt },
             Outcome::Budget { text, budget } => {
                 self.budget = Some(budget);
-                text
+                Next::Say(text)
             }
-            Outcome::Help => format!("{}\n{KEYS}", slash::help(slash::COMMANDS)),
+            Outcome::Help => Next::Say(format!("{}\n{KEYS}", slash::help(slash::COMMANDS))),
             Outcome::Leave => return Ok(Next::Leave),
         };
-        self.out.say(text);
-        self.refresh().await.map(|()| Next::Prompt)
+        self.refresh().await.map(|()| next)
     }
 
     async fn send(&mut self, line: &str) -> Result<Next> {
-        let message = Mentions::new(&self.session, input::cwd().ok().as_deref()).expand(line);
-        message.notes.iter().for_each(|note| Stream::Err.say(dim(format!("· {note}"))));
-        let (id, text, images) = (self.session.id.clone(), message.text, message.images);
-        let params = SendParams { id, text, images, budget: self.budget, ..SendParams::default() };
+        let message = mentions_of(&self.session).expand(line);
+        let params = SendParams {
+            id: self.session.id.clone(),
+            text: message.text + &self.outputs.concat(),
+            images: message.images,
+            budget: self.budget,
+            ..SendParams::default()
+        };
         let sent = self.client.call::<SessionSend>(params).await?;
         self.session = sent.session;
         self.budget = None;
-        Ok(Next::Follow(sent.after_seq))
+        self.outputs.clear();
+        let notes = message.notes.iter().map(|note| dim(format!("· {note}"))).collect();
+        Ok(Next::Sent { after_seq: sent.after_seq, notes })
     }
 
-    async fn follow(&mut self, after_seq: u64) -> Result<()> {
-        self.session = self.follower.follow(&self.session, after_seq).await?;
-        let reason = self.session.reason.clone().unwrap_or_default();
-        match (self.session.error.clone(), reason.as_str()) {
-            // The explanation has just been shown, as the reply.
-            (Some(_), "storm") => self.failed = true,
-            (Some(error), reason) => self.complain(&in_chat_terms(error, reason)),
-            (None, "") => {}
-            (None, "blocked") => Stream::Err.say(yellow("· the goal is blocked; help it on, or `/goal clear`")),
-            (None, reason) => Stream::Err.say(yellow(format!("· stopped ({reason})"))),
-        }
-        Stream::Err.say(if self.editor.is_some() { String::new() } else { dim(status(&self.session)) });
-        Ok(())
+    /// Keeps a command's output for the next message, and returns a line that says so.
+    fn keep_output(&mut self, shell: Shell) -> String {
+        let ending = shell.ending();
+        self.outputs.push(shell.into_attachment());
+        dim(format!("· {ending}; the model sees this with your next message"))
     }
 
-    /// Ends the session's background commands and servers, unless another client has put it to work.
-    async fn put_away(&mut self) {
+    /// Ends the session's background commands and servers, and with `stop` its exchange too.
+    async fn put_away(&mut self, stop: bool) {
         let ended = async {
             self.refresh().await?;
-            if self.session.state.at_rest() {
-                self.client.call::<SessionCancel>(self.id()).await?;
+            if stop || self.session.state.at_rest() {
+                self.session = self.client.call::<SessionCancel>(self.id()).await?;
             }
             Ok::<_, Error>(())
         };
         // Leaving must work when the daemon does not. It ends them by itself after an hour.
         _ = tokio::time::timeout(LEAVING, ended).await;
-    }
-
-    fn complain(&mut self, error: &Error) {
-        self.failed = true;
-        Stream::Err.say(render::error(error));
     }
 
     async fn refresh(&mut self) -> Result<()> {
@@ -182,23 +124,21 @@ impl Chat {
     }
 }
 
-impl User for Chat {
-    /// A script has said what it wants, so only a person is asked.
-    async fn agrees(&mut self, preview: &str) -> Result<bool> {
-        self.out.say(preview);
-        if !terminal::is_interactive() {
-            return Ok(true);
-        }
-        tokio::select! {
-            agreed = terminal::confirm("Go ahead?") => agreed,
-            () = self.follower.interrupted() => Ok(false),
-        }
-    }
+fn mentions_of(session: &Session) -> Mentions {
+    Mentions::new(session, input::cwd().ok().as_deref())
+}
 
-    async fn interrupts(&mut self, activity: &str) {
-        let _screen = Screen::busy(activity);
-        self.follower.interrupted().await;
-    }
+/// What there is to say when an exchange has ended, beyond the reply.
+fn conclusion(session: &Session) -> Option<String> {
+    Some(match (session.error.clone(), session.reason.as_deref().unwrap_or_default()) {
+        // The explanation has just been shown, as the reply.
+        (Some(_), "storm") => return None,
+        (Some(error), reason) => render::error(&in_chat_terms(error, reason)),
+        (None, reason) if session.kind == Kind::Run && reason != "cancelled" => render::session::outcome(session),
+        (None, "") => return None,
+        (None, "blocked") => yellow("· the goal is blocked; help it on, or `/goal clear`"),
+        (None, reason) => yellow(format!("· stopped ({reason})")),
+    })
 }
 
 /// The daemon's hints name `pxctl` commands, for which a chat has its own.
@@ -211,18 +151,6 @@ fn in_chat_terms(error: Error, reason: &str) -> Error {
         _ => return error,
     };
     error.hint(hint)
-}
-
-/// Reads a message without the editor. A backslash at the end of a line continues it.
-async fn read_plain() -> Result<Option<String>> {
-    let mut message = String::new();
-    while let Some(line) = terminal::ask(if terminal::is_interactive() { "> " } else { "" }).await? {
-        match line.strip_suffix('\\') {
-            Some(start) => message += &format!("{start}\n"),
-            None => return Ok(Some(message + &line)),
-        }
-    }
-    Ok(Some(message).filter(|message| !message.is_empty()))
 }
 
 fn status(session: &Session) -> String {
@@ -238,18 +166,24 @@ fn greeting(session: &Session) -> String {
         None if session.branch.is_some() => "in a worktree".into(),
         None => format!("in place in {}", session.repo.display()),
     };
-    let mut lines = vec![format!("Chat {}, {place}.", session.id)];
+    let kind = if session.kind == Kind::Chat { "Chat" } else { "Job" };
+    let mut lines = vec![format!("{kind} {}, {place}.", session.id)];
     if session.turns > 0 {
         lines.push(format!("Continuing \"{}\" after {}.", session.title, plural(session.turns.into(), "turn")));
-    }
-    if terminal::is_interactive() {
-        lines.push("/help lists the commands. Ctrl-C stops an exchange, and Ctrl-D leaves.\n".into());
     }
     dim(lines.join("\n"))
 }
 
 fn farewell(session: &Session) -> String {
-    let changed = session.worktree.is_some() && session.diffstat.files > 0;
-    let apply = if changed { format!(" `pxctl diff {}` shows its work.", session.id) } else { String::new() };
-    format!("{}. `pxctl chat --continue` resumes.{apply}", render::session::cost(session))
+    let id = &session.id;
+    let resume = match session.kind {
+        Kind::Chat => "`pxctl chat --continue`".into(),
+        _ => format!("`pxctl chat --resume {id}`"),
+    };
+    let more = match session.worktree {
+        _ if !session.state.at_rest() => format!(" It is still at work: `pxctl cancel {id}` stops it."),
+        Some(_) if session.diffstat.files > 0 => format!(" `pxctl diff {id}` shows its work."),
+        _ => String::new(),
+    };
+    dim(format!("{}. {resume} resumes.{more}", render::session::cost(session)))
 }

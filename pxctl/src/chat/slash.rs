@@ -37,11 +37,6 @@ pub fn split(line: &str) -> Option<(&str, &str)> {
     name.chars().all(char::is_alphabetic).then_some((name, arguments.trim()))
 }
 
-pub fn complete(typed: &str) -> Vec<String> {
-    let names = COMMANDS.iter().map(|(name, ..)| format!("/{name} "));
-    names.filter(|name| !typed.is_empty() && name.starts_with(typed)).collect()
-}
-
 pub fn other_mode(mode: Mode) -> Mode {
     match mode {
         Mode::Edit => Mode::Plan,
@@ -254,11 +249,5 @@ mod tests {
         assert_eq!(split("/plan  split  it\nin two"), Some(("plan", "split  it\nin two")));
         assert_eq!(split("/cost"), Some(("cost", "")));
         assert_eq!([split("/etc/hosts is odd"), split("see /plan")], [None, None]);
-    }
-
-    #[test]
-    fn names_complete() {
-        assert_eq!(complete("/co"), ["/compact ", "/cost "]);
-        assert!(complete("").is_empty());
     }
 }

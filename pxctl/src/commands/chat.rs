@@ -1,20 +1,24 @@
 use std::path::PathBuf;
 
-use px_proto::method::{SessionList, SessionStart};
-use px_proto::{Error, ErrorKind, Kind, Lane, ListParams, Money, Result, Session, StartParams};
+use px_proto::method::{SessionGet, SessionList, SessionStart};
+use px_proto::{Error, ErrorKind, IdParams, Kind, Lane, ListParams, Money, Result, Session, StartParams};
 
 use super::run::lanes;
+use crate::chat::{self, inline, plain};
 use crate::connection::Client;
+use crate::input;
 use crate::report::Report;
-use crate::terminal::Stream;
-use crate::{chat, input};
+use crate::terminal::{self, Keyboard, Stream};
 
-/// Work with the model in your checkout, an exchange at a time
+const MAX_LISTED: u32 = 500;
+
+/// Work with the model in your checkout, and steer it as it goes
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   pxctl chat
   pxctl chat --continue
+  pxctl chat --resume 3f2a
   echo \"explain @src/main.rs\" | pxctl chat
 
 In the chat, /help lists the commands and keys.")]
@@ -24,9 +28,12 @@ pub struct Chat {
     worktree: bool,
     /// Resume this repository's latest chat
     #[arg(long = "continue", short = 'c')]
-    resume: bool,
+    latest: bool,
+    /// Reopen any session, a finished job too. Without an id, choose from a list
+    #[arg(long, short, value_name = "ID", conflicts_with_all = ["latest", "worktree"])]
+    resume: Option<Option<String>>,
     /// The model and how hard it thinks
-    #[arg(long, value_parser = lanes(), conflicts_with = "resume")]
+    #[arg(long, value_parser = lanes(), conflicts_with_all = ["latest", "resume"])]
     lane: Option<Lane>,
     /// The most to spend from now on, in US dollars
     #[arg(long, value_name = "USD", allow_negative_numbers = true)]
@@ -35,18 +42,51 @@ pub struct Chat {
 
 impl Chat {
     pub async fn run(self, json: bool) -> Result<Report> {
-        let Self { worktree, resume, lane, budget } = self;
+        let Self { worktree, lane, budget, .. } = self;
         let cwd = input::cwd()?;
         let client = Client::open().await?;
-        let session = if resume {
-            latest(&client, cwd, worktree).await?
-        } else {
-            let params = StartParams { cwd, kind: Kind::Chat, worktree, lane, budget, ..StartParams::default() };
-            client.call::<SessionStart>(params).await?
+        let can_draw = !json && terminal::is_interactive() && Stream::Out.is_capable();
+        let mut keyboard = None;
+        let is_new = self.resume.is_none() && !self.latest;
+        let session = match self.resume {
+            Some(Some(id)) => client.call::<SessionGet>(IdParams { id: id.into() }).await?,
+            Some(None) if can_draw => {
+                let sessions = resumable(&client, cwd).await?;
+                let Some(chosen) = inline::pick(&sessions, keyboard.insert(Keyboard::open()?)).await? else {
+                    return Ok(Report::default());
+                };
+                client.call::<SessionGet>(IdParams { id: chosen.id }).await?
+            }
+            Some(None) => {
+                let error = Error::usage("--resume needs an id when there is no terminal to choose at");
+                return Err(error.hint("`pxctl ls` lists the sessions"));
+            }
+            None if self.latest => latest(&client, cwd, worktree).await?,
+            None => {
+                let params = StartParams { cwd, kind: Kind::Chat, worktree, lane, budget, ..StartParams::default() };
+                client.call::<SessionStart>(params).await?
+            }
         };
-        let replies = if json { Stream::Err } else { Stream::Out };
-        chat::Chat::new(client, session, replies, budget.filter(|_| resume))?.run().await
+        let chat = chat::Chat::new(client, session, budget.filter(|_| !is_new));
+        if can_draw {
+            return inline::run(chat, keyboard.map_or_else(Keyboard::open, Ok)?).await;
+        }
+        plain::run(chat, if json { Stream::Err } else { Stream::Out }).await
     }
+}
+
+/// The repository's sessions that have something to go on from, the last used first.
+async fn resumable(client: &Client, cwd: PathBuf) -> Result<Vec<Session>> {
+    let params = ListParams { cwd: Some(cwd), limit: Some(MAX_LISTED), ..ListParams::default() };
+    let mut sessions = client.call::<SessionList>(params).await?.sessions;
+    let has_files = |session: &Session| session.worktree.is_some() || session.branch.is_none();
+    sessions.retain(|session| !session.state.at_rest() || (session.turns > 0 && has_files(session)));
+    sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
+    if sessions.is_empty() {
+        let error = Error::new(ErrorKind::NotFound, "this repository has no session to resume");
+        return Err(error.hint("`pxctl chat` starts one"));
+    }
+    Ok(sessions)
 }
 
 /// A chat that was opened and left without a word does not hide the one before it.

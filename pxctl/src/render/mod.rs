@@ -3,15 +3,18 @@
 pub mod cache;
 pub mod cost;
 pub mod diff;
+mod highlight;
 pub mod markdown;
 pub mod paint;
 pub mod progress;
 pub mod session;
 mod table;
+mod wrap;
 
 use px_proto::{Band, Diffstat, Error, Money, Tokens, UnixMillis};
 
 pub use self::table::Table;
+pub use self::wrap::wrap;
 
 pub fn error(error: &Error) -> String {
     format!("{} {error}", paint::red("error:"))

@@ -13,8 +13,9 @@ const RED: char = '\u{fdd4}';
 const GREEN: char = '\u{fdd5}';
 const YELLOW: char = '\u{fdd6}';
 const CYAN: char = '\u{fdd7}';
+const MAGENTA: char = '\u{fdd8}';
 /// The escape code of each of the above, in order.
-const CODES: [u8; 8] = [0, 1, 2, 3, 31, 32, 33, 36];
+const CODES: [u8; 9] = [0, 1, 2, 3, 31, 32, 33, 36, 35];
 
 macro_rules! styles {
     ($($name:ident = $marker:ident),*) => {$(
@@ -24,14 +25,25 @@ macro_rules! styles {
     )*};
 }
 
-styles!(bold = BOLD, dim = DIM, italic = ITALIC, red = RED, green = GREEN, yellow = YELLOW, cyan = CYAN);
+styles!(bold = BOLD, dim = DIM, italic = ITALIC);
+styles!(red = RED, green = GREEN, yellow = YELLOW, cyan = CYAN, magenta = MAGENTA);
+
+/// Ends the styles that are in force at the end of `row`, and returns them for the next row to start with.
+pub fn carry_over(row: &mut String) -> String {
+    let open = row.rsplit(RESET).next().unwrap_or_default();
+    let styles: String = open.matches(|c| matches!(c, BOLD..=MAGENTA)).collect();
+    if !styles.is_empty() {
+        row.push(RESET);
+    }
+    styles
+}
 
 pub fn finish(text: &str, colour: bool) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
-            RESET..=CYAN if colour => out += &format!("\x1b[{}m", CODES[c as usize - RESET as usize]),
-            RESET..=CYAN | '\r' => {}
+            RESET..=MAGENTA if colour => out += &format!("\x1b[{}m", CODES[c as usize - RESET as usize]),
+            RESET..=MAGENTA | '\r' => {}
             '\n' | '\t' => out.push(c),
             // The Control Pictures block has a visible stand-in for each.
             '\0'..='\x1f' => out.extend(char::from_u32(0x2400 + u32::from(c))),

@@ -1,15 +1,19 @@
 //! A session's events as they read while it works.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use px_proto::{
     Band, Compacted, Event, Mode, Money, QuestionKind, Session, Todo, TodoStatus, Tokens, ToolEnded, ToolStarted,
 };
 
-use super::paint::{bold, dim, green, red, yellow};
-use super::{band, cache, clip, count, diff, hit_rate, indent, plural, session};
+use super::paint::{bold, dim, green, italic, red, yellow};
+use super::{band, cache, clip, count, diff, hit_rate, indent, one_line, plural, session, wrap};
 
-const DIFF_LINES: usize = 60;
+const DIFF_LINES: usize = 20;
+/// How much of the model's reasoning is on the screen at a time, and how much is kept to fill that.
+const THOUGHT_ROWS: usize = 4;
+const THOUGHT_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
@@ -24,6 +28,10 @@ pub enum Detail {
 pub struct Progress {
     detail: Detail,
     activity: String,
+    /// When the activity began.
+    since: Instant,
+    /// The end of the reasoning that is arriving.
+    thought: String,
     turn: u32,
     tokens: Tokens,
     usd: Money,
@@ -38,12 +46,35 @@ impl Progress {
     pub fn new(session: &Session, detail: Detail) -> Self {
         let Session { turns: turn, tokens, usd, band, .. } = *session;
         let activity = session.waiting.as_ref().map_or(session.state.to_string(), session::waiting);
-        Self { detail, activity, turn, tokens, usd, band, calls: HashMap::new(), spoke_last: false }
+        Self {
+            detail,
+            activity,
+            since: Instant::now(),
+            thought: String::new(),
+            turn,
+            tokens,
+            usd,
+            band,
+            calls: HashMap::new(),
+            spoke_last: false,
+        }
+    }
+
+    /// What the session is doing, and since when.
+    pub fn step(&self) -> (&str, Instant) {
+        (&self.activity, self.since)
     }
 
     pub fn status(&self) -> String {
-        let (rate, activity) = (hit_rate(self.tokens), clip(&self.activity, 80));
-        format!("turn {} · cache {rate} · {} · {} · {activity}", self.turn, self.usd, band(self.band))
+        format!("turn {} · cache {} · {} · {}", self.turn, hit_rate(self.tokens), self.usd, band(self.band))
+    }
+
+    /// The last rows of the reasoning, while it arrives.
+    pub fn thought(&self, columns: usize) -> Vec<String> {
+        let lines = self.thought.lines().rev().filter(|line| !line.trim().is_empty());
+        let rows = lines.flat_map(|line| wrap(&one_line(line), columns.saturating_sub(2)).into_iter().rev());
+        let rows: Vec<_> = rows.take(THOUGHT_ROWS).collect();
+        rows.into_iter().rev().map(|row| format!("  {}", dim(italic(row)))).collect()
     }
 
     /// A chat's exchange that ended in `finish` has its answer in the summary, which is not streamed.
@@ -77,27 +108,60 @@ impl Progress {
 
     fn track(&mut self, event: &Event) {
         match event {
-            Event::State { state, waiting } => {
-                self.activity = waiting.as_ref().map_or(state.to_string(), session::waiting);
+            Event::State { state, waiting } => self.begin(waiting.as_ref().map_or(state.to_string(), session::waiting)),
+            Event::Phase { name, .. } => self.begin(name.clone()),
+            Event::Turn { turn } => {
+                self.turn = *turn;
+                self.begin("asking the model".into());
             }
-            Event::Phase { name, .. } => self.activity.clone_from(name),
-            Event::Turn { turn } => (self.turn, self.activity) = (*turn, "asking the model".into()),
-            Event::Thought { .. } => self.activity = "thinking".into(),
+            Event::Retry { .. } => self.begin("asking the model again".into()),
+            Event::Thought { text } if self.detail != Detail::Quiet => {
+                self.begin("thinking".into());
+                self.thought += text;
+                // Dropping much at once keeps the rows from shifting at every word.
+                if self.thought.len() > THOUGHT_BYTES {
+                    self.thought.drain(..self.thought.ceil_char_boundary(self.thought.len() - THOUGHT_BYTES / 4));
+                }
+            }
             Event::Text { .. } => {
-                self.activity = "writing".into();
+                self.begin("writing".into());
                 self.spoke_last = true;
             }
             Event::Usage(usage) => {
-                (self.tokens, self.usd, self.band) = (usage.session_tokens, usage.session_usd, usage.band);
+                self.tokens = usage.session_tokens;
+                self.usd = usage.session_usd;
+                self.band = usage.band;
             }
             Event::ToolStarted(ToolStarted { call, name, title, .. }) => {
-                self.activity = clip(&format!("{name} {title}"), 100);
+                self.begin(clip(&format!("{name} {title}"), 100));
                 self.calls.insert(call.clone(), self.activity.clone());
                 self.spoke_last = false;
             }
             _ => {}
         }
     }
+
+    fn begin(&mut self, activity: String) {
+        if activity != self.activity {
+            self.activity = activity;
+            self.since = Instant::now();
+            self.thought.clear();
+        }
+    }
+}
+
+/// A spinner, what is being done and for how long, and then `rest`. It is the activity that is cut to fit.
+pub fn step_line((activity, since): (&str, Instant), rest: &str, columns: usize) -> String {
+    const FRAMES: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+    let elapsed = since.elapsed();
+    let frame = FRAMES[(elapsed.as_millis() / 100) as usize % FRAMES.len()];
+    let time = match elapsed.as_secs() {
+        seconds @ 0..60 => format!("{seconds} s"),
+        seconds => format!("{} min {} s", seconds / 60, seconds % 60),
+    };
+    let end = if rest.is_empty() { format!(" · {time}") } else { format!(" · {time} · {rest}") };
+    let room = columns.saturating_sub(end.chars().count() + 2).max(columns / 3);
+    format!("{frame} {}{}", clip(activity, room), dim(end))
 }
 
 pub fn describe(event: &Event) -> Option<String> {
@@ -192,6 +256,18 @@ mod tests {
         let (session_tokens, session_usd) = (Tokens { hit: 3, miss: 1, output: 0 }, Money::from_nanos(300_000));
         progress.update(&Event::Turn { turn: 4 });
         progress.update(&Event::Usage(Usage { session_tokens, session_usd, band: Band::Peak, ..Usage::default() }));
-        assert_eq!(progress.status(), "turn 4 · cache 75.0% · $0.0003 · peak · asking the model");
+        assert_eq!(progress.status(), "turn 4 · cache 75.0% · $0.0003 · peak");
+        assert_eq!(progress.step().0, "asking the model");
+    }
+
+    #[test]
+    fn the_end_of_a_thought_shows_until_the_reply_begins() {
+        let mut progress = Progress::new(&Session::default(), Detail::Steps);
+        for text in ["漢".repeat(THOUGHT_BYTES).as_str(), "\none\n\ntwo thr", "ee four\nfive"] {
+            progress.update(&Event::Thought { text: text.into() });
+        }
+        assert_eq!(plain(&progress.thought(12).join("|")), "  one|  two three|  four|  five");
+        progress.update(&Event::Text { text: "Yes".into() });
+        assert!(progress.thought(12).is_empty());
     }
 }

@@ -22,7 +22,7 @@ pub fn is_interactive() -> bool {
 /// Asks on stderr, and reads one line. None at the end of the input. Safe to cancel.
 pub async fn ask(question: &str) -> Result<Option<String>> {
     let _ = Stream::Err.write(question);
-    // A read that began too early and was then abandoned would take keys from the line editor.
+    // A read that began too early and was then abandoned would take a line that is meant for the shell.
     while is_interactive() && !has_input() {
         tokio::time::sleep(Duration::from_millis(15)).await;
     }

@@ -2,15 +2,23 @@
 
 mod ask;
 mod echo;
+mod keyboard;
+mod live;
 mod screen;
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 pub use self::ask::{ask, confirm, is_interactive};
 pub use self::echo::NoEcho;
+pub use self::keyboard::{Key, Keyboard, MAX_PASTE_BYTES};
+pub use self::live::{Frame, Live, Size};
 pub use self::screen::Screen;
 use crate::render::paint;
+
+/// How often a spinner is drawn.
+pub const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stream {

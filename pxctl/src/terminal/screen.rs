@@ -1,117 +1,206 @@
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use px_proto::{Event, Session};
+use tokio_util::task::AbortOnDropHandle;
 
-use super::{NoEcho, Stream};
+use super::{Frame, Live, NoEcho, Stream, TICK};
 use crate::render::markdown::Markdown;
-use crate::render::paint;
+use crate::render::progress::{self, Detail, Progress};
+use crate::render::wrap;
 
-/// How much of a line that is still arriving is shown.
-const PREVIEW_BYTES: usize = 800;
-/// A line that never ends is broken here.
-const MAX_LINE_BYTES: usize = 16 << 10;
+/// A log has no rows to draw again, so it gets this many characters of a thought, this often.
+const SAMPLE_CHARACTERS: usize = 160;
+const SAMPLE_EVERY: Duration = Duration::from_secs(10);
 
-/// Scrolling output with, on a terminal, a live status below it.
+/// A session's events as scrolling output, with its status below them on a terminal.
 pub struct Screen {
+    state: Arc<Mutex<State>>,
+    _ticker: Option<AbortOnDropHandle<()>>,
+}
+
+struct State {
+    detail: Detail,
+    progress: Progress,
+    /// None where stderr is no terminal.
+    live: Option<Live>,
+    /// Whether the status has made way for a question.
+    is_paused: bool,
+    no_echo: Option<NoEcho>,
     /// Where the model's words go. All else goes to stderr.
     replies: Stream,
-    live: Option<ProgressBar>,
-    _no_echo: Option<NoEcho>,
-    markdown: Markdown,
-    /// The reply's last line, while it is unfinished.
-    partial: String,
+    /// None where replies are written as they came.
+    markdown: Option<Markdown>,
+    /// The stream whose last line has not been ended.
+    open_line: Option<Stream>,
+    /// When the last sample of this thought began, and how many characters it still has room for.
+    sample: Option<(Instant, usize)>,
 }
 
 impl Screen {
-    pub fn new(replies: Stream) -> Self {
-        let live = spinner();
-        // An echoed key would move the cursor under the status. With stdout piped, a pager may own the terminal.
-        let no_echo = if live.is_some() && Stream::Out.is_terminal() { NoEcho::begin() } else { None };
-        Self { replies, live, _no_echo: no_echo, markdown: Markdown::default(), partial: String::new() }
-    }
-
-    /// Says what pxctl waits for, until it is dropped.
-    pub fn busy(activity: &str) -> Self {
-        let screen = Self {
-            replies: Stream::Err,
-            live: spinner(),
-            _no_echo: None,
-            markdown: Markdown::default(),
-            partial: String::new(),
-        };
-        screen.status(activity);
+    pub fn new(session: &Session, detail: Detail, replies: Stream) -> Self {
+        let live = Stream::Err.is_capable().then(|| Live::new(Stream::Err));
+        let is_live = live.is_some();
+        let state = Arc::new(Mutex::new(State {
+            detail,
+            progress: Progress::new(session, detail),
+            live,
+            is_paused: false,
+            no_echo: None,
+            replies,
+            markdown: (is_live && replies.is_terminal()).then(|| Markdown::new(replies.has_colour())),
+            open_line: None,
+            sample: None,
+        }));
+        let shared = state.clone();
+        let screen = Self { state, _ticker: is_live.then(|| ticker(move || lock(&shared).draw())) };
+        screen.resume();
         screen
     }
 
-    pub fn status(&self, status: &str) {
-        if let Some(bar) = &self.live {
-            bar.set_message(paint::finish(&paint::dim(status), Stream::Err.has_colour()));
-        }
+    /// Says what pxctl waits for, until the result is dropped.
+    pub fn busy(activity: &str) -> impl Sized + use<> {
+        let step = (activity.to_owned(), Instant::now());
+        let live = Arc::new(Mutex::new(Live::new(Stream::Err)));
+        let shared = Arc::downgrade(&live);
+        let draw = move || {
+            let Some(live) = shared.upgrade() else { return };
+            let mut live = lock(&live);
+            let rows = vec![progress::step_line((&step.0, step.1), "", live.size().columns)];
+            live.draw("", Frame { rows, cursor: None });
+        };
+        (live, Stream::Err.is_capable().then(|| ticker(draw)))
     }
 
-    pub fn say(&mut self, text: &str) {
-        self.end_reply();
-        self.write(Stream::Err, &format!("{text}\n"));
-    }
-
-    /// Shows the next piece of a reply: as Markdown on a terminal, and as it came in a pipe.
-    pub fn reply(&mut self, text: &str) {
-        let styled = self.live.is_some() && self.replies.is_terminal();
-        let mut ready = String::new();
-        for piece in text.split_inclusive('\n') {
-            self.partial.push_str(piece);
-            if piece.ends_with('\n') || self.partial.len() > MAX_LINE_BYTES {
-                let line = std::mem::take(&mut self.partial);
-                if styled {
-                    ready += &(self.markdown.line(line.trim_end()) + "\n");
-                }
+    pub fn show(&self, event: &Event) {
+        let mut state = lock(&self.state);
+        match (state.progress.update(event), event) {
+            (Some(text), _) => state.say(&text),
+            (None, Event::Text { text }) if state.detail != Detail::Quiet => state.reply(text),
+            (None, Event::Thought { text }) if state.detail == Detail::Steps && state.live.is_none() => {
+                state.sample(text);
             }
+            (None, Event::Turn { .. } | Event::ToolStarted(_) | Event::Rested { .. }) => state.end_reply(),
+            (None, Event::End { session }) => {
+                let summary = state.progress.unspoken(session).unwrap_or_default();
+                state.reply(summary);
+            }
+            _ => {}
         }
-        if let Some(bar) = self.live.as_ref().filter(|_| styled) {
-            bar.set_prefix(self.preview());
-        }
-        self.write(self.replies, if styled { &ready } else { text });
     }
 
-    pub fn end_reply(&mut self) {
-        if !self.partial.is_empty() {
-            self.reply("\n");
-        }
-        self.markdown = Markdown::default();
+    pub fn say(&self, text: &str) {
+        lock(&self.state).say(text);
     }
 
-    fn preview(&self) -> String {
-        let tail = &self.partial[self.partial.ceil_char_boundary(self.partial.len().saturating_sub(PREVIEW_BYTES))..];
-        if tail.is_empty() {
-            return String::new();
-        }
-        paint::finish(&self.markdown.clone().line(tail), self.replies.has_colour()) + "\n"
+    /// Hands the terminal over, so that a question can be asked.
+    pub fn pause(&self) {
+        let mut state = lock(&self.state);
+        state.end_reply();
+        state.is_paused = true;
+        state.no_echo = None;
+        state.live.iter_mut().for_each(Live::clear);
     }
 
-    fn write(&self, stream: Stream, text: &str) {
-        let write = || drop(stream.write(text));
-        match &self.live {
-            _ if text.is_empty() => {}
-            Some(bar) => bar.suspend(write),
-            None => write(),
+    pub fn resume(&self) {
+        let mut state = lock(&self.state);
+        state.is_paused = false;
+        // An echoed key would move the cursor under the status. With stdout piped, a pager may own the terminal.
+        if state.live.is_some() && Stream::Out.is_terminal() {
+            state.no_echo = NoEcho::begin();
         }
     }
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
+        self.pause();
+    }
+}
+
+impl State {
+    fn draw(&mut self) {
+        let Some(live) = self.live.as_mut().filter(|_| !self.is_paused) else { return };
+        let size = live.size();
+        let pending = self.markdown.as_ref().map(|markdown| markdown.pending(size.columns)).unwrap_or_default();
+        let mut rows: Vec<_> = pending.iter().flat_map(|row| wrap(row, size.columns)).collect();
+        rows.extend(self.progress.thought(size.columns));
+        rows.push(progress::step_line(self.progress.step(), &self.progress.status(), size.columns));
+        live.draw("", Frame { rows, cursor: None });
+    }
+
+    fn say(&mut self, text: &str) {
         self.end_reply();
-        if let Some(bar) = &self.live {
-            bar.finish_and_clear();
+        self.write(Stream::Err, &format!("{text}\n"));
+    }
+
+    /// Shows the next piece of a reply: as Markdown on a terminal, and as it came in a pipe.
+    fn reply(&mut self, text: &str) {
+        if self.sample.is_some() {
+            self.end_reply();
+        }
+        let columns = self.columns();
+        match self.markdown.as_mut().map(|markdown| markdown.push(text, columns)) {
+            Some(rows) => self.write_rows(rows),
+            None => self.write(self.replies, text),
+        }
+    }
+
+    fn end_reply(&mut self) {
+        self.sample = None;
+        if let Some(stream) = self.open_line {
+            self.write(stream, "\n");
+        }
+        let columns = self.columns();
+        let rows = self.markdown.as_mut().map(|markdown| markdown.finish(columns));
+        self.write_rows(rows.unwrap_or_default());
+    }
+
+    fn sample(&mut self, thought: &str) {
+        if self.sample.is_none_or(|(began, _)| began.elapsed() >= SAMPLE_EVERY) {
+            self.end_reply();
+            self.write(Stream::Err, "· thinking: ");
+            self.sample = Some((Instant::now(), SAMPLE_CHARACTERS));
+        }
+        let Some((_, room @ 1..)) = &mut self.sample else { return };
+        let shown: String = thought.replace('\n', " ").chars().take(*room).collect();
+        *room -= shown.chars().count();
+        let end = if *room == 0 { "…\n" } else { "" };
+        self.write(Stream::Err, &(shown + end));
+    }
+
+    fn columns(&self) -> usize {
+        self.live.as_ref().map_or(usize::MAX, |live| live.size().columns)
+    }
+
+    fn write_rows(&mut self, rows: Vec<String>) {
+        self.write(self.replies, &rows.into_iter().map(|row| row + "\n").collect::<String>());
+    }
+
+    fn write(&mut self, stream: Stream, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        self.open_line = Some(stream).filter(|_| !text.ends_with('\n'));
+        if stream.is_terminal() {
+            self.live.iter_mut().for_each(Live::clear);
+        }
+        let _ = stream.write(text);
+        if stream.is_terminal() {
+            self.draw();
         }
     }
 }
 
-fn spinner() -> Option<ProgressBar> {
-    // The default target has its own idea of which terminals are capable.
-    let target = || ProgressDrawTarget::term_like_with_hz(Box::new(console::Term::buffered_stderr()), 30);
-    let bar = Stream::Err.is_capable().then(|| ProgressBar::with_draw_target(None, target()))?;
-    bar.set_style(ProgressStyle::with_template("{prefix}{spinner} {wide_msg}").ok()?.tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ "));
-    bar.enable_steady_tick(Duration::from_millis(80));
-    Some(bar)
+fn ticker(mut draw: impl FnMut() + Send + 'static) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        loop {
+            draw();
+            tokio::time::sleep(TICK).await;
+        }
+    }))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
