@@ -7,16 +7,18 @@ use crate::harness::*;
 
 /// `scripts/check-install` runs this for the archive and for `cargo install`.
 #[test]
-#[ignore = "needs PX_INSTALLED, a folder with pxctl and pxd"]
+#[ignore = "needs PX_INSTALLED, a folder with pxctl, pxd and pxweb"]
 fn installed_programs_run_the_main_job() {
     let programs = PathBuf::from(env::var_os("PX_INSTALLED").expect("PX_INSTALLED is set"));
     let px = Px::new([fix()]);
-    let pxctl = |args| px.program(text(&programs.join("pxctl")), args);
+    let pxctl = |args: &[&str]| px.program(text(&programs.join("pxctl")), args);
     let run = pxctl(&["run", "Fix add."]).session().ended(Verdict::Passed);
     pxctl(&["apply", run.id()]).done().ok();
     assert_contains(&px.repo.show("main", "calc.py"), "a + b");
     let daemon = px.program("ps", &["-ww", "-o", "args=", "-p", &px.status().pid.to_string()]).done().ok();
     assert_contains(&daemon, text(&programs.canonicalize().unwrap().join("pxd")));
+    let web = pxctl(&["web"]).spawn();
+    until("the review page is served", || web.stdout().contains("http://127.0.0.1:"));
 }
 
 #[cfg(target_os = "linux")]

@@ -24,6 +24,7 @@ pub mod send;
 pub mod show;
 pub mod trust;
 pub mod wait;
+pub mod web;
 
 use px_proto::method::Method;
 use px_proto::{IdParams, Result, SessionId};

@@ -1,0 +1,147 @@
+// Builds elements. A string always becomes a text node: nothing on this page is ever parsed as HTML.
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string | Partial<HTMLElementTagNameMap[Tag]>} properties A string is the class.
+ * @param {Child[]} children
+ */
+export function h(tag, properties = {}, ...children) {
+  const element = document.createElement(tag);
+  Object.assign(element, typeof properties === "string" ? properties && { className: properties } : properties);
+  element.append(fragment(children));
+  return element;
+}
+
+/**
+ * @param {Element} element
+ * @param {Child[]} children
+ */
+export function fill(element, ...children) {
+  element.replaceChildren(fragment(children));
+}
+
+/** @param {Child[]} children */
+function fragment(children, into = document.createDocumentFragment()) {
+  for (const child of children) {
+    if (Array.isArray(child)) fragment(child, into);
+    else if (child) into.append(child);
+  }
+  return into;
+}
+
+/** @type {WeakMap<Element, string>} */
+const drawnFrom = new WeakMap();
+
+/**
+ * Fills an element only if `data` has changed, so that the focus and the selection survive an update.
+ * @param {Element} element
+ * @param {unknown} data
+ * @param {() => Child} draw
+ */
+export function redraw(element, data, draw) {
+  const text = JSON.stringify(data);
+  if (drawnFrom.get(element) === text) return;
+  drawnFrom.set(element, text);
+  fill(element, draw());
+}
+
+/**
+ * Puts `children` in an element in order, and moves only those that are out of place.
+ * @param {Element} element
+ * @param {Element[]} children
+ */
+export function arrange(element, children) {
+  const wanted = new Set(children);
+  for (const child of Array.from(element.children)) if (!wanted.has(child)) child.remove();
+  let next = element.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = child.nextElementSibling;
+    else element.insertBefore(child, next);
+  }
+}
+
+/**
+ * @param {string} label
+ * @param {() => unknown} action The button is disabled until a promise from this settles.
+ * @param {{ kind?: string, key?: string }} options `key` presses the button from the keyboard.
+ */
+export function button(label, action, { kind = "", key } = {}) {
+  const element = h("button", { type: "button", className: kind }, label);
+  element.addEventListener("click", async () => {
+    const outcome = action();
+    if (!(outcome instanceof Promise)) return;
+    element.disabled = true;
+    await outcome.finally(() => (element.disabled = false));
+  });
+  return key ? withKey(element, key) : element;
+}
+
+/**
+ * Gives a control a key, and shows it.
+ * @template {HTMLElement} Control
+ * @param {Control} control
+ * @param {string} key
+ */
+export function withKey(control, key) {
+  control.dataset.key = key;
+  control.append(h("kbd", { ariaHidden: "true" }, key));
+  return control;
+}
+
+/**
+ * @param {string} tone `good`, `warn`, `bad`, `busy` or `plain`.
+ * @param {string} label
+ */
+export function badge(tone, label) {
+  return h("span", `badge ${tone}`, label);
+}
+
+/**
+ * @param {string} title
+ * @param {Child[]} children
+ */
+export function empty(title, ...children) {
+  return h("div", "empty", h("h2", "", title), children);
+}
+
+/**
+ * What went wrong, why, and what to do.
+ * @param {unknown} error
+ */
+export function problem(error) {
+  const { message, detail, hint } = /** @type {Problem} */ (error);
+  return h(
+    "div",
+    { className: "callout bad", role: "alert" },
+    h("strong", "sentence", inline(message)),
+    detail && h("pre", "", detail),
+    hint && h("p", "sentence", inline(hint)),
+  );
+}
+
+/**
+ * The model's Markdown, of which only code and bold are set apart. Links and images stay text.
+ * @param {string} text
+ */
+export function prose(text) {
+  const parts = text.trim().split(/^```.*\n?/m);
+  const blocks = parts.map((part, index) => (index % 2 ? h("pre", "", part) : h("p", "", inline(part.trim()))));
+  return h("div", "prose", blocks);
+}
+
+/** @param {string} text */
+export function inline(text) {
+  return text.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((part, index) => {
+    if (index % 2 === 0) return part;
+    return part.startsWith("`") ? h("code", "", part.slice(1, -1)) : h("strong", "", part.slice(2, -2));
+  });
+}
+
+/**
+ * @param {number} added
+ * @param {number} removed
+ */
+export function diffstat(added, removed) {
+  return h("span", "diffstat", h("span", "added", `+${added}`), " ", h("span", "removed", `−${removed}`));
+}

@@ -1,0 +1,114 @@
+// The list of jobs, with those that need the user on top.
+
+import { arrange, button, diffstat, empty, fill, h, redraw } from "./dom.js";
+import { ago, basename, count } from "./format.js";
+import { LIMIT, jobs } from "./jobs.js";
+import { GROUPS, badges, byUrgency, groupOf, obstacle, standing, waitText } from "./standing.js";
+import { newTask } from "./task.js";
+
+export class Inbox {
+  #filter = h("input", { type: "search", placeholder: "Filter by task, repository or verdict", ariaLabel: "Filter" });
+  #groups = Object.entries(GROUPS).map(([name, title]) => {
+    const tally = h("span", "tally");
+    const list = h("div");
+    return { name, tally, list, section: h("section", { ariaLabel: title }, h("h2", "", title, tally), list) };
+  });
+  #note = h("div");
+  /** @type {Map<string, HTMLAnchorElement>} */
+  #rows = new Map();
+  #selected = "";
+
+  element = h(
+    "aside",
+    { className: "inbox", ariaLabel: "Inbox" },
+    h("div", "inbox-tools", this.#filter),
+    h("div", "inbox-list", this.#groups.map((group) => group.section), this.#note),
+  );
+
+  constructor() {
+    this.#filter.dataset.key = "/";
+    this.#filter.addEventListener("input", () => this.update());
+    this.#filter.addEventListener("keydown", ({ key }) => {
+      if (key !== "Enter") return;
+      this.#filter.blur();
+      this.#links()[0]?.click();
+    });
+    this.update();
+  }
+
+  update() {
+    const shown = this.#shown();
+    for (const { name, tally, list, section } of this.#groups) {
+      const members = shown.filter((job) => groupOf(job) === name).toSorted(byUrgency);
+      section.hidden = members.length === 0;
+      fill(tally, count(members.length));
+      arrange(list, members.map((job) => this.#row(job)));
+    }
+    redraw(this.#note, [jobs.all?.length, shown.length], () => note(shown.length));
+  }
+
+  /** @param {string} id */
+  select(id) {
+    this.#rows.get(this.#selected)?.removeAttribute("aria-current");
+    this.#selected = id;
+    this.#rows.get(id)?.setAttribute("aria-current", "true");
+    this.#rows.get(id)?.scrollIntoView({ block: "nearest" });
+  }
+
+  /**
+   * Opens the next job, or the one before.
+   * @param {1 | -1} step
+   */
+  move(step) {
+    const links = this.#links();
+    const index = links.findIndex((link) => link.hash === location.hash.split("/", 3).join("/"));
+    links[index < 0 ? 0 : index + step]?.click();
+  }
+
+  #links() {
+    return Array.from(this.element.querySelectorAll("a"));
+  }
+
+  #shown() {
+    const words = this.#filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+    return (jobs.all ?? []).filter((job) => {
+      const text = [job.id, job.title, basename(job.repo), standing(job)[1]].join(" ").toLowerCase();
+      return words.every((word) => text.includes(word));
+    });
+  }
+
+  /** @param {Session} job */
+  #row(job) {
+    let row = this.#rows.get(job.id);
+    if (!row) {
+      row = h("a", { className: "row", href: `#/job/${job.id}` });
+      if (job.id === this.#selected) row.ariaCurrent = "true";
+      this.#rows.set(job.id, row);
+    }
+    const why = job.question?.text ?? (job.waiting && waitText(job.waiting)) ?? obstacle(job) ?? job.error?.message;
+    const age = ago(job.updated_at);
+    redraw(row, [job, why, age], () => [
+      h("span", "row-top", h("span", "row-title", job.title || "Untitled"), h("span", "muted", age)),
+      h(
+        "span",
+        "row-facts",
+        badges(job),
+        h("span", "row-repo", basename(job.repo)),
+        job.diffstat.files > 0 && diffstat(job.diffstat.insertions, job.diffstat.deletions),
+      ),
+      groupOf(job) !== "done" && why && h("span", "row-why sentence", why),
+    ]);
+    return row;
+  }
+}
+
+/** @param {number} shown */
+function note(shown) {
+  if (!jobs.all) return empty("Loading…");
+  if (jobs.all.length === 0) {
+    const invitation = h("p", "", "Queue a task, and come back to a branch that your tests have judged.");
+    return empty("No jobs yet", invitation, button("Queue a task", newTask));
+  }
+  if (shown === 0) return empty("No job matches");
+  return jobs.all.length === LIMIT && h("p", "empty", `These are the newest ${count(LIMIT)} jobs.`);
+}

@@ -1,0 +1,43 @@
+// What the page knows of the jobs, kept fresh.
+
+import { call } from "./api.js";
+
+/** The most that pxd lists. */
+export const LIMIT = 2000;
+
+export const jobs = {
+  /** @type {Session[] | null} Newest first. Null until the first answer. */
+  all: null,
+  /** @type {Problem | null} Why the last attempt to list them failed. */
+  failure: null,
+  /** @type {Map<string, Left>} Why the merge queue left a job, until that job is worked on again. */
+  left: new Map(),
+};
+
+/** @type {Set<() => void>} */
+export const listeners = new Set();
+
+let timer = 0;
+let loading = false;
+let outdated = false;
+
+/** Lists the jobs now, and from then on every second or so. */
+export async function refresh() {
+  outdated = loading;
+  if (loading) return;
+  loading = true;
+  clearTimeout(timer);
+  const started = performance.now();
+  try {
+    jobs.all = (await call("session.list", { limit: LIMIT })).sessions;
+    jobs.failure = null;
+    for (const job of jobs.all) if (job.applied || job.state !== "ended") jobs.left.delete(job.id);
+  } catch (error) {
+    jobs.failure = /** @type {Problem} */ (error);
+  }
+  loading = false;
+  // However long the list is, pxd spends most of its time on other things.
+  const pause = Math.max(document.hidden ? 15_000 : 1000, Math.min(5 * (performance.now() - started), 10_000));
+  timer = setTimeout(refresh, outdated ? 0 : pause);
+  for (const listener of listeners) listener();
+}
