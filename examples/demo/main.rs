@@ -1,5 +1,7 @@
 //! A whole `pxctl run` on a sample crate, with a script in place of the model. `scripts/demo` builds and starts it.
+//! With `night`, it queues a night's jobs instead, and opens the review page on them.
 
+mod night;
 mod sample;
 
 use std::error::Error;
@@ -22,13 +24,35 @@ fn main() -> ExitCode {
 }
 
 fn demo() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    let (script, web_flags) = match &args[..] {
+        [] => (script(), None),
+        ["night", flags @ ..] => (night::script(), Some(flags)),
+        _ => return Err("usage: scripts/demo [night [FLAGS OF pxctl web]]".into()),
+    };
     println!("{NOTICE}");
     outlive_ctrl_c()?;
     let folder = tempfile::Builder::new().prefix("px-demo-").tempdir()?;
-    let api = StandIn::start(script(), Settings::default())?;
+    let api = StandIn::start(script, Settings::default())?;
     let px = Px { program: pxctl()?, folder: folder.path(), url: api.url() };
-    sample::create(&px.repo())?;
+    web_flags.map_or_else(|| one_run(&px), |flags| a_night(&px, flags))
+}
 
+fn a_night(px: &Px, web_flags: &[&str]) -> Result<()> {
+    night::create(&px.repo())?;
+    for job in night::jobs() {
+        let queued = px.command(&["run", "--detach", job.task]).output()?;
+        if !queued.status.success() {
+            return Err(String::from_utf8_lossy(&queued.stderr).into());
+        }
+    }
+    println!("\nThe jobs are queued. Two of them conflict, and two break only together.");
+    px.show(&[&["web"], web_flags].concat())
+}
+
+fn one_run(px: &Px) -> Result<()> {
+    sample::create(&px.repo())?;
     px.show(&["run", "Fix the failing test"])?;
     let id = px.only_session()?;
     px.show(&["diff", &id])?;

@@ -40,17 +40,23 @@ fn only_every_fourth_century_is_leap() {
 ";
 
 pub fn create(root: &Path) -> Result<()> {
-    let files = [("Cargo.toml", MANIFEST), ("src/lib.rs", LIB), ("tests/leap.rs", TESTS), (".gitignore", "/target\n")];
+    create_with(root, &[("src/lib.rs", LIB), ("tests/leap.rs", TESTS)])
+}
+
+/// The same crate with other sources.
+pub fn create_with(root: &Path, sources: &[(&str, &str)]) -> Result<()> {
     for folder in ["src", "tests"] {
         fs::create_dir_all(root.join(folder))?;
     }
-    for (path, content) in files {
+    for (path, content) in sources.iter().chain(&[("Cargo.toml", MANIFEST), (".gitignore", "/target\n")]) {
         fs::write(root.join(path), content)?;
     }
     run(root, "cargo", &["generate-lockfile", "--offline", "--quiet"])?;
     run(root, "git", &["init", "--quiet"])?;
+    run(root, "git", &["config", "user.name", "Demo"])?;
+    run(root, "git", &["config", "user.email", "demo@example.com"])?;
     run(root, "git", &["add", "--all"])?;
-    run(root, "git", &["-c", "user.name=Demo", "-c", "user.email=demo@example.com", "commit", "-qm", "Add is_leap"])
+    run(root, "git", &["commit", "-qm", "Add is_leap"])
 }
 
 /// A command in the sample, out of reach of the user's git settings and of the build that started the demo.
