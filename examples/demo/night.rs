@@ -15,8 +15,7 @@ pub struct Job {
 }
 
 const LIB: &str = "//! Dates in the Gregorian calendar.\n\npub mod format;\npub mod leap;\npub mod week;\n";
-const LEAP: &str =
-    "/// Whether February has 29 days.\npub fn is_leap(year: u32) -> bool {\n    year % 4 == 0\n}\n";
+const LEAP: &str = "/// Whether February has 29 days.\npub fn is_leap(year: u32) -> bool {\n    year % 4 == 0\n}\n";
 const WEEK: &str = r#"pub const DAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 "#;
 const FORMAT: &str = r#"/// A date such as 2024-02-29.
@@ -81,14 +80,24 @@ pub fn jobs() -> Vec<Job> {
             .finished("Added `week::slot`, which pads its numbers as dates do.")
             .repaired_by(FOLLOW_THE_RENAME),
         Job::new("Parse dates such as 2024-02-29", vec![Reply::read("src/format.rs")])
-            .then(Reply::replace("src/format.rs", "/// A date such", &format!("{}\n/// A date such", PARSE.trim_start())))
+            .then(Reply::replace(
+                "src/format.rs",
+                "/// A date such",
+                &format!("{}\n/// A date such", PARSE.trim_start()),
+            ))
             .tested("parsing", r#"assert_eq!(calendar::format::parse("2024-02-29"), Some((2024, 2, 29)));"#)
             .finished("Added `format::parse`. It gives `None` for anything but three numbers between dashes."),
-        Job::new("Write a short README", vec![Reply::write("README.md", "# calendar\n\nDates, with no dependencies.\n")])
-            .finished("Wrote a README."),
-        Job::new("Export is_leap at the top of the crate", append("src/lib.rs", "calendar.\n", "\npub use leap::is_leap;\n"))
-            .tested("exports", "assert!(calendar::is_leap(2024));")
-            .finished("`calendar::is_leap` works now, and so does the old path."),
+        Job::new(
+            "Write a short README",
+            vec![Reply::write("README.md", "# calendar\n\nDates, with no dependencies.\n")],
+        )
+        .finished("Wrote a README."),
+        Job::new(
+            "Export is_leap at the top of the crate",
+            append("src/lib.rs", "calendar.\n", "\npub use leap::is_leap;\n"),
+        )
+        .tested("exports", "assert!(calendar::is_leap(2024));")
+        .finished("`calendar::is_leap` works now, and so does the old path."),
         Job::new("Drop the padding from dates", edit("src/format.rs", "{number:02}", "{number}"))
             .then(Reply::read("tests/format.rs"))
             .then(Reply::replace("tests/format.rs", "2024-02-09", "2024-2-9"))

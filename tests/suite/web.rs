@@ -1,0 +1,101 @@
+//! `pxctl web`. The model's side of each test is here, and the user's is a scene in `tests/web/scenes.js`,
+//! which is played in Chromium.
+
+mod access;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use px_proto::{Kind, StartParams};
+
+use crate::harness::*;
+
+const HOSTILE: &str = "<img src=x onerror=document.title='pwned'><script>document.title='pwned'</script>";
+
+#[test]
+fn a_job_is_queued_followed_commented_on_and_applied() {
+    let px = Px::new([
+        Reply::read("calc.py").saying("Looking first."),
+        Reply::bash("until test -e \"$GO\"; do sleep 0.05; done"),
+        Reply::replace("calc.py", "    return a - b", "    breakpoint\n    return a + b"),
+        Reply::call("finish", json!({ "summary": "Flipped the sign in `add`." })),
+        Reply::replace("calc.py", "    breakpoint\n", ""),
+    ]);
+    play(&px, "review");
+    let sent = px.api.turns()[4].new_words.concat();
+    assert_contains(&sent, "calc.py:2\n> breakpoint\nTake this out.");
+    assert_contains(&sent, "calc.py:2 (a line that you removed)\n> return a - b\nGood riddance.");
+    assert_eq!(px.repo.show("main", "calc.py"), CALC.replace("a - b", "a + b"));
+    assert!(px.api.appends_only());
+}
+
+#[test]
+fn a_question_is_answered_and_a_job_is_cancelled_and_discarded_across_restarts() {
+    let px = Px::quick(Script::new().otherwise(|request| match request.replies {
+        0 if request.prompt.contains("Tidy up.") => Reply::bash("git stash"),
+        _ if request.prompt.contains("Tidy up.") => Reply::text("I left it alone."),
+        0 => fix().saying("One edit."),
+        _ => Reply::hang(),
+    }));
+    let elsewhere = Repo::sample(&px.path("elsewhere"));
+    let chat = StartParams { cwd: elsewhere.root, kind: Kind::Chat, task: Some("Tidy up.".into()), ..Default::default() };
+    px.client().call::<method::SessionStart>(chat);
+    px.run("Fix add.", &["--detach"]);
+    play(&px, "control");
+    assert_contains(&px.repo.git(&["for-each-ref"]), "refs/px/saved/");
+}
+
+#[test]
+fn hostile_text_stays_text() {
+    let name = "<img src=x onerror=alert(1)> \"é\".js";
+    let px = Px::quick([
+        Reply::bash(&format!("echo \"{HOSTILE}\"")).saying(HOSTILE),
+        Reply::write(name, &format!("{HOSTILE}\nlet admin = false; // \u{202e}eurt\ndiff --git a/x b/x\n")),
+        fix(),
+        Reply::call("finish", json!({ "summary": format!("{HOSTILE} [link](javascript:alert(1)) ![](http://x/y)") })),
+    ]);
+    px.run(HOSTILE, &[]).ended(Verdict::Passed);
+    play(&px, "hostile");
+}
+
+#[test]
+fn a_thousand_jobs_and_a_long_diff_draw_only_what_is_in_sight() {
+    let px = Px::quick([Reply::bash("seq 10000 | sed 's/.*/value_& = str(&)  # a row/' > table.py"), fix()]);
+    px.run("Add the table.", &[]).ended(Verdict::Passed);
+    px.set_clock(PEAK);
+    let mut client = px.client();
+    for number in 1..1000 {
+        let task = Some(format!("Chore number {number}."));
+        let params = StartParams { cwd: px.repo.root.clone(), task, off_peak: true, detach: true, ..Default::default() };
+        client.call::<method::SessionStart>(params);
+    }
+    play(&px, "large");
+}
+
+/// A running `pxctl web`.
+struct Web {
+    process: Running,
+    address: String,
+    /// The page that leads a browser in.
+    file: PathBuf,
+}
+
+impl Web {
+    fn start(command: Ctl) -> Self {
+        let process = command.spawn();
+        until("pxweb listens", || process.stdout().ends_with('\n'));
+        let said: Value = serde_json::from_str(&process.stdout()).unwrap();
+        let field = |name: &str| said[name].as_str().unwrap_or_else(|| panic!("{said}")).to_owned();
+        Self { address: field("address"), file: field("file").into(), process }
+    }
+}
+
+#[track_caller]
+fn play(px: &Px, scene: &str) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/web");
+    assert!(fs::exists(folder.join("node_modules")).unwrap(), "scripts/test installs what these tests need");
+    let go = px.path("go");
+    let web = Web::start(px.command(&["web", "--json"]).env("GO", &go));
+    let node = px.program("node", &[text(&folder.join("play.js")), scene, text(&web.file)]);
+    print!("{}", node.env("PXCTL", env!("CARGO_BIN_EXE_pxctl")).env("GO", &go).done().ok());
+}

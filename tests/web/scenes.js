@@ -1,0 +1,176 @@
+// What a user does on the page. tests/suite/web.rs sets each scene up, and plays the model.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+const pxctl = (...args) => execFileSync(process.env.PXCTL, args, { encoding: "utf8", stdio: "pipe" });
+const region = (page, name) => page.getByRole("region", { name, exact: true });
+const button = (within, name) => within.getByRole("button", { name, exact: true });
+const sees = (within, text) => within.getByText(text).filter({ visible: true }).first().waitFor();
+
+/** Presses a button of the open dialog, and waits for the dialog to close. */
+async function confirm(page, name) {
+  const pressed = button(page.getByRole("dialog"), name);
+  await pressed.click();
+  await pressed.waitFor({ state: "detached" });
+}
+
+export async function review(page) {
+  await sees(page, "No jobs yet");
+  await page.keyboard.press("n");
+  await page.getByRole("textbox", { name: "Task" }).fill("Fix add.\nIt subtracts.");
+  const repository = page.getByRole("combobox", { name: "Repository" });
+  const here = await repository.inputValue();
+  await repository.fill(process.env.HOME);
+  await button(page, "Queue it").click();
+  await sees(page.getByRole("dialog").getByRole("alert"), "git repository");
+  await repository.fill(here);
+  await confirm(page, "Queue it");
+
+  // The model's second step waits for this file, so what is on the page now arrived while it ran.
+  await sees(page.getByRole("list", { name: "Steps" }), "Looking first.");
+  await sees(region(page, "Working"), "Fix add.");
+  writeFileSync(process.env.GO, "");
+  await sees(region(page, "Ready to apply"), "Fix add.");
+
+  await page.keyboard.press("1");
+  await sees(region(page, "Task"), "It subtracts.");
+  await sees(region(page, "Summary"), "Flipped the sign in add.");
+  await sees(region(page, "Tests"), "test_add");
+  await sees(page.locator(".line.plus .keyword"), "return");
+
+  await page.locator(".line.plus .gutter").first().click();
+  await page.keyboard.type("Take this out.");
+  for (const key of ["Escape", "ArrowUp", "c"]) await page.keyboard.press(key);
+  await page.keyboard.type("Good riddance.");
+  await page.reload();
+  await button(page, "Send 2 comments").click();
+  await confirm(page, "Send");
+  await page.getByRole("listitem").filter({ hasText: "Ended" }).nth(1).waitFor();
+
+  await page.keyboard.press("3");
+  await page.getByRole("img", { name: /^Turn 6: [\d,]+ hit, [\d,]+ missed/ }).waitFor();
+
+  await page.setViewportSize({ width: 375, height: 700 });
+  await page.getByRole("link", { name: "Changes" }).click();
+  await sees(page.locator(".line.plus"), "a + b");
+  assert(await page.locator("article").evaluate((job) => job.scrollWidth <= 375), "a phone scrolls only down");
+  await button(page, "Apply").click();
+  await confirm(page, "Apply");
+  await page.getByRole("link", { name: "← Inbox" }).click();
+  await sees(region(page, "Done"), "applied");
+
+  await page.getByRole("link", { name: "Spend" }).click();
+  await page.getByRole("img", { name: /\$0\.\d+ for \d+ requests/ }).waitFor();
+}
+
+export async function control(page) {
+  await sees(region(page, "Needs you"), "elsewhere");
+  assert.equal(await page.title(), "(1) px");
+  await page.keyboard.press("j");
+  await sees(page.locator(".callout"), "git stash");
+  await button(page, "Deny").click();
+  await sees(region(page, "Done"), "Tidy up.");
+
+  await page.keyboard.press("k");
+  await page.getByRole("heading", { name: "Fix add." }).waitFor();
+  await page.keyboard.press("2");
+  await sees(page, "One edit.");
+
+  // The page neither starts a daemon that was stopped, nor needs a reload when one is back.
+  pxctl("daemon", "stop");
+  await sees(page, "pxd is not running");
+  assert.throws(() => pxctl("daemon", "status"), /not running/);
+  await button(page, "Start it").click();
+  await page.getByText("pxd is not running").waitFor({ state: "detached" });
+  process.kill(JSON.parse(pxctl("daemon", "status", "--json")).pid, "SIGKILL");
+  await sees(page, "pxd is not running");
+  pxctl("daemon", "start");
+  await page.getByText("pxd is not running").waitFor({ state: "detached" });
+
+  await page.keyboard.press("x");
+  await confirm(page, "Stop it");
+  await sees(page.getByRole("list", { name: "Steps" }), "stopped: cancelled");
+  assert.equal(await page.getByText("One edit.").count(), 1);
+  await button(page, "Discard").click();
+  await confirm(page, "Discard");
+  await sees(region(page, "Done"), "discarded");
+
+  await page.goto(new URL("#/job/nonesuch", page.url()).href);
+  await sees(page.getByRole("main").getByRole("alert"), "nonesuch");
+}
+
+export async function hostile(page) {
+  const markup = "<img src=x onerror=document.title='pwned'>";
+  await page.getByRole("link", { name: markup }).click();
+  for (const name of ["Task", "Summary"]) await sees(region(page, name), markup);
+  await sees(page.locator(".path"), '<img src=x onerror=alert(1)> "é".js');
+  await sees(page.locator(".line.plus"), markup);
+  await sees(page.locator(".line.plus"), "// U+202Eeurt");
+  assert.equal(await page.locator(".file").count(), 2);
+  await page.keyboard.press("2");
+  await page.locator(".call summary").first().click();
+  await sees(page.locator(".call pre"), markup);
+  await page.keyboard.press("a");
+  await page.getByRole("dialog").waitFor();
+  assert.equal(await page.locator(":is(.panes, dialog) :is(img, script, a:not([href^='#/']))").count(), 0);
+  assert.equal(await page.title(), "px");
+}
+
+export async function large(page) {
+  const timed = async (what, steps) => {
+    const start = performance.now();
+    await steps();
+    console.log(`${what}: ${Math.round(performance.now() - start)} ms`);
+  };
+  const rows = page.locator(".row");
+  await timed("load 1,000 jobs", async () => {
+    await page.reload();
+    await rows.nth(999).waitFor({ state: "attached" });
+  });
+  await page.keyboard.press("/");
+  await timed("filter them", async () => {
+    await page.keyboard.insertText("table");
+    assert.equal(await rows.count(), 1);
+  });
+  await timed("open a diff of 10,000 lines", async () => {
+    await page.keyboard.press("Enter");
+    await page.locator(".line", { hasText: "value_1 = str(1)" }).waitFor();
+  });
+  // The browser's own search finds a line that is not drawn yet.
+  assert(await page.locator("article").evaluate((job) => job.textContent.includes("value_5000 = ")));
+  await timed("go to its end", async () => {
+    await page.locator(".block").last().scrollIntoViewIfNeeded();
+    await page.locator(".line", { hasText: "value_10000 = " }).waitFor();
+  });
+  assert((await page.locator(".line").count()) < 1000);
+}
+
+export async function login(page, { file, profile }) {
+  const token = (await page.waitForRequest("**/session.list")).headers().authorization.replace("Bearer ", "");
+  assert.doesNotMatch(page.url(), /code/);
+  await page.reload();
+  await sees(page, "No jobs yet");
+  const tab = await page.context().newPage();
+  await tab.goto(page.url());
+  await sees(tab, "No jobs yet");
+
+  const code = () => readFileSync(file, "utf8").match(/#code=(\w+)/)[1];
+  const stranger = await page.context().browser().newPage();
+  await stranger.goto(page.url());
+  await stranger.getByLabel("Code").fill("1234");
+  await button(stranger, "Open").click();
+  await sees(stranger, "that code is wrong");
+  await stranger.getByLabel("Code").fill(code().replace(/.{4}\B/g, "$&-"));
+  await button(stranger, "Open").click();
+  await sees(stranger, "No jobs yet");
+
+  await page.context().close();
+  const files = readdirSync(profile, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const stored = Buffer.concat(files.map((entry) => readFileSync(join(entry.parentPath, entry.name))));
+  const isStored = (text) => ["utf8", "utf16le"].some((encoding) => stored.includes(text, 0, encoding));
+  assert(isStored(new URL(page.url()).host), "the profile has a history");
+  assert(!isStored(token) && !isStored(code()));
+}
