@@ -5,35 +5,31 @@ use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::{ALL, Parser, Report, TestStatus, events};
+use super::relocation::prepend;
+use super::{ALL, Parser, Report, TestStatus, events, tap};
 use crate::base::env::Env;
 use crate::condense::{Root, clean, pattern};
 
 const SHIM: &str = "shim.sh";
-/// Makes pytest name its tests in the output, for when the plugin does not get loaded.
-const PYTEST_OPTIONS: &str = " -rfEp --maxfail=0 --continue-on-collection-errors";
 const MAX_RESULT_BYTES: u64 = 64 << 20;
 
 /// One run of one command, set up so that the runners behind it report each test.
 #[derive(Debug)]
 pub struct Probe {
-    script: String,
     env: Env,
     results: PathBuf,
 }
 
 impl Probe {
-    /// Makes every known runner behind `script` report each test, with fail-fast off and no cached results.
+    /// Makes every known runner behind a command report each test, with fail-fast off and no cached results.
     /// `scratch` is an empty folder that the command can write, and serves one run.
-    pub fn new(script: &str, env: Env, scratch: &Path) -> io::Result<Probe> {
+    pub fn new(env: Env, scratch: &Path) -> io::Result<Probe> {
         let scratch = std::path::absolute(scratch)?;
         install(&scratch, &env)?;
         let folder = scratch.to_str().ok_or_else(|| io::Error::other("the scratch folder's path is not UTF-8"))?;
-        Ok(Probe { script: script.to_owned(), env: hooked(env, folder), results: scratch.join("results") })
-    }
-
-    pub fn script(&self) -> &str {
-        &self.script
+        let env = prepend(env, "PATH", vec![scratch.join("bin")]).with("PX_PROBE", format!("{folder}/results"));
+        let env = ALL.iter().fold(env, |env, ecosystem| (ecosystem.hooked)(env, folder));
+        Ok(Probe { env, results: scratch.join("results") })
     }
 
     pub fn env(&self) -> &Env {
@@ -64,6 +60,9 @@ fn from_output(output: &str) -> Report {
             report.merge(found);
         }
     }
+    if !report.recognised {
+        report = tap::parse(output);
+    }
     report
 }
 
@@ -72,48 +71,30 @@ fn parsers() -> impl Iterator<Item = (&'static str, Parser)> {
 }
 
 fn install(scratch: &Path, env: &Env) -> io::Result<()> {
-    for folder in ["bin", "results", "node", "python/px_probe-0.dist-info"] {
-        fs::create_dir_all(scratch.join(folder))?;
+    ["bin", "results"].iter().try_for_each(|folder| fs::create_dir_all(scratch.join(folder)))?;
+    for (path, text) in ALL.iter().flat_map(|ecosystem| ecosystem.hooks) {
+        let path = scratch.join(path);
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(path, text)?;
     }
-    ALL.iter()
-        .flat_map(|ecosystem| ecosystem.hooks)
-        .try_for_each(|(path, text)| fs::write(scratch.join(path), text))?;
     fs::write(scratch.join(SHIM), include_str!("shim.sh"))?;
     fs::set_permissions(scratch.join(SHIM), fs::Permissions::from_mode(0o755))?;
     // A shim for a tool that is not installed would mislead `command -v`.
-    let path = env.get("PATH").unwrap_or_default();
-    let installed = |tool: &&&str| std::env::split_paths(path).any(|folder| folder.join(tool).is_file());
+    let installed = |tool: &&&str| env.which(tool).is_some();
     let shimmed = ALL.iter().flat_map(|ecosystem| ecosystem.shimmed);
     shimmed.filter(installed).try_for_each(|tool| symlink(scratch.join(SHIM), scratch.join("bin").join(tool)))
-}
-
-fn hooked(env: Env, scratch: &str) -> Env {
-    let before = |name, ours: String, separator| match env.get(name) {
-        Some(theirs) => format!("{ours}{separator}{theirs}"),
-        None => ours,
-    };
-    let quoted = scratch.replace('\\', "\\\\").replace('"', "\\\"");
-    let variables = [
-        ("PX_PROBE", format!("{scratch}/results")),
-        ("PX_PROBE_ADDOPTS", PYTEST_OPTIONS.to_owned()),
-        ("PYTEST_ADDOPTS", format!("{}{PYTEST_OPTIONS}", env.get("PYTEST_ADDOPTS").unwrap_or_default())),
-        ("PATH", before("PATH", format!("{scratch}/bin"), ':')),
-        ("PYTHONPATH", before("PYTHONPATH", format!("{scratch}/python"), ':')),
-        ("NODE_OPTIONS", before("NODE_OPTIONS", format!("--require \"{quoted}/node/preload.cjs\""), ' ')),
-    ];
-    variables.into_iter().fold(env, |env, (name, value)| env.with(name, value))
 }
 
 /// Reads what one runner left. The file's stem says which format it has.
 fn read_result(path: &Path, root: &Root) -> Report {
     let format = path.file_stem().and_then(|stem| stem.to_str());
-    let mut formats = parsers().chain([("events", events::parse as Parser)]);
+    let mut formats = parsers().chain([("events", events::parse as Parser), ("tap", tap::parse)]);
     let Some((_, parse)) = formats.find(|(name, _)| format == Some(name)) else { return Report::default() };
     let Ok(text) = read_capped(path) else {
         return Report { recognised: true, unfinished: true, ..Report::default() };
     };
     let mut report = parse(&root.strip(&clean(&text)));
-    report.unfinished |= format != Some("events") && !ended_by_itself(&text);
+    report.unfinished |= !matches!(format, Some("events" | "tap")) && !ended_by_itself(&text);
     report
 }
 

@@ -120,6 +120,20 @@ probe_go() {
     record go "$stderr" "$@"
 }
 
+probe_ctest() {
+    case " $* " in
+        *' -N '* | *' --show-only'* | *' --help'* | *' --version '* | *' --build-and-test '*) return ;;
+    esac
+    for arg; do
+        shift
+        case $arg in
+            -Q | --quiet | --progress | --stop-on-failure) ;;
+            *) set -- "$@" "$arg" ;;
+        esac
+    done
+    record ctest 1 "$@"
+}
+
 uses_node_test() {
     for arg; do
         case $arg in
@@ -165,6 +179,7 @@ find_real
 if [ -d "$PX_PROBE" ]; then
     case $tool in
         cargo) probe_cargo "$@" ;;
+        ctest) probe_ctest "$@" ;;
         go) probe_go "$@" ;;
         node) probe_node "$@" ;;
         *) probe_python ;;

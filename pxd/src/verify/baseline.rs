@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use px_proto::Result;
 use serde::{Deserialize, Serialize};
 
-use super::cache::{Entry, Slot};
-use super::prepare::Supplies;
+use super::cache::{CacheLock, CachedBaseline};
+use super::setup_files::SetupFiles;
 use super::{Recipe, diagnose, execute, guard, reuse, wording};
 use crate::verdict::{self, Run};
 use crate::workdir::Workdir;
@@ -31,60 +31,77 @@ impl Baseline {
     pub fn status(&self) -> String {
         wording::status(&self.run)
     }
+
+    /// What a red baseline's commands printed, condensed.
+    #[allow(dead_code)]
+    pub fn failures(&self) -> Option<&str> {
+        Some(self.output.as_str()).filter(|output| !output.is_empty())
+    }
 }
 
 /// Call it after `prepare`. It is an error if a command cannot run at all, but not if the code does not build.
 pub async fn baseline(workdir: &Workdir, recipe: &Recipe) -> Result<Baseline> {
-    let tree = workdir.blocking(|workspace, _| Ok(workspace.checkpoint()?.tree)).await?;
-    take(workdir, recipe, tree.clone(), &tree).await
+    Baseline::take(workdir, recipe, None, async { Ok(()) }).await
 }
 
 /// Takes the baseline again in a worktree that has been edited since, as when the environment has changed.
 pub async fn renew_baseline(workdir: &Workdir, recipe: &Recipe, start: &TreeId) -> Result<Baseline> {
-    let now = workdir.blocking(|workspace, _| Ok(workspace.checkpoint()?.tree)).await?;
-    take(workdir, recipe, start.clone(), &now).await
+    Baseline::take(workdir, recipe, Some(start), async { Ok(()) }).await
 }
 
-async fn take(workdir: &Workdir, recipe: &Recipe, tree: TreeId, now: &TreeId) -> Result<Baseline> {
-    let slot = Slot::take(workdir, recipe, &tree).await?;
-    let Entry { trial, mut litter, .. } = match slot.get(workdir) {
-        Some(entry) => entry,
-        None => {
-            let entry = measure(workdir, recipe, &tree, now).await?;
-            if !entry.trial.run.cut_short() && Supplies::load(&workdir.folder()).install_failure.is_none() {
-                slot.put(entry.clone());
+impl Baseline {
+    /// The baseline of `start`, or of the worktree as it is. `slot` is awaited and held only if the commands must run.
+    /// The caller must hold no slot, as it may wait here for a session that needs one.
+    pub async fn take<T>(
+        workdir: &Workdir,
+        recipe: &Recipe,
+        start: Option<&TreeId>,
+        slot: impl Future<Output = Result<T>>,
+    ) -> Result<Baseline> {
+        let now = &workdir.git(|workspace| Ok(workspace.checkpoint()?.tree)).await?;
+        let tree = start.unwrap_or(now).clone();
+        let cache = CacheLock::take(workdir, recipe, &tree).await?;
+        let CachedBaseline { execution, mut written, .. } = match cache.get(workdir) {
+            Some(entry) => entry,
+            None => {
+                let _slot = slot.await?;
+                let entry = measure(workdir, recipe, &tree, now).await?;
+                if !entry.execution.run.cut_short() && SetupFiles::load(&workdir.folder()).install_failure.is_none() {
+                    cache.put(entry.clone());
+                }
+                entry
             }
-            entry
+        };
+        // The model will run the same commands, and what they write is no more a change then than now.
+        written.retain(|path| !verdict::is_snapshot(path));
+        workdir.blocking(move |workspace, _| workspace.exclude(&written)).await?;
+        let mut notes = wording::caveats(&execution.run, recipe, &verdict::standing(&execution.run).flaky);
+        notes.extend(recipe.choice.clone());
+        if !execution.run.green() {
+            notes.extend(wording::dotenv_left_out(workdir.checkout(), workdir.root()));
         }
-    };
-    // The model will run the same commands, and what they write is no more a change then than now.
-    litter.retain(|path| !verdict::is_snapshot(path));
-    workdir.blocking(move |workspace, _| workspace.exclude(&litter)).await?;
-    let mut notes = wording::caveats(&trial.run, recipe, &verdict::standing(&trial.run).flaky);
-    if !trial.run.green() {
-        notes.extend(wording::dotenv_left_out(workdir.checkout(), workdir.root()));
+        Ok(Baseline { tree, notes, output: execution.condensed(workdir), run: execution.run })
     }
-    Ok(Baseline { tree, notes, output: trial.condensed(workdir), run: trial.run })
 }
 
-async fn measure(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, now: &TreeId) -> Result<Entry> {
+async fn measure(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, now: &TreeId) -> Result<CachedBaseline> {
     let work = async {
         if tree != now {
             let tree = tree.clone();
             workdir.blocking(move |workspace, _| workspace.restore(&tree, None)).await?;
         }
         let began = Instant::now();
-        let mut trial = execute::once(workdir, recipe).await?;
-        diagnose::incomplete(workdir, &trial).await?;
-        if trial.may_be_flaky(recipe) && began.elapsed() < RERUN_WITHIN {
-            trial.rerun(workdir, recipe, tree).await?;
+        let mut execution = execute::once(workdir, recipe).await?;
+        diagnose::refuse_if_hopeless(workdir, &execution, tree).await?;
+        if execution.may_be_flaky(recipe) && began.elapsed() < RERUN_WITHIN {
+            execution.rerun(workdir, recipe, tree).await?;
         }
-        Ok(trial)
+        Ok(execution)
     };
-    let guard::Guarded { value: trial, litter, .. } = guard::guarded(workdir, now, work).await?;
+    let guard::Guarded { value: execution, litter, .. } = guard::guarded(workdir, now, work).await?;
     if tree == now {
         let cache = workdir.cache.to_owned();
         workdir.blocking(move |workspace, _| Ok(reuse::keep_build(workspace, &cache).ok())).await?;
     }
-    Ok(Entry { trial, litter, root: workdir.root().to_owned() })
+    Ok(CachedBaseline { execution, written: litter, root: workdir.root().to_owned() })
 }

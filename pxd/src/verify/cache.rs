@@ -11,9 +11,9 @@ use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
 
 use super::execute::Execution;
 use super::{Recipe, cancelled, disk, environment};
-use crate::condense;
 use crate::workdir::Workdir;
 use crate::workspace::TreeId;
+use crate::{condense, ecosystems};
 
 const KEPT: usize = 64;
 const MAX_OUTPUT_BYTES: usize = 512 << 10;
@@ -52,21 +52,24 @@ const VOLATILE_PREFIXES: [&str; 12] = [
 ];
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
-    pub trial: Execution,
-    pub litter: Vec<String>,
+pub struct CachedBaseline {
+    #[serde(rename = "trial")]
+    pub execution: Execution,
+    /// The untracked files that the commands wrote.
+    #[serde(rename = "litter")]
+    pub written: Vec<String>,
     /// The worktree that the outputs speak of.
     pub root: PathBuf,
 }
 
 /// The right to run one baseline. Others who want the same one wait, and then find it cached.
-pub struct Slot {
+pub struct CacheLock {
     file: PathBuf,
     _turn: OwnedMutexGuard<()>,
 }
 
-impl Slot {
-    pub async fn take(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<Slot> {
+impl CacheLock {
+    pub async fn take(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<CacheLock> {
         static TURNS: Mutex<BTreeMap<PathBuf, Weak<Turn<()>>>> = Mutex::new(BTreeMap::new());
         let file = workdir.cache.join("baselines").join(key(workdir, recipe, tree).await?);
         let turn = {
@@ -77,14 +80,14 @@ impl Slot {
             turn
         };
         let turn = workdir.cancel.run_until_cancelled(turn.lock_owned()).await.ok_or_else(cancelled)?;
-        Ok(Slot { file, _turn: turn })
+        Ok(CacheLock { file, _turn: turn })
     }
 
     /// The entry, with its output turned into a log of this session's.
-    pub fn get(&self, workdir: &Workdir) -> Option<Entry> {
+    pub fn get(&self, workdir: &Workdir) -> Option<CachedBaseline> {
         let fresh = disk::modified(&self.file)?.elapsed().is_ok_and(|age| age < MAX_AGE);
-        let mut entry: Entry = disk::load(&self.file).filter(|_| fresh)?;
-        for (number, output) in entry.trial.outputs.iter_mut().enumerate() {
+        let mut entry: CachedBaseline = disk::load(&self.file).filter(|_| fresh)?;
+        for (number, output) in entry.execution.outputs.iter_mut().enumerate() {
             output.text = output.text.replace(entry.root.to_str()?, workdir.root().to_str()?);
             output.log = workdir.shell.logs().join(format!("baseline-{}.log", number + 1));
             std::fs::write(&output.log, &output.text).ok()?;
@@ -93,8 +96,8 @@ impl Slot {
     }
 
     /// A cache that cannot be written costs only time.
-    pub fn put(&self, mut entry: Entry) {
-        for output in &mut entry.trial.outputs {
+    pub fn put(&self, mut entry: CachedBaseline) {
+        for output in &mut entry.execution.outputs {
             output.text = condense::cap(&output.text, MAX_OUTPUT_BYTES).into_owned();
         }
         if let Err(error) = disk::save(&self.file, &entry) {
@@ -107,7 +110,9 @@ impl Slot {
 }
 
 async fn key(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<String> {
-    let (recipe, tree, env) = (recipe.clone(), tree.clone(), workdir.env.clone());
+    let recipe = recipe.clone();
+    let tree = tree.clone();
+    let env = workdir.env.clone();
     workdir
         .blocking(move |workspace, _| {
             let (checkout, root) = (workspace.repo().root(), workspace.root());
@@ -118,7 +123,11 @@ async fn key(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<String
             let variables: Vec<_> = env.iter().filter(|(name, _)| matters(name)).map(portable).collect();
             // A folder's time changes when a tool or a package is installed in it.
             let origin = |path: PathBuf| path.strip_prefix(root).map_or(path.clone(), |inside| checkout.join(inside));
-            let tools = environment::path_folders(&env).chain(environment::site_packages(&env)).map(origin);
+            let tools = ecosystems::ALL
+                .iter()
+                .flat_map(|ecosystem| (ecosystem.installed)(&env))
+                .chain(ecosystems::path_folders(&env))
+                .map(origin);
             let tools: BTreeSet<_> =
                 tools.chain([checkout.join("node_modules")]).map(|path| disk::modified(&path)).collect();
             let copied = recipe.copy.iter().flat_map(|pattern| disk::matching(checkout, pattern));

@@ -7,10 +7,12 @@ use px_proto::{Error, ErrorKind, Result};
 
 use super::disk;
 use super::execute::{Execution, Output};
-use super::prepare::Supplies;
-use crate::condense;
-use crate::verdict::{CommandEnd, CommandRun};
+use super::setup_files::SetupFiles;
+use crate::condense::{self, Root, pattern};
+use crate::ecosystems;
+use crate::verdict::{CommandEnd, CommandRun, is_test};
 use crate::workdir::Workdir;
+use crate::workspace::{TreeId, Workspace};
 
 const ABSENCE: [&str; 8] = [
     "no such file",
@@ -24,52 +26,130 @@ const ABSENCE: [&str; 8] = [
 ];
 const MOST_CANDIDATES: usize = 500;
 
-pub async fn incomplete(workdir: &Workdir, trial: &Execution) -> Result<()> {
-    let mut earlier_red = false;
-    for (step, output) in
-        trial.run.steps.iter().zip(&trial.outputs).filter(|(step, _)| step.ending != CommandEnd::Green)
-    {
-        let text = condense::clean(&output.text);
-        let absent = |line: &&str| ABSENCE.iter().any(|phrase| line.to_lowercase().contains(phrase));
-        let complaints: Vec<&str> = text.lines().filter(absent).take(MOST_CANDIDATES).collect();
-        let lacks_package = complaints.iter().any(|line| line.contains("module") || line.contains("package"));
-        // After a red build, what it should have made is missing, and that is for the model to mend.
-        let cannot_run = !earlier_red && cannot_run(step, output, &text);
-        if let Some(failure) = Supplies::load(&workdir.folder()).install_failure.filter(|_| lacks_package || cannot_run)
-        {
-            return Err(failure);
+pattern!(NO_PROGRAM = r"(?:^|: )([^\s:]+): (?:command )?not found$|^(?:/usr/bin/)?env: .(.+).: No such file");
+pattern!(OUTSIDE = r"(?:\.\./)+[\w.@-][\w.@/-]*");
+
+/// Fails if no edit could make the baseline's commands run their tests. `tree` is what they ran on.
+pub async fn refuse_if_hopeless(workdir: &Workdir, execution: &Execution, tree: &TreeId) -> Result<()> {
+    if execution.run.green() && !execution.run.steps.iter().any(|step| step.report.tests.is_empty()) {
+        return Ok(());
+    }
+    let execution = execution.clone();
+    let tree = tree.clone();
+    let check = move |workspace: &Workspace, folder: &Path| {
+        let files = workspace.files(&tree)?;
+        let install_failure = SetupFiles::load(folder).install_failure;
+        let mut earlier_red = false;
+        for (step, output) in execution.run.steps.iter().zip(&execution.outputs) {
+            let text = Root::new(workspace.root()).strip(&condense::clean(&output.text));
+            // After a red build, what it should have made is missing, and that is for the model to mend.
+            let never_ran = !earlier_red && never_ran(step, output, &text, &files);
+            if step.ending != CommandEnd::Green {
+                name_what_is_missing(workspace, step, &text, &files, install_failure.as_ref())?;
+                earlier_red = true;
+            }
+            if never_ran {
+                return Err(install_failure.unwrap_or_else(|| cannot_run(step, output, &text)));
+            }
         }
-        left_behind(workdir, &complaints).await?;
-        if cannot_run {
-            return Err(Error::new(
-                ErrorKind::Verify,
-                format!("the verify command `{}` cannot run ({})", step.command, output.exit),
-            )
-            .detail(condense::cap(text.trim(), 1_000))
-            .hint("install what is missing, commit it, or supply it with `setup` or `copy` in .px/verify.toml"));
+        Ok(())
+    };
+    workdir.blocking(check).await
+}
+
+fn cannot_run(step: &CommandRun, output: &Output, text: &str) -> Error {
+    Error::new(ErrorKind::Verify, format!("the verify command `{}` cannot run ({})", step.command, output.exit))
+        .detail(condense::cap(text.trim(), 1_500))
+        .hint("install what is missing, commit it, or supply it with `setup` or `copy` in .px/verify.toml")
+}
+
+/// Whether the runner is missing or crashed, for a reason other than the project's own code.
+fn never_ran(step: &CommandRun, output: &Output, text: &str, files: &[String]) -> bool {
+    let report = &step.report;
+    if !report.tests.is_empty() || step.ending == CommandEnd::TimedOut {
+        return false;
+    }
+    let last_lines = || text.lines().rev().filter(|line| !line.trim().is_empty()).take(8);
+    let is_known = |program: &str| ecosystems::ALL.iter().any(|ecosystem| ecosystem.programs.contains(&program));
+    let mut not_found =
+        last_lines().filter_map(|line| NO_PROGRAM.captures(line)).map(|found| found.extract::<1>().1[0]);
+    let cannot_start =
+        ecosystems::ALL.iter().filter_map(|ecosystem| ecosystem.cannot_start).any(|sign| sign.is_match(text));
+    if step.ending == CommandEnd::Green {
+        // A wrapper may have swallowed the failure.
+        return !report.recognised && (cannot_start || not_found.any(is_known));
+    }
+    let no_program = matches!(output.code, Some(126 | 127)) || not_found.next().is_some();
+    let transcript = format!("$ {}\n{text}", step.command);
+    let started =
+        ecosystems::ALL.iter().filter_map(|ecosystem| ecosystem.runner).any(|sign| sign.is_match(&transcript));
+    let crashed = report.unfinished || (started && !report.recognised && !text.trim().is_empty());
+    cannot_start || (report.build_errors.is_empty() && (no_program || (crashed && !blames_project(text, files))))
+}
+
+/// Whether the output points to one of the project's files. Runners also name their settings in passing.
+fn blames_project(text: &str, files: &[String]) -> bool {
+    pattern!(PLACE = r"([\w./@+-]+\.(\w+))(:[0-9])?");
+    let names: BTreeSet<&str> = files.iter().map(|file| disk::name(Path::new(file))).collect();
+    PLACE.captures_iter(text).any(|place| {
+        let path = &place[1];
+        let is_foreign = path.starts_with('/') || path.contains("-packages/") || path.contains("node_modules/");
+        let in_passing =
+            place.get(3).is_none() && ["toml", "cfg", "ini", "json", "lock", "xml", "txt"].contains(&&place[2]);
+        !is_foreign && !in_passing && names.contains(disk::name(Path::new(path)))
+    })
+}
+
+/// Fails if a red command misses a dependency beside the checkout, one that did not install, or an ignored file.
+fn name_what_is_missing(
+    workspace: &Workspace,
+    step: &CommandRun,
+    text: &str,
+    files: &[String],
+    install_failure: Option<&Error>,
+) -> Result<()> {
+    let absent = |line: &&str| ABSENCE.iter().any(|phrase| line.to_lowercase().contains(phrase));
+    let complaints: Vec<&str> = text.lines().filter(absent).take(MOST_CANDIDATES).collect();
+    let lacks_package = complaints.iter().any(|line| line.contains("module") || line.contains("package"));
+    if lacks_package || step.report.tests.is_empty() {
+        let installer_said = install_failure.and_then(|error| error.detail.as_deref()).unwrap_or_default();
+        beside_the_checkout(workspace, files, &format!("{}\n{installer_said}", complaints.join("\n")), text)?;
+        install_failure.map_or(Ok(()), |error| Err(error.clone()))?;
+    }
+    left_behind(workspace, &complaints)
+}
+
+/// Fails if a manifest has a path that leaves the repository, and the tools looked for it beside the worktree.
+fn beside_the_checkout(workspace: &Workspace, files: &[String], complaints: &str, text: &str) -> Result<()> {
+    for manifest in files.iter().filter(|file| ecosystems::declares_dependencies(file) && !is_test(file)) {
+        let folder = Path::new(manifest).parent().unwrap_or(Path::new(""));
+        let bytes = disk::read_manifest(&workspace.root().join(manifest)).unwrap_or_default();
+        for path in OUTSIDE.find_iter(&String::from_utf8_lossy(&bytes)).map(|found| found.as_str()) {
+            let name = disk::name(Path::new(path));
+            let is_missed = complaints.contains(name) || text.contains(&format!("/{name}"));
+            let real = workspace.repo().root().join(folder).join(path).canonicalize().ok();
+            if let Some(real) = real.filter(|real| is_missed && !real.starts_with(workspace.repo().root())) {
+                return Err(Error::new(
+                    ErrorKind::Verify,
+                    format!("{manifest} depends on {path}, outside the repository"),
+                )
+                .detail("a worktree lies elsewhere, where that path leads to nothing")
+                .hint(format!(
+                    "depend on it as {}, as a submodule or by version, or work in place with `pxctl chat`",
+                    real.display()
+                )));
+            }
         }
-        earlier_red = true;
     }
     Ok(())
 }
 
-fn cannot_run(step: &CommandRun, output: &Output, text: &str) -> bool {
-    let last = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-    // Python's own words for a failed `-m` have no quotes, where those of a failed import do.
-    let no_runner =
-        text.lines().any(|line| line.split_once(": No module named ").is_some_and(|(_, name)| !name.contains('\'')));
-    let missing = matches!(output.code, Some(126 | 127)) || last.ends_with("] Error 127") || no_runner;
-    step.ending == CommandEnd::Unexplained
-        && step.report.tests.is_empty()
-        && (missing || last.contains("error: no such command"))
-}
-
 /// Fails if the output misses a file that the checkout has and git ignores.
-async fn left_behind(workdir: &Workdir, complaints: &[&str]) -> Result<()> {
+fn left_behind(workspace: &Workspace, complaints: &[&str]) -> Result<()> {
     let words = complaints.iter().flat_map(|line| line.split(|c: char| c.is_whitespace() || "'\"`:,()".contains(c)));
     let relative = words.filter_map(|word| {
         let path = Path::new(word.trim_start_matches("./"));
-        let path = path.strip_prefix(workdir.root()).unwrap_or(path);
+        let path = path.strip_prefix(workspace.root()).unwrap_or(path);
         path.to_str().filter(|path| !path.is_empty() && !path.starts_with('/') && !path.contains(".."))
     });
     let paths = relative.flat_map(|path| {
@@ -77,7 +157,8 @@ async fn left_behind(workdir: &Workdir, complaints: &[&str]) -> Result<()> {
         [path.to_owned(), format!("{module}.py"), format!("src/{module}.py")]
     });
     // A bare word of the message may happen to be the name of a folder, such as `build`.
-    let there = |path: &String| workdir.checkout().join(path).is_file() && !disk::exists(&workdir.root().join(path));
+    let there =
+        |path: &String| workspace.repo().root().join(path).is_file() && !disk::exists(&workspace.root().join(path));
     let built = |path: &String| {
         !path.contains('.') || ["target/", "build/", "dist/", "out/"].iter().any(|home| path.starts_with(home))
     };
@@ -86,7 +167,7 @@ async fn left_behind(workdir: &Workdir, complaints: &[&str]) -> Result<()> {
     if candidates.is_empty() {
         return Ok(());
     }
-    let ignored = workdir.blocking(move |workspace, _| workspace.repo().ignored(&candidates)).await?;
+    let ignored = workspace.repo().ignored(&candidates)?;
     let Some(first) = ignored.first() else { return Ok(()) };
     let message = format!("the tests need {}, which git ignores and a fresh worktree lacks", ignored.join(", "));
     Err(Error::new(ErrorKind::Verify, message)

@@ -16,22 +16,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
+pub use crate::base::fs::{children, file_name as name};
 use crate::base::fs::{remove_all, write_atomically};
 
 /// Tools write these as they run, which says nothing about the code.
 const SCRATCH: [&str; 6] = ["__pycache__", ".cache", ".vite", ".vite-temp", ".tmp", ".git"];
-
-/// In name order. Empty if the folder cannot be read.
-pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let mut paths: Vec<PathBuf> =
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths.into_iter()
-}
-
-pub fn name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
 
 pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
@@ -107,6 +96,11 @@ pub fn modified(path: &Path) -> Option<SystemTime> {
 pub fn touch(path: &Path) {
     let now = TimeSpec::UTIME_NOW;
     utimensat(AT_FDCWD, path, &now, &now, UtimensatFlags::NoFollowSymlink).ok();
+}
+
+/// The bytes of a regular file of up to 64 MB, which is room for any lock file.
+pub fn read_manifest(path: &Path) -> Option<Vec<u8>> {
+    path.metadata().ok().filter(|meta| meta.is_file() && meta.len() <= 64 << 20).and_then(|_| fs::read(path).ok())
 }
 
 pub fn make_parent(path: &Path) -> io::Result<()> {

@@ -2,20 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use px_proto::{Context, ErrorKind, Result};
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Recipe, cancelled, disk, environment, guard};
+use super::script::unmasked;
+use super::{Recipe, cancelled, disk, environment, guard, ports};
 use crate::base::env::Env;
 use crate::ecosystems::{self, Probe, Report};
 use crate::exec::{Access, Command, Exit, Finished};
 use crate::verdict::{CommandEnd, CommandRun, Run};
 use crate::workdir::Workdir;
-use crate::workspace::TreeId;
+use crate::workspace::{TreeId, Workspace};
 
 const FEEDBACK_BYTES: usize = 8_000;
 const SIGPIPE_EXIT: i32 = 128 + 13;
@@ -39,13 +38,13 @@ pub struct Output {
 
 /// Every command runs, also after a red one, so that each test has an outcome.
 pub async fn once(workdir: &Workdir, recipe: &Recipe) -> Result<Execution> {
-    let mut trial = Execution { run: Run::default(), outputs: Vec::new() };
+    let mut execution = Execution { run: Run::default(), outputs: Vec::new() };
     for command in &recipe.commands {
         let (step, output) = step(workdir, recipe, command).await?;
-        trial.run.steps.push(step);
-        trial.outputs.push(output);
+        execution.run.steps.push(step);
+        execution.outputs.push(output);
     }
-    Ok(trial)
+    Ok(execution)
 }
 
 impl Execution {
@@ -93,7 +92,18 @@ impl Execution {
     }
 }
 
+/// A red command that may have lost a port to another session's is run again alone, and only that run counts.
 async fn step(workdir: &Workdir, recipe: &Recipe, command: &str) -> Result<(CommandRun, Output)> {
+    let (first, overlapped) =
+        ports::shared(&workdir.cancel, attempt(workdir, recipe, command)).await.ok_or_else(cancelled)?;
+    let (run, output) = first?;
+    if run.ending == CommandEnd::Green || !overlapped || !ports::may_have_clashed(&output.text) {
+        return Ok((run, output));
+    }
+    ports::alone(&workdir.cancel, attempt(workdir, recipe, command)).await.ok_or_else(cancelled)?
+}
+
+async fn attempt(workdir: &Workdir, recipe: &Recipe, command: &str) -> Result<(CommandRun, Output)> {
     let script = unmasked(command, recipe.commands.len() == 1);
     let (mut finished, mut report) = probe(workdir, recipe, script, true).await?;
     // `yes | ./check` ends its writer with SIGPIPE, which is no failure. With `head`, it may be the tests that were cut.
@@ -115,12 +125,25 @@ async fn step(workdir: &Workdir, recipe: &Recipe, command: &str) -> Result<(Comm
 async fn probe(workdir: &Workdir, recipe: &Recipe, script: &str, pipefail: bool) -> Result<(Finished, Report)> {
     let scratch =
         tempfile::tempdir_in(workdir.shell.tmp()).context(ErrorKind::Storage, "cannot make a temporary folder")?;
-    let env = environment::for_script(workdir.env.clone(), script, workdir.checkout(), workdir.root());
-    let probe = Probe::new(script, env, scratch.path()).context(ErrorKind::Storage, "cannot set up the test probes")?;
-    let earlier = junit_files(workdir.root(), &recipe.junit);
-    let command = Command { pipefail, ..command(workdir, probe.script(), probe.env().clone(), recipe.timeout) };
-    let finished = run(workdir, command).await?;
-    let junit = recipe.junit.clone();
+    // Outside CI, a browser suite would take the user's dev server for the worktree's.
+    let env = workdir.env.clone().with("CI", "true");
+    let mut junit = recipe.junit.clone();
+    let set_up = {
+        let script = script.to_owned();
+        let scratch = scratch.path().to_owned();
+        move |workspace: &Workspace| {
+            let root = workspace.root();
+            let env = environment::for_script(env, &script, workspace.repo().root(), root);
+            let probe = Probe::new(env, &scratch).context(ErrorKind::Storage, "cannot set up the test probes")?;
+            if junit.is_empty() {
+                junit = ecosystems::junit_patterns(root, &script);
+            }
+            Ok((probe, junit_files(root, &junit), junit))
+        }
+    };
+    let (probe, earlier, junit) = workdir.git(set_up).await?;
+    let finished =
+        run(workdir, Command { pipefail, ..command(workdir, script, probe.env().clone(), recipe.timeout) }).await?;
     workdir
         .blocking(move |workspace, _| {
             let mut report = probe.report(&finished.output, workspace.root());
@@ -159,33 +182,4 @@ fn junit_files(root: &Path, patterns: &[String]) -> BTreeMap<PathBuf, Option<Sys
         false => vec![path],
     });
     files.map(|file| (file.clone(), disk::modified(&file))).collect()
-}
-
-/// The command without an ending that would cut its output short or, if it is the only one, keep it from ever failing.
-fn unmasked(command: &str, only_command: bool) -> &str {
-    static PAGER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"([^|])\|\s*(?:head|tail)(?:\s+(?:-[nc]|[-+]?\d+|-[nc]\d+))*\s*$").expect("a constant")
-    });
-    static EXCUSE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(.)(?:\|\||;)\s*(?:true|:|exit 0|echo\b[^|&;<>(){}\n]*)\s*$").expect("a constant")
-    });
-    let excuse = only_command.then(|| EXCUSE.captures(command)).flatten();
-    let kept = excuse.or_else(|| PAGER.captures(command)).and_then(|found| Some(&command[..found.get(1)?.end()]));
-    let outside_quotes = |kept: &&str| ['"', '\''].iter().all(|&quote| kept.matches(quote).count().is_multiple_of(2));
-    kept.filter(outside_quotes).map_or(command, |kept| unmasked(kept.trim_end(), only_command))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::unmasked;
-
-    #[test]
-    fn an_ending_that_hides_failure_is_dropped() {
-        assert_eq!(unmasked("pytest 2>&1 | head -n 5 || true", true), "pytest 2>&1");
-        assert_eq!(unmasked("./check; echo \"exit $?\"", true), "./check");
-        for kept in ["sh -c 'a || echo no'", "a && (b || true)", "a | head -1 | grep ok", "a || exit 1"] {
-            assert_eq!(unmasked(kept, true), kept);
-        }
-        assert_eq!(unmasked("lint || true", false), "lint || true");
-    }
 }

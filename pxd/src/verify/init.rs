@@ -15,7 +15,7 @@ use crate::workspace::Repo;
 
 const LOCAL_SETTINGS: [&str; 4] = [".env", ".env.local", ".env.test", ".env.test.local"];
 
-/// `workdir` is a fresh worktree. The file stays if the trial cannot run, so that the user can mend it.
+/// `workdir` is a fresh worktree. The file stays if its commands cannot run, so that the user can mend it.
 pub async fn init(repo: &Repo, workdir: &Workdir, params: &InitParams) -> Result<Initialised> {
     let file = repo.root().join(RECIPE_FILE);
     let exists = disk::exists(&file) && !params.force;
@@ -30,15 +30,15 @@ pub async fn init(repo: &Repo, workdir: &Workdir, params: &InitParams) -> Result
     }
     recipe.known_failures = KnownFailures::default();
     prepare(workdir, &recipe).await?;
-    let trial = baseline(workdir, &recipe).await?;
-    let failing = verdict::standing(&trial.run).still_failing;
+    let baseline = baseline(workdir, &recipe).await?;
+    let failing = verdict::standing(&baseline.run).still_failing;
     if params.known_failures {
-        contents = with_known_failures(&contents, &trial.run.with_outcome(TestStatus::Failed));
+        contents = with_known_failures(&contents, &baseline.run.with_outcome(TestStatus::Failed));
         write(&file, &contents)?;
     }
-    let passed = trial.run.with_outcome(TestStatus::Passed).len() as u64;
-    let (green, exit_code_only) = (trial.run.green(), trial.run.exit_code_only());
-    Ok(Initialised { file, contents, green, passed, failing, exit_code_only, output: trial.output })
+    let passed = baseline.run.with_outcome(TestStatus::Passed).len() as u64;
+    let (green, exit_code_only) = (baseline.run.green(), baseline.run.exit_code_only());
+    Ok(Initialised { file, contents, green, passed, failing, exit_code_only, output: baseline.output })
 }
 
 fn draft(repo: &Repo, env: &Env, exists: bool) -> Result<(String, Recipe)> {
@@ -46,7 +46,7 @@ fn draft(repo: &Repo, env: &Env, exists: bool) -> Result<(String, Recipe)> {
     if exists {
         return Ok((userfile::read(&file)?.unwrap_or_default(), Recipe::find(None, repo, &head, env)?));
     }
-    let commands = infer::commands(repo, &head, env)?;
+    let commands = infer::commands(repo, &head, "", env)?.commands;
     let present = LOCAL_SETTINGS.iter().filter(|name| repo.root().join(name).is_file());
     let present: Vec<String> = present.map(|&name| name.into()).collect();
     let copy = if present.is_empty() { present } else { repo.ignored(&present)? };
@@ -56,7 +56,7 @@ fn draft(repo: &Repo, env: &Env, exists: bool) -> Result<(String, Recipe)> {
          timeout = \"15m\"\n\n\
          # Ignored files that the tests need. The model can read them; they are never committed.\n\
          copy = {}\n\n\
-         # Without `setup`, px reuses or installs the npm and Python dependencies itself.\n\
+         # Without `setup`, px reuses or installs the dependencies itself.\n\
          # setup = [\"make generate\"]\n",
         array(&commands),
         array(&copy),

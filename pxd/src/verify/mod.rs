@@ -12,9 +12,12 @@ mod guard;
 mod infer;
 mod init;
 mod judge;
+mod ports;
 mod prepare;
 mod recipe;
 mod reuse;
+mod script;
+mod setup_files;
 mod submodules;
 #[cfg(test)]
 mod tests;

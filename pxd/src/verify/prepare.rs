@@ -1,33 +1,21 @@
 //! Supplies what a fresh worktree lacks: copied files, dependencies and whatever setup makes.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::time::Duration;
 
 use px_proto::{Error, ErrorKind, Result};
-use serde::{Deserialize, Serialize};
 
+use super::setup_files::SetupFiles;
+pub use super::setup_files::SetupFiles as Supplies;
 use super::{Recipe, dependencies, disk, environment, execute, guard, reuse, submodules};
-use crate::base::fs::remove_all;
 use crate::condense;
+use crate::ecosystems::{Package, Setup};
+use crate::exec::Access;
 use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
 
-const RECORD: &str = "verify/supplies.json";
 /// A short limit for tests must not cut off a download.
 const SHORTEST_SETUP: Duration = Duration::from_secs(15 * 60);
 const DETAIL_BYTES: usize = 3_000;
-
-/// The untracked paths that belong in the worktree.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Supplies {
-    /// What came with the worktree, such as submodules.
-    given: BTreeSet<String>,
-    /// What px and setup made, each with its stamp.
-    made: BTreeMap<String, String>,
-    /// Why px could not install the dependencies. That matters only if the tests turn out to need them.
-    pub install_failure: Option<Error>,
-}
 
 /// Copies, reuses and sets up. What that writes is never part of the change. Returns notices for the user.
 pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> {
@@ -35,9 +23,7 @@ pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> 
         .blocking(|workspace, folder| {
             let tree = workspace.checkpoint()?.tree;
             let files = guard::files(workspace, &tree)?;
-            if !folder.join(RECORD).exists() {
-                Supplies { given: disk::strays(workspace.root(), &files), ..Supplies::default() }.save(folder)?;
-            }
+            SetupFiles::begin(workspace.root(), folder, &files)?;
             workspace.exclude(&dependencies::output_paths(&files))?;
             Ok(tree)
         })
@@ -45,8 +31,8 @@ pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> 
     Ok(guard::guarded(workdir, &tree, supply(workdir, recipe, &tree, false)).await?.value)
 }
 
-/// Brings the supplies in step with a changed tree, as a fresh clone would have them. Call it under a guard.
-/// Returns the supplies that had been altered by hand, which the branch would not carry.
+/// Brings the dependencies and what setup made in step with a changed tree, as a fresh clone would have them. Call it under a guard.
+/// Returns the paths that had been altered by hand, which the branch would not carry.
 pub async fn refresh(
     workdir: &Workdir,
     recipe: &Recipe,
@@ -56,7 +42,7 @@ pub async fn refresh(
     // Setup may build from the sources, so what it made is out of date.
     let own_setup = recipe.setup.as_ref().is_some_and(|setup| !setup.is_empty());
     let altered =
-        workdir.blocking(move |workspace, folder| Supplies::clear(workspace.root(), folder, own_setup)).await?;
+        workdir.blocking(move |workspace, folder| SetupFiles::clear(workspace.root(), folder, own_setup)).await?;
     if own_setup || manifests_changed || !altered.is_empty() {
         supply(workdir, recipe, tree, manifests_changed).await?;
     }
@@ -64,16 +50,13 @@ pub async fn refresh(
 }
 
 async fn supply(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, manifests_changed: bool) -> Result<Vec<String>> {
-    let (wanted, at, env, cache) = (recipe.clone(), tree.clone(), workdir.env.clone(), workdir.cache.to_owned());
-    let helper = workdir.shell.tmp().to_owned();
-    let (mut notices, installs) = workdir
-        .blocking(move |workspace, _| {
-            let files = guard::files(workspace, &at)?;
-            let notices = reuse::fill(workspace, &files, &wanted, &env, &cache)?;
-            let project = dependencies::Project { workspace, files: &files, recipe: &wanted, manifests_changed };
-            Ok((notices, if wanted.setup.is_none() { project.installs(&helper)? } else { Vec::new() }))
-        })
-        .await?;
+    let plan = {
+        let workdir = workdir.clone();
+        let recipe = recipe.clone();
+        let tree = tree.clone();
+        move |_: &Workspace| copy_and_plan(&workdir, &recipe, &tree, manifests_changed)
+    };
+    let (mut notices, installs) = workdir.git(plan).await?;
 
     let mut install_failure = None;
     for script in &installs {
@@ -89,18 +72,39 @@ async fn supply(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, manifests_cha
     let tree = tree.clone();
     workdir
         .blocking(move |workspace, folder| {
-            Supplies::record(workspace, folder, &tree, install_failure)?;
-            submodules::remember(workspace.root(), folder, &guard::files(workspace, &tree)?)?;
+            let files = guard::files(workspace, &tree)?;
+            SetupFiles::record(workspace, folder, &files, install_failure)?;
+            submodules::remember(workspace.root(), folder, &files)?;
             guard::reset(workspace, folder, &tree)
         })
         .await?;
     failure.map_or(Ok(notices), Err)
 }
 
+/// Copies in what the checkout has. Returns notices for the user, and the scripts that install the rest.
+fn copy_and_plan(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    tree: &TreeId,
+    manifests_changed: bool,
+) -> Result<(Vec<String>, Vec<String>)> {
+    let worktree = workdir.root();
+    let files = guard::files(&workdir.workspace, tree)?;
+    let read = |path: &str| disk::read_manifest(&worktree.join(path));
+    let package = Package { folder: "", files: &files, read: &read, env: &workdir.env, checkout: workdir.checkout() };
+    let commands = recipe.commands.iter().chain(recipe.setup.iter().flatten()).cloned().collect::<Vec<_>>().join("\n");
+    let setup =
+        Setup { package, worktree, commands: &commands, manifests_changed, offline: workdir.shell.is_offline() };
+    let notices =
+        reuse::fill(&workdir.workspace, &files, recipe, dependencies::reusable(setup, recipe), &workdir.cache)?;
+    Ok((notices, if recipe.setup.is_none() { dependencies::installs(setup, recipe) } else { Vec::new() }))
+}
+
 /// The command's own failure, if any, is the inner value.
 async fn run(workdir: &Workdir, recipe: &Recipe, script: &str, what: &str) -> Result<Option<Error>> {
-    let env = environment(workdir.env.clone(), workdir.checkout(), workdir.root());
+    let env = environment::for_script(workdir.env.clone(), script, workdir.checkout(), workdir.root());
     let mut command = execute::command(workdir, script, env, recipe.timeout.max(SHORTEST_SETUP));
+    command.access = Access::Install(vec![workdir.root().to_owned()]);
     // `yes` always ends by SIGPIPE.
     command.pipefail = !script.contains("yes |");
     let finished = execute::run(workdir, command).await?;
@@ -110,51 +114,4 @@ async fn run(workdir: &Workdir, recipe: &Recipe, script: &str, what: &str) -> Re
             .detail(condense::cap(condense::clean(&finished.output).trim(), DETAIL_BYTES))
             .hint(hint.unwrap_or("it runs in a fresh worktree: see `setup` and `copy` in .px/verify.toml".into()))
     }))
-}
-
-impl Supplies {
-    pub fn load(folder: &Path) -> Self {
-        disk::load(&folder.join(RECORD)).unwrap_or_default()
-    }
-
-    fn save(&self, folder: &Path) -> Result<()> {
-        disk::save(&folder.join(RECORD), self)
-    }
-
-    /// Whether `path` is a supply, holds one or lies within one.
-    pub fn covers(&self, path: &str) -> bool {
-        let related = |supply: &String| Path::new(supply).starts_with(path) || Path::new(path).starts_with(supply);
-        self.given.iter().chain(self.made.keys()).any(related)
-    }
-
-    fn record(workspace: &Workspace, folder: &Path, tree: &TreeId, install_failure: Option<Error>) -> Result<()> {
-        let (root, given) = (workspace.root(), Self::load(folder).given);
-        let mut made: Vec<String> = disk::strays(root, &guard::files(workspace, tree)?).into_iter().collect();
-        made.retain(|path| !given.contains(path) && !guard::is_cache(&root.join(path)));
-        workspace.exclude(&made)?;
-        Self { given, made: made.into_iter().map(|path| (path, String::new())).collect(), install_failure }.save(folder)
-    }
-
-    /// Takes the supplies as they are now for untouched.
-    pub fn restamp(root: &Path, folder: &Path) -> Result<()> {
-        let mut supplies = Self::load(folder);
-        supplies.made.iter_mut().for_each(|(path, stamp)| *stamp = disk::stamp(&root.join(path)));
-        supplies.save(folder)
-    }
-
-    /// Removes the altered supplies and names them. With `all`, only untouched dependencies stay.
-    fn clear(root: &Path, folder: &Path, all: bool) -> Result<Vec<String>> {
-        let mut altered = Vec::new();
-        for (path, stamp) in Self::load(folder).made {
-            let full = root.join(&path);
-            let touched = disk::stamp(&full) != stamp;
-            if (touched || (all && !path.ends_with("node_modules")))
-                && disk::is_plain(root, Path::new(&path).parent().unwrap_or(root))
-            {
-                remove_all(&full)?;
-            }
-            altered.extend(touched.then_some(path));
-        }
-        Ok(altered)
-    }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Component, Path};
 use std::time::Duration;
 
-use px_proto::{Error, ErrorKind, Result};
+use px_proto::{Error, Result};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -29,6 +29,9 @@ pub struct Recipe {
     pub known_failures: KnownFailures,
     /// Paths and patterns of the JUnit XML that the commands write.
     pub junit: Vec<String>,
+    /// Why px took these commands, if the tree suggested others too.
+    #[serde(default)]
+    pub choice: Option<String>,
 }
 
 /// `.px/verify.toml` as people write it.
@@ -49,12 +52,21 @@ struct File {
 impl Recipe {
     /// The flag replaces only the file's commands. Blocking.
     pub fn find(flag: Option<&str>, repo: &Repo, start: &CommitId, env: &Env) -> Result<Recipe> {
+        Self::find_in("", flag, repo, start, env)
+    }
+
+    /// For a run that was started in `folder`, which is relative to the root. A package there has its own tests.
+    pub fn find_in(folder: &str, flag: Option<&str>, repo: &Repo, start: &CommitId, env: &Env) -> Result<Recipe> {
         let text = file_text(repo, start)?.unwrap_or_default();
         let mut recipe = Self::parse(&repo.root().join(RECIPE_FILE), &text)?;
         match flag.map(str::trim) {
             Some("") => return Err(Error::usage("--verify is empty").hint("give it a command, such as 'make test'")),
             Some(command) => recipe.commands = vec![command.into()],
-            None if recipe.commands.is_empty() => recipe.commands = infer::commands(repo, start, env)?,
+            None if recipe.commands.is_empty() => {
+                let inferred = infer::commands(repo, start, folder, env)?;
+                recipe.commands = inferred.commands;
+                recipe.choice = inferred.choice;
+            }
             None => {}
         }
         Ok(recipe)
@@ -69,6 +81,7 @@ impl Recipe {
             copy: file.copy,
             known_failures: KnownFailures(file.known_failures.0),
             junit: file.junit,
+            choice: None,
         })
     }
 }
@@ -91,12 +104,6 @@ fn file_text(repo: &Repo, start: &CommitId) -> Result<Option<String>> {
         return Ok(working);
     }
     Ok(committed(start)?.or(working))
-}
-
-pub(super) fn not_found() -> Error {
-    Error::new(ErrorKind::Verify, "no verify command for this repository")
-        .detail("px looked for .px/verify.toml, and for tests under Cargo, pytest, unittest, package.json, Go and Make")
-        .hint("pass --verify 'make test', or write commands = [\"make test\"] in .px/verify.toml")
 }
 
 #[derive(Default)]

@@ -9,13 +9,11 @@ use std::time::SystemTime;
 
 use px_proto::{Context, ErrorKind, Result};
 
-use super::{Recipe, disk, environment};
-use crate::base::env::Env;
+use super::{Recipe, disk};
 use crate::base::fs::{is_folder, remove_all};
+use crate::ecosystems::{self, Build};
 use crate::workspace::Workspace;
 
-/// Beyond this, building afresh is kinder to the disk than a copy for each run.
-const MAX_BUILD_BYTES: u64 = 4 << 30;
 const KEPT_BUILDS: usize = 4;
 const MAX_SCRIPT_BYTES: u64 = 256 << 10;
 
@@ -24,7 +22,7 @@ pub fn fill(
     workspace: &Workspace,
     files: &BTreeSet<String>,
     recipe: &Recipe,
-    env: &Env,
+    dependencies: BTreeSet<String>,
     cache: &Path,
 ) -> Result<Vec<String>> {
     let (checkout, root) = (workspace.repo().root(), workspace.root());
@@ -47,32 +45,45 @@ pub fn fill(
             }
         }
     }
-    for path in dependency_folders(checkout, root, files, recipe, env) {
+    let is_wanted = |path: &String| {
+        let parent = Path::new(path).parent().unwrap_or(root);
+        checkout.join(path).exists() && !disk::exists(&root.join(path)) && disk::is_plain(root, parent)
+    };
+    for path in dependencies.into_iter().filter(is_wanted) {
         if let Err(error) = copier.bring(&path) {
             remove_all(&root.join(&path))?;
             notices.push(format!("could not reuse {path}: {error}"));
         }
     }
-    if files.contains("Cargo.toml") && !disk::exists(&root.join("target")) {
-        let sources = [kept_build(cache, checkout), checkout.join("target")];
-        if let Some(source) = sources.iter().max_by_key(|source| disk::modified(&source.join("debug/.fingerprint")))
-            && copy_build(source, &root.join("target")).is_err()
+    for build in builds().filter(|build| files.contains(build.manifest) && !disk::exists(&root.join(build.folder))) {
+        let sources = [kept_build(build, cache, checkout), checkout.join(build.folder)];
+        if let Some(source) = sources.iter().max_by_key(|source| disk::modified(&source.join(build.units)))
+            && copy_build(build, source, &root.join(build.folder)).is_err()
         {
-            remove_all(&root.join("target"))?;
+            remove_all(&root.join(build.folder))?;
         }
     }
     // Cargo and make trust what is newer than its sources, and these copies were built from other sources.
-    if !recipe.copy.is_empty() || disk::exists(&root.join("target")) {
+    if !recipe.copy.is_empty() || builds().any(|build| disk::exists(&root.join(build.folder))) {
         files.iter().for_each(|file| disk::touch(&root.join(file)));
     }
     Ok(notices)
 }
 
-/// Keeps a baseline's Cargo build, which no model has touched, for later runs on the same checkout.
+fn builds() -> impl Iterator<Item = &'static Build> {
+    ecosystems::ALL.iter().filter_map(|ecosystem| ecosystem.build)
+}
+
+/// Keeps a baseline's builds, which no model has touched, for later runs on the same checkout.
 pub fn keep_build(workspace: &Workspace, cache: &Path) -> io::Result<()> {
-    let (built, kept) = (workspace.root().join("target"), kept_build(cache, workspace.repo().root()));
+    builds().try_for_each(|build| keep(build, workspace, cache))
+}
+
+fn keep(build: &Build, workspace: &Workspace, cache: &Path) -> io::Result<()> {
+    let built = workspace.root().join(build.folder);
+    let kept = kept_build(build, cache, workspace.repo().root());
     let units = |target: &Path| -> BTreeSet<String> {
-        disk::children(&target.join("debug/.fingerprint")).map(|unit| disk::name(&unit).into()).collect()
+        disk::children(&target.join(build.units)).map(|unit| disk::name(&unit).into()).collect()
     };
     if units(&built).is_subset(&units(&kept)) {
         return Ok(());
@@ -80,7 +91,7 @@ pub fn keep_build(workspace: &Workspace, cache: &Path) -> io::Result<()> {
     let builds = cache.join("builds");
     fs::create_dir_all(&builds)?;
     let staging = tempfile::tempdir_in(&builds)?;
-    copy_build(&built, &staging.path().join("new"))?;
+    copy_build(build, &built, &staging.path().join("new"))?;
     fs::rename(&kept, staging.path().join("old")).ok();
     fs::rename(staging.path().join("new"), &kept)?;
     drop(staging);
@@ -88,21 +99,12 @@ pub fn keep_build(workspace: &Workspace, cache: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn kept_build(cache: &Path, checkout: &Path) -> PathBuf {
-    cache.join("builds").join(disk::digest(&checkout))
+fn kept_build(build: &Build, cache: &Path, checkout: &Path) -> PathBuf {
+    cache.join("builds").join(disk::digest(&checkout.join(build.folder)))
 }
 
-/// Only libraries and build scripts: the project's own binaries are built again in any case.
-fn copy_build(from: &Path, to: &Path) -> io::Result<()> {
-    let debug = from.join("debug");
-    let mut wanted: Vec<PathBuf> =
-        disk::children(&debug.join("deps")).filter(|file| file.extension().is_some()).collect();
-    if wanted.iter().filter_map(|file| file.metadata().ok()).map(|meta| meta.len()).sum::<u64>() > MAX_BUILD_BYTES {
-        return Ok(());
-    }
-    // Fingerprints go first: should a build be running, they are then older than what they vouch for.
-    wanted.splice(0..0, [debug.join(".fingerprint"), debug.join("build")]);
-    for source in wanted.iter().filter(|source| source.exists()) {
+fn copy_build(build: &Build, from: &Path, to: &Path) -> io::Result<()> {
+    for source in (build.parts)(from).iter().filter(|source| source.exists()) {
         let target = to.join(source.strip_prefix(from).map_err(io::Error::other)?);
         disk::make_parent(&target)?;
         Copier { checkout: from, worktree: to }.copy(source, &target)?;
@@ -110,32 +112,9 @@ fn copy_build(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The checkout's `node_modules` folders and virtualenv, unless setup makes its own.
-pub fn dependency_folders(
-    checkout: &Path,
-    root: &Path,
-    files: &BTreeSet<String>,
-    recipe: &Recipe,
-    env: &Env,
-) -> Vec<String> {
-    let setup = recipe.setup.iter().flatten().cloned().collect::<Vec<_>>().join("\n");
-    let mut paths = Vec::new();
-    if !setup.contains("npm ci") && !setup.contains("node_modules") {
-        let packages = files.iter().filter_map(|file| file.strip_suffix("package.json"));
-        paths.extend(
-            packages.filter(|home| home.is_empty() || home.ends_with('/')).map(|home| format!("{home}node_modules")),
-        );
-    }
-    if !["-m venv", "uv venv", "virtualenv"].iter().any(|maker| setup.contains(maker)) {
-        let active = env.get("VIRTUAL_ENV").map(Path::new);
-        let inside =
-            active.and_then(|active| active.strip_prefix(root).or(active.strip_prefix(checkout)).ok()?.to_str());
-        // A virtualenv elsewhere that the user activated wins, unless the commands name the checkout's.
-        let wanted = |name: &&str| active.is_none() || format!("{recipe} {setup}").contains(&format!("{name}/bin"));
-        paths.extend(inside.or(environment::venv_name(checkout).filter(wanted)).map(String::from));
-    }
-    paths.retain(|path| !path.is_empty() && checkout.join(path).is_dir() && !disk::exists(&root.join(path)));
-    paths
+/// The files in a folder of dependencies that hold absolute paths. None if it is no such folder.
+fn launchers(folder: &Path) -> Option<Vec<PathBuf>> {
+    ecosystems::ALL.iter().find_map(|ecosystem| (ecosystem.launchers)(folder))
 }
 
 struct Copier<'a> {
@@ -149,7 +128,7 @@ impl Copier<'_> {
         let (source, target) = (self.checkout.join(path), self.worktree.join(path));
         disk::make_parent(&target)?;
         let origin = source.canonicalize().unwrap_or(source.clone());
-        let is_dependency = origin.ends_with("node_modules") || origin.join("pyvenv.cfg").exists();
+        let is_dependency = launchers(&source).is_some();
         if !is_dependency || disk::exists(&target) {
             return self.copy(&source, &target);
         }
@@ -201,18 +180,9 @@ impl Copier<'_> {
 
     /// Launchers and editable installs hold absolute paths. `origin` is where the copied folder really is.
     fn relocate(&self, copy: &Path, origin: &Path) -> io::Result<()> {
-        let mut files: Vec<PathBuf> = ["bin", ".bin"].iter().flat_map(|bin| disk::children(&copy.join(bin))).collect();
-        for entry in environment::sites_under(copy).iter().flat_map(|workdir| disk::children(workdir)) {
-            let name = disk::name(&entry);
-            if name.ends_with(".dist-info") {
-                files.push(entry.join("direct_url.json"));
-            } else if name.ends_with(".pth") || name.ends_with(".egg-link") || name.contains("editable") {
-                files.push(entry);
-            }
-        }
         let [origin, checkout] = [origin, self.checkout].map(|path| regex::escape(&path.to_string_lossy()));
         let old = regex::Regex::new(&format!(r"(?:({origin})|{checkout})([^\w.-]|$)")).map_err(io::Error::other)?;
-        for file in files {
+        for file in launchers(copy).into_iter().flatten() {
             let small = file.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() < MAX_SCRIPT_BYTES);
             let own = file.strip_prefix(copy).is_ok_and(|inside| disk::is_plain(copy, inside));
             let text = (small && own).then(|| fs::read_to_string(&file).ok()).flatten().unwrap_or_default();

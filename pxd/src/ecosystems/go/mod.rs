@@ -4,9 +4,37 @@ mod condense;
 pub(super) mod report;
 mod source;
 
+use std::path::Path;
+
 use super::{Cache, Ecosystem};
+use crate::base::fs::file_name;
+use crate::condense::pattern;
+
+pattern!(CANNOT_START = r#"(?m)^go: .*(requires go |download go|toolchain not available)|: (reading https?://|Get "https?://)"#
+    r"|replacement directory .* does not exist");
+pattern!(RUNNER = r"^\$ .*\bgo test\b");
 
 pub static GO: Ecosystem = Ecosystem {
+    name: "Go",
+    programs: &["go"],
+    manifests: &["go.mod"],
+    infer: |package| {
+        let tested = package.has("go.mod") && package.paths().any(|path| path.ends_with("_test.go"));
+        tested.then(|| package.suggest("go test ./...", "go.mod", "has tests"))
+    },
+    declares_dependencies: |path| ["go.mod", "go.sum", "go.work"].contains(&file_name(Path::new(path))),
+    outputs: &[],
+    is_build_cache: |_| false,
+    build: None,
+    environment: |env, _, _| env,
+    installed: |_| Vec::new(),
+    reusable: |_| Vec::new(),
+    launchers: |_| None,
+    install: |setup| setup.if_offline("go mod download"),
+    cannot_start: Some(&CANNOT_START),
+    runner: Some(&RUNNER),
+    junit: &[],
+    hooked: |env, _| env,
     shimmed: &["go"],
     hooks: &[],
     parsers: &[("go", report::parse)],

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use super::lines;
 use crate::condense::Root;
+use crate::ecosystems::cmake::ctest;
 use crate::ecosystems::go::report as go;
+use crate::ecosystems::node::bun;
 use crate::ecosystems::python::report as pytest;
 use crate::ecosystems::rust::{libtest as cargo, nextest};
-use crate::ecosystems::{Report, TestStatus, events, junit};
+use crate::ecosystems::{Report, TestStatus, events, junit, tap};
 
 macro_rules! fixture {
     ($name:literal) => {
@@ -140,4 +142,26 @@ fn merging_keeps_any_failure_and_prefers_a_run_to_a_skip() {
     let mut merged = report([Failed, Passed, Skipped, Passed]);
     merged.merge(report([Passed, Failed, Passed, Skipped]));
     assert_eq!(merged, report([Failed, Failed, Passed, Passed]));
+}
+
+#[test]
+fn tap_names_avas_tests_and_tapes_but_not_their_assertions() {
+    assert_eq!(lines(&tap::parse(fixture!("condensed/ava.txt"))), ["- adds", "+ adds zero", "~ divides"]);
+    assert_eq!(lines(&tap::parse(fixture!("condensed/tape.txt"))), ["- adds", "+ adds zero"]);
+    let nested = "TAP version 14\n# Subtest: a.js\n    # Subtest: adds\n        ok 1 - equal\n        1..1\n    \
+        ok 1 - adds # time=1ms\n    1..1\nok 1 - a.js # time=2ms\n1..1\n";
+    assert_eq!(lines(&tap::parse(nested)), ["+ a.js", "+ a.js > adds"]);
+}
+
+#[test]
+fn tap_that_falls_short_of_its_plan_is_unfinished_and_a_stray_ok_is_no_tap() {
+    assert_eq!(lines(&tap::parse("1..3\nok 1 - a\nok 2 - a\n")), ["+ a", "+ a #2", "unfinished"]);
+    assert_eq!(lines(&tap::parse("ok\nok 2 files\n")), ["unrecognised"]);
+}
+
+#[test]
+fn bun_and_ctest_name_each_test() {
+    let expected = ["- b.test.js::calc > adds", "+ b.test.js::calc > adds zero", "~ b.test.js::divides"];
+    assert_eq!(lines(&bun::parse(fixture!("condensed/bun.txt"))), expected);
+    assert_eq!(lines(&ctest::parse(fixture!("condensed/ctest.txt"))), ["- adds", "+ adds_zero", "~ divides"]);
 }

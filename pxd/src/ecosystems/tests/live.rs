@@ -22,9 +22,9 @@ fn probed(files: &[(&str, &str)], script: &str) -> (i32, Vec<String>) {
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
     let env = Env::inherited().with("CARGO_TARGET_DIR", "target");
-    let probe = Probe::new(script, env, scratch.path()).unwrap();
+    let probe = Probe::new(env, scratch.path()).unwrap();
     let mut command = Command::new("sh");
-    command.args(["-c", &format!("exec 2>&1; {}", probe.script())]).current_dir(&root);
+    command.args(["-c", &format!("exec 2>&1; {script}")]).current_dir(&root);
     let done = command.env_clear().envs(probe.env().iter()).output().unwrap();
     let output = String::from_utf8_lossy(&done.stdout);
     println!("{output}");
@@ -151,4 +151,25 @@ fn vitest_and_jest_are_told_not_to_watch() {
     let files = [("node_modules/.bin/vitest", echo), ("node_modules/.bin/jest", echo)];
     let script = "cd node_modules/.bin && WANTED=--run ./vitest && WANTED=--watchAll=false ./jest --watch";
     assert_eq!(probed(&files, script).0, 0);
+}
+
+#[test]
+fn minitest_test_unit_and_rspec_report_past_a_failure() {
+    let cases = "def test_bad = assert(false)\ndef test_good = assert(true)\nend\n";
+    for (library, base) in [("minitest/autorun", "Minitest::Test"), ("test/unit", "Test::Unit::TestCase")] {
+        let test = format!("require '{library}'\nclass T < {base}\n{cases}");
+        assert_eq!(probed(&[("t.rb", &test)], "ruby t.rb | tail -1").1, ["- T::test_bad", "+ T::test_good"]);
+    }
+    let spec = ("spec/a_spec.rb", "describe('a') { it('fails') { raise }; it('is \"fine\"') {} }");
+    assert_eq!(
+        probed(&[spec], "rspec --fail-fast").1,
+        ["- spec/a_spec.rb::a fails", "+ spec/a_spec.rb::a is \"fine\""]
+    );
+    assert_eq!(probed(&[("spec/b_spec.rb", "require 'missing'")], "rspec").1, ["broken spec/b_spec.rb"]);
+}
+
+#[test]
+fn quiet_ctest_reports_past_a_failure() {
+    let tests = ("CTestTestfile.cmake", "add_test(bad false)\nadd_test(good true)\n");
+    assert_eq!(probed(&[tests], "ctest -Q --stop-on-failure >/dev/null").1, ["- bad", "+ good"]);
 }

@@ -2,6 +2,7 @@
 
 mod proof;
 mod python;
+mod refusals;
 mod registries;
 mod rust;
 mod supplies;

@@ -1,9 +1,12 @@
-// Loaded into every Node process. Where that is Jest or Vitest, it adds px's reporter, and turns watching off.
+// Loaded into every Node process. Where that is a test runner, it adds px's reporter, and turns watching off.
 'use strict';
 const { claim } = require('./run.cjs');
 
 const JEST = /\/(\.bin\/jest|jest(-cli)?\/bin\/jest(\.js)?|react-scripts\/scripts\/test(\.js)?)$/;
 const VITEST = /\/(\.bin\/vitest|vitest\/vitest\.mjs)$/;
+const MOCHA = /\/(\.bin\/_?mocha|mocha\/bin\/_?mocha(\.c?js)?|mocha\/lib\/cli\/cli\.c?js)$/;
+const AVA = /\/(\.bin\/ava|ava\/(entrypoints\/)?cli\.m?js)$/;
+const TAPE = /\/(\.bin\/tape|tape\/bin\/tape)$/;
 const NO_RUN = /^(-h|--(help|version|init|listTests|showConfig|clearCache))$/;
 const WATCH = /^--(run|watch(All)?(=.*)?)$/;
 
@@ -18,6 +21,18 @@ function runWith(flags) {
   const kept = args.filter((arg, at) => !WATCH.test(arg) && !isBail(arg) && !isBailCount(arg, at));
   kept.splice(kept.includes('--') ? kept.indexOf('--') : kept.length, 0, '--bail=0', ...flags);
   process.argv.splice(2, args.length, ...kept);
+}
+
+// Keeps a copy of the runner's TAP, whatever it is piped through.
+function copyTap() {
+  const run = claim();
+  if (!run) return false;
+  const write = process.stdout.write;
+  process.stdout.write = function writeAndCopy(chunk, ...rest) {
+    run.tap(chunk);
+    return write.call(this, chunk, ...rest);
+  };
+  return true;
 }
 
 // `node --test` calls a file passed when it exits with 0, even if that cut its tests short.
@@ -41,5 +56,16 @@ if (process.env.NODE_TEST_CONTEXT) {
   } else if (VITEST.test(script) && !['list', 'bench', 'init', '-v'].includes(args[0])) {
     const usual = args.some((arg) => arg.startsWith('--reporter')) ? [] : ['--reporter=default'];
     runWith(['--run', ...usual, `--reporter=${__dirname}/vitest.mjs`]);
+  } else if (MOCHA.test(script)) {
+    try {
+      require('./mocha.cjs')(script);
+    } catch {
+      // A Mocha that cannot be hooked still gives its exit code.
+    }
+  } else if (AVA.test(script) && !['debug', 'reset-cache'].includes(args[0]) && copyTap()) {
+    const kept = args.filter((arg) => !/^(-[tvw]|--(tap|verbose|watch|fail-fast))$/.test(arg));
+    process.argv.splice(2, args.length, '--tap', '--no-fail-fast', ...kept);
+  } else if (TAPE.test(script)) {
+    copyTap();
   }
 }

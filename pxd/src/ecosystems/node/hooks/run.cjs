@@ -7,12 +7,18 @@ const KEY = Symbol.for('px.probe');
 
 class Run {
   constructor(folder) {
-    this.path = `${folder}/events.${process.pid}-${Date.now()}`;
+    const id = `${process.pid}-${Date.now()}`;
+    this.path = `${folder}/events.${id}`;
+    this.tapPath = `${folder}/tap.${id}`;
     this.seen = new Map();
   }
 
   emit(event, fields) {
     appendFileSync(this.path, `${JSON.stringify({ event, ...fields })}\n`);
+  }
+
+  tap(text) {
+    appendFileSync(this.tapPath, text);
   }
 
   // Titles need not be unique, so repeats are numbered.

@@ -1,0 +1,30 @@
+//! The command that configures, builds and tests a CMake project.
+
+use crate::condense::pattern;
+use crate::ecosystems::{Package, Suggestion};
+
+pub const BUILD_FOLDER: &str = "cmake-build-px";
+
+pattern!(PROJECT = r"(?im)^\s*project\s*\(");
+pattern!(TESTS = r"(?im)^\s*(enable_testing\s*\(|include\s*\(\s*CTest\b)");
+pattern!(
+    TESTS_OFF = r#"(?im)^\s*option\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)\w*_TEST(?:S|ING)?)\s+"[^"]*"\s*(?:OFF\s*)?\)"#
+);
+
+pub fn infer(package: Package) -> Option<Suggestion> {
+    let top = Some(package.text("CMakeLists.txt")).filter(|text| PROJECT.is_match(text))?;
+    let mut folder = BUILD_FOLDER.to_owned();
+    // ctest sees only the tests from the folder that enables them downwards.
+    if !TESTS.is_match(&top) && !package.texts(|path| path.ends_with(".cmake")).any(|text| TESTS.is_match(&text)) {
+        let enables = |name: &&str| TESTS.is_match(&package.text(&format!("{name}/CMakeLists.txt")));
+        folder = format!("{folder}/{}", ["tests", "test"].into_iter().find(enables)?);
+    }
+    let options: String = TESTS_OFF.captures_iter(&top).map(|option| format!(" -D{}=ON", &option[1])).collect();
+    let command = format!(
+        "cmake -S . -B {BUILD_FOLDER}{options} && cmake --build {BUILD_FOLDER} && ctest --test-dir {folder} --output-on-failure"
+    );
+    Some(Suggestion {
+        fallback: Some("cmake"),
+        ..package.suggest(&command, "CMakeLists.txt", "registers tests with ctest")
+    })
+}

@@ -1,0 +1,78 @@
+//! Chooses between pytest, unittest and tox.
+
+use std::path::Path;
+
+use super::environment::venv_name;
+use super::manifest::{Installer, Manifest, PACKAGING};
+use crate::condense::pattern;
+use crate::ecosystems::package::quoted;
+use crate::ecosystems::{Package, Suggestion};
+
+const SETTINGS: [&str; 6] =
+    ["pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt", "requirements-dev.txt"];
+
+pub fn infer(package: Package) -> Option<Suggestion> {
+    let configured = package.has_any(&["pytest.ini", "conftest.py"]);
+    let is_project = configured || package.has_any(&SETTINGS);
+    // Without a project here, tests in a package further down are that package's.
+    let members =
+        if is_project { Vec::new() } else { package.members(&[&PACKAGING[..], &["requirements.txt"]].concat()) };
+    let is_own =
+        |path: &str| is_test(path) && !members.iter().any(|member| package.path(path).starts_with(&member.path("")));
+    let test = package.texts(is_own).find(|text| text.contains("def test"))?;
+    if !is_project && package.has_any(&["Cargo.toml", "package.json", "go.mod"]) {
+        return None;
+    }
+    let tests: Vec<&str> = package.paths().filter(|path| is_own(path)).collect();
+    let manifest = Manifest::read(package);
+    let has_venv = venv_name(&package.in_checkout()).is_some();
+    let gets_venv = has_venv || manifest.workspace().is_some() || manifest.installer() != Installer::Pip;
+    if !gets_venv && needs_tox(package) {
+        return Some(package.suggest("tox -e py", "tox.ini", "gives the tests variables or a folder"));
+    }
+    let python = if gets_venv || package.env.which("python").is_some() { "python" } else { "python3" };
+    let mentions = |text: &str| SETTINGS.iter().any(|file| package.text(file).contains(text));
+    let wants_pytest = configured || mentions("pytest");
+    let is_django = package.has("manage.py") && !configured && !mentions("pytest-django");
+    let command = if (is_django || !wants_pytest) && test.contains("TestCase") && !test.contains("pytest") {
+        unittest(package, python, &tests)
+    } else {
+        // A pytest from pipx or the like is on PATH without being importable.
+        let beside = |tool| package.env.which(tool).and_then(|path| path.parent().map(Path::to_owned));
+        let apart = !gets_venv && !wants_pytest && beside("pytest").is_some() && beside("pytest") != beside(python);
+        let pytest = if apart { "PYTHONPATH=\"$PYTHONPATH:.\" pytest".into() } else { format!("{python} -m pytest") };
+        // pytest does not find a `test.py` or a `tests.py` by itself.
+        let found = |path: &&str| file_name(path).starts_with("test_") || path.ends_with("_test.py");
+        let must_name = !tests.iter().any(found)
+            && !mentions("python_files")
+            && !package.text("pytest.ini").contains("python_files");
+        tests.iter().filter(|_| must_name).fold(pytest, |command, path| format!("{command} {}", quoted(path)))
+    };
+    Some(package.suggest(&command, tests.first()?, "is among its tests"))
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn is_test(path: &str) -> bool {
+    let is_data = path.split('/').any(|part| ["fixtures", "testdata", "vendor", "node_modules"].contains(&part));
+    !is_data && path.ends_with(".py") && (file_name(path).starts_with("test") || path.ends_with("_test.py"))
+}
+
+/// The runner alone is quicker and runs no linters, so tox is used only where it changes how the tests run.
+fn needs_tox(package: Package) -> bool {
+    pattern!(SETS_UP = r"(?m)^\[testenv\]\n(?:(?:[^\[\n].*)?\n)*?(?:set_?env|change_?dir)\s*=");
+    package.env.which("tox").is_some() && SETS_UP.is_match(&package.text("tox.ini"))
+}
+
+fn unittest(package: Package, python: &str, tests: &[&str]) -> String {
+    match tests.first().and_then(|path| path.split_once('/')).map(|(folder, _)| folder) {
+        _ if package.has("manage.py") => format!("{python} manage.py test"),
+        // Discovery enters only packages.
+        Some(folder @ ("test" | "tests")) if !package.has(&format!("{folder}/__init__.py")) => {
+            format!("{python} -m unittest discover -s {folder}")
+        }
+        _ => format!("{python} -m unittest discover"),
+    }
+}

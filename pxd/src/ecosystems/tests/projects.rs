@@ -1,0 +1,130 @@
+//! The command and the install that a tree's files call for.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::base::env::Env;
+use crate::ecosystems::{Package, Setup, infer, node, python};
+
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+const PYTEST: (&str, &str) = ("test_a.py", "def test_a(): ...");
+const JEST: &str = r#"{"scripts": {"test": "jest"}}"#;
+const MAKE: (&str, &str) = ("Makefile", "test:\n\t./demo");
+const CMAKE: (&str, &str) = ("CMakeLists.txt", "project(a)\noption(A_BUILD_TESTS \"Tests\" OFF)\nenable_testing()");
+
+fn with_package<T>(folder: &str, files: Files, work: impl FnOnce(Package) -> T) -> T {
+    let read = |path: &str| files.iter().find(|file| file.0 == path).map(|file| file.1.into());
+    let names: BTreeSet<String> = files.iter().map(|file| file.0.into()).collect();
+    work(Package { folder, files: &names, read: &read, env: &Env::default(), checkout: Path::new("/nonexistent") })
+}
+
+fn commands(folder: &str, files: Files) -> String {
+    with_package(folder, files, infer).map(|inferred| inferred.commands.join("; ")).unwrap_or_default()
+}
+
+fn install(ecosystem: &crate::ecosystems::Ecosystem, folder: &str, files: Files) -> String {
+    let script = with_package(folder, files, |package| {
+        let worktree = Path::new("/worktree");
+        (ecosystem.install)(&Setup { package, worktree, commands: "pytest", manifests_changed: false, offline: false })
+    });
+    script.unwrap_or_default()
+}
+
+#[test]
+fn evidence_of_tests_gives_a_command() {
+    let java = ("src/test/java/ATest.java", "");
+    let cases: [(Files, &str); 14] = [
+        (&[("Cargo.toml", "[workspace]"), ("a/lib.rs", "#[test]")], "cargo test --workspace"),
+        (&[PYTEST], "python3 -m pytest"),
+        (&[("test.py", PYTEST.1)], "python3 -m pytest test.py"),
+        (&[("tests/test_a.py", "class A(TestCase):\n def test_a(self): ...")], "python3 -m unittest discover -s tests"),
+        (&[("package.json", JEST), ("yarn.lock", "")], "yarn test"),
+        (&[("package.json", "\u{feff}{\"scripts\": {\"test\": \"eslint .\", \"unit\": \"ava\"}}")], "npm run unit"),
+        (
+            &[("package.json", r#"{"workspaces": ["p/*"]}"#), ("p/a/package.json", JEST)],
+            "npm test --workspaces --if-present",
+        ),
+        (&[("go.mod", ""), ("a_test.go", "")], "go test ./..."),
+        (&[("pom.xml", ""), ("mvnw", ""), java], "./mvnw -B test"),
+        (
+            &[("pom.xml", ""), ("build.gradle", ""), (".travis.yml", "script: gradle check"), java],
+            "gradle test --continue",
+        ),
+        (&[("Rakefile", "Rake::TestTask.new(:test)")], "rake test"),
+        (&[("spec/a_spec.rb", "")], "rspec"),
+        (&[("Makefile", "check:\n\t@./run")], "make check"),
+        (
+            &[("api/setup.py", ""), ("api/test_a.py", PYTEST.1), ("ui/package.json", JEST)],
+            "cd api && python3 -m pytest; cd ui && npm test",
+        ),
+    ];
+    for (files, command) in cases {
+        assert_eq!(commands("", files), command);
+    }
+}
+
+#[test]
+fn placeholders_give_no_command() {
+    let files = [
+        ("package.json", r#"{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}"#),
+        ("Makefile", ".PHONY: test\ncheck := 1\ntest:\n\t@echo none\nall:\n\tcc a.c"),
+        ("Cargo.toml", "[package]"),
+        ("src/main.rs", "fn main() {}"),
+        ("go.mod", ""),
+        ("pyproject.toml", "[project]"),
+        ("CMakeLists.txt", "project(a)"),
+        ("examples/a/package.json", JEST),
+    ];
+    assert_eq!(commands("", &files), "");
+}
+
+#[test]
+fn ctest_comes_before_make_unless_ci_runs_only_make() {
+    let inferred = with_package("", &[MAKE, CMAKE], infer).unwrap();
+    assert!(inferred.commands[0].starts_with("cmake -S . -B cmake-build-px -DA_BUILD_TESTS=ON &&"));
+    assert!(inferred.choice.unwrap().ends_with("not `make test`, as CMakeLists.txt registers tests with ctest"));
+    assert_eq!(commands("", &[MAKE, CMAKE, (".github/workflows/ci.yml", "# cmake\nrun: make test")]), "make test");
+}
+
+#[test]
+fn a_run_takes_the_tests_of_the_nearest_package() {
+    let files = [
+        ("package.json", r#"{"packageManager": "pnpm@9.1.0+sha1.0", "scripts": {"test": "turbo test"}}"#),
+        ("pnpm-workspace.yaml", "packages:\n  - 'apps/*'"),
+        ("apps/my till/package.json", JEST),
+        ("apps/untested/package.json", "{}"),
+    ];
+    assert_eq!(commands("apps/my till/src", &files), "cd 'apps/my till' && pnpm test");
+    assert_eq!(commands("apps/untested", &files), "pnpm test");
+    let script = install(&node::NODE, "apps/my till", &files);
+    assert!(
+        !script.starts_with("cd ") && script.contains(" pnpm@9.1.0)") && script.contains("pnpm install"),
+        "{script}"
+    );
+}
+
+#[test]
+fn a_python_package_of_the_repository_is_never_asked_of_the_index() {
+    let needs = "[project]\nname = 'shop'\ndependencies = ['Shop_Core>=1', 'roman']\n";
+    let core = ("libs/core/pyproject.toml", "[project]\nname = 'shop-core'\ndependencies = ['shop-base']");
+    let base = ("libs/base/setup.py", "setup(name='shop.base')");
+    let by_pip = install(&python::PYTHON, "", &[("pyproject.toml", needs), core, base]);
+    assert!(by_pip.contains(r#""needs":["roman"]"#), "{by_pip}");
+    assert!(by_pip.contains(r#""local":["/worktree/libs/core","/worktree/libs/base"]"#), "{by_pip}");
+    for (table, tool) in
+        [("[tool.uv.sources]", "uv sync"), ("[tool.poetry.dependencies]", "poetry --no-interaction install")]
+    {
+        let manifest = format!("{needs}{table}\nshop-core = {{ path = '../core' }}");
+        let script = install(&python::PYTHON, "", &[("pyproject.toml", &manifest)]);
+        assert!(script.contains(tool) && !script.to_lowercase().contains("core"), "{script}");
+    }
+}
+
+#[test]
+fn included_groups_and_a_projects_own_extras_are_followed() {
+    let manifest = "[project]\nname = 'shop'\n[project.optional-dependencies]\ncli = ['click']\n\
+        [dependency-groups]\ntest = ['shop[cli]', { include-group = 'cov' }]\ncov = ['coverage', { include-group = 'test' }]";
+    let script = install(&python::PYTHON, "", &[("pyproject.toml", manifest)]);
+    assert!(script.contains(r#""needs":["coverage","click"]"#), "{script}");
+}
