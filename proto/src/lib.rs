@@ -12,6 +12,7 @@
 //!
 //! Structs gain fields in source too, so build them with `..Default::default()`.
 
+mod apply;
 mod daemon;
 mod error;
 mod event;
@@ -24,6 +25,7 @@ mod proof;
 mod session;
 mod worktree;
 
+pub use apply::*;
 pub use daemon::*;
 pub use error::*;
 pub use event::*;

@@ -88,6 +88,8 @@ methods! {
     SessionRewind = "session.rewind" (RewindParams) -> Rewound;
     /// Copies a session into an idle one with a worktree of its own.
     SessionFork = "session.fork" (ForkParams) -> Session;
+    /// Moves a session at rest onto another commit and judges it there. It returns once the files have moved.
+    SessionRebase = "session.rebase" (RebaseParams) -> Sent;
 
     /// Lists the worktrees that px keeps.
     WorktreeList = "worktree.list" (Nothing) -> Worktrees;
@@ -97,6 +99,12 @@ methods! {
     WorktreeVerify = "worktree.verify" (VerifyParams) -> Verification;
     /// Brings a result onto the user's current branch.
     WorktreeApply = "worktree.apply" (ApplyParams) -> Applied;
+    /// Applies several results, each verified on top of those before it, and names those that it leaves.
+    WorktreeApplyMany = "worktree.apply_many" (ApplyManyParams) -> AppliedMany;
+    /// Gives the commit message that an apply would use.
+    WorktreeMessage = "worktree.message" (IdParams) -> CommitMessage;
+    /// Pushes a session's branch, and opens or updates its pull request.
+    WorktreePullRequest = "worktree.pull_request" (PullRequestParams) -> PullRequest;
     /// Saves a session's work under a ref, then removes its worktree and branch.
     WorktreeDiscard = "worktree.discard" (IdParams) -> Discarded;
     /// Discards applied, empty and old worktrees, and prunes logs and checkpoints.

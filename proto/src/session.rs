@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Band, Diffstat, Error, Money, Tokens, params, results, words};
+use crate::{Band, Diffstat, Error, Merge, Money, Proof, Tokens, params, results, words};
 
 /// Names a session. As a parameter, any unique beginning of an id will do.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -76,6 +76,12 @@ results! {
         pub attempts: Vec<SessionId>,
         /// Whether the result has been applied.
         pub applied: bool,
+        /// What the tests show about the change. Null until it is judged.
+        pub proof: Option<Proof>,
+        /// Whether a result that is not applied would merge. Only `session.get`, and `session.list` with `merges`, look.
+        pub merge: Option<Merge>,
+        /// The address of its pull request.
+        pub pull_request: Option<String>,
         pub created_at: UnixMillis,
         pub updated_at: UnixMillis,
         /// The number of its latest event.
@@ -241,6 +247,9 @@ params! {
         pub children: bool,
         /// 100 unless given.
         pub limit: Option<u32>,
+        pub verdict: Option<Verdict>,
+        /// Look at the repositories too: fill in `merge`, and drop the verdicts of results that were edited since.
+        pub merges: bool,
     }
 
     pub struct WatchParams {
@@ -266,6 +275,9 @@ params! {
         /// Replaces the servers that the client gave before.
         #[serde(default)]
         pub mcp_servers: Option<BTreeMap<String, McpServer>>,
+        /// For a session at rest: nobody will watch, so it queues like a job that was started with `detach`.
+        #[serde(default)]
+        pub detach: bool,
     }
 
     pub struct AnswerParams {

@@ -15,12 +15,19 @@ params! {
         /// Take a result that is neither `passed` nor `review`.
         #[serde(default)]
         pub force: bool,
+        /// The commit's subject and body, in place of the title and the summary. px adds its trailers.
+        #[serde(default)]
+        pub message: Option<String>,
     }
 
     #[serde(default)]
     pub struct GcParams {
         /// Also collect results that nobody applied, once they are this many days old. 14 unless given.
         pub older_than_days: Option<u32>,
+        /// Only the sessions of the repository that holds this absolute path.
+        pub cwd: Option<PathBuf>,
+        /// Only say what would be discarded.
+        pub dry_run: bool,
     }
 
     pub struct InitParams {
@@ -65,8 +72,17 @@ results! {
     pub struct Diff {
         pub patch: String,
         pub diffstat: Diffstat,
+        /// Every file, also when the patch is cut.
+        pub files: Vec<FileStat>,
         /// True when the patch was too long for one message.
         pub truncated: bool,
+    }
+
+    pub struct FileStat {
+        pub path: String,
+        pub insertions: u64,
+        pub deletions: u64,
+        pub binary: bool,
     }
 
     pub struct Verification {

@@ -4,10 +4,13 @@
 //! `cargo test --workspace --test suite chaos -- --ignored --nocapture`.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use px_proto::Call;
 
 use crate::harness::*;
@@ -28,7 +31,7 @@ fn fifty_jobs_survive_twenty_kills() {
 }
 
 fn chaos(jobs: usize, kills: usize) {
-    let seed = std::env::var("PX_CHAOS_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let seed = seed();
     let mut random = Rng::with_seed(seed);
     let px = Px::new(unreliable_model(random.fork()));
 
@@ -105,4 +108,70 @@ fn assert_accounted<'a>(requests: &[Arc<Request>], rows: impl IntoIterator<Item 
         let answer = counted.iter().position(|counts| *counts == [row.hit, row.miss, row.output]);
         counted.swap_remove(answer.unwrap_or_else(|| panic!("no answer had the counts of {row:#?}")));
     }
+}
+
+#[test]
+fn applies_discards_and_rewinds_survive_kills() {
+    writes_under_fire(6);
+}
+
+#[test]
+#[ignore = "takes a few minutes"]
+fn three_hundred_applies_discards_and_rewinds_survive_kills() {
+    writes_under_fire(300);
+}
+
+/// Kills the daemon at a random moment of each write. Each is finished or undone afterwards, and the session says which.
+fn writes_under_fire(rounds: usize) {
+    const FILES: usize = 150;
+    let mut random = Rng::with_seed(seed());
+    let write_files = format!("d=$(basename $PWD); mkdir $d; for n in $(seq {FILES}); do echo $n > $d/$n; done");
+    let px = Px::new(Script::per_session([Reply::bash(&write_files)]));
+    px.repo.write("calc.py", "the user's own edit");
+    let mut took = [Duration::ZERO; 3];
+    let mut finished = 0;
+    for round in 0..rounds + took.len() {
+        let run = px.run("Write files.", &["--verify", "true"]).ended(Verdict::Passed);
+        let kind = round % took.len();
+        let commands = [vec!["apply", run.id()], vec!["discard", run.id()], vec!["rewind", run.id(), "1"]];
+        let command = &commands[kind];
+        // The first of each kind runs to its end, and gives the span in which to kill the others.
+        let daemon = Pid::from_raw(px.status().pid.cast_signed());
+        let began = Instant::now();
+        let writing = px.command(command).spawn();
+        if round >= took.len() {
+            std::thread::sleep(took[kind].mul_f64(random.f64()));
+            kill(daemon, Signal::SIGKILL).unwrap();
+        }
+        writing.wait();
+        if round < took.len() {
+            took[kind] = began.elapsed();
+        }
+
+        let job = px.show(run.id());
+        let on_disk = |root: &Path| std::fs::read_dir(root.join(run.id())).map_or(0, Iterator::count);
+        let committed =
+            |revision: &str| px.repo.files(revision).iter().filter(|path| path.starts_with(run.id())).count();
+        finished += usize::from(job.applied || job.worktree.is_none() || job.turns == 0);
+        if command[0] == "discard" {
+            px.ctl(command).ok();
+            assert_eq!((committed(&format!("refs/px/saved/{}", run.id)), run.worktree().exists()), (FILES, false));
+        } else {
+            let kept = if job.turns == 0 { 0 } else { FILES };
+            assert_eq!([on_disk(run.worktree()), committed(run.branch())], [kept; 2], "round {round}");
+            px.ctl(&["discard", run.id()]).ok();
+        }
+        let applied = if job.applied { FILES } else { 0 };
+        assert_eq!([on_disk(&px.repo.root), committed("HEAD")], [applied; 2], "round {round}");
+        assert_eq!(px.repo.status(), " M calc.py", "round {round}");
+    }
+    println!(
+        "seed {}: {} of {rounds} interrupted writes were finished, and the rest undone",
+        seed(),
+        finished - took.len()
+    );
+}
+
+fn seed() -> u64 {
+    std::env::var("PX_CHAOS_SEED").map_or(1, |seed| seed.parse().unwrap())
 }

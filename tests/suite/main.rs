@@ -12,6 +12,7 @@ mod guard;
 mod jobs;
 mod llama;
 mod long;
+mod morning;
 mod nvim;
 mod run;
 mod service;

@@ -1,32 +1,141 @@
-use px_proto::method::WorktreeApply;
-use px_proto::{ApplyParams, Result};
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::process::Command;
 
-use super::{Target, call};
-use crate::render::diffstat;
+use px_proto::method::{WorktreeApply, WorktreeApplyMany, WorktreeMessage};
+use px_proto::{
+    Applied, AppliedMany, ApplyManyParams, ApplyParams, Context, Error, ErrorKind, IdParams, Result, SessionId,
+};
+
+use super::call;
+use crate::render::paint::{dim, green, red};
+use crate::render::{diffstat, indent, plural};
 use crate::report::Report;
+use crate::terminal::Stream;
+use crate::{exit, input};
 
-/// Bring a result onto your current branch
+const MAX_MESSAGE_BYTES: usize = 64 << 10;
+const REASON_LINES: usize = 8;
+
+/// Bring results onto your current branch, one commit each
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   pxctl apply 3f2a
-  pxctl apply 3f2a --force
+  pxctl apply 3f2a --message \"fix: add the operands\"
+  pxctl apply --all --repair
 
-If your branch has moved, px merges and verifies again first. On a conflict nothing changes.")]
+Each job is verified on top of those before it. One that conflicts or turns the tests red is left, and the rest go on.
+With several jobs, the exit code is 0 only if none is left.")]
 pub struct Apply {
-    #[command(flatten)]
-    target: Target,
-    /// Take a result that is neither passed nor review
+    /// The sessions' ids, or any unique beginnings of them
+    #[arg(value_name = "ID", required_unless_present_any = ["all", "proven"], value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    ids: Vec<String>,
+    /// Take this repository's passed jobs, oldest first
+    #[arg(long, conflicts_with = "ids")]
+    all: bool,
+    /// Take only the jobs whose change a test proves
+    #[arg(long)]
+    proven: bool,
+    /// Rebase the jobs that are left, and try them again; this may cost model turns
+    #[arg(long)]
+    repair: bool,
+    /// Take a result that is neither passed nor review, and verify no merge
     #[arg(long)]
     force: bool,
+    /// The commit's message, or - to read it from stdin
+    #[arg(long, short, value_name = "TEXT")]
+    message: Option<String>,
+    /// Edit the commit's message first
+    #[arg(long, short)]
+    edit: bool,
 }
 
 impl Apply {
     pub async fn run(self) -> Result<Report> {
-        let applied = call::<WorktreeApply>(ApplyParams { id: self.target.id(), force: self.force }).await?;
-        let branch = applied.branch.as_deref().unwrap_or("your detached HEAD");
-        let how = applied.commit.as_ref().map_or("uncommitted".into(), |commit| format!("as {commit:.10}"));
-        let merged = if applied.reverified { "\nIt had moved, so px merged and verified again." } else { "" };
-        Report::new(&applied, format!("Applied to {branch}, {how}: {}{merged}", diffstat(applied.diffstat)))
+        let ids: Vec<SessionId> = self.ids.iter().map(|id| id.trim().into()).collect();
+        if let ([id], false) = (ids.as_slice(), self.proven || self.repair) {
+            let applied = self.apply_one(id.clone()).await?;
+            return Report::new(&applied, describe(&applied));
+        }
+        if self.message.is_some() || self.edit {
+            return Err(Error::usage("--message and --edit are for one commit")
+                .hint("give one id, without --all, --proven or --repair"));
+        }
+        let cwd = ids.is_empty().then(input::cwd).transpose()?;
+        if Stream::Err.is_terminal() {
+            Stream::Err.say(dim("· verifying each job on top of those before it"));
+        }
+        let params = ApplyManyParams { ids, cwd, proven: self.proven, repair: self.repair, force: self.force };
+        let queue = call::<WorktreeApplyMany>(params).await?;
+        let code = if queue.left.is_empty() { exit::OK } else { exit::SOME_LEFT };
+        Ok(Report::new(&queue, describe_queue(&queue))?.exit(code))
     }
+
+    async fn apply_one(&self, id: SessionId) -> Result<Applied> {
+        let message = self.message.as_deref().map(input::words).transpose()?;
+        let params = ApplyParams { id: id.clone(), force: self.force, message };
+        if !self.edit {
+            return call::<WorktreeApply>(params).await;
+        }
+        let file = match &params.message {
+            Some(message) => edit(message)?,
+            None => edit(&call::<WorktreeMessage>(IdParams { id }).await?.message)?,
+        };
+        let applied = async {
+            let message = Some(input::text_file(&file, MAX_MESSAGE_BYTES)?);
+            call::<WorktreeApply>(ApplyParams { message, ..params }).await
+        };
+        let applied = applied.await;
+        if applied.is_err() || fs::remove_file(&file).is_err() {
+            Stream::Err.say(format!("note: your message is kept in {}", file.display()));
+        }
+        applied
+    }
+}
+
+/// Lets the user change `message` in their editor, and returns the file that they saved.
+fn edit(message: &str) -> Result<PathBuf> {
+    let path = std::env::temp_dir().join(format!("px-{}-COMMIT_EDITMSG", std::process::id()));
+    let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
+    let written = file.and_then(|mut file| writeln!(file, "{}", message.trim_end()));
+    written.context(ErrorKind::Storage, format!("cannot write {}", path.display()))?;
+    let chosen = ["GIT_EDITOR", "VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let editor = chosen.into_iter().find(|editor| !editor.is_empty()).unwrap_or("vi".into());
+    // Like git, this takes the variable for a line of shell, so that it may hold options.
+    let status = Command::new("sh").args(["-c", &format!("{editor} \"$@\""), "sh"]).arg(&path).status();
+    if status.is_ok_and(|status| status.success()) {
+        return Ok(path);
+    }
+    let _ = fs::remove_file(path);
+    Err(Error::usage(format!("your editor, {editor}, failed, so nothing was applied"))
+        .hint("set EDITOR, or use --message"))
+}
+
+fn describe(applied: &Applied) -> String {
+    let branch = applied.branch.as_deref().unwrap_or("your detached HEAD");
+    let how = applied.commit.as_ref().map_or("uncommitted".into(), |commit| format!("as {commit:.10}"));
+    let merged = if applied.reverified { "\nIt had moved, so px merged and verified again." } else { "" };
+    format!("Applied to {branch}, {how}: {}{merged}", diffstat(applied.diffstat))
+}
+
+fn describe_queue(AppliedMany { applied, left }: &AppliedMany) -> String {
+    if applied.is_empty() && left.is_empty() {
+        return "No job here is waiting to be applied.".into();
+    }
+    let mut lines: Vec<_> = applied.iter().map(|id| format!("{} {id}", green("applied"))).collect();
+    for job in left {
+        let mut why = job.why.lines();
+        lines.push(format!("{}    {}  {}", red("left"), job.id, why.next().unwrap_or_default()));
+        lines.extend(why.take(REASON_LINES).map(|line| dim(indent(line))));
+        lines.extend(job.hint.iter().map(|hint| dim(format!("  hint: {hint}"))));
+    }
+    lines.push(format!("\n{} applied, {} left", plural(applied.len() as u64, "job"), left.len()));
+    let repairable: Vec<_> = left.iter().filter(|job| job.repairable).map(|job| job.id.as_str()).collect();
+    if !repairable.is_empty() {
+        lines.push(format!("{} pxctl apply --repair {}", dim("next:"), repairable.join(" ")));
+    }
+    lines.join("\n")
 }

@@ -1,22 +1,34 @@
 use px_proto::method::WorktreeGc;
-use px_proto::{GcParams, Result};
+use px_proto::{Discarded, GcParams, Result};
 
 use super::{call, discard};
 use crate::report::Report;
 
 /// Discard applied, empty and old worktrees, and prune logs and checkpoints
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  pxctl gc\n  pxctl gc --older-than 3\n\nWork is saved under a ref first.")]
+#[command(
+    after_help = "Examples:\n  pxctl gc\n  pxctl gc --older-than 3\n  pxctl gc --here --dry-run\n\nWork is saved under a ref first."
+)]
 pub struct Gc {
     /// Also collect results that nobody applied, once they are this old [default: 14]
     #[arg(long, value_name = "DAYS", allow_negative_numbers = true)]
     older_than: Option<u32>,
+    /// Only this repository's sessions
+    #[arg(long)]
+    here: bool,
+    /// Say what would go, and change nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Gc {
     pub async fn run(self) -> Result<Report> {
-        let collected = call::<WorktreeGc>(GcParams { older_than_days: self.older_than }).await?;
-        let mut lines: Vec<_> = collected.discarded.iter().map(discard::describe).collect();
+        let cwd = self.here.then(crate::input::cwd).transpose()?;
+        let collected =
+            call::<WorktreeGc>(GcParams { older_than_days: self.older_than, cwd, dry_run: self.dry_run }).await?;
+        let describe =
+            if self.dry_run { |gone: &Discarded| format!("Would discard {}.", gone.id) } else { discard::describe };
+        let mut lines: Vec<_> = collected.discarded.iter().map(describe).collect();
         if lines.is_empty() {
             lines.push("No worktree to discard.".into());
         }

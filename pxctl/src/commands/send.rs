@@ -1,5 +1,5 @@
-use px_proto::method::{SessionGet, SessionSend};
-use px_proto::{IdParams, Money, Result, SendParams};
+use px_proto::method::{Method, SessionGet, SessionSend};
+use px_proto::{IdParams, Money, Result, SendParams, Sent, SessionId};
 
 use super::{Target, from_one};
 use crate::connection::Client;
@@ -27,21 +27,33 @@ pub struct Send {
     /// The most replies to ask the model for from now on
     #[arg(long, value_name = "N", value_parser = from_one(), allow_negative_numbers = true)]
     max_turns: Option<u32>,
+    /// Queue the work, print the session's id and return
+    #[arg(long)]
+    detach: bool,
 }
 
 impl Send {
     pub async fn run(self) -> Result<Report> {
-        let Self { target, text, budget, max_turns } = self;
-        let id = target.id();
-        let params = SendParams { id: id.clone(), text: input::words(&text)?, budget, max_turns, ..<_>::default() };
-        let client = Client::open().await?;
-        let mut follower = Follower::new(&client, OnInterrupt::Cancel, Detail::Steps)?;
-        let sent = follower.begin::<SessionSend>(params).await?;
-        let mut session = follower.follow(&sent.session, sent.after_seq).await?;
-        // A best-of job goes on in its winner, but the answer should be about the job.
-        if !session.id.as_str().starts_with(id.as_str()) {
-            session = client.call::<SessionGet>(IdParams { id }).await?;
-        }
-        Report::outcome(&session)
+        let Self { target, text, budget, max_turns, detach } = self;
+        let params =
+            SendParams { id: target.id(), text: input::words(&text)?, budget, max_turns, detach, ..<_>::default() };
+        continue_with::<SessionSend>(target.id(), params, detach).await
     }
+}
+
+/// Makes a call that sets the session `id` to work, and follows that work unless `detach` is set.
+pub async fn continue_with<M: Method<Output = Sent>>(id: SessionId, params: M::Params, detach: bool) -> Result<Report> {
+    let client = Client::open().await?;
+    let mut session = if detach {
+        client.call::<M>(params).await?.session
+    } else {
+        let mut follower = Follower::new(&client, OnInterrupt::Cancel, Detail::Steps)?;
+        let sent = follower.begin::<M>(params).await?;
+        follower.follow(&sent.session, sent.after_seq).await?
+    };
+    // A best-of job goes on in its winner, but the answer should be about the job.
+    if !session.id.as_str().starts_with(id.as_str()) {
+        session = client.call::<SessionGet>(IdParams { id }).await?;
+    }
+    if detach { Report::new(&session, session.id.as_str()) } else { Report::outcome(&session) }
 }

@@ -95,12 +95,15 @@ fn lists(tests: &Tests) -> impl Iterator<Item = (&'static str, &Vec<String>)> {
     lists.into_iter().filter(|(_, names)| !names.is_empty())
 }
 
-fn next_step(session: &Session) -> Option<String> {
+pub fn next_step(session: &Session) -> Option<String> {
     let id = &session.id;
     Some(match (session.verdict, session.reason.as_deref()) {
         _ if !session.state.at_rest() => format!("pxctl attach {id}"),
         _ if session.applied || is_refused(session) => return None,
         _ if session.kind == Kind::Run && session.worktree.is_none() => return None,
+        (Some(Verdict::Passed | Verdict::Review), _) if session.merge.as_ref().is_some_and(|merge| !merge.clean) => {
+            format!("pxctl rebase {id}")
+        }
         (Some(Verdict::Passed), _) => format!("pxctl apply {id}"),
         (Some(Verdict::Review), _) => format!("pxctl diff {id}, then pxctl apply {id}"),
         (Some(Verdict::Stopped), Some("budget")) => format!("pxctl send {id} \"go on\" --budget 1"),

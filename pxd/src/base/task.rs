@@ -1,8 +1,20 @@
 //! Keeps slow work off the runtime's two threads.
 
 use px_proto::{Context, ErrorKind, Result};
+use tokio_util::sync::CancellationToken;
 
 /// Runs `work` on a thread that may block. A panic there becomes an error.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.context(ErrorKind::Other, "px hit a bug")?
+}
+
+/// Waits for `work` to end, and sets `cancel` off if `event` happens first.
+pub async fn cancelling_on<T>(event: impl Future, cancel: &CancellationToken, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    tokio::select! {
+        biased;
+        _ = event => cancel.cancel(),
+        done = &mut work => return done,
+    }
+    work.await
 }

@@ -1,13 +1,17 @@
 //! What the daemon does for its sessions when it starts and stops.
 
+use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use px_proto::{Kind, Result};
+use px_proto::{Kind, Result, SessionId};
 
+use crate::base::env::Env;
+use crate::requests::discard::remove_worktree;
 use crate::session::{self, Hub};
 use crate::state::{Ending, Stop, StopReason};
 use crate::store::Filter;
+use crate::workspace::Workspace;
 
 /// How long sessions get to record where they were.
 const GRACE: Duration = Duration::from_secs(10);
@@ -16,6 +20,7 @@ const GRACE: Duration = Duration::from_secs(10);
 pub async fn recover(hub: &Arc<Hub>) -> Result<()> {
     let store = &hub.services.store;
     hub.services.meter.close_interrupted()?;
+    finish_writes(hub).await;
     let unfinished = store.records(&Filter { children: true, only_active: true, ..Filter::default() })?;
     for record in unfinished.iter().rev() {
         let session = hub.session(record.id())?.lock().await;
@@ -30,6 +35,30 @@ pub async fn recover(hub: &Arc<Hub>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Finishes or undoes each apply, rebase, rewind, fork and discard that the last daemon was in the middle of.
+async fn finish_writes(hub: &Hub) {
+    for folder in fs::read_dir(hub.services.home.session(&SessionId::default())).into_iter().flatten().flatten() {
+        let discarding = Workspace::was_being_removed(&folder.path());
+        if !discarding && !session::was_interrupted(&folder.path()) {
+            continue;
+        }
+        let id = SessionId::from(folder.file_name().to_string_lossy());
+        let finished = async {
+            let session = hub.session(&id)?.lock().await;
+            session.recover().await?;
+            if discarding {
+                let own =
+                    ["PATH", "HOME"].into_iter().filter_map(|name| Some((name.into(), std::env::var(name).ok()?)));
+                remove_worktree(&session, &Env::new(own.collect())).await?;
+            }
+            Result::<()>::Ok(())
+        };
+        if let Err(error) = finished.await {
+            tracing::error!(session = %id, %error, "an interrupted write was neither finished nor undone");
+        }
+    }
 }
 
 /// Interrupts every session, and ends every process that they started.

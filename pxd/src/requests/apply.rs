@@ -1,11 +1,33 @@
-//! `worktree.apply`.
+//! `worktree.apply` and `worktree.message`.
 
-use px_proto::{Applied, ApplyParams, Result};
+use px_proto::{Applied, ApplyParams, CommitMessage, Error, IdParams, Result};
 
 use super::caller::Caller;
-use crate::session;
+use crate::base::task::cancelling_on;
+use crate::session::{self, ApplyOptions, ApplyOutcome, Locked};
 
-pub async fn apply(Caller { hub, client, .. }: Caller, params: ApplyParams) -> Result<Applied> {
-    let session = hub.worker(&params.id)?.lock_at_rest().await?;
-    session::apply(&hub, &session, &client.env, params.force).await
+const MAX_MESSAGE_BYTES: usize = 64 << 10;
+
+pub async fn apply(caller: Caller, ApplyParams { id, force, message }: ApplyParams) -> Result<Applied> {
+    if message.as_ref().is_some_and(|message| message.trim().is_empty() || message.len() > MAX_MESSAGE_BYTES) {
+        return Err(
+            Error::usage("the commit message is empty or over 64 KB, so nothing was applied").hint("give another")
+        );
+    }
+    let session = caller.hub.worker(&id)?.lock_at_rest().await?;
+    apply_for(&caller, &session, force, message.as_deref()).await?.into_result()
+}
+
+/// Applies a session at rest. A cancel or the caller's hanging up ends it, and a daemon that stops waits for its answer.
+pub async fn apply_for(caller: &Caller, session: &Locked, force: bool, message: Option<&str>) -> Result<ApplyOutcome> {
+    let _running = caller.hub.tasks.token();
+    let cancel = session.new_cancel_token();
+    session.recover().await?;
+    let options = ApplyOptions { env: &caller.client.env, force, message, cancel: &cancel };
+    cancelling_on(caller.connection.lines.closed(), &cancel, session::apply(&caller.hub, session, &options)).await
+}
+
+pub fn message(caller: Caller, IdParams { id }: IdParams) -> Result<CommitMessage> {
+    let record = caller.hub.worker(&id)?.journal.record();
+    Ok(CommitMessage { message: session::commit_message(&record, record.ending()) })
 }

@@ -1,7 +1,7 @@
 //! What a method knows of the call that it answers.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -9,9 +9,11 @@ use px_proto::{Error, Result, SessionId};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use crate::base::task::blocking;
 use crate::config::settings::Settings;
 use crate::model::credentials::{Client, Credentials};
 use crate::session::Hub;
+use crate::workspace::Repo;
 
 #[derive(Clone)]
 pub struct Caller {
@@ -35,6 +37,14 @@ pub struct Connection {
 impl Caller {
     pub fn settings(&self) -> Result<Settings> {
         Settings::load(&self.hub.services.home)
+    }
+
+    /// The root of the checkout that holds `cwd`, if one is given.
+    pub async fn repo_root(&self, cwd: Option<PathBuf>) -> Result<Option<PathBuf>> {
+        let Some(cwd) = cwd else { return Ok(None) };
+        require_absolute(&cwd)?;
+        let env = self.client.env.clone();
+        blocking(move || Ok(Some(Repo::discover(&cwd, &env)?.root().into()))).await
     }
 
     pub fn credentials(&self, settings: &Settings) -> Result<Credentials> {

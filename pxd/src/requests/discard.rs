@@ -8,7 +8,7 @@ use crate::base::fs::remove_all;
 use crate::base::task::blocking;
 use crate::session::Locked;
 use crate::state::{Files, Worktree};
-use crate::workspace::Workspace;
+use crate::workspace::{Repo, Workspace};
 
 /// For a job with attempts, every attempt goes.
 pub async fn discard(Caller { hub, client, .. }: Caller, IdParams { id }: IdParams) -> Result<Discarded> {
@@ -30,11 +30,16 @@ pub async fn discard(Caller { hub, client, .. }: Caller, IdParams { id }: IdPara
 
 /// Returns the ref that keeps the session's work, if it had any.
 pub async fn remove_worktree(session: &Locked, env: &Env) -> Result<Option<String>> {
+    session.recover_apply().await?;
     let record = session.journal.record();
     let saved_as = match record.files().clone() {
         Files::Discarded { saved_as, .. } => saved_as,
         Files::Ready(Worktree { plan, start_tree, .. }) => {
-            let workspace = if record.repo().is_dir() { Some(session.recovered_workspace(env).await?) } else { None };
+            let workspace = match record.repo().is_dir() {
+                true if Workspace::was_being_removed(&session.folder()) => Some(session.workspace(env).await?),
+                true => Some(session.recovered_workspace(env).await?),
+                false => None,
+            };
             session.end_processes().await;
             let name = format!("refs/px/saved/{}", record.id());
             blocking(move || match workspace {
@@ -45,14 +50,24 @@ pub async fn remove_worktree(session: &Locked, env: &Env) -> Result<Option<Strin
         }
         _ => None,
     };
+    release_commits(session, env).await;
     session.writer.commit(|record| record.discard(saved_as.clone()))?;
     remove_folder(session).await;
     Ok(saved_as)
 }
 
+/// Lets git prune the commits that were kept for the session.
+async fn release_commits(session: &Locked, env: &Env) {
+    let record = session.journal.record();
+    let env = env.clone();
+    if let Err(error) = blocking(move || Repo::discover(record.repo(), &env)?.release(record.id())).await {
+        tracing::debug!(id = %session.id(), %error, "a session's commits were not released");
+    }
+}
+
 /// Deletes the session's checkpoints and command logs.
 pub async fn remove_folder(session: &Locked) {
-    let folder = session.services.home.session(session.id());
+    let folder = session.folder();
     if let Err(error) = blocking(move || remove_all(&folder)).await {
         tracing::warn!(id = %session.id(), %error, "a session's folder was left");
     }

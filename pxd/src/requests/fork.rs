@@ -5,9 +5,10 @@ use px_proto::{ForkParams, Kind, Result, Session};
 use super::caller::Caller;
 use super::target::{Target, from_turn};
 use crate::base::task::blocking;
-use crate::session;
+use crate::session::{self, UnfinishedFork};
 use crate::state::{Limits, NewSession, Options, Role};
 use crate::store::attachment;
+use crate::workspace::Plan;
 
 pub async fn fork(caller: Caller, params: ForkParams) -> Result<Session> {
     let Caller { hub, client, .. } = &caller;
@@ -21,7 +22,11 @@ pub async fn fork(caller: Caller, params: ForkParams) -> Result<Session> {
         None => Target::present(&record),
         Some(turn) => Target::before(&record, from_turn(&steps, turn)?, &now),
     };
-    let tree = writes.into_iter().next().map_or(now, |(before, _)| before);
+    // An earlier checkpoint lacks what a rebase has brought in since, so then the later turns are taken back instead.
+    let (tree, to_reverse) = match writes.first() {
+        Some((before, _)) if !files.was_rebased() => (before.clone(), Vec::new()),
+        _ => (now.clone(), writes),
+    };
     let (start, dirty) = match record.files().plan() {
         Some(plan) => (plan.start.clone(), plan.dirty),
         None => {
@@ -47,22 +52,29 @@ pub async fn fork(caller: Caller, params: ForkParams) -> Result<Session> {
         cursor: position.cursor,
         inbox: position.inbox,
     };
+    UnfinishedFork {}.store(&hub.services.home.session(&fork.id), files.repo())?;
     let fork = hub.create(fork, Vec::new())?.lock().await;
 
     let start_tree = record.files().start_tree().filter(|_| !record.files().in_place()).cloned();
     let history = steps.into_iter().flat_map(|step| [step.tree_before, step.tree_after]).flatten();
-    let trees: Vec<_> = history.chain(start_tree.clone()).chain([tree.clone()]).collect();
+    let trees: Vec<_> = history.chain(start_tree.clone()).chain([tree.clone(), now.clone()]).collect();
     let filled = async {
         let workdir = fork.workdir(&settings, &client.env, &hub.shutdown).await?;
         workdir
-            .git(move |workspace| workspace.import(&files, &trees).and_then(|()| workspace.restore(&tree, None)))
+            .git(move |workspace| {
+                workspace.import(&files, &trees)?;
+                workspace.restore(&tree, None)?;
+                workspace.reverse(&to_reverse, false)
+            })
             .await?;
         if let Some(start_tree) = start_tree {
             fork.writer.commit(|record| record.set_start_tree(start_tree))?;
         }
-        fork.sync_branch(&workdir.workspace).await
+        fork.sync_branch(&workdir.workspace).await?;
+        UnfinishedFork::clear(&fork.folder())
     };
     let filled = filled.await;
     fork.end_processes().await;
-    filled.and_then(|()| session::view(hub, &fork))
+    let tidied = fork.recover_fork().await;
+    filled.and(tidied).and_then(|()| session::view(hub, &fork))
 }

@@ -1,5 +1,7 @@
 //! `worktree.gc`: gives disk space back. Work is saved under a ref first, and the ledger is never touched.
 
+use std::path::PathBuf;
+
 use px_proto::{Collected, Discarded, GcParams, Result, Verdict};
 
 use super::caller::Caller;
@@ -7,7 +9,7 @@ use super::discard::{remove_folder, remove_worktree};
 use crate::base::clock;
 use crate::base::task::blocking;
 use crate::session::Hub;
-use crate::state::Record;
+use crate::state::{Files, Record};
 use crate::store::Filter;
 
 const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
@@ -15,38 +17,53 @@ const WORKTREE_DAYS: u32 = 14;
 /// How long the conversation and checkpoints of a session with no worktree are kept.
 const HISTORY_DAYS: u32 = 30;
 
-pub async fn gc(Caller { hub, client, .. }: Caller, params: GcParams) -> Result<Collected> {
+pub async fn gc(caller: Caller, params: GcParams) -> Result<Collected> {
+    let Caller { hub, client, .. } = &caller;
+    let repo = caller.repo_root(params.cwd).await?;
     let days = params.older_than_days.unwrap_or(WORKTREE_DAYS);
     let mut collected = Collected::default();
     let mut kept = 0;
-    for record in at_rest(&hub)?.iter().filter(|record| record.files().worktree().is_some()) {
+    for record in at_rest(hub, repo.clone())? {
+        // A session that never got its worktree has only the ref that keeps its start.
+        let has_worktree = record.files().worktree().is_some();
+        if !(has_worktree || (matches!(record.files(), Files::Planned(_)) && is_older(&record, days))) {
+            continue;
+        }
         // The session may have been continued since the list was read, so it is looked at with its lock.
         let Ok(session) = hub.session(record.id())?.lock_at_rest().await else { continue };
         let record = session.journal.record();
         let job = hub.session(record.account())?.journal.record();
         let lost = job.role().winner().is_some_and(|winner| winner != record.id());
         if !job.at_rest() || !(lost || is_spent(&record) || is_older(&record, days)) {
-            kept += 1;
+            kept += usize::from(has_worktree);
             continue;
         }
-        match remove_worktree(&session, &client.env).await {
-            Ok(saved_as) => collected.discarded.push(Discarded { id: record.id().clone(), saved_as }),
+        match if params.dry_run { Ok(None) } else { remove_worktree(&session, &client.env).await } {
+            Ok(saved_as) => {
+                collected.discarded.extend(has_worktree.then(|| Discarded { id: record.id().clone(), saved_as }))
+            }
             Err(error) => collected.notes.push(format!("{} was kept: {error}", record.id())),
         }
     }
     if kept > 0 {
         collected.notes.push(format!("Worktrees kept, as they are unapplied and under {days} days old: {kept}."));
     }
-    prune(&hub).await?;
+    if !params.dry_run {
+        prune_in(hub, repo).await?;
+    }
     Ok(collected)
 }
 
 /// Deletes the history of old sessions that have no worktree. The daemon does this daily by itself.
 pub async fn prune(hub: &Hub) -> Result<()> {
+    prune_in(hub, None).await
+}
+
+async fn prune_in(hub: &Hub, repo: Option<PathBuf>) -> Result<()> {
     let store = hub.services.store.clone();
     let due =
         |record: &Record| !record.pruned() && record.files().worktree().is_none() && is_older(record, HISTORY_DAYS);
-    for record in at_rest(hub)?.iter().filter(|record| due(record)) {
+    for record in at_rest(hub, repo)?.iter().filter(|record| due(record)) {
         if let Ok(session) = hub.session(record.id())?.lock_at_rest().await
             && session.journal.read(due)
         {
@@ -68,8 +85,8 @@ fn is_older(record: &Record, days: u32) -> bool {
     clock::millis() - record.updated_at() >= i64::from(days) * DAY_MILLIS
 }
 
-fn at_rest(hub: &Hub) -> Result<Vec<Record>> {
-    let mut records = hub.services.store.records(&Filter { children: true, ..Filter::default() })?;
+fn at_rest(hub: &Hub, repo: Option<PathBuf>) -> Result<Vec<Record>> {
+    let mut records = hub.services.store.records(&Filter { repo, children: true, ..Filter::default() })?;
     records.retain(Record::at_rest);
     Ok(records)
 }

@@ -3,9 +3,15 @@
 use px_proto::{IdParams, Result, Session};
 
 use super::caller::Caller;
+use crate::base::task::blocking;
 use crate::session;
 
 pub async fn get(Caller { hub, client, .. }: Caller, IdParams { id }: IdParams) -> Result<Session> {
     hub.worker(&id)?.drop_stale_verdict(&client.env).await;
-    session::view(&hub, &*hub.session(&id)?)
+    let mut job = session::view(&hub, &*hub.session(&id)?)?;
+    blocking(move || {
+        session::add_merges(&hub, &client.env, std::slice::from_mut(&mut job));
+        Ok(job)
+    })
+    .await
 }

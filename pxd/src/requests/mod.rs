@@ -1,6 +1,7 @@
 //! Answers the methods of the socket API. Each has a file, which a few short ones share.
 
 pub mod apply;
+pub mod apply_many;
 pub mod caller;
 pub mod compact;
 pub mod daemon;
@@ -16,6 +17,8 @@ pub mod list;
 pub mod login;
 mod message;
 pub mod prefix;
+pub mod pull_request;
+pub mod rebase;
 pub mod rewind;
 pub mod send;
 pub mod set_lane;

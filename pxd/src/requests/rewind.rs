@@ -10,6 +10,7 @@ const NOT_COVERED: &str = "Ignored files, submodules and files elsewhere are not
 
 pub async fn rewind(Caller { hub, client, .. }: Caller, params: RewindParams) -> Result<Rewound> {
     let session = hub.worker(&params.id)?.lock_at_rest().await?;
+    session.recover().await?;
     let record = session.journal.record();
     if let Some(writer) = hub.services.writers.lock().get(record.root()?) {
         return Err(
@@ -25,16 +26,26 @@ pub async fn rewind(Caller { hub, client, .. }: Caller, params: RewindParams) ->
         (None, Some(count), false) => Target::exchanges_ago(&record, &steps, count, &now)?,
         _ => return Err(Error::usage("say how far to rewind").hint("give one of `turn`, `exchanges` and `undo`")),
     };
-    let reversing = workspace.clone();
-    let files = blocking(move || reversing.reverse(&writes, params.dry_run)).await?;
-    let rewound = Rewound { turns: position.cursor.turns, files, notes: vec![NOT_COVERED.into()], prompt };
+    let turns = position.cursor.turns;
+    let rewound = |files| Rewound { turns, files, notes: vec![NOT_COVERED.into()], prompt };
     if params.dry_run {
-        return Ok(rewound);
+        return blocking(move || workspace.reverse(&writes, true)).await.map(rewound);
     }
 
-    let trees = (now, session.current_tree(&workspace).await?);
-    session.writer.commit(|record| record.rewind(position, (!params.undo).then_some(trees)))?;
-    // After an undo the verdict is back, if the files are the ones that it was about.
-    session.sync_branch(&workspace).await?;
-    Ok(rewound)
+    let made = async {
+        let folder = session.folder();
+        let files = workspace.clone();
+        let restored = blocking(move || files.rewind(&writes, record.epoch(), &folder)).await?;
+        let trees = (now, session.current_tree(&workspace).await?);
+        session.writer.commit(|record| record.rewind(position, (!params.undo).then_some(trees)))?;
+        Ok(restored)
+    };
+    let made: Result<_> = made.await;
+    // This is what the next daemon would do after a kill: it finishes a rewind that was recorded, and undoes any other.
+    let settled = session.recover_rewind(Some(&client.env)).await;
+    let restored = made.map_err(|error| match settled {
+        Ok(()) => Error { message: format!("nothing was rewound: {}", error.message), ..error },
+        Err(_) => error,
+    })?;
+    settled.map(|()| rewound(restored))
 }

@@ -27,7 +27,11 @@ pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
     };
 
     let after_seq = if record.at_rest() {
-        continue_at_rest(&caller, &session, &params, deliver)?
+        session.recover().await?;
+        if let Some(servers) = params.mcp_servers.clone() {
+            session.set_client_servers(servers);
+        }
+        continue_at_rest(&caller, &session, params.detach, deliver)?
     } else {
         for attempt in record.role().attempts() {
             hub.session(attempt)?.lock().await.writer.commit(deliver)?;
@@ -43,10 +47,10 @@ pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
 }
 
 /// Returns the number of the last event before the continuation.
-fn continue_at_rest(
+pub fn continue_at_rest(
     caller: &Caller,
     session: &Locked,
-    params: &SendParams,
+    detach: bool,
     deliver: impl FnOnce(&mut Record) -> Events,
 ) -> Result<u64> {
     session.journal.record().root()?;
@@ -56,12 +60,9 @@ fn continue_at_rest(
     session::keep_environment(&caller.hub, session.id(), session.journal.read(Record::kind), &credentials)?;
     let after_seq = session.writer.commit_with(&Batch::default(), |record| {
         record.extend_limits(None, Some(settings.max_turns()));
-        deliver(record).and(record.wake(session::key(&credentials)))
+        deliver(record).and(record.wake(session::key(&credentials), detach))
     })?;
     session.set_credentials(credentials);
-    if let Some(servers) = params.mcp_servers.clone() {
-        session.set_client_servers(servers);
-    }
     session::launch(&caller.hub, session);
     Ok(after_seq)
 }

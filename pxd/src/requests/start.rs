@@ -64,6 +64,12 @@ pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
     }
     session::keep_environment(hub, &new.id, params.kind, &credentials)?;
 
+    // A job that may wait has no branch yet, so nothing else keeps git from pruning its start.
+    let may_wait = params.detach || params.off_peak || params.kind == Kind::Chat;
+    if let Some(start) = survey.start.filter(|_| may_wait || params.dirty) {
+        let id = new.id.clone();
+        blocking(move || survey.repo.keep(&id, "start", &start)).await?;
+    }
     let job = hub.create(new, children)?;
     job.set_credentials(credentials);
     // The job is stored, so it has to be launched whatever becomes of the warning.

@@ -23,7 +23,7 @@ pub fn all() -> Methods {
 
     api.add::<SessionStart, _>(start::start);
     api.add::<SessionGet, _>(get::get);
-    api.add_blocking::<SessionList>(list::sessions);
+    api.add::<SessionList, _>(list::sessions);
     api.add_blocking::<SessionTurns>(turns::turns);
     api.add::<SessionWatch, _>(watch::watch);
     api.add::<SessionUnwatch, _>(watch::unwatch);
@@ -37,11 +37,15 @@ pub fn all() -> Methods {
     api.add::<SessionCompact, _>(compact::compact);
     api.add::<SessionRewind, _>(rewind::rewind);
     api.add::<SessionFork, _>(fork::fork);
+    api.add::<SessionRebase, _>(rebase::rebase);
 
     api.add_blocking::<WorktreeList>(list::worktrees);
     api.add::<WorktreeDiff, _>(diff::diff);
     api.add::<WorktreeVerify, _>(verify::verify);
     api.add::<WorktreeApply, _>(apply::apply);
+    api.add::<WorktreeApplyMany, _>(apply_many::apply_many);
+    api.add_blocking::<WorktreeMessage>(apply::message);
+    api.add::<WorktreePullRequest, _>(pull_request::pull_request);
     api.add::<WorktreeDiscard, _>(discard::discard);
     api.add::<WorktreeGc, _>(gc::gc);
 

@@ -82,7 +82,8 @@ pub async fn predecessor(hub: &Hub, session: &Owner) -> Result<(), Stop> {
             format!("once it has, `pxctl send {} 'Go on.'`", session.id()),
         ));
     };
-    Ok(session.writer.commit(|record| record.follow(result.clone()))?)
+    session.writer.commit(|record| record.follow(result.clone()))?;
+    Ok(session.keep_start(&session.environment()).await?)
 }
 
 /// Waits for the off-peak band, if the job asked for it, and for a place among the running jobs.

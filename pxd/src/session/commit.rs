@@ -14,13 +14,14 @@ use crate::verify;
 use crate::workspace::{TreeId, Workspace};
 
 const MAX_SUBJECT_CHARS: usize = 70;
+const BODY_COLUMNS: usize = 72;
 const MAX_SUMMARY_BYTES: usize = 4_000;
 
 impl Handle {
     /// A checkpoint of the session's files. While verify has the old tests swapped in, it gives the real ones.
     pub async fn current_tree(&self, workspace: &Workspace) -> Result<TreeId> {
         let workspace = workspace.clone();
-        let folder = self.services.home.session(self.id());
+        let folder = self.folder();
         blocking(move || {
             if let Some(tree) = verify::tree_under_test(&folder) {
                 return Ok(tree);
@@ -49,7 +50,7 @@ impl Locked {
     /// Commits the tree that `ending` judged, or else the files as they are. In place it only takes a checkpoint.
     pub async fn commit_work(&self, workspace: &Workspace, ending: Option<&Ending>) -> Result<TreeId> {
         let record = self.journal.record();
-        let message = commit_message(&record, ending);
+        let message = with_trailers(&commit_message(&record, ending), &record, ending);
         let judged = ending.and_then(Ending::judged).map(|judged| judged.tree.clone());
         let workspace = workspace.clone();
         let committed = blocking(move || {
@@ -97,15 +98,32 @@ impl Locked {
     }
 }
 
+/// The subject and the summary.
 pub fn commit_message(record: &Record, ending: Option<&Ending>) -> String {
     let subject = one_line(record.title().trim_end_matches('.'), MAX_SUBJECT_CHARS);
     let summary = cap(ending.map_or("", |ending| ending.summary.trim()), MAX_SUMMARY_BYTES);
-    let mut trailers = vec![format!("Px-Session: {}", record.id())];
-    trailers.push(format!("Px-Verdict: {}", ending.and_then(Ending::verdict).map_or("none", Verdict::as_str)));
-    if let Some(judged) = ending.and_then(Ending::judged).filter(|judged| !judged.tests.fixed.is_empty()) {
-        trailers.push(format!("Px-Tests-Fixed: {}", judged.tests.fixed.len()));
+    let lines: Vec<_> = summary.lines().map(wrap).collect();
+    format!("{subject}\n\n{}", lines.join("\n")).trim().replace(|c: char| c.is_control() && c != '\n', "")
+}
+
+/// Breaks a line of prose at git's usual width, which commit-message hooks often enforce. Indented code stays.
+fn wrap(line: &str) -> String {
+    if line.starts_with([' ', '\t']) {
+        return line.into();
     }
-    let paragraphs = [subject, summary.into_owned(), trailers.join("\n")];
-    let message = paragraphs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n");
-    message.replace(|c: char| c.is_control() && c != '\n', "") + "\n"
+    let mut lines: Vec<String> = Vec::new();
+    for word in line.split(' ') {
+        match lines.last_mut().filter(|last| last.chars().count() + word.chars().count() < BODY_COLUMNS) {
+            Some(last) => *last += &format!(" {word}"),
+            None => lines.push(word.into()),
+        }
+    }
+    lines.join("\n")
+}
+
+pub fn with_trailers(message: &str, record: &Record, ending: Option<&Ending>) -> String {
+    let verdict = ending.and_then(Ending::verdict).map_or("none", Verdict::as_str);
+    let fixed = ending.and_then(Ending::judged).map_or(0, |judged| judged.tests.fixed.len());
+    let fixed = if fixed > 0 { format!("Px-Tests-Fixed: {fixed}\n") } else { String::new() };
+    format!("{}\n\nPx-Session: {}\nPx-Verdict: {verdict}\n{fixed}", message.trim(), record.id()).trim_start().into()
 }

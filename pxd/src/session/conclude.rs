@@ -1,18 +1,19 @@
 //! Brings a session to rest: commits its work, whatever the verdict, and tells whoever should know.
 
 use px_proto::{Error, Event, Kind, Result, Verdict};
+use tokio_util::sync::CancellationToken;
 
-use super::apply::apply;
+use super::apply::{ApplyOptions, ApplyOutcome, apply};
 use super::handle::Locked;
 use super::registry::Hub;
 use super::{attempts, children, notify, view};
 use crate::base::env::Env;
-use crate::base::task::blocking;
+use crate::base::task::{blocking, cancelling_on};
 use crate::state::{Ending, Files, Outcome, Record, Stop, StopReason};
 use crate::store::attachment;
 use crate::workspace::Workspace;
 
-pub async fn conclude(hub: &Hub, session: &Locked, ended: Result<Ending, Stop>) {
+pub async fn conclude(hub: &Hub, session: &Locked, ended: Result<Ending, Stop>, cancel: &CancellationToken) {
     let record = session.journal.record();
     let env = session.environment();
     let mut ending = match ended.map_err(|stop| blame_disk(hub, stop)) {
@@ -32,7 +33,12 @@ pub async fn conclude(hub: &Hub, session: &Locked, ended: Result<Ending, Stop>) 
         ending = failed(hub, error);
     }
     if record.options().apply && ending.verdict() == Some(Verdict::Passed) {
-        ending = apply_result(hub, session, ending, &env).await.unwrap_or_else(|error| failed(hub, error));
+        ending = match apply_result(hub, session, ending, &env, cancel).await {
+            Ok(ending) => ending,
+            // The record stays as it is, and the next daemon applies the result.
+            Err(_) if hub.shutdown.is_cancelled() => return,
+            Err(error) => failed(hub, error),
+        };
     }
     rest(hub, session, ending);
     if record.kind() == Kind::Run {
@@ -103,7 +109,13 @@ async fn remove_worktree(session: &Locked, workspace: Workspace, branch: &str) -
 }
 
 /// Applies a job's result, which may be its winner's. The ending that comes back says why if that failed.
-async fn apply_result(hub: &Hub, job: &Locked, ending: Ending, env: &Env) -> Result<Ending> {
+async fn apply_result(
+    hub: &Hub,
+    job: &Locked,
+    ending: Ending,
+    env: &Env,
+    cancel: &CancellationToken,
+) -> Result<Ending> {
     job.writer.commit(|record| record.end_with(ending.clone()))?;
     job.journal.phase("apply", "")?;
     let winner = match job.journal.record().role().winner() {
@@ -111,8 +123,17 @@ async fn apply_result(hub: &Hub, job: &Locked, ending: Ending, env: &Env) -> Res
         None => None,
     };
     let worker = winner.as_ref().unwrap_or(job);
-    if let Err(error) = apply(hub, worker, env, false).await {
-        worker.writer.commit(|record| record.note_apply_error(error))?;
+    // The last daemon may have got as far as applying it.
+    if !worker.journal.read(|record| record.files().applied()) {
+        // A cancel goes to the winner once there is one, and an earlier cancel went to the job.
+        let own = winner.as_ref().map_or(cancel.clone(), Locked::new_cancel_token);
+        let options = ApplyOptions { env, force: false, message: None, cancel: &own };
+        let applied = cancelling_on(cancel.cancelled(), &own, apply(hub, worker, &options)).await;
+        match applied.and_then(ApplyOutcome::into_result) {
+            Ok(_) => {}
+            Err(error) if hub.shutdown.is_cancelled() => return Err(error),
+            Err(error) => worker.writer.commit(|record| record.note_apply_error(error))?,
+        }
     }
     Ok(worker.journal.read(|record| record.ending().cloned()).unwrap_or(ending))
 }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::conclude::conclude;
 use super::handle::{Locked, Owner};
 use super::registry::Hub;
-use super::{admit, attempts, notify, planner};
+use super::{admit, attempts, notify, planner, rebase};
 use crate::agent;
 use crate::config::settings::Settings;
 use crate::state::{Ending, Record, Stop, StopReason};
@@ -49,7 +49,7 @@ async fn drive(hub: &Arc<Hub>, session: &Owner, cancel: &CancellationToken) {
         if unheard && locked.writer.commit(Record::resume).is_ok() {
             continue;
         }
-        return conclude(hub, &locked, ended).await;
+        return conclude(hub, &locked, ended, cancel).await;
     }
 }
 
@@ -71,6 +71,9 @@ async fn work(hub: &Arc<Hub>, session: &Owner, cancel: &CancellationToken) -> Re
         // The settings may have changed during a long wait. A slip in them now should not cost the whole queue.
         let settings = Settings::load(&hub.services.home).unwrap_or(settings);
         let work = session.open_work(settings, &credentials, cancel).await?;
+        if let Some(ending) = rebase::judge_rebased(session, &work).await? {
+            return Ok(ending);
+        }
         Stop::unless_cancelled(cancel, admit::cache(hub, &work, began)).await??;
         planner::plan_first(hub, session, &credentials, cancel).await?;
         match agent::run(&work).await {

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -71,6 +72,11 @@ impl Handle {
 
     pub fn id(&self) -> &SessionId {
         &self.journal.id
+    }
+
+    /// The folder that holds the session's checkpoints and logs, and the intents of its unfinished writes.
+    pub fn folder(&self) -> PathBuf {
+        self.services.home.session(self.id())
     }
 
     pub fn at_rest(&self) -> bool {

@@ -24,8 +24,6 @@ pub struct Hub {
     pub shutdown: CancellationToken,
     pub tasks: TaskTracker,
     pub(super) job_slots: Slots,
-    /// It is held while a result is applied, so that two cannot race for the branch.
-    pub(super) landing: tokio::sync::Mutex<()>,
     sessions: Mutex<HashMap<SessionId, Arc<Handle>>>,
 }
 
@@ -38,7 +36,6 @@ impl Hub {
             shutdown: CancellationToken::new(),
             tasks: TaskTracker::new(),
             job_slots: Slots::default(),
-            landing: tokio::sync::Mutex::default(),
             sessions: Mutex::default(),
         })
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use px_proto::{Context, ErrorKind, Result};
+use px_proto::Result;
 
 use super::registry::Hub;
 use super::setup::{command_env, new_workdir};
@@ -14,7 +14,7 @@ use crate::config::home::Home;
 use crate::config::settings::Settings;
 use crate::verify::{self, Recipe};
 use crate::workdir::Workdir;
-use crate::workspace::{CommitId, Repo, Workspace};
+use crate::workspace::{CommitId, Repo, Workspace, unlist};
 
 /// A scratch folder holds the worktree, and what a session would keep in its own folder.
 const TREE: &str = "tree";
@@ -29,10 +29,13 @@ impl ScratchWorktree {
     pub async fn new(hub: &Hub, settings: &Settings, env: &Env, repo: &Repo, start: &CommitId) -> Result<Self> {
         let home = &hub.services.home;
         let folder = home.trials().join(hub.new_id().as_str());
-        let (repo, start, place) = (repo.clone(), start.clone(), folder.clone());
+        let repo = repo.clone();
+        let start = start.clone();
+        let tree = folder.join(TREE);
+        let own = folder.join(OWN);
         let workspace = blocking(move || {
-            private_folder(&place.join(OWN))?;
-            Workspace::create(&repo, &place.join(TREE), None, &start, &place.join(OWN))
+            private_folder(&own)?;
+            Workspace::create(&repo, &tree, None, &start, &own)
         });
         let workdir = new_workdir(home, settings, env, workspace.await?, &folder.join(OWN))?;
         Ok(Self { workdir: Workdir { cancel: hub.shutdown.clone(), ..workdir }, folder })
@@ -60,7 +63,7 @@ impl ScratchWorktree {
     /// Removes the scratch worktrees of an earlier daemon, from the disk and from their repositories' lists.
     pub fn remove_leftovers(home: &Home) {
         for folder in fs::read_dir(home.trials()).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            let unlisted = Workspace::unlist(&folder.join(TREE)).context(ErrorKind::Git, "cannot unlist a worktree");
+            let unlisted = unlist(&folder.join(TREE));
             if let Err(error) = remove_all(&folder).and(unlisted) {
                 tracing::warn!(%error, folder = %folder.display(), "an old scratch worktree may be left in part");
             }

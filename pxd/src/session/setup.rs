@@ -31,7 +31,7 @@ impl Handle {
             return Ok(workdir.workspace);
         }
         let record = self.journal.record();
-        let folder = self.services.home.session(self.id());
+        let folder = self.folder();
         let env = env.clone();
         blocking(move || {
             let root = record.root()?;
@@ -56,6 +56,7 @@ impl Owner {
     ) -> Result<Work> {
         let mcp = self.servers(&settings, &credentials.env)?;
         let workdir = self.workdir(&settings, &credentials.env, cancel).await?;
+        self.set_up_rebased(&workdir).await?;
         if self.journal.read(Record::kind) == Kind::Run {
             self.baseline(&workdir, &settings).await?;
         }
@@ -76,7 +77,7 @@ impl Owner {
         if !workspace.root().is_dir() {
             return Ok(workspace);
         }
-        let folder = self.services.home.session(self.id());
+        let folder = self.folder();
         blocking(move || verify::recover(&workspace, &folder).map(|()| workspace)).await
     }
 
@@ -123,7 +124,7 @@ impl Owner {
     async fn create_worktree(&self, plan: WorktreePlan, env: Env) -> Result<Workspace> {
         self.journal.phase("worktree", &plan.branch)?;
         let repo = self.journal.read(|record| record.repo().to_owned());
-        let folder = self.services.home.session(self.id());
+        let folder = self.folder();
         blocking(move || {
             private_folder(&folder)?;
             Workspace::create(&Repo::discover(&repo, &env)?, &plan.path, Some(&plan.branch), &plan.start, &folder)
@@ -149,6 +150,28 @@ impl Owner {
         }
         let tree = workdir.git(Workspace::checkpoint).await?.tree;
         self.writer.commit(|record| record.set_start_tree(tree))
+    }
+
+    /// Installs what the commits that a rebase brought in need, before their baseline is taken.
+    async fn set_up_rebased(&self, workdir: &Workdir) -> Result<()> {
+        if self.journal.read(|record| record.rebased().is_none()) {
+            return Ok(());
+        }
+        let Some(recipe) = self.recipe()? else { return Ok(()) };
+        // Setup may fail on a conflict, or on what the model is about to mend. Verify runs it again.
+        let notices = verify::prepare(workdir, &recipe).await.unwrap_or_else(|error| vec![error.message]);
+        notices.into_iter().try_for_each(|notice| self.journal.notice(notice, None))
+    }
+
+    /// Keeps the commit that a worktree is to start from, so that git does not prune it while the session waits.
+    pub async fn keep_start(&self, env: &Env) -> Result<()> {
+        let record = self.journal.record();
+        let env = env.clone();
+        blocking(move || {
+            let Some(plan) = record.files().plan() else { return Ok(()) };
+            Repo::discover(record.repo(), &env)?.keep(record.id(), "start", &plan.start).map(drop)
+        })
+        .await
     }
 
     /// The tests' results before any edit. They are taken once, unless the environment has lost its secrets.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::workspace::{CommitId, TreeId};
+use super::ending::Ending;
+use crate::workspace::{Changeset, CommitId, TreeId};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,6 +49,16 @@ pub struct Worktree {
     pub last_applied: Option<CommitId>,
 }
 
+/// A rebase whose files have been moved, but not yet judged or shown to the model.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rebased {
+    pub conflicts: Vec<String>,
+    /// How the session had ended.
+    pub before: Option<Ending>,
+    /// The ref that keeps the result from before.
+    pub earlier: String,
+}
+
 impl Files {
     pub fn in_place(&self) -> bool {
         matches!(self, Self::InPlace { .. })
@@ -83,6 +94,13 @@ impl Files {
             Self::Discarded { result, .. } => result.as_ref(),
             _ => None,
         }
+    }
+
+    /// The work that was last committed, as long as the session has its worktree.
+    pub fn changeset(&self) -> Option<Changeset> {
+        let Worktree { plan, last_applied, .. } = self.worktree()?;
+        let result = self.result()?.clone();
+        Some(Changeset { start: plan.start.clone(), result, applied: last_applied.clone(), uncommitted: plan.dirty })
     }
 
     pub fn applied(&self) -> bool {

@@ -5,11 +5,11 @@ use px_proto::{Answer, Error, Event, SessionId, UnixMillis};
 use super::conversation::{Exchange, Position, Undo};
 use super::ending::{Ending, Outcome};
 use super::events::Events;
-use super::files::{Files, Worktree};
+use super::files::{Files, Rebased, Worktree};
 use super::phase::{Phase, Wait};
 use super::record::{Key, Record};
 use super::role::Role;
-use crate::workspace::{CommitId, TreeId};
+use crate::workspace::{CommitId, Rebase, TreeId};
 
 /// The phase.
 impl Record {
@@ -57,8 +57,8 @@ impl Record {
         self.phase = Phase::AtRest(Some(ending));
     }
 
-    /// Continues a session that is at rest. Whoever does so is watching, so it neither queues nor waits for low prices.
-    pub fn wake(&mut self, key: Key) -> Events {
+    /// Continues a session that is at rest. It no longer waits for low prices, and queues only if `detached`.
+    pub fn wake(&mut self, key: Key, detached: bool) -> Events {
         if !self.at_rest() {
             return Events::default();
         }
@@ -66,7 +66,7 @@ impl Record {
         self.key = Some(key);
         self.undo = None;
         self.exchange = Exchange::default();
-        self.options.detached = false;
+        self.options.detached = detached;
         self.options.off_peak = false;
         if let Some(worktree) = self.files.worktree_mut() {
             worktree.applied = false;
@@ -96,6 +96,7 @@ impl Record {
             return Events::default();
         }
         self.undo = trees.map(|trees| Undo { position: self.position(), trees });
+        self.rebased = None;
         self.epoch += 1;
         self.cursor = position.cursor;
         self.inbox = position.inbox;
@@ -131,7 +132,7 @@ impl Record {
 impl Record {
     /// Starts from the result of the job that this one follows.
     pub fn follow(&mut self, result: CommitId) {
-        self.options.after = None;
+        self.followed = self.options.after.take();
         if let Files::Planned(plan) = &mut self.files {
             plan.start = result;
         }
@@ -179,6 +180,35 @@ impl Record {
             worktree.applied = true;
             worktree.last_applied = Some(result);
         }
+    }
+
+    /// Puts the work of a session at rest on a new start. `trees` are the checkpoints of that start and of the work.
+    pub fn rebase(&mut self, rebase: Rebase, (start_tree, tree): (TreeId, TreeId)) {
+        let (Phase::AtRest(ending), Some(worktree)) = (&mut self.phase, self.files.worktree_mut()) else { return };
+        worktree.plan.start = rebase.onto;
+        worktree.plan.dirty = rebase.uncommitted;
+        worktree.start_tree = start_tree;
+        worktree.committed = Some((rebase.merged, tree));
+        worktree.last_applied = None;
+        let rebased = self.rebased.get_or_insert(Rebased {
+            conflicts: Vec::new(),
+            before: ending.take(),
+            earlier: rebase.earlier,
+        });
+        rebased.conflicts.extend(rebase.conflicts);
+        rebased.conflicts.sort();
+        rebased.conflicts.dedup();
+        self.followed = None;
+        self.undo = None;
+        self.baseline_stale = true;
+    }
+
+    pub fn finish_rebase(&mut self) {
+        self.rebased = None;
+    }
+
+    pub fn note_pull_request(&mut self, url: Option<String>) {
+        self.pull_request = url;
     }
 
     pub fn discard(&mut self, saved_as: Option<String>) {

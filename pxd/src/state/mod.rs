@@ -19,7 +19,7 @@ mod turns;
 pub use conversation::{Cursor, Position, Prompt};
 pub use ending::{Ending, Judged, Outcome};
 pub use events::Events;
-pub use files::{Files, Worktree, WorktreePlan};
+pub use files::{Files, Rebased, Worktree, WorktreePlan};
 pub use phase::Wait;
 pub use record::{Key, Limits, NewSession, Record};
 pub use role::{Options, Role};

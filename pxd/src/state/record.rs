@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conversation::{Cursor, Exchange, Position, Prompt, Undo};
 use super::ending::{Ending, Judged};
-use super::files::Files;
+use super::files::{Files, Rebased};
 use super::phase::{Phase, Wait};
 use super::role::{Options, Role};
 use crate::prompt::Sent;
@@ -36,6 +36,12 @@ pub struct Record {
     pub(super) undo: Option<Undo>,
     pub(super) baseline_stale: bool,
     pub(super) pruned: bool,
+    #[serde(default)]
+    pub(super) followed: Option<SessionId>,
+    #[serde(default)]
+    pub(super) rebased: Option<Rebased>,
+    #[serde(default)]
+    pub(super) pull_request: Option<String>,
 }
 
 /// Says which API key a session uses, without holding it.
@@ -99,6 +105,9 @@ impl Record {
             undo: None,
             baseline_stale: false,
             pruned: false,
+            followed: None,
+            rebased: None,
+            pull_request: None,
         }
     }
 
@@ -256,6 +265,20 @@ impl Record {
     /// Whether the environment is no longer the one that the baseline was taken in.
     pub fn baseline_stale(&self) -> bool {
         self.baseline_stale
+    }
+
+    /// The job whose result this one's work sits on.
+    pub fn followed(&self) -> Option<&SessionId> {
+        self.followed.as_ref()
+    }
+
+    pub fn rebased(&self) -> Option<&Rebased> {
+        self.rebased.as_ref()
+    }
+
+    /// The address of the session's pull request.
+    pub fn pull_request(&self) -> Option<&str> {
+        self.pull_request.as_deref()
     }
 
     /// Whether the conversation and the checkpoints were deleted for their age.

@@ -11,7 +11,7 @@ use px_proto::Result;
 use super::disk::RelPath;
 use super::git::{Git, fields, records};
 use super::handle::{Head, Memory, Workspace};
-use super::ids::TreeId;
+use super::ids::{CommitId, TreeId};
 use super::listing::{self, Listing};
 use super::objects::ObjectStore;
 use super::registry;
@@ -108,6 +108,28 @@ impl Workspace {
             call(&["add", "--intent-to-add", "--force", "--sparse"])?.pathspecs(wanted.difference(marked)).run()?;
         }
         *marked = wanted;
+        Ok(())
+    }
+
+    /// Spares the first checkpoint of a new worktree the four processes of [`Self::read_head`].
+    pub(super) fn remember_fresh_head(&self, head: &CommitId) -> Result<()> {
+        let git = self.git()?;
+        let blobs = self.repo.objects().and_then(|objects| {
+            let mut blobs = HashSet::new();
+            let tree = objects.find_commit(head.as_str().parse().ok()?).ok()?.tree().ok()?;
+            let note = |_: &str, entry: &git2::TreeEntry<'_>| {
+                blobs.insert(entry.id());
+                git2::TreeWalkResult::Ok
+            };
+            tree.walk(git2::TreeWalkMode::PreOrder, note).ok()?;
+            Some(blobs)
+        });
+        // A sparse checkout's index does not list all of HEAD.
+        if let Some(blobs) = blobs.filter(|_| !git.dir.join("info/sparse-checkout").exists())
+            && std::fs::copy(git.dir.join("index"), self.home.join(INDEX)).is_ok()
+        {
+            self.lock()?.memory.head = Some(Head { blobs, marked: HashSet::new() });
+        }
         Ok(())
     }
 

@@ -46,7 +46,8 @@ pub enum Status {
     Deleted,
 }
 
-const HOME: &str = "checkpoints";
+/// The checkpoints' folder in the session's.
+pub(super) const HOME: &str = "checkpoints";
 /// The file that says that the work is saved under a ref, and the worktree is being deleted.
 pub(super) const SAVED: &str = "saved";
 /// The file that a rebase leaves. It has the paths that conflicted.
@@ -81,7 +82,6 @@ impl Workspace {
     }
 
     /// Whether the session that has this `folder` was being discarded, and [`Self::remove`] has to be called again.
-    #[allow(dead_code)]
     pub fn was_being_removed(folder: &Path) -> bool {
         folder.join(HOME).join(SAVED).exists()
     }

@@ -41,6 +41,15 @@ impl Changeset {
         if self.uncommitted { repo.snapshot_dirty() } else { repo.resolve("HEAD") }
     }
 
+    /// The files that would conflict with `onto`. A change to other files than the new commits' starts no process.
+    pub fn conflicts(&self, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<Vec<String>> {
+        let apart = repo.objects().and_then(|objects| {
+            let [ours, theirs] = [onto, &self.result].map(|end| Touched::between(&objects, &self.start, end));
+            ours.zip(theirs).map(|(ours, theirs)| !ours.meets(&theirs) && !theirs.meets(&ours))
+        });
+        if apart == Some(true) { Ok(Vec::new()) } else { Ok(self.merge(repo, onto, folder)?.conflicts) }
+    }
+
     /// Adds the difference to `onto`. It moves no ref, and writes files only under the session's `folder`.
     pub fn merge(&self, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<Merge> {
         // If `onto` has the earlier result, that is the base, or a second change to its lines would conflict with it.
@@ -60,6 +69,34 @@ impl Merge {
     /// The merged files as a commit on top of `onto`, on no branch.
     pub fn commit(&self, repo: &Repo, onto: &CommitId) -> Result<CommitId> {
         repo.git.commit_tree(&self.tree, &[onto], "Trial merge by px")
+    }
+}
+
+/// What one side of a merge changed.
+struct Touched {
+    files: BTreeSet<RelPath>,
+    /// The folders that lost a file, and so may have been renamed.
+    folders: BTreeSet<RelPath>,
+}
+
+impl Touched {
+    fn between(objects: &git2::Repository, from: &CommitId, to: &CommitId) -> Option<Self> {
+        let tree = |commit: &CommitId| objects.find_commit(commit.as_str().parse().ok()?).ok()?.tree().ok();
+        let diff = objects.diff_tree_to_tree(Some(&tree(from)?), Some(&tree(to)?), None).ok()?;
+        let mut touched = Self { files: BTreeSet::new(), folders: BTreeSet::new() };
+        for delta in diff.deltas() {
+            let path = RelPath::new(delta.old_file().path_bytes()?);
+            touched.folders.extend(path.folders().next_back().filter(|_| !delta.new_file().exists()).map(RelPath::new));
+            touched.files.insert(path);
+        }
+        Some(touched)
+    }
+
+    fn meets(&self, other: &Self) -> bool {
+        self.files
+            .iter()
+            .flat_map(RelPath::lineage)
+            .any(|part| other.files.contains(part) || other.folders.contains(part))
     }
 }
 

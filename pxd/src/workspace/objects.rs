@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use git2::{DiffOptions, ObjectType, Oid, Patch, Repository, Tree};
-use px_proto::{Context, Diff, Diffstat, Error, ErrorKind, Result};
+use px_proto::{Context, Diff, Diffstat, Error, ErrorKind, FileStat, Result};
 
 use super::disk::{self, RelPath};
 use super::ids::TreeId;
@@ -193,12 +193,20 @@ impl ObjectStore {
         let (from, to) = (self.tree(from)?, self.tree(to)?);
         let diff = self.all.diff_tree_to_tree(Some(&from), Some(&to), Some(&mut options)).map_err(unreadable)?;
         let (mut text, mut diffstat, mut truncated) = (String::new(), Diffstat::default(), false);
+        let mut files = Vec::new();
         for index in 0..diff.deltas().len() {
             diffstat.files += 1;
             let Some(mut patch) = Patch::from_diff(&diff, index).map_err(unreadable)? else { continue };
             let (_, insertions, deletions) = patch.line_stats().map_err(unreadable)?;
             diffstat.insertions += insertions as u64;
             diffstat.deletions += deletions as u64;
+            let delta = patch.delta();
+            files.push(FileStat {
+                path: String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into(),
+                insertions: insertions as u64,
+                deletions: deletions as u64,
+                binary: delta.flags().is_binary(),
+            });
             if !truncated {
                 text.push_str(&String::from_utf8_lossy(&patch.to_buf().map_err(unreadable)?));
                 truncated = text.len() > MAX_PATCH_BYTES;
@@ -208,7 +216,7 @@ impl ObjectStore {
             let last_line_end = text.as_bytes()[..MAX_PATCH_BYTES].iter().rposition(|&byte| byte == b'\n');
             text.truncate(last_line_end.map_or(0, |at| at + 1));
         }
-        Ok(Diff { patch: text, diffstat, truncated })
+        Ok(Diff { patch: text, diffstat, files, truncated })
     }
 
     /// Unlike git2's diff, this never opens a folder that is the same on both sides.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use px_proto::{Result, SessionId};
+use px_proto::{Error, Result, SessionId};
 use serde::{Deserialize, Serialize};
 
 use super::branch::OWN_COMMIT;
@@ -23,7 +23,7 @@ pub struct Rebase {
     /// Whether `onto` holds uncommitted work.
     pub uncommitted: bool,
     /// The work on top of `onto`, with git's markers in the files that conflict.
-    merged: CommitId,
+    pub merged: CommitId,
     pub conflicts: Vec<String>,
     /// The ref that keeps the result as it was before.
     pub earlier: String,
@@ -51,6 +51,10 @@ impl Workspace {
         let uncommitted = named.is_none() && change.uncommitted && !repo.uncommitted()?.is_empty();
         let onto = named.map_or_else(|| change.destination(repo), Ok)?;
         let merge = change.merge(repo, &onto, folder)?;
+        if merge.conflicts.is_empty() && merge.tree == repo.git.tree_of(&onto)? {
+            return Err(Error::usage("there is nothing to rebase: that commit has all of the change already")
+                .hint(format!("`pxctl discard {session}` removes its worktree")));
+        }
         let merged = merge.commit(repo, &onto)?;
         let earlier = repo.keep(session, &format!("before-rebase-{:.10}", change.result), &change.result)?;
         repo.keep(session, "rebased", &merged)?;
@@ -58,8 +62,9 @@ impl Workspace {
         rebase.store(folder, repo).map(|()| rebase)
     }
 
-    /// Carries a rebase out, also one that was cut short, and returns the checkpoint of the new start.
-    pub fn rebase(&self, branch: &str, rebase: &Rebase) -> Result<TreeId> {
+    /// Carries a rebase out, also one that was cut short, and returns the checkpoints of the new start and
+    /// of the work on it.
+    pub fn rebase(&self, branch: &str, rebase: &Rebase) -> Result<(TreeId, TreeId)> {
         self.switch(&rebase.onto)?;
         // What is untracked now was ignored by a rule that the work itself added.
         let ignored = self.list(&mut self.lock()?.memory)?.untracked;
@@ -76,7 +81,7 @@ impl Workspace {
         self.record(OWN_COMMIT, rebase.merged.as_str())?;
         let name = format!("refs/heads/{branch}");
         registry::clear_stale_lock(&self.repo.common.join(format!("{name}.lock")));
-        self.repo.git.call(&["update-ref", &name, rebase.merged.as_str()]).run().map(|()| start)
+        self.repo.git.call(&["update-ref", &name, rebase.merged.as_str()]).run().map(|()| (start, merged))
     }
 
     pub fn was_rebased(&self) -> bool {
@@ -84,6 +89,7 @@ impl Workspace {
     }
 
     /// The files of `tree` that still hold a marker from a rebase.
+    #[allow(dead_code)]
     pub fn unresolved(&self, start: &TreeId, tree: &TreeId) -> Result<Vec<String>> {
         let Some(json) = self.recall(CONFLICTS) else { return Ok(Vec::new()) };
         let separators: BTreeMap<String, usize> = serde_json::from_str(&json).unwrap_or_default();

@@ -87,15 +87,20 @@ impl Repo {
     /// Does what [`Self::read`] does for many files of one commit, with no process for an ordinary one.
     #[allow(dead_code)]
     pub fn reader(&self, commit: &CommitId) -> impl Fn(&str) -> Option<Vec<u8>> {
-        let open = |odb: Odb| {
-            odb.add_disk_alternate(&self.common.join("objects").to_string_lossy())?;
-            Repository::from_odb(odb)
-        };
-        let objects = Odb::new().and_then(open).ok().filter(|_| self.sha1);
+        let objects = self.objects();
         move |path| match objects.as_ref().and_then(|objects| read_directly(objects, commit, path)) {
             Some(answer) => answer,
             None => self.read(commit, path).ok()?,
         }
+    }
+
+    /// The repository's objects, for reading without a process. It fails for kinds that only git can read.
+    pub(super) fn objects(&self) -> Option<Repository> {
+        let open = |odb: Odb| {
+            odb.add_disk_alternate(&self.common.join("objects").to_string_lossy())?;
+            Repository::from_odb(odb)
+        };
+        Odb::new().and_then(open).ok().filter(|_| self.sha1)
     }
 
     /// The subjects of the latest commits up to `commit`, newest first, without merges.
@@ -115,7 +120,6 @@ impl Repo {
         self.git.commit_of(&format!("{KEPT}/{session}/{name}"))
     }
 
-    #[allow(dead_code)]
     pub fn release(&self, session: &SessionId) -> Result<()> {
         let deletions = self.git.call(&["for-each-ref", "--format=delete %(refname)", &format!("{KEPT}/{session}")]);
         self.git.call(&["update-ref", "--stdin"]).stdin(deletions.bytes()?).run()

@@ -53,7 +53,6 @@ impl Workspace {
     }
 
     /// Does what [`Self::reverse`] does, but stores a [`Rewind`] in the session's `folder` before it touches a file.
-    #[allow(dead_code)]
     pub fn rewind(&self, steps: &[(TreeId, TreeId)], epoch: u32, folder: &Path) -> Result<Vec<RestoredFile>> {
         self.reverse_after(steps, |before, after| {
             Rewind { before, after, epoch }.store(folder, &self.repo).map(|()| true)

@@ -23,7 +23,11 @@ struct Source {
     dirs: Vec<PathBuf>,
 }
 
+/// Call it right after a checkout.
 pub fn populate(git: &Git, repo: &Repo) -> Result<()> {
+    if !git.root.join(".gitmodules").exists() {
+        return Ok(());
+    }
     populate_from(git, &Source { checkout: repo.root().into(), dirs: vec![repo.git.dir.clone(), repo.common.clone()] })
 }
 

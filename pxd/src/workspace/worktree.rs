@@ -1,18 +1,17 @@
 //! Makes worktrees, keeps them usable, and takes them away.
 
-use std::io;
 use std::path::Path;
 
 use px_proto::{Context, Error, ErrorKind, Result};
 
 use super::checkpoint::{EXCLUDED, LATEST};
 use super::disk::{self, name_some};
-use super::handle::{SAVED, Workspace};
+use super::handle::{HOME, SAVED, Workspace};
 use super::ids::{CommitId, TreeId};
 use super::registry::{self, delete_branch, unregister};
 use super::repo::Repo;
 use super::submodules;
-use crate::base::fs::{is_folder, remove_all, write_durably};
+use crate::base::fs::{is_folder, private_folder, remove_all, write_durably};
 
 impl Workspace {
     /// Checks `start` out at `path`, on a new branch or detached, with its submodules and LFS
@@ -21,15 +20,21 @@ impl Workspace {
         if repo.root().starts_with(disk::real(path)) {
             return Err(Error::usage(format!("{} holds the checkout, so it cannot be a worktree", path.display())));
         }
-        if let Some(branch) = branch
+        // A first try needs no look at the branch: `-b` refuses one that exists.
+        let retry = folder.join(HOME).exists();
+        if let Some(branch) = branch.filter(|_| retry)
             && repo.git.commit_of(&format!("refs/heads/{branch}"))?.is_some_and(|tip| tip != *start)
         {
             return Err(Error::new(ErrorKind::Git, format!("the branch {branch} already exists")));
         }
+        private_folder(&folder.join(HOME))?;
         unregister(repo, path)?;
+        if let Some(branch) = branch {
+            registry::clear_stale_lock(&repo.common.join(format!("refs/heads/{branch}.lock")));
+        }
         let add = repo.git.call(&["worktree", "add", "--quiet", "--no-checkout"]);
         let add = match branch {
-            Some(branch) => add.arg("--no-track").arg("-B").arg(branch),
+            Some(branch) => add.arg("--no-track").arg(if retry { "-B" } else { "-b" }).arg(branch),
             None => add.arg("--detach"),
         };
         let registry = registry::lock(repo);
@@ -41,6 +46,7 @@ impl Workspace {
             workspace.record(EXCLUDED, "")?;
             registry::inherit(repo, workspace.git()?)?;
             workspace.fill(start)?;
+            workspace.remember_fresh_head(start)?;
             Ok(workspace)
         });
         if filled.is_err() && unregister(repo, path).is_ok() {
@@ -110,11 +116,6 @@ impl Workspace {
             delete_branch(&self.repo, branch);
         }
         Ok(())
-    }
-
-    /// Takes the worktree at `path` off its repository's list, with no need of git or of knowing the repository.
-    pub fn unlist(path: &Path) -> io::Result<()> {
-        registry::unlist(path).map_err(io::Error::other)
     }
 
     /// For a worktree whose repository is gone. Its files are then the only copy of the work, so

@@ -254,3 +254,20 @@ fn a_conflict_is_merged_with_markers() {
     let shown = job.user.sh(&format!("echo $(git show {}:a.txt | head -5)", merge.commit(repo, &head).unwrap()));
     assert_eq!(shown, "<<<<<<< upstream mine ======= px >>>>>>> this change");
 }
+
+#[test]
+fn the_quick_look_for_conflicts_agrees_with_the_merge() {
+    for (mine, expected) in
+        [("echo > z.txt", ""), ("swap s/9/mine/ a.txt", ""), ("echo mine > b.txt", "b.txt"), ("echo > new", "new")]
+    {
+        let job = Finished::new("");
+        job.user.sh(&format!("{mine}; git add -A; git commit -qm Mine"));
+        let (repo, head) = (&job.user.repo, job.user.repo.resolve("HEAD").unwrap());
+        let change =
+            Changeset { start: job.start.clone(), result: job.result.clone(), applied: None, uncommitted: false };
+        // With no folder to merge in, only the quick look can answer.
+        assert_eq!(change.conflicts(repo, &head, "/dev/null/none".as_ref()).is_ok(), mine.contains("z.txt"));
+        let conflicts = change.conflicts(repo, &head, &job.user.path("session")).unwrap().join(" ");
+        assert!(conflicts.starts_with(expected) && conflicts.is_empty() == expected.is_empty(), "{mine}: {conflicts}");
+    }
+}

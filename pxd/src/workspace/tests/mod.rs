@@ -13,10 +13,6 @@ use px_proto::{Applied, Error, Result};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use super::apply::{Apply, Fit};
-use super::intent::Plan;
-use super::merge::Changeset;
-use super::switch::Switch;
 use super::*;
 use crate::base::env::Env;
 

@@ -95,7 +95,7 @@ fn a_rewind_that_was_cut_short_is_undone_from_its_stored_plan() {
     let step = user.step(&workspace, "swap s/1/px/ a.txt; rm b.txt; echo c > c.txt");
     workspace.rewind(std::slice::from_ref(&step), 0, &folder).unwrap();
     user.sh("echo c > c.txt; swap s/9/mine/ a.txt");
-    let plan = super::super::rewind::Rewind::load(&folder).unwrap().unwrap().plan;
+    let plan = Rewind::load(&folder).unwrap().unwrap().plan;
     assert_eq!((&plan.after, &plan.before), (&step.0, &step.1));
     assert_eq!(reverse(&workspace, &[(plan.before, plan.after)]), ["merged a.txt", "removed b.txt"]);
 }

@@ -1,0 +1,34 @@
+use px_proto::method::WorktreePullRequest;
+use px_proto::{PullRequestParams, Result};
+
+use super::{Target, call};
+use crate::report::Report;
+
+/// Push a job's branch, and open or update its pull request
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pxctl pr 3f2a
+  pxctl pr 3f2a --draft
+
+It uses your own git, and gh or glab. No other command pushes.")]
+pub struct Pr {
+    #[command(flatten)]
+    target: Target,
+    /// Open it as a draft, which may hold a result that did not pass
+    #[arg(long)]
+    draft: bool,
+}
+
+impl Pr {
+    pub async fn run(self) -> Result<Report> {
+        let request =
+            call::<WorktreePullRequest>(PullRequestParams { id: self.target.id(), draft: self.draft }).await?;
+        let done = if request.updated { "Updated" } else { "Opened" };
+        let rest = request
+            .todo
+            .clone()
+            .unwrap_or_else(|| format!("{done} {}", request.url.as_deref().unwrap_or("its pull request.")));
+        Report::new(&request, format!("Pushed {} to {}.\n{rest}", request.branch, request.remote))
+    }
+}

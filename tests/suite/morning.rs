@@ -1,0 +1,50 @@
+//! From a night's jobs to commits on the user's branch, or to pull requests.
+
+mod interrupted;
+mod pull_requests;
+mod queue;
+mod rebase;
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use crate::harness::*;
+use crate::jobs::{submit, wait};
+
+/// A repository whose tests are the scripts in `checks/`, and a model that runs the command in its task.
+/// When the work comes back to it, it runs `repair`.
+fn night(repair: &'static str) -> Px {
+    let px = Px::new(Script::new().otherwise(move |request| match request.new_words.first() {
+        Some(words) if words.contains("has been rebased") && !words.contains("Run: ") => Reply::bash(repair),
+        Some(words) if words.contains("Run: ") => {
+            Reply::bash(words.split("Run: ").nth(1).unwrap().lines().next().unwrap())
+        }
+        _ => Reply::finish(),
+    }));
+    px.repo.commit(&[
+        (".px/verify.toml", "commands = [\"cat checks/* | sh -e\"]\n"),
+        ("checks/always", "true\n"),
+        ("name", "old\n"),
+        ("list", "one\n"),
+    ]);
+    px
+}
+
+/// A job that has run `command` and passed.
+#[track_caller]
+fn job(px: &Px, command: &str) -> Run {
+    px.run(&format!("Run: {command}"), &[]).ended(Verdict::Passed)
+}
+
+/// Keeps both sides of the conflict in `list`.
+const KEEP_BOTH: &str = "grep -v '^[<=>]' list > kept; mv kept list";
+
+fn script(path: &Path, body: &str) {
+    write(path, format!("#!/bin/sh\n{body}\n"));
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+fn commits(px: &Px) -> usize {
+    px.repo.git(&["rev-list", "--count", "HEAD"]).parse().unwrap()
+}
