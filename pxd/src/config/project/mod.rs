@@ -1,5 +1,8 @@
 //! Gathers what a session is told about its project: instructions, memory, style and skills.
 
+mod instructions;
+mod skill;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -11,9 +14,10 @@ use crate::condense::cap;
 use crate::config::home::Home;
 use crate::config::settings::Settings;
 use crate::prompt::Project;
+use instructions::file_within;
+pub use skill::Skill;
 
 const MAX_SECTION_BYTES: usize = 32 << 10;
-const MAX_DESCRIPTION_CHARS: usize = 300;
 const SKILL_FOLDERS: [&str; 3] = [".claude/skills", ".agents/skills", ".px/skills"];
 
 /// Where to look. The user's checkout comes before a worktree, as it also has what is not committed.
@@ -23,18 +27,13 @@ pub struct Sources<'a> {
     pub workdir: &'a Path,
 }
 
-pub struct Skill {
-    pub file: PathBuf,
-    pub text: String,
-}
-
 impl Sources<'_> {
     pub fn project(&self, settings: &Settings) -> Result<Project> {
         let skills = self.skills();
         let index = skills.iter().map(|(name, skill)| format!("{name}: {}\n", skill.description()));
         let mut project = Project::default();
         for (section, text) in [
-            ("Instructions", self.instructions()?),
+            ("Instructions", self.instructions(Path::new(""))?),
             ("Memory of the user", userfile::read(&self.home.user_memory())?),
             ("Memory of this project", userfile::read(&self.home.project_memory(self.checkout))?),
             ("Output style", settings.output_style.clone()),
@@ -46,11 +45,10 @@ impl Sources<'_> {
         Ok(project)
     }
 
-    fn instructions(&self) -> Result<Option<String>> {
-        let places =
-            [self.checkout, self.workdir].map(|root| ["AGENTS.md", "CLAUDE.md"].map(|name| (root, root.join(name))));
-        let found = places.iter().flatten().find(|(root, file)| is_file_within(root, file));
-        found.map_or(Ok(None), |(_, file)| userfile::read(file))
+    /// The instructions of one folder, which is given relative to the root.
+    pub fn instructions(&self, folder: &Path) -> Result<Option<String>> {
+        let text = instructions::read(&[self.checkout, self.workdir], folder, &self.home.hidden())?;
+        Ok(text.map(|text| cap(text.trim(), MAX_SECTION_BYTES).into_owned()))
     }
 
     /// By folder name. The project's replace the user's, and one that cannot be read is left out.
@@ -60,7 +58,7 @@ impl Sources<'_> {
         for (folder, root) in [(self.home.user_skills(), Path::new("/"))].into_iter().chain(own) {
             for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
                 let file = entry.path().join("SKILL.md");
-                if is_file_within(root, &file)
+                if file_within(root, &file).is_some()
                     && let Ok(Some(text)) = userfile::read(&file)
                 {
                     skills.insert(entry.file_name().to_string_lossy().into_owned(), Skill { file, text });
@@ -77,32 +75,6 @@ impl Sources<'_> {
     }
 }
 
-impl Skill {
-    /// The front matter's `description`, or else the first line of prose.
-    fn description(&self) -> String {
-        let front = self.text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
-        let (front, body) = front.unwrap_or(("", &self.text));
-        let mut lines = front.lines().skip_while(|line| !line.starts_with("description:"));
-        let text = match lines.next().and_then(|line| line.strip_prefix("description:")) {
-            Some(first) => {
-                let folded = lines.take_while(|line| line.starts_with([' ', '\t'])).map(str::trim);
-                [first.trim().trim_start_matches(['>', '|', '-'])]
-                    .into_iter()
-                    .chain(folded)
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            }
-            None => body.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#')).unwrap_or("").into(),
-        };
-        text.trim().trim_matches(['"', '\'']).chars().take(MAX_DESCRIPTION_CHARS).collect()
-    }
-}
-
-/// A repository's link to a file outside it must not get that file sent to the model.
-fn is_file_within(root: &Path, file: &Path) -> bool {
-    file.canonicalize().is_ok_and(|real| real.starts_with(root) && real.is_file())
-}
-
 /// Adds a line to a memory file.
 pub fn remember(file: &Path, fact: &str) -> Result<()> {
     let fact = fact.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -116,33 +88,4 @@ pub fn remember(file: &Path, fact: &str) -> Result<()> {
     }
     let text = format!("{}\n{line}\n", known.trim_end());
     write_atomically(file.canonicalize().as_deref().unwrap_or(file), text.trim_start())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_skill_is_described_however_its_author_wrote_it() {
-        for text in [
-            "---\nname: a\ndescription: \"Cuts a release.\"\n---\nBody",
-            "---\ndescription: >-\n  Cuts a\n  release.\nname: a\n---\nBody",
-            "# Release\n\nCuts a release.\nMore.",
-        ] {
-            assert_eq!(Skill { file: PathBuf::new(), text: text.into() }.description(), "Cuts a release.");
-        }
-    }
-
-    #[test]
-    fn instructions_are_not_read_through_a_link_that_leaves_the_repository() {
-        let folder = tempfile::tempdir().unwrap();
-        let home = Home::create(px_proto::Paths::under(folder.path())).unwrap();
-        let repo = home.paths.state.join("repo");
-        std::fs::create_dir(&repo).unwrap();
-        std::fs::write(home.key_file(), "secret").unwrap();
-        std::os::unix::fs::symlink(home.key_file(), repo.join("AGENTS.md")).unwrap();
-        std::fs::write(repo.join("CLAUDE.md"), "Be kind.").unwrap();
-        let sources = Sources { home: &home, checkout: &repo, workdir: &repo };
-        assert_eq!(sources.instructions(), Ok(Some("Be kind.".into())));
-    }
 }

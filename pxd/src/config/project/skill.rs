@@ -1,0 +1,76 @@
+//! A skill's SKILL.md, and the description by which the model chooses it.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use yaml_rust2::parser::{Event, Parser};
+
+use crate::base::text::pattern;
+
+const MAX_DESCRIPTION_CHARS: usize = 300;
+
+static FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?ms)\A\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)"));
+
+pub struct Skill {
+    pub file: PathBuf,
+    pub text: String,
+}
+
+impl Skill {
+    /// The text after the front matter.
+    pub fn body(&self) -> &str {
+        FRONT_MATTER.captures(&self.text).map_or(&self.text, |parts| parts.extract::<2>().1[1])
+    }
+
+    /// The front matter's `description`, or else the first line of prose.
+    pub fn description(&self) -> String {
+        let front = FRONT_MATTER.captures(&self.text).map_or("", |parts| parts.extract::<2>().1[0]);
+        // Authors often write `description: Use when: ...`, which is not YAML, and other agents accept it.
+        let as_typed = || front.lines().find_map(|line| line.trim_start().strip_prefix("description:"));
+        let prose = || self.body().lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+        let text = described_in(front).or_else(|| as_typed().or_else(prose).map(String::from)).unwrap_or_default();
+        text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_DESCRIPTION_CHARS).collect()
+    }
+}
+
+/// Reads events and builds no document, so that aliases cannot multiply. None unless all of it is valid.
+fn described_in(yaml: &str) -> Option<String> {
+    let mut parser = Parser::new_from_str(yaml);
+    let mut depth = 0;
+    // The keys and values of the outermost mapping, in turn.
+    let mut items = Vec::new();
+    loop {
+        match parser.next_token().ok()?.0 {
+            Event::StreamEnd => break,
+            Event::MappingStart(..) | Event::SequenceStart(..) => {
+                items.extend((depth == 1).then(String::new));
+                depth += 1;
+            }
+            Event::MappingEnd | Event::SequenceEnd => depth -= 1,
+            Event::Scalar(text, ..) if depth == 1 => items.push(text),
+            Event::Alias(_) if depth == 1 => items.push(String::new()),
+            _ => {}
+        }
+    }
+    items.as_chunks().0.iter().find(|[key, _]| key == "description").map(|[_, value]| value.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_skill_is_described_however_its_author_wrote_it() {
+        for text in [
+            "---\nname: a\ndescription: \"Step 1: it's cut.\" # Keep it short.\n---\nBody",
+            "\n--- \nmetadata:\n  description: no\ndescription: >-\n  Step 1: it's\n  cut.\nname: a\n--- \nBody",
+            "---\ntags: [a, b]\n'description': 'Step 1: it''s cut.'\n---",
+            "---\ndescription: Step 1: it's cut.\n---\nBody",
+            "---\nname: a\n---\n# Release\n\nStep 1: it's cut.\nMore.",
+            "# Release\n\nStep 1: it's cut.\nMore.",
+        ] {
+            assert_eq!(Skill { file: PathBuf::new(), text: text.into() }.description(), "Step 1: it's cut.", "{text}");
+        }
+    }
+}
