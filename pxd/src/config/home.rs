@@ -10,6 +10,8 @@ use crate::store;
 
 /// With fewer bytes free, the disk counts as full.
 const NO_ROOM: u64 = 256 << 10;
+/// The size of the file that is given up when the disk is full.
+const RESERVE_BYTES: u64 = 2 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Home {
@@ -25,7 +27,20 @@ impl Home {
         for folder in [home.paths.private(), home.paths.logs(), home.processes(), home.cache(), home.worktrees()] {
             private_folder(&folder)?;
         }
+        if let Err(error) = home.keep_reserve() {
+            tracing::warn!(%error, "no disk space is held in reserve");
+        }
         Ok(home)
+    }
+
+    /// Holds some space back while there is plenty. On a full disk it frees that, so that pxd starts and `gc` can run.
+    fn keep_reserve(&self) -> std::io::Result<()> {
+        let reserve = self.paths.private().join("reserve");
+        match (self.free_space()?, reserve.exists()) {
+            (free, true) if free < RESERVE_BYTES => std::fs::remove_file(reserve),
+            (free, false) if free > 4 * RESERVE_BYTES => std::fs::write(reserve, vec![1; RESERVE_BYTES as usize]),
+            _ => Ok(()),
+        }
     }
 
     /// What neither commands nor file tools may read. `config.toml` can hold an MCP server's secrets.

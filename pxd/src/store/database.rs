@@ -15,27 +15,29 @@ use super::migrations::{self, LATEST_FORMAT};
 #[derive(Clone)]
 pub struct Store {
     main: Arc<Mutex<Connection>>,
-    /// For reports, so that a long one holds up no session.
+    /// Reports have a connection of their own, so that a long one holds up no session.
     reports: Arc<Mutex<Connection>>,
+    path: Arc<Path>,
 }
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
-        let opened = || Connection::open(path).map_err(failure);
         if path.exists() {
             refuse_if_newer(path)?;
         }
-        let mut main = opened()?;
-        configure(&main).and_then(|()| migrations::migrate(&mut main)).map_err(failure)?;
-        Ok(Self { main: Arc::new(Mutex::new(main)), reports: Arc::new(Mutex::new(opened()?)) })
+        let connect =
+            || Connection::open(path).map(|db| Arc::new(Mutex::new(db))).map_err(|error| failure(error, path));
+        let store = Self { main: connect()?, reports: connect()?, path: path.into() };
+        store.with(|db| configure(db).and_then(|()| migrations::migrate(db)))?;
+        Ok(store)
     }
 
     pub(super) fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
-        work(&mut self.main.lock()).map_err(failure)
+        work(&mut self.main.lock()).map_err(|error| failure(error, &self.path))
     }
 
     pub(super) fn report<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        work(&self.reports.lock()).map_err(failure)
+        work(&self.reports.lock()).map_err(|error| failure(error, &self.path))
     }
 
     pub fn fact<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
@@ -60,9 +62,7 @@ impl Store {
 fn refuse_if_newer(path: &Path) -> Result<()> {
     let version = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
         .and_then(|db| migrations::format(&db))
-        .map_err(|error| {
-            failure(error).hint(format!("if {} is damaged, move it away to start afresh", path.display()))
-        })?;
+        .map_err(|error| failure(error, path))?;
     if version <= LATEST_FORMAT {
         return Ok(());
     }
@@ -84,10 +84,16 @@ fn configure(db: &Connection) -> rusqlite::Result<()> {
     Ok(())
 }
 
-fn failure(error: rusqlite::Error) -> Error {
+fn failure(error: rusqlite::Error, path: &Path) -> Error {
     let failure = match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => disk_full(),
-        _ => Error::new(ErrorKind::Storage, "px cannot use its database")
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+            Error::new(ErrorKind::Storage, format!("{} is damaged", path.display())).hint(
+                "run `pxctl daemon stop`, then move that file away to start afresh, or rebuild it with sqlite3's \
+                 `.recover`; each job's work is safe on its px/ branch",
+            )
+        }
+        _ => Error::new(ErrorKind::Storage, format!("px cannot use {}", path.display()))
             .hint("`pxctl doctor` checks the disk; what was committed is kept"),
     };
     failure.detail(error)
@@ -135,6 +141,19 @@ mod tests {
         let before = std::fs::read(&path).unwrap();
         assert!(Store::open(&path).err().unwrap().message.contains("newer px"));
         assert_eq!(std::fs::read(&path).unwrap(), before);
+    }
+
+    #[test]
+    fn damage_anywhere_is_named_with_a_way_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("px.db");
+        Store::open(&path).unwrap().set_fact("kept", &1).unwrap();
+        let sound = std::fs::read(&path).unwrap();
+        for intact in [0, 4096] {
+            std::fs::write(&path, [&sound[..intact], &vec![0xff; sound.len() - intact]].concat()).unwrap();
+            let error = Store::open(&path).and_then(|store| store.fact::<u32>("kept")).unwrap_err().to_string();
+            assert!(error.contains("px.db is damaged") && error.contains("move that file away"), "{error}");
+        }
     }
 
     #[test]

@@ -140,6 +140,9 @@ fn a_full_disk_stops_a_job_clearly_and_it_goes_on_once_there_is_room() {
         assert_eq!(px.json(&["cost"])["calls"], px.api.requests().len());
         px.ctl(&["daemon", "stop"]).ok();
         assert!(fs::write(&filler, vec![1; 16 << 20]).is_err());
-        px.ctl(&["ls"]).refused("the disk is full");
+        if !restart {
+            let collected = px.json(&["gc", "--older-than", "0"]);
+            assert_eq!(collected["discarded"][0]["id"], job, "{collected}");
+        }
     }
 }
