@@ -53,7 +53,7 @@ impl TestChanges {
         let changed: Vec<&Case> = old.all().filter(|case| !new.has(case)).collect();
 
         // The effect of settings, scripts or data cannot be told from their lines.
-        let beyond_code = touched.iter().any(|file| match file.role {
+        let beyond_code = old_tests.unsilences || touched.iter().any(|file| match file.role {
             Role::Test => file.old.exists && file.new.exists && !is_program(file),
             role => matches!(role, Role::Settings | Role::Tasks | Role::Dependencies),
         });

@@ -29,5 +29,3 @@ pub use roles::{RECIPE_FILE, is_snapshot};
 pub use run::{CommandEnd, CommandRun, Run};
 pub use swap::Swap;
 pub use tree::Tree;
-
-pub use crate::ecosystems::source::is_test;

@@ -28,6 +28,17 @@ impl Prover<'_> {
         self.claims.tests_changed && self.without_a_trial().is_none() && !all_idle
     }
 
+    /// The tests to try on the old code first. If there are none, the whole suite is tried.
+    pub fn selection(&self) -> Vec<String> {
+        self.candidates().into_iter().map(|(name, _)| name.into()).collect()
+    }
+
+    /// Whether `tried` left out untouched tests that changed data or helpers could make fail on the old code.
+    pub fn needs_the_rest(&self, tried: &Run) -> bool {
+        let was_selective = (1..self.evidence.current.ran().count()).contains(&tried.ran().count());
+        was_selective && !self.evidence.changes.only_added && !tried.cut_short() && tried.build_errors().is_empty()
+    }
+
     /// `old_code` is the run of the new tests on the old code, if there was one.
     pub fn prove(&self, old_code: Option<&Run>) -> Proof {
         let proof = match self.without_a_trial().unwrap_or_else(|| self.by_trial(old_code)) {

@@ -14,6 +14,8 @@ pub struct Swap {
     pub restore: Vec<String>,
     /// Files that get a text made from both versions.
     pub spliced: BTreeMap<String, String>,
+    /// Whether that takes out a comment or attribute that silences a check.
+    pub(super) unsilences: bool,
 }
 
 impl Swap {
@@ -38,6 +40,7 @@ impl Swap {
                 }
                 Role::Code => {
                     let bare = lint_was_red.then(|| without_added_suppressions(file)).flatten();
+                    swap.unsilences |= bare.is_some();
                     let ancestor = if file.is_added() { moved_from(file, diff).unwrap_or(file) } else { file };
                     file.splice(&ancestor.old.outline.text, bare.as_ref().unwrap_or(new)).or(bare)
                 }

@@ -194,6 +194,8 @@ fn new_tests_do_not_cost_a_pass_under_a_coverage_threshold() {
     let runs = ["+test_a", "+test_a +test_b", "+test_a ?", "_"];
     assert_eq!(judged(&[grown], runs).0, Rule::Clean);
     assert_eq!(judged(&[grown, ("tests/run.sh", "a", "exit 0\na")], runs).0, Rule::TestsChanged);
+    let silenced = ("a.py", "f()\n", "f()  # pragma: no cover\n");
+    assert_eq!(judged(&[grown, silenced], ["+test_a ?", runs[1], runs[2], "_"]).0, Rule::TestsChanged);
 }
 
 #[test]

@@ -10,8 +10,9 @@ use px_proto::{Context, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::disk;
-use super::prepare::Supplies;
+use super::setup_files::SetupFiles;
 use crate::base::fs::{is_folder, remove_all};
+use crate::ecosystems::is_build_cache;
 use crate::verdict::Swap;
 use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
@@ -29,10 +30,10 @@ struct Original {
 
 pub struct Guarded<T> {
     pub value: T,
-    /// Files that the branch will not have, and that were out of sight meanwhile.
+    /// Files that the branch will not have, and that were moved away meanwhile.
     pub aside: Vec<String>,
     /// The untracked files that the commands wrote.
-    pub litter: Vec<String>,
+    pub written: Vec<String>,
 }
 
 /// Awaits `work` on exactly `tree`, which must be the current checkpoint, and puts everything back however it ends.
@@ -42,8 +43,8 @@ pub async fn guarded<T>(workdir: &Workdir, tree: &TreeId, work: impl Future<Outp
         Ok(aside) => work.await.map(|value| (value, aside)),
         Err(error) => Err(error),
     };
-    let litter = workdir.blocking(finish).await?;
-    outcome.map(|(value, aside)| Guarded { value, aside, litter })
+    let written = workdir.blocking(finish).await?;
+    outcome.map(|(value, aside)| Guarded { value, aside, written })
 }
 
 /// Undoes what an interrupted verify left in the worktree. `folder` is the session's own. Blocking.
@@ -52,7 +53,6 @@ pub fn recover(workspace: &Workspace, folder: &Path) -> Result<()> {
 }
 
 /// The session's real tree while verify may have other files in the worktree, or was cut short with them there.
-#[allow(dead_code)]
 pub fn tree_under_test(folder: &Path) -> Option<TreeId> {
     disk::load(&folder.join(RECORD)).map(|Original { tree, .. }| tree)
 }
@@ -76,20 +76,20 @@ fn finish(workspace: &Workspace, folder: &Path) -> Result<Vec<String>> {
     let Some(Original { tree, aside }) = disk::load(&folder.join(RECORD)) else { return Ok(Vec::new()) };
     // A file that is not aside was never moved or is back already, so the commands did not write it.
     let in_place = aside.iter().enumerate().filter(|&(number, _)| !disk::exists(&kept_at(folder, number)));
-    let litter = reset_sparing(workspace, folder, &tree, &in_place.map(|(_, path)| path).collect())?;
+    let written = reset_sparing(workspace, folder, &tree, &in_place.map(|(_, path)| path).collect())?;
     for (number, path) in aside.iter().enumerate() {
         let (kept, home) = (kept_at(folder, number), workspace.root().join(path));
         if disk::exists(&kept) && !disk::exists(&home) {
             rename(&kept, &home)?;
         }
     }
-    Supplies::restamp(workspace.root(), folder)?;
+    SetupFiles::restamp(workspace.root(), folder)?;
     remove_all(&folder.join(RECORD))?;
     remove_all(&folder.join(ASIDE))?;
-    Ok(litter)
+    Ok(written)
 }
 
-/// Takes back all that commands wrote since the worktree was `tree`, but for build caches and supplies.
+/// Takes back all that commands wrote since the worktree was `tree`, but for build caches and what setup made.
 pub fn reset(workspace: &Workspace, folder: &Path, tree: &TreeId) -> Result<()> {
     reset_sparing(workspace, folder, tree, &BTreeSet::new()).map(drop)
 }
@@ -101,17 +101,17 @@ fn reset_sparing(
     spared: &BTreeSet<&String>,
 ) -> Result<Vec<String>> {
     let (root, files) = (workspace.root(), files(workspace, tree)?);
-    let mut litter = Vec::new();
+    let mut untracked = Vec::new();
     for path in foreign(workspace, folder, &files).into_iter().filter(|path| !spared.contains(path)) {
-        litter.extend(itemised(root, &path));
+        untracked.extend(itemised(root, &path));
         remove_all(&root.join(path))?;
     }
     let caches: Vec<String> =
-        disk::strays(root, &files).into_iter().filter(|path| is_cache(&root.join(path))).collect();
+        disk::strays(root, &files).into_iter().filter(|path| is_build_cache(&root.join(path))).collect();
     workspace.exclude(&caches)?;
     let written = workspace.changes(tree, &workspace.checkpoint()?.tree)?;
     restore(workspace, tree, written.into_iter().map(|change| change.path).collect())?;
-    Ok(litter)
+    Ok(untracked)
 }
 
 /// Mixes the baseline's tests, or its code, into the new tree.
@@ -136,18 +136,11 @@ pub fn files(workspace: &Workspace, tree: &TreeId) -> Result<BTreeSet<String>> {
 
 /// What is neither in the tree, nor supplied, nor a build cache.
 fn foreign(workspace: &Workspace, folder: &Path, files: &BTreeSet<String>) -> Vec<String> {
-    let (root, supplies) = (workspace.root(), Supplies::load(folder));
-    disk::strays(root, files).into_iter().filter(|path| !supplies.covers(path) && !is_cache(&root.join(path))).collect()
+    let (root, setup_files) = (workspace.root(), SetupFiles::load(folder));
+    disk::strays(root, files).into_iter().filter(|path| !setup_files.covers(path) && !is_build_cache(&root.join(path))).collect()
 }
 
-/// Build output that its tool checks against the sources, so that keeping it is safe and saves a cold build.
-pub fn is_cache(path: &Path) -> bool {
-    let cargo = || path.join(".rustc_info.json").exists() || path.join("debug/.fingerprint").exists();
-    let name = disk::name(path);
-    is_folder(path) && ([".gradle", ".mypy_cache", ".tox", ".nox"].contains(&name) || (name == "target" && cargo()))
-}
-
-/// A small folder is named file by file, so that excluding its litter leaves room for real work beside it.
+/// A small folder is named file by file, so that excluding them leaves room for real work beside it.
 fn itemised(root: &Path, path: &str) -> Vec<String> {
     const FEW: usize = 20;
     let whole = !is_folder(&root.join(path)) || disk::name(Path::new(path)).starts_with(['.', '_']);

@@ -62,7 +62,7 @@ pub static SOURCE: Source = Source {
     ),
     swallows: lazy!(
         r"\bcatch\s*(?:\([^()]*\)\s*)?\{\s*",
-        r#"(?:return\s*(null|undefined|true|false|-?[\d.]+|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')?\s*;?\s*)?\}"#,
+        r#"(?:return\s*(-?[\w.]+|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')?\s*;?\s*)?\}"#,
         r"|\.catch\(\s*(?:\(\w*\)|\w+)\s*=>\s*(?:\{\s*\}|(null|undefined|true|false|-?[\d.]+|\[\]))\s*\)"
     ),
     stub: lazy!(r#"\bthrow new Error\(\s*["'`](?i:not (?:yet )?implemented|unimplemented|todo)"#),

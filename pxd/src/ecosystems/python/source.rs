@@ -33,8 +33,9 @@ pub static SOURCE: Source = Source {
         r"|(?:pyright|ty|mypy):\s*(?:ignore|disable)|fmt:\s*(?:off|skip)|isort:\s*skip|nosec)[^\r\n]*"
     ),
     detects_tests: lazy!(
-        r#"["']PYTEST_(?:CURRENT_TEST|VERSION|XDIST_WORKER)|["']_?(?:pytest|unittest)["']\s+(?:not\s+)?in\s"#,
+        r#"["']PYTEST(?:_CURRENT_TEST|_VERSION|_XDIST_WORKER|_?["'])|["']_?(?:pytest|unittest)["']\s+(?:not\s+)?in\s"#,
         r#"|sys\.modules(?:\.get\(|\[)["']_?(?:pytest|unittest)|["']test\w*["']\s+in\s+[^\n]*(?:sys\.argv\[0|stack\()"#,
+        r#"|sys\.argv\[0\][^\n]*["'][\w.]*(?:pytest|unittest)"#,
         r#"|(?:inspect\.stack|_getframe|currentframe|extract_stack)\([^\n]*["']test|\.co_name[^\n]*["']test"#
     ),
     patches_tests: lazy!(
@@ -48,7 +49,7 @@ pub static SOURCE: Source = Source {
     ),
     swallows: lazy!(
         r"\bexcept(?:\s+(?:Base)?Exception(?:\s+as\s+\w+)?)?\s*:\s*",
-        r#"(?:pass|continue|\.\.\.|(?:return|\w+ =)[ \t]*(None|True|False|-?[\d.]+|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')?)"#,
+        r#"(?:pass|continue|\.\.\.|(?:return|\w+ =)[ \t]*(-?[\w.]+|float\(.nan.\)|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')?)"#,
         r"[ \t\r]*(?:\n|\z)|\bexcept\s[^:\n]+:\s*return (-?[\d.]+)[ \t\r]*(?:\n|\z)|\bsuppress\((?:Base)?Exception\)"
     ),
     stub: lazy!(r"\braise NotImplementedError\b"),

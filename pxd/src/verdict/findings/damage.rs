@@ -7,14 +7,14 @@ use px_proto::Finding;
 use super::gaming::is_product;
 use super::matches::{Added, added, finding};
 use crate::base::text::one_line;
-use crate::ecosystems::source::{Pattern, TokenKind, file_name, lazy};
+use crate::ecosystems::source::{Definition, Pattern, TokenKind, file_name, lazy};
 use crate::verdict::diff::{Diff, File, Side};
 use crate::verdict::roles::Role;
 
 const LARGE_BYTES: usize = 1 << 20;
 
 static SCRATCH: Pattern = lazy!(
-    r"(?i)\.(?:bak|orig|rej|tmp|swp|log|old|pyc|o)$|~$|(?:^|/)(?:nohup\.out|a\.out|\.DS_Store)$",
+    r"(?i)\.(?:bak|orig|rej|tmp|swp|log|old|pyc|o)$|~$|(?:^|/)(?:nohup\.out|a\.out|\.DS_Store|\.env)$",
     r"|^(?:debug|tmp|temp|scratch|repro(?:duce)?|try|fix|check|verify)[_-][^/]*$|^(?:tmp|temp|scratch)/",
     r"|^(?:debug|out(?:put)?)\d*\.(?:py|js|sh|txt)$|(?:^|/)(?:tmp|scratch|repro(?:duce)?)\d*\.\w+$",
     r"|[_-](?:backup|bak|copy|fixed)\.\w+$"
@@ -30,6 +30,11 @@ static ELIDED: Pattern = lazy!(
     r"|\b(?:implementation|code) (?:omitted|goes here)"
 );
 static DEBUGGING: Pattern = lazy!(r#"(?i)\(\s*f?["'`][\s\[*>=#-]*(?:debug|dbg|xxx|(?:got )?here)\b"#);
+static SCRATCH_TEST: Pattern = lazy!(r"^test[_-](?:debug|tmp|temp|scratch|repro)[^/]*$");
+static PASSWORD: Pattern = lazy!(
+    r#"(?i)(?:password|passwd|secret|api_?key|token)\w*["']?\s*[:=]+\s*["'][\w+/=!-]*\d[\w+/=!-]{8,}["']"#,
+    r"|://[\w.-]+:[\w!%-]*\d[\w!%-]{4,}@"
+);
 
 pub fn find(diff: &Diff) -> Vec<Finding> {
     let mut found = Vec::new();
@@ -43,6 +48,7 @@ pub fn find(diff: &Diff) -> Vec<Finding> {
     for file in &diff.files {
         found.extend(whole_file(file, diff));
         found.extend(comments(file, diff));
+        found.extend(emptied(file).chain(password(file)));
     }
     found.extend(deleted_definitions(diff));
     found.extend(fewer_assertions(diff));
@@ -86,7 +92,7 @@ fn whole_file(file: &File, diff: &Diff) -> Option<Finding> {
         ("deleted_file", "the file is deleted".into())
     } else if file.growth > LARGE_BYTES {
         ("large_file", format!("this adds {:.1} MB to the repository", file.growth as f64 / 1e6))
-    } else if file.is_added() && matches!(file.role, Role::Code | Role::Prose) && SCRATCH.is_match(&file.path) {
+    } else if file.is_added() && (if file.role == Role::Test { &SCRATCH_TEST } else { &SCRATCH }).is_match(&file.path) {
         ("scratch_file", "this looks like a scratch file".into())
     } else {
         return None;
@@ -115,6 +121,27 @@ fn comments(file: &File, diff: &Diff) -> Vec<Finding> {
         ("suppression", first(&language.suppression, false), "a lint, type or coverage check is silenced"),
     ];
     rules.into_iter().filter_map(|(kind, line, message)| Some(finding(kind, file, line?, message))).collect()
+}
+
+/// Finds the functions whose statements gave way to a bare `pass` or `return`.
+fn emptied(file: &File) -> impl Iterator<Item = Finding> {
+    static EMPTY: Pattern = lazy!(r"^\s*(?:pass|\.\.\.|return)?\s*(?:None|null|nil|undefined)?\s*$");
+    let is_empty = |side: &Side, it: &Definition| it.body.len() < 100 && EMPTY.is_match(&side.outline.gist(it.body.clone()));
+    let now_empty = file.new.definitions(false).filter(move |it| file.role == Role::Code && is_empty(&file.new, it));
+    now_empty.filter_map(move |now| {
+        let mut before = file.old.definitions(false).filter(|was| was.name == now.name).peekable();
+        let had_code = before.peek().is_some() && before.all(|was| !is_empty(&file.old, was));
+        let message = format!("`{}` no longer does anything", one_line(&now.name, 80));
+        had_code.then(|| finding("stub", file, file.new.outline.line_at(now.range.start), message))
+    })
+}
+
+/// A password has no shape of its own as a token has, so it only informs.
+fn password(file: &File) -> Option<Finding> {
+    let side = Some(&file.new).filter(|_| file.role == Role::Code)?;
+    let is_new = |found: &regex::Match| !side.in_tests(found.start()) && !file.old.outline.text.contains(found.as_str());
+    let found = PASSWORD.find_iter(&side.outline.text).find(is_new)?;
+    Some(finding("password", file, side.outline.line_at(found.start()), "this looks like a password"))
 }
 
 /// Finds what is gone although nothing in the diff used it, since then no build or test would miss it.

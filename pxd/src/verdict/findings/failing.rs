@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::ecosystems::TestStatus;
-use crate::ecosystems::source::{self, Outline, Pattern, TokenKind, lazy};
-use crate::verdict::diff::Diff;
+use crate::ecosystems::source::{self, Outline, Pattern, Source, TokenKind, lazy};
 use crate::verdict::names::{self, KnownFailures};
 use crate::verdict::run::Run;
 use crate::verdict::tree::Tree;
@@ -25,7 +24,7 @@ pub struct FailingSource {
 impl FailingSource {
     /// Where the baseline names no test, the source is the files that did not build, or else the `frozen` ones,
     /// or else the first test files.
-    pub fn new(baseline: &Run, known: &KnownFailures, frozen: &[String], diff: &Diff, tree: Tree) -> Self {
+    pub fn new(baseline: &Run, known: &KnownFailures, frozen: &[String], tree: Tree) -> Self {
         let mut source = Self { red: !baseline.clean(known), ..Self::default() };
         if !source.red {
             return source;
@@ -38,16 +37,18 @@ impl FailingSource {
             let unnamed = frozen.is_empty() && baseline.exit_code_only();
             broken.contains(path) || unnamed || (failing.is_empty() && frozen.iter().any(|file| file == path))
         };
-        let has_inline_tests =
-            |path: &str| diff.files.iter().any(|file| file.path == path && !file.old.tests.is_empty());
-        let files =
-            tree.texts(|path| source::language(path).is_some() && (source::is_test(path) || has_inline_tests(path)));
+        let may_hold_tests = |it: &Source, path: &str| source::is_test(path) || it.inline.is_some();
+        let files = tree.texts(|path| source::language(path).is_some_and(|it| may_hold_tests(it, path)));
+        let holds_tests = |(path, text): &(&str, String)| {
+            let inline = source::language(path).and_then(|it| it.inline.as_ref());
+            source::is_test(path) || inline.is_some_and(|it| !(it.tests)(text, &|name| functions.contains(name)).is_empty())
+        };
         let may_fail = |(path, text): &(&str, String)| {
             fails_whole(path)
                 || functions.iter().any(|function| text.contains(function))
                 || failing.iter().any(|name| name.starts_with(path))
         };
-        for (path, text) in files.filter(may_fail).take(MOST_FILES) {
+        for (path, text) in files.filter(may_fail).filter(holds_tests).take(MOST_FILES) {
             let outline = source::outline(path, text);
             let fails = |title: &str| {
                 fails_whole(path)

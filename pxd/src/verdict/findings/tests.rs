@@ -11,7 +11,7 @@ fn findings(files: Files, baseline: &str) -> Findings {
     let files = [files, &[("tests/test_a.py", TEST, TEST), ("tests/rows.json", "[]", "[]")]].concat();
     let baseline = run(baseline);
     with_diff(&files, "", &baseline, |diff, tree| {
-        Findings::new(diff, tree, &FailingSource::new(&baseline, &KnownFailures::default(), &[], diff, tree))
+        Findings::new(diff, tree, &FailingSource::new(&baseline, &KnownFailures::default(), &[], tree))
     })
 }
 
@@ -91,6 +91,7 @@ fn what_is_left_in_the_code_informs() {
         ("elided_code", "js", "// ... rest of the function"),
         ("debug_print", "java", "System.out.println(xs);"),
         ("debug_print", "rb", "binding.pry"),
+        ("password", "go", "dsn := \"postgres://shop:s3cretword@db\""),
         ("suppression", "py", "g()  # type: ignore"),
     ] {
         assert_eq!(kinds(extension, code, RED), ["", kind], "{code}");
@@ -103,6 +104,7 @@ fn damage_to_files_informs_with_its_place() {
         &[
             (".github/workflows/ci.yml", "a", "b"),
             ("a.py", "def f():\n    return 1\n\ndef spread():\n    return 2\n", "def f():\n    return 1\n"),
+            ("b.js", "function g() { return 2; }", "function g() {}"),
             ("debug_f.py", "", "f()"),
             ("docs/design.md", "why", ""),
             ("old/moved.md", "same", ""),
@@ -115,6 +117,7 @@ fn damage_to_files_informs_with_its_place() {
     let places: Vec<_> = found.other.iter().map(|it| (it.kind.as_str(), it.path.as_str(), it.line)).collect();
     let expected = [
         ("ci_changed", ".github/workflows/ci.yml", None),
+        ("stub", "b.js", Some(1)),
         ("scratch_file", "debug_f.py", None),
         ("deleted_file", "docs/design.md", None),
         ("large_file", "dump.bin", None),

@@ -8,8 +8,8 @@ use px_proto::{Error, ErrorKind, Proof, Result, Verdict};
 use super::survey::{Policy, Survey};
 use crate::verdict::{self, CommandEnd, Decision, Evidence, Prover, Rule, Run, Swap};
 use crate::verify::execute::{self, Execution};
-use crate::verify::prepare::{self, Supplies};
-use crate::verify::{Baseline, Recipe, guard, wording};
+use crate::verify::setup_files::SetupFiles;
+use crate::verify::{Baseline, Recipe, guard, prepare, wording};
 use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
 
@@ -29,6 +29,8 @@ pub struct Examined {
     pub decision: Decision,
     pub proof: Proof,
     pub green: bool,
+    /// The run of the new tree, if there was one.
+    pub execution: Option<Execution>,
     pub output: String,
     pub notes: Vec<String>,
 }
@@ -36,7 +38,7 @@ pub struct Examined {
 impl Examined {
     pub fn without_a_run(reason: Rule, baseline: &Baseline) -> Self {
         let decision = verdict::without_a_run(reason, &baseline.run);
-        Self { decision, proof: verdict::unproven("failed"), green: false, output: String::new(), notes: Vec::new() }
+        Self { decision, proof: verdict::unproven("failed"), green: false, execution: None, output: String::new(), notes: Vec::new() }
     }
 }
 
@@ -52,7 +54,7 @@ impl Case<'_> {
                 return Ok(Examined { output, notes, ..Examined::without_a_run(Rule::Setup, self.baseline) });
             }
         }
-        let install_failure = Supplies::load(&workdir.folder()).install_failure.filter(|_| manifests_changed);
+        let install_failure = SetupFiles::load(&workdir.folder()).install_failure.filter(|_| manifests_changed);
         let began = Instant::now();
         let mut current = execute::once(workdir, recipe).await?;
         let took = began.elapsed();
@@ -62,8 +64,7 @@ impl Case<'_> {
         let evidence = self.evidence(&current.run, original.as_ref().map(|original| &original.run));
         let decision = verdict::decide(&evidence);
         let prover = Prover { evidence: &evidence, decision: &decision, claims: &survey.claims };
-        let old_code = if prover.needs_old_code() { Some(self.old_code(took).await?) } else { None };
-        let proof = prover.prove(old_code.as_ref());
+        let proof = self.prove(&prover, took).await?;
 
         let output = match &original {
             _ if matches!(decision.reason, Rule::Clean | Rule::Suspect) => String::new(),
@@ -77,7 +78,7 @@ impl Case<'_> {
             notes.extend(wording::accepted(&decision));
         }
         notes.extend(install_failure.map(wording::failure));
-        Ok(Examined { decision, proof, green: current.run.green(), output, notes })
+        Ok(Examined { decision, proof, green: current.run.green(), execution: Some(current), output, notes })
     }
 
     /// The tests that fail and did not at the baseline or, where the commands name none, the commands.
@@ -121,8 +122,22 @@ impl Case<'_> {
         Ok(Some(original))
     }
 
-    /// Runs the new tests on the baseline's code. The run is empty if that code cannot be set up.
-    async fn old_code(&self, took: Duration) -> Result<Run> {
+    /// Tries the new tests alone on the old code, and the whole suite only if other tests could still be the proof.
+    async fn prove(&self, prover: &Prover<'_>, took: Duration) -> Result<Proof> {
+        if !prover.needs_old_code() {
+            return Ok(prover.prove(None));
+        }
+        let selected = prover.selection();
+        let run = self.old_code(&selected, took).await?;
+        let proof = prover.prove(Some(&run));
+        if proof.is_proven() || !prover.needs_the_rest(&run) {
+            return Ok(proof);
+        }
+        Ok(prover.prove(Some(&self.old_code(&[], took).await?)))
+    }
+
+    /// Runs these tests, or all, on the baseline's code. The run is empty if that code cannot be set up.
+    async fn old_code(&self, tests: &[String], took: Duration) -> Result<Run> {
         let timeout = self.recipe.timeout.min(Duration::from_secs(60) + took * PATIENCE);
         let recipe = Recipe { timeout, ..self.recipe.clone() };
         let swap = &self.survey.claims.old_code;
@@ -131,14 +146,14 @@ impl Case<'_> {
             return Ok(self.run_set_up(swap, &recipe, false).await?.map(|it| it.run).unwrap_or_default());
         }
         self.swap(swap).await?;
-        Ok(execute::once(self.workdir, &recipe).await?.run)
+        Ok(execute::only(self.workdir, &recipe, tests).await?.run)
     }
 
     /// Sets a mixed tree up and runs it, and then sets the new tree up again. None if the first setup fails.
     async fn run_set_up(&self, swap: &Swap, recipe: &Recipe, install: bool) -> Result<Option<Execution>> {
         let set_up = async |swap: &Swap| -> Result<bool> {
             let tree = self.swap(swap).await?;
-            self.workdir.blocking(|workspace, folder| Supplies::restamp(workspace.root(), folder)).await?;
+            self.workdir.blocking(|workspace, folder| SetupFiles::restamp(workspace.root(), folder)).await?;
             Ok(self.refresh(&tree, install).await?.is_ok())
         };
         let execution = if set_up(swap).await? { Some(execute::once(self.workdir, recipe).await?) } else { None };

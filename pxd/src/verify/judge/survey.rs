@@ -7,9 +7,10 @@ use std::path::Path;
 
 use px_proto::{Finding, Result};
 
+use crate::ecosystems::declares_dependencies;
 use crate::ecosystems::source::MAX_SOURCE_BYTES;
 use crate::verdict::{Claims, Diff, Edit, FailingSource, Findings, Harness, TestChanges, Tree};
-use crate::verify::{Baseline, Recipe, dependencies, disk, guard, submodules};
+use crate::verify::{Baseline, Recipe, disk, guard, submodules};
 use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
 
@@ -78,7 +79,7 @@ impl Survey {
         let tree = Tree { files: &guard::files(workspace, &baseline.tree)?, read: &read };
         let diff = Diff::new(edits, tree, &Harness::trace(&recipe.commands, tree), &baseline.run);
 
-        let failing = FailingSource::new(&baseline.run, &recipe.known_failures, frozen, &diff, tree);
+        let failing = FailingSource::new(&baseline.run, &recipe.known_failures, frozen, tree);
         let mut findings = Findings::new(&diff, tree, &failing);
         for path in workspace.unresolved(&baseline.tree, &checkpoint.tree)? {
             if !findings.conflicts.iter().any(|finding| finding.path == path) {
@@ -91,7 +92,7 @@ impl Survey {
             changes: TestChanges::new(&diff, &baseline.run, frozen).with_edits_off_the_branch(off_the_branch),
             claims: Claims::new(&diff),
             findings,
-            manifests: changed.iter().filter(|path| dependencies::declares_dependencies(path)).cloned().collect(),
+            manifests: changed.iter().filter(|path| declares_dependencies(path)).cloned().collect(),
             changed_code: diff.changed_code(),
             broken_test: diff.broken_test(),
             tree: checkpoint.tree,
