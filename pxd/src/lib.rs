@@ -16,7 +16,6 @@ mod model;
 mod services;
 mod tools;
 mod verify;
-mod work;
 
 // Effects
 mod config;

@@ -3,6 +3,8 @@
 mod apply;
 mod cleanup;
 mod containment;
+mod hooks;
+mod secrets;
 mod verdicts;
 mod worktrees;
 

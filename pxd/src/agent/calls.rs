@@ -6,7 +6,7 @@ use std::time::Instant;
 use px_proto::{Event, ToolEnded, ToolUse};
 
 use super::Agent;
-use super::finish::{Finish, finish};
+use super::finish::Finish;
 use crate::base::clock;
 use crate::condense::cap;
 use crate::state::{Events, Stop};
@@ -111,15 +111,14 @@ impl Agent<'_> {
             Events(batch.iter().map(|call| Event::ToolStarted(self.tools.describe(call))).collect())
         })?;
         if let Ok(Tool::Finish(args)) = &first.tool {
-            self.checkpoints.settle().await?;
-            let mut finish = finish(self.work, args.summary.clone()).await?;
-            return Ok(vec![(std::mem::take(&mut finish.result), Some(finish))]);
+            return Ok(vec![self.finish(args.summary.clone()).await?]);
         }
         let results = self.tools.run(batch, &self.conversation.seen).await?;
         Ok(results.into_iter().map(|result| (result, None)).collect())
     }
 
     fn record_result(&mut self, call: &Invocation, Ready { mut result, finish, at, ms }: Ready) -> Result<(), Stop> {
+        result.mask(self.work.workdir.env.secrets());
         if call.effect() != Effect::Finishes {
             self.storm.observe(call, &result);
         }

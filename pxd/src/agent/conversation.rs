@@ -5,6 +5,7 @@ use std::sync::Arc;
 use px_proto::{Event, Result};
 
 use crate::anchors::Seen;
+use crate::base::secrets::Secrets;
 use crate::prompt::{self, Message, Prefix, Project, Size, Status, ToolCall, Transcript};
 use crate::state::{Events, Record};
 use crate::store::{Aside, Batch, Step, Store, Writer};
@@ -86,14 +87,16 @@ impl Conversation {
         project: &Project,
         status: &Status,
         notes: Vec<String>,
+        secrets: &Secrets,
     ) -> Result<()> {
         let record = journal.record();
         let before = record.cursor().clone();
         let prompts = record.inbox().to_vec();
-        let words: Vec<_> = prompts.iter().map(|prompt| prompt.text.clone()).collect();
+        let words: Vec<_> = prompts.iter().map(|prompt| secrets.mask(&prompt.text).into_owned()).collect();
         let opening = self.transcript.is_empty().then(|| project.block()).flatten();
         let news = status.news(&before.told, &[before.notes.clone(), notes].concat());
         let text = opening.into_iter().chain(words.clone()).chain(news).collect::<Vec<_>>().join("\n\n");
+        let text = secrets.mask(&text).into_owned();
         let images = prompts.iter().flat_map(|prompt| prompt.images.clone()).collect();
         let bytes = (!text.is_empty()).then(|| self.transcript.push(Message::User { text, images })).transpose()?;
         self.words.extend(words.clone());
@@ -147,9 +150,8 @@ impl Conversation {
         result: ToolResult,
         also: impl FnOnce(&mut Record) -> Events,
     ) -> Result<()> {
-        let ToolResult { text, image, sights, .. } = result;
-        let bytes =
-            self.transcript.push(Message::Tool { call: call.into(), text, images: image.into_iter().collect() })?;
+        let ToolResult { text, images, sights, .. } = result;
+        let bytes = self.transcript.push(Message::Tool { call: call.into(), text, images })?;
         for sight in &sights {
             Arc::make_mut(&mut self.seen).apply(sight);
         }

@@ -1,10 +1,11 @@
 //! Gives the tools what they need from a session.
 
-use px_proto::{Answer, Kind, Mode, Purpose, Question, QuestionKind, Todo};
+use px_proto::{Answer, Kind, Mode, Purpose, Question, QuestionKind, SessionId, Todo};
 
 use super::work::Work;
 use crate::base::hash::sha256;
 use crate::condense::cap;
+use crate::config::hooks::Hooks;
 use crate::config::project::Sources;
 use crate::mcp::Servers;
 use crate::model::retry::Request;
@@ -35,6 +36,14 @@ impl Host for SessionHost<'_> {
 
     fn servers(&self) -> &Servers {
         &self.0.mcp
+    }
+
+    fn hooks(&self) -> &Hooks {
+        &self.0.settings.hooks
+    }
+
+    fn session(&self) -> &SessionId {
+        &self.0.journal.id
     }
 
     fn sees_images(&self) -> bool {

@@ -21,8 +21,10 @@ use crate::deepseek::{Flaw, Reply};
 use crate::model::retry::{Answered, Request};
 use crate::prompt::Sampling;
 use crate::state::{Ending, Outcome, Record, Stop, StopReason};
-use crate::tools::Toolbox;
+use crate::tools::{ToolResult, Toolbox};
+use crate::tools::hooks::{self, HookEvent};
 use checkpoints::Checkpoints;
+use finish::Finish;
 use host::SessionHost;
 use status::Reporter;
 use storm::Storm;
@@ -36,6 +38,7 @@ const CUT: &str = "Your reply hit the output limit, so its calls were not run. W
 /// Replies in a row without a call, after which a goal counts as blocked.
 const GOAL_PATIENCE: u32 = 3;
 const MAX_FULL_MISSES: u32 = 3;
+const MAX_REFUSED_FINISHES: u32 = 3;
 
 struct Agent<'a> {
     work: &'a Work,
@@ -44,6 +47,7 @@ struct Agent<'a> {
     tools: Toolbox<SessionHost<'a>>,
     checkpoints: Checkpoints<'a>,
     storm: Storm,
+    refused_finishes: u32,
 }
 
 /// Works until the model has finished, or something stops it.
@@ -55,6 +59,7 @@ pub async fn run(work: &Work) -> Result<Ending, Stop> {
         tools: Toolbox::new(SessionHost(work)),
         checkpoints: Checkpoints::new(work),
         storm: Storm::default(),
+        refused_finishes: 0,
     };
     let ended = agent.converse().await;
     let checkpointed = agent.checkpoints.settle().await;
@@ -108,7 +113,9 @@ impl Agent<'_> {
         let mut overflows = 0;
         loop {
             compact::if_needed(self.work, &mut self.conversation, overflows).await?;
+            compact::limit_images(self.work, &mut self.conversation)?;
             match self.ask().await {
+                Err(stop) if compact::drop_refused_images(self.work, &mut self.conversation, &stop.error)? => {}
                 Err(stop) if stop.reason == StopReason::Context && overflows < compact::ATTEMPTS => {
                     compact::learn_window(self.work, &stop.error)?;
                     overflows += 1;
@@ -126,7 +133,8 @@ impl Agent<'_> {
         // A request that got no reply is sent again byte for byte.
         if !work.journal.read(|record| record.cursor().asking) {
             let (status, notes) = self.reporter.status(work, &self.conversation)?;
-            self.conversation.prepare_request(&work.journal, self.reporter.project(), &status, notes)?;
+            let secrets = work.workdir.env.secrets();
+            self.conversation.prepare_request(&work.journal, self.reporter.project(), &status, notes, secrets)?;
         }
         let record = work.journal.record();
         work.journal.emit(Event::Turn { turn: record.cursor().turns + 1 })?;
@@ -159,14 +167,39 @@ impl Agent<'_> {
             counts_as_finish = idle && record.inbox().is_empty() && answer_idle_reply(record, &summary);
         })?;
         if counts_as_finish {
-            self.checkpoints.settle().await?;
-            let finish = finish::finish(self.work, summary).await?;
+            let (result, finish) = self.finish(summary).await?;
             self.work.journal.commit(|record| {
-                record.tell_model(format!("Your reply counted as finish: {}", finish.result.text));
-                finish.take_effect(record)
+                record.tell_model(format!("Your reply counted as finish: {}", result.text));
+finish.map(|finish| finish.take_effect(record)).unwrap_or_default()
             })?;
         }
         Ok(())
+    }
+
+    /// Answers a `finish`. The user's hooks come first, so that the tests judge what they leave.
+    async fn finish(&mut self, summary: String) -> Result<(ToolResult, Option<Finish>), Stop> {
+        let work = self.work;
+        self.checkpoints.settle().await?;
+        let is_planner = work.journal.read(Record::kind) == Kind::Plan;
+        let wanted = if is_planner { &[][..] } else { &work.settings.hooks.before_finish };
+        let event = HookEvent::BeforeFinish { summary: &summary };
+        let Err(why) = hooks::run(wanted, event, &work.journal.id, &work.workdir).await else {
+            let mut finish = finish::finish(work, summary).await?;
+return Ok((std::mem::take(&mut finish.result), Some(finish)));
+        };
+        self.refused_finishes += 1;
+        if work.cancel.is_cancelled() {
+            Err(Stop::cancelled())
+        } else if self.refused_finishes < MAX_REFUSED_FINISHES {
+            Ok((ToolResult::error(format!("refused by {why}")), None))
+        } else {
+            let message = format!("finish was refused {MAX_REFUSED_FINISHES} times by {why}");
+            Err(Stop::new(
+                StopReason::Storm,
+                message,
+                "check `before_finish` in config.toml, and go on with `pxctl send`",
+            ))
+        }
     }
 
     /// A chat's exchange in plan mode ends by offering its plan. If that is approved, the work begins.

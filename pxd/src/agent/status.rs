@@ -99,6 +99,7 @@ impl Reporter {
 fn gather(work: &Work, settings: &Settings) -> Result<Project> {
     let mut project = work.sources().project(settings)?;
     project.set(MCP_TOOLS, &work.mcp.index());
+    project.mask(work.workdir.env.secrets());
     Ok(project)
 }
 

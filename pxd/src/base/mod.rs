@@ -5,6 +5,7 @@ pub mod env;
 pub mod fs;
 pub mod hash;
 pub mod http;
+pub mod image;
 pub mod secrets;
 pub mod slots;
 pub mod task;

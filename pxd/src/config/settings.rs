@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::base::userfile;
 use crate::config::home::Home;
+use crate::config::hooks::Hooks;
 use crate::deepseek::Deadlines;
 use crate::exec::SandboxSettings;
 use crate::pricing::{Day, PriceSetting, Prices};
@@ -40,6 +41,7 @@ pub struct Settings {
     prices: Vec<PriceSetting>,
     holidays: Vec<Day>,
     pub sandbox: SandboxSettings,
+    pub hooks: Hooks,
     pub mcp: BTreeMap<String, McpServer>,
 }
 

@@ -54,6 +54,8 @@ fn say(text: &str) -> ExitCode {
 
 fn run() -> Result<()> {
     harden();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    return_freed_memory();
     let home = Home::create(Paths::from_env()?)?;
     let _lock = lock(&home.paths)?;
     logging::start(&home.paths.logs())?;
@@ -85,6 +87,13 @@ fn harden() {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(8192)), hard);
     }
+}
+
+/// Left alone, glibc raises this threshold after the first large free, and then keeps such blocks for good.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn return_freed_memory() {
+    // SAFETY: the call only sets a parameter of the allocator.
+    unsafe { nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 128 << 10) };
 }
 
 /// A client looks for a daemon by taking the lock for a moment, shared. Only a daemon's hold is exclusive.

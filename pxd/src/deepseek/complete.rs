@@ -22,10 +22,19 @@ pub async fn complete(
     deadlines: Deadlines,
     mut on_delta: impl FnMut(Delta<'_>) + Send,
 ) -> Attempt {
+    let secrets = endpoint.secrets();
+    let mut text = String::new();
+    let mut thought = String::new();
+    let mut masking = |delta: Delta<'_>| match delta {
+        Delta::Text(piece) => on_delta(Delta::Text(&secrets.mask_piece(&mut text, piece))),
+        Delta::Thought(piece) => on_delta(Delta::Thought(&secrets.mask_piece(&mut thought, piece))),
+    };
     let mut stream = Stream::default();
-    let received = receive(endpoint, body, deadlines, &mut stream, &mut on_delta).await;
+    let received = receive(endpoint, body, deadlines, &mut stream, &mut masking).await;
+on_delta(Delta::Thought(&thought));
+on_delta(Delta::Text(&text));
     let mut attempt = stream.into_attempt(received);
-    attempt.reply = attempt.reply.map_err(|failure| endpoint.redact(failure));
+    attempt.reply = attempt.reply.map(|reply| reply.masked(secrets)).map_err(|failure| endpoint.redact(failure));
     attempt
 }
 

@@ -83,6 +83,10 @@ impl Endpoint {
         self.send(self.client.post(self.join(path)).header(CONTENT_TYPE, "application/json").body(body)).await
     }
 
+    pub(super) fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
     /// Servers and proxies quote the key in their errors.
     pub(super) fn redact(&self, failure: Failure) -> Failure {
         failure.redacted(&self.secrets)

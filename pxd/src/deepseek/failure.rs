@@ -122,17 +122,13 @@ impl Failure {
             407 => (Rejected, "the proxy wants a password", "write the proxy as http://USER:PASSWORD@HOST:PORT"),
             429 => (RateLimited, "the endpoint's rate limit was reached", "run fewer jobs at once, or try again later"),
             408 | 500.. => (Unavailable, "the model's service is unavailable", TRY_LATER),
-            _ => (
-                Rejected,
-                "the endpoint refused the request",
-                "check the endpoint's settings in config.toml; `pxctl rewind` drops a message that it will not take",
-            ),
+            _ => (Rejected, "the endpoint refused the request", "check the endpoint's settings in config.toml"),
         };
         Self::new(kind, message, hint)
     }
 
     pub(super) fn filtered() -> Self {
-        let hint = "reword the task, or drop the message that trips it with `pxctl rewind`";
+        let hint = "reword the task, or drop the message that trips it";
         Self::new(FailureKind::Rejected, "the service's content filter refused the conversation", hint)
     }
 
@@ -202,6 +198,11 @@ impl Failure {
         }
         self
     }
+}
+
+/// Whether this error of the endpoint's says that the request might go through without its images.
+pub fn blames_images(error: &Error) -> bool {
+    [TOO_LARGE, BAD_IMAGE].contains(&error.message.as_str())
 }
 
 impl From<Failure> for Error {

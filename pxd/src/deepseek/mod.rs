@@ -17,7 +17,7 @@ pub use crate::pricing::Usage;
 pub use account::{balance, models};
 pub use complete::{Deadlines, complete};
 pub use endpoint::{DEFAULT_URL, Endpoint};
-pub use failure::{Failure, FailureKind};
+pub use failure::{Failure, FailureKind, blames_images};
 pub use reply::{Flaw, Reply};
 pub use stream::{Attempt, Delta};
 pub use throttle::{Throttle, backoff};

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::base::secrets::Secrets;
 use crate::condense::pattern;
 use crate::prompt::ToolCall;
 
@@ -42,6 +43,15 @@ impl Reply {
         } else {
             None
         }
+    }
+
+    /// The model is never sent a secret, but can work one out, as from its base64.
+    pub(super) fn masked(mut self, secrets: &Secrets) -> Self {
+        let arguments = self.calls.iter_mut().map(|call| &mut call.arguments);
+        for text in arguments.chain([&mut self.content, &mut self.reasoning]) {
+            *text = secrets.mask_known(text).into();
+        }
+        self
     }
 
     fn is_repeating(&self) -> bool {

@@ -6,54 +6,71 @@ use std::io::Write;
 
 use crate::base::secrets::Secrets;
 
-/// The size of the head, and of the tail.
-const HALF: usize = 8 << 20;
+/// How much of the start of the output goes to the log.
+const LOG_HEAD: usize = 8 << 20;
+/// A line that grows longer than this is logged in pieces.
+const MAX_PENDING: usize = 256 << 10;
 
 pub(super) struct Capture {
     log: File,
     secrets: Secrets,
-    /// What has been masked and logged.
-    text: String,
-    /// The end of the head, from the start of its last line. A secret there may not have arrived whole.
+    /// The last line so far, which waits to be logged because a secret in it may not have arrived whole.
     pending: Vec<u8>,
-    head_room: usize,
+    total: usize,
+    head: Vec<u8>,
     tail: Tail,
 }
 
 impl Capture {
-    pub fn new(log: File, secrets: Secrets) -> Self {
-        Self { log, secrets, text: String::new(), pending: Vec::new(), head_room: HALF, tail: Tail::new(HALF) }
+    /// It keeps `each_end` bytes of the head, and as many of the tail.
+    pub fn new(log: File, secrets: Secrets, each_end: usize) -> Self {
+        Self { log, secrets, pending: Vec::new(), total: 0, head: Vec::new(), tail: Tail::new(each_end) }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(self.head_room));
-        self.head_room -= head.len();
-        let (lines, rest) = head.split_at(head.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1));
-        if !lines.is_empty() {
-            self.pending.extend_from_slice(lines);
-            self.flush();
-        }
-        self.pending.extend_from_slice(rest);
+        self.log_lines(&bytes[..bytes.len().min(LOG_HEAD.saturating_sub(self.total))]);
+        self.total = self.total.saturating_add(bytes.len());
+        let (head, tail) = bytes.split_at(bytes.len().min(self.tail.capacity - self.head.len()));
+        self.head.extend_from_slice(head);
         self.tail.push(tail);
     }
 
     /// Completes the log, and returns the output.
     pub fn finish(mut self) -> String {
-        if self.tail.dropped > 0 {
-            self.pending.push(b'\n');
+        let unlogged = self.total.saturating_sub(LOG_HEAD);
+        let tail = self.tail.bytes.make_contiguous();
+        if unlogged > tail.len() {
+            self.pending.extend(format!("\n{}", left_out((unlogged - tail.len()) as u64)).bytes());
         }
-        self.pending.append(&mut self.tail.take());
-        self.flush();
-        self.text
+        self.pending.extend_from_slice(&tail[tail.len().saturating_sub(unlogged)..]);
+        self.flush(self.pending.len());
+
+        if self.tail.dropped > 0 {
+            self.head.push(b'\n');
+        }
+        self.head.append(&mut self.tail.take());
+        self.secrets.mask(&String::from_utf8_lossy(&self.head)).into()
     }
 
-    fn flush(&mut self) {
-        let masked = self.secrets.mask_bytes(&self.pending);
-        // A full disk costs the log, and not the command's result.
-        let _ = self.log.write_all(&masked);
-        self.text.push_str(&String::from_utf8_lossy(&masked));
-        self.pending.clear();
+    fn log_lines(&mut self, bytes: &[u8]) {
+        let before = self.pending.len();
+        self.pending.extend_from_slice(bytes);
+        let after = |ends: &[u8]| bytes.iter().rposition(|byte| ends.contains(byte)).map(|at| before + at + 1);
+        let forced = || (self.pending.len() > MAX_PENDING).then(|| after(b"\r \",").unwrap_or(self.pending.len()));
+        if let Some(length) = after(b"\n").or_else(forced) {
+            self.flush(length);
+        }
     }
+
+    fn flush(&mut self, length: usize) {
+        // A full disk costs the log, and not the command's result.
+        let _ = self.log.write_all(&self.secrets.mask_bytes(&self.pending[..length]));
+        self.pending.drain(..length);
+    }
+}
+
+fn left_out(bytes: u64) -> String {
+    format!("[px: {bytes} bytes of output left out]\n")
 }
 
 /// The last bytes of a stream.
@@ -79,7 +96,7 @@ impl Tail {
     pub fn take(&mut self) -> Vec<u8> {
         let mut taken = match std::mem::take(&mut self.dropped) {
             0 => Vec::new(),
-            dropped => format!("[px: {dropped} bytes of output left out]\n").into_bytes(),
+            dropped => left_out(dropped).into_bytes(),
         };
         taken.append(&mut std::mem::take(&mut self.bytes).into());
         taken
@@ -114,10 +131,19 @@ mod tests {
         let log = tempfile::NamedTempFile::new().unwrap();
         let mut secrets = Secrets::default();
         secrets.add("PIN", "0000-1111");
-        let mut capture = Capture::new(log.reopen().unwrap(), secrets);
+        let mut capture = Capture::new(log.reopen().unwrap(), secrets, 20);
         b"a 0000-1111\nb 0000-1111".chunks(5).for_each(|chunk| capture.push(chunk));
         assert_eq!(capture.finish(), "a [secret:PIN]\nb [secret:PIN]");
         assert_eq!(std::fs::read_to_string(log).unwrap(), "a [secret:PIN]\nb [secret:PIN]");
+    }
+
+    #[test]
+    fn the_log_has_the_middle_that_memory_does_not() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let mut capture = Capture::new(log.reopen().unwrap(), Secrets::default(), 2);
+        capture.push(b"12345\n6789");
+        assert_eq!(capture.finish(), "12\n[px: 6 bytes of output left out]\n89");
+        assert_eq!(std::fs::read_to_string(log).unwrap(), "12345\n6789");
     }
 
     #[test]

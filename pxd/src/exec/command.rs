@@ -49,7 +49,6 @@ pub enum Access {
     /// These folders, temporary files, package caches and what the settings add.
     Write(Vec<PathBuf>),
     /// The same for setup, which also has the network and the user's stores of credentials whatever the settings say.
-    #[allow(dead_code)]
     Install(Vec<PathBuf>),
     /// Only temporary files and package caches.
     ReadOnly,
@@ -59,7 +58,7 @@ pub enum Access {
 #[derive(Debug, Clone)]
 pub struct Finished {
     pub exit: Exit,
-    /// stdout and stderr, in the order written. A flood loses its middle, here and in the log.
+    /// stdout and stderr, in the order written. A flood loses its middle. Secrets are masked.
     pub output: String,
     pub log: PathBuf,
 }

@@ -29,7 +29,7 @@ mod os;
 pub use child::adopt_orphans;
 pub use command::{Access, Command, Exit, Finished};
 pub use family::is_sandboxed_peer;
-pub use hook::hook;
+pub use hook::{hook, hook_in};
 pub use network::PrivateNetwork;
 pub use os::not_enforced;
 pub use registry::kill_leftovers;

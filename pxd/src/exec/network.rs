@@ -4,7 +4,7 @@
 //! a network namespace, in which a test reaches the server that an earlier command started, and nothing else.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -42,11 +42,13 @@ impl PrivateNetwork {
     /// A process with threads cannot make a user namespace, so a short-lived child does.
     fn create() -> io::Result<Self> {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", "read line"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::null());
+        command.args(["-c", "echo; read line"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
         // SAFETY: `isolate` only makes system calls. It neither allocates nor locks.
         unsafe { command.pre_exec(os::isolate) };
         let (mut maker, _claim) = child::spawn(command)?;
-        let network = Self::adopt(&Path::new("/proc").join(maker.id().to_string()));
+        // Its files in /proc are the daemon's to open only once it runs a program of its own.
+        let running = maker.stdout.take().map_or(Ok(()), |mut output| output.read_exact(&mut [0]));
+        let network = running.and_then(|()| Self::adopt(&Path::new("/proc").join(maker.id().to_string())));
         maker.wait()?;
         network
     }

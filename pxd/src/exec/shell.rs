@@ -24,6 +24,9 @@ use crate::base::env::Env;
 const MAX_RUNNING: usize = 16;
 const MAX_REMEMBERED: usize = 64;
 const MAX_UNREAD: usize = 256 << 10;
+/// How much of each end of a command's output is kept: when test results are read from it, and when it is only shown.
+const FULL_OUTPUT: usize = 8 << 20;
+const SHOWN_OUTPUT: usize = 512 << 10;
 
 /// Runs one session's commands. Dropping it kills whatever they left running.
 pub struct Shell {
@@ -96,6 +99,10 @@ impl Shell {
         &self.logs
     }
 
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
     /// Whether commands other than setup are kept off the network.
     pub fn is_offline(&self) -> bool {
         self.network.is_some()
@@ -103,13 +110,22 @@ impl Shell {
 
     /// Runs a command until its shell exits. A timeout, `cancel` or dropping the future ends all that it started.
     pub async fn run(&self, command: Command, cancel: &CancellationToken) -> Result<Finished> {
+        self.run_keeping(FULL_OUTPUT, command, cancel).await
+    }
+
+    /// Does the same for output that is about to be shortened anyway, and so keeps less of it in memory.
+    pub async fn run_to_show(&self, command: Command, cancel: &CancellationToken) -> Result<Finished> {
+        self.run_keeping(SHOWN_OUTPUT, command, cancel).await
+    }
+
+    async fn run_keeping(&self, each_end: usize, command: Command, cancel: &CancellationToken) -> Result<Finished> {
         if cancel.is_cancelled() {
             let (_, _, log) = self.next_log()?;
             return Ok(Finished { exit: Exit::Cancelled, output: String::new(), log });
         }
         let stop = self.stop.lock().child_token();
         let _stop_on_drop = stop.drop_guard_ref();
-        let mut task = self.launch(command, stop.clone(), |_| {}).await?;
+        let mut task = self.launch(command, each_end, stop.clone(), |_| {}).await?;
         let finished = match cancel.run_until_cancelled(&mut task).await {
             Some(finished) => finished,
             None => {
@@ -134,7 +150,9 @@ impl Shell {
             reported: false,
         };
         let progress = job.progress.clone();
-        let task = self.launch(command, job.stop.clone(), move |bytes| progress.lock().unread.push(bytes)).await?;
+        let task = self
+            .launch(command, SHOWN_OUTPUT, job.stop.clone(), move |bytes| progress.lock().unread.push(bytes))
+            .await?;
         let (progress, ended) = (job.progress.clone(), job.ended.clone());
         tokio::spawn(async move {
             let exit = task.await.map_or(Exit::Cancelled, |finished| finished.exit);
@@ -212,6 +230,7 @@ impl Shell {
     async fn launch(
         &self,
         command: Command,
+        each_end: usize,
         stop: CancellationToken,
         mut watch: impl FnMut(&[u8]) + Send + 'static,
     ) -> Result<JoinHandle<Finished>> {
@@ -236,7 +255,7 @@ impl Shell {
         let failure = format!("cannot start a command in {}", command.cwd.display());
         let (running, script_file) = start.await.context(ErrorKind::Other, failure)?;
         Ok(tokio::spawn(async move {
-            let mut capture = Capture::new(file, command.env.secrets().clone());
+            let mut capture = Capture::new(file, command.env.secrets().clone(), each_end);
             let sink = |bytes: &[u8]| {
                 capture.push(bytes);
                 watch(bytes);

@@ -1,36 +1,28 @@
 //! One run of a server, from its handshake until it dies or is dropped.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use px_proto::McpServer;
-use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation,
-    JsonObject, ServerResult, Tool,
-};
+use rmcp::model::{CallToolRequest, CallToolRequestParams, CallToolResult, JsonObject, ServerResult, Tool};
 use rmcp::service::{PeerRequestOptions, RunningService};
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::tool_list::{LIST_DEADLINE, ToolList, Tools};
 use super::{config, http};
 use crate::base::env::Env;
 use crate::exec::{self, ServerProcess};
 
 /// Long enough for `npx` or `uvx` to fetch the server first.
 const START_DEADLINE: Duration = Duration::from_secs(60);
-const LIST_DEADLINE: Duration = Duration::from_secs(30);
 const CALL_DEADLINE: Duration = Duration::from_secs(300);
 /// For a last notification to get out, or a dead server's last words to come in.
 const GRACE: Duration = Duration::from_millis(200);
-const MAX_PAGES: usize = 50;
-
-pub type Tools = BTreeMap<String, Tool>;
 
 /// All that it takes to start a server.
 #[derive(Clone)]
@@ -42,9 +34,8 @@ pub struct Launch {
 }
 
 pub struct Connection {
-    client: RunningService<RoleClient, ClientConfig>,
+    client: RunningService<RoleClient, ToolList>,
     process: Option<ServerProcess>,
-    tools: Mutex<Arc<Tools>>,
     broken: AtomicBool,
 }
 
@@ -59,7 +50,7 @@ pub enum Failure {
 impl Connection {
     pub async fn open(launch: &Launch) -> Result<Self, String> {
         let config = config::expand(&launch.config, &launch.env)?;
-        let px = ClientConfig::new(ClientCapabilities::default(), Implementation::new("px", env!("CARGO_PKG_VERSION")));
+        let px = ToolList::default();
         let (client, process) = match (&config.command, &config.url) {
             (Some(command), None) => {
                 let env = config.env.iter().fold(launch.env.clone(), |env, (name, value)| env.with(name, value));
@@ -77,7 +68,7 @@ impl Connection {
             Ok(Err(error)) => return Err(with_stderr(&error, process.as_ref()).await),
             Err(_) => return Err(with_stderr(&format!("no answer within {START_DEADLINE:?}"), process.as_ref()).await),
         };
-        let connection = Self { client, process, tools: Mutex::default(), broken: AtomicBool::new(false) };
+        let connection = Self { client, process, broken: AtomicBool::new(false) };
         connection.refresh().await.map_err(|failure| format!("it {failure}"))?;
         Ok(connection)
     }
@@ -87,7 +78,7 @@ impl Connection {
     }
 
     pub fn tools(&self) -> Arc<Tools> {
-        self.tools.lock().clone()
+        self.client.service().current()
     }
 
     /// Asks the server which tools it has now.
@@ -95,14 +86,20 @@ impl Connection {
         if self.client.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
             return Ok(());
         }
-        let listed = match timeout(LIST_DEADLINE, self.client.list_all_tools_with_max_pages(MAX_PAGES)).await {
-            Ok(Ok(listed)) => listed,
-            Ok(Err(error)) => return Err(self.failure(error).await),
-            Err(_) => return Err(self.give_up(Failure::TimedOut(LIST_DEADLINE))),
-        };
-        let tools = listed.items.into_iter().map(|tool| (tool.name.to_string(), tool)).collect();
-        *self.tools.lock() = Arc::new(tools);
-        Ok(())
+        match self.client.service().fetch(self.client.peer()).await {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(error)) => Err(self.failure(error).await),
+            Err(_) => Err(self.give_up(Failure::TimedOut(LIST_DEADLINE))),
+        }
+    }
+
+    /// Makes sure that a change to the list that a call brought about is known before the next request.
+    pub async fn catch_up(&self) {
+        let may_change = self.client.peer_info().and_then(|info| info.capabilities.tools.as_ref()?.list_changed);
+        // The notification travels apart from the result and may be late, so a server that sends any is asked.
+        if self.is_alive() && (may_change == Some(true) || self.client.service().has_changed()) {
+            _ = self.refresh().await;
+        }
     }
 
     pub async fn call(

@@ -6,10 +6,12 @@
 mod config;
 mod connection;
 mod http;
+mod output;
 mod render;
 mod server;
 #[cfg(test)]
 mod tests;
+mod tool_list;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -23,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use config::project_servers;
 use connection::Launch;
+pub use output::Output;
 use server::Server;
 
 use crate::base::env::Env;
@@ -69,10 +72,16 @@ impl Servers {
     }
 
     /// Calls `server.tool`. A call that was sent is never repeated, as it may have taken effect.
-    pub async fn call(&self, name: &str, arguments: Value, cancel: &CancellationToken) -> Result<String, String> {
+    pub async fn call(
+        &self,
+        name: &str,
+        arguments: Value,
+        sees_images: bool,
+        cancel: &CancellationToken,
+    ) -> Result<Output, String> {
         let (server, tool) = self.find(name)?;
         let tool = tool.ok_or_else(|| format!("{name} is a server; name one of its tools, as {name}.TOOL"))?;
-        server.call(tool, arguments, cancel).await
+        server.call(tool, arguments, sees_images, cancel).await
     }
 
     /// Names of servers and of tools can hold dots too, so the longest server name that fits wins.

@@ -1,9 +1,9 @@
 //! Puts what servers say into short, capped text for the model.
 
-use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, Tool};
+use rmcp::model::Tool;
 use serde_json::Value;
 
-use super::connection::Tools;
+use super::tool_list::Tools;
 use crate::condense;
 
 /// For all servers together: the index is in every request of the session.
@@ -45,30 +45,8 @@ pub fn schema(tool: &Tool) -> String {
     capped(&format!("arguments: {}", Value::Object((*tool.input_schema).clone())))
 }
 
-pub fn result(result: &CallToolResult) -> String {
-    let text = result.content.iter().map(block).collect::<Vec<_>>().join("\n");
-    match (&result.structured_content, text.trim()) {
-        (Some(structured), "") => capped(&structured.to_string()),
-        (None, "") => "[px: the tool returned nothing]".into(),
-        _ => capped(&text),
-    }
-}
-
 pub fn capped(text: &str) -> String {
     condense::cap(&condense::clean(text), RESULT_BYTES).into()
-}
-
-fn block(block: &ContentBlock) -> String {
-    match block {
-        ContentBlock::Text(text) => text.text.clone(),
-        ContentBlock::ResourceLink(link) => link.uri.clone(),
-        ContentBlock::Resource(embedded) => match &embedded.resource {
-            ResourceContents::TextResourceContents { text, .. } => text.clone(),
-            _ => "[px: a binary resource was left out]".into(),
-        },
-        ContentBlock::Image(_) => "[px: an image was left out]".into(),
-        _ => "[px: content that is not text was left out]".into(),
-    }
 }
 
 /// The first sentence of the description.

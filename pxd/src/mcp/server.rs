@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::{Connection, Failure, Launch};
+use super::output::Output;
 use super::render;
 
 type Started = Result<Arc<Connection>, String>;
@@ -51,15 +52,26 @@ impl Server {
         }
     }
 
-    pub async fn call(&self, tool: &str, arguments: Value, cancel: &CancellationToken) -> Result<String, String> {
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: Value,
+        sees_images: bool,
+        cancel: &CancellationToken,
+    ) -> Result<Output, String> {
         let arguments = object(arguments)?;
         let prepared = cancel.run_until_cancelled(self.offering(tool)).await;
         let (connection, tool) = prepared.ok_or_else(|| self.explain(Failure::Cancelled))??;
         let with_schema = |why: String| format!("{why}\n{}", render::schema(&tool));
-        match connection.call(&tool, arguments, cancel).await {
-            Ok(result) if result.is_error != Some(true) => Ok(render::result(&result)),
+        let answer = connection.call(&tool, arguments, cancel).await;
+        cancel.run_until_cancelled(connection.catch_up()).await;
+        match answer {
+            Ok(result) if result.is_error != Some(true) => {
+                let output = tokio::task::spawn_blocking(move || Output::new(&result, sees_images)).await;
+                output.map_err(|error| format!("cannot read the result: {error}"))
+            }
             // Servers report bad arguments as ordinary failures, each in its own words.
-            Ok(failed) => Err(with_schema(render::result(&failed))),
+            Ok(failed) => Err(with_schema(Output::new(&failed, false).text)),
             Err(failure @ Failure::Rejected(_)) => Err(with_schema(self.explain(failure))),
             Err(failure) => Err(self.explain(failure)),
         }

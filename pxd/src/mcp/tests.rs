@@ -35,12 +35,18 @@ impl Scene {
     }
 
     async fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
-        self.servers.call(name, arguments, &CancellationToken::new()).await
+        Ok(self.servers.call(name, arguments, true, &CancellationToken::new()).await?.text)
     }
 }
 
 fn env() -> Env {
     Env::inherited().retaining(|name, _| ["PATH", "HOME"].contains(&name)).with("WORD", "hello")
+}
+
+async fn serve_http(folder: &Path) -> (String, exec::ServerProcess) {
+    let child = exec::server("python3", &[FIXTURE, "--http"], folder, &env(), folder).unwrap();
+    let url = BufReader::new(child.stdout).lines().next_line().await.unwrap();
+    (url.unwrap_or_else(|| panic!("{}", child.process.stderr())), child.process)
 }
 
 async fn until(condition: impl Fn() -> bool) {
@@ -86,7 +92,7 @@ async fn a_cancelled_call_is_stopped_and_the_server_ends_with_its_session() {
     let scene = Scene::stdio();
     let pid = scene.call("demo.pid", Value::Null).await.unwrap();
     let cancel = CancellationToken::new();
-    let (answer, ()) = tokio::join!(scene.servers.call("demo.hang", Value::Null, &cancel), async {
+    let (answer, ()) = tokio::join!(scene.servers.call("demo.hang", Value::Null, true, &cancel), async {
         until(|| scene.folder.path().join("hanging").exists()).await;
         cancel.cancel();
     });
@@ -101,9 +107,7 @@ async fn a_cancelled_call_is_stopped_and_the_server_ends_with_its_session() {
 #[tokio::test]
 async fn an_http_server_gets_its_headers_and_is_reached_through_the_proxy() {
     let folder = tempfile::tempdir().unwrap();
-    let child = exec::server("python3", &[FIXTURE, "--http"], folder.path(), &env(), folder.path()).unwrap();
-    let url = BufReader::new(child.stdout).lines().next_line().await.unwrap();
-    let url = url.unwrap_or_else(|| panic!("{}", child.process.stderr()));
+    let (url, _server) = serve_http(folder.path()).await;
     let config = json!({"url": url, "headers": {"Authorization": "Bearer ${WORD}"}});
     let scene = Scene::new(config.clone());
     assert!(scene.index().await.starts_with("demo.add: Add two numbers.\n"));
@@ -119,6 +123,27 @@ async fn an_http_server_gets_its_headers_and_is_reached_through_the_proxy() {
     );
     let (stream, _) = tokio::time::timeout(PATIENCE, proxy.accept()).await.unwrap().unwrap();
     assert_eq!(BufReader::new(stream).lines().next_line().await.unwrap(), Some(format!("POST {url} HTTP/1.1")));
+}
+
+#[tokio::test]
+async fn structured_results_images_and_new_tools_arrive_over_stdio_and_http() {
+    let folder = tempfile::tempdir().unwrap();
+    let (url, _server) = serve_http(folder.path()).await;
+    for scene in [Scene::stdio(), Scene::new(json!({"url": url}))] {
+        let cancel = CancellationToken::new();
+        let report = scene.servers.call("demo.report", Value::Null, true, &cancel).await.unwrap();
+        let lines: Vec<_> = report.text.lines().collect();
+        assert_eq!(lines[..3], ["1 chart", r#"{"total":7}"#, "[px: image attached]"]);
+        assert!(lines[3].starts_with("[px: an image was left out: the image is damaged"), "{lines:?}");
+        assert_eq!(lines[4..], ["[px: audio (audio/wav) was left out]"]);
+        assert!(matches!(&report.images[..], [url] if url.starts_with("data:image/gif;base64,")));
+        let unseen = scene.servers.call("demo.report", Value::Null, false, &cancel).await.unwrap();
+        assert!(unseen.images.is_empty() && unseen.text.contains("cannot be shown to this model"));
+
+        assert!(!scene.servers.index().contains("demo.sum"));
+        scene.call("demo.grow", Value::Null).await.unwrap();
+        until(|| scene.servers.index().contains("demo.sum: Add two numbers.")).await;
+    }
 }
 
 #[tokio::test]

@@ -15,7 +15,8 @@ use crate::model::ledger;
 use crate::model::meter::Order;
 use crate::pricing::Usage;
 use crate::prompt::{Message, Sampling, Transcript};
-use crate::work::{Services, Stop, StopReason};
+use crate::services::Services;
+use crate::state::{Stop, StopReason};
 
 /// The pauses before each further try, as the cache takes seconds to build.
 const PAUSES_MS: [u64; 6] = [0, 500, 1_000, 2_000, 3_000, 3_500];

@@ -169,8 +169,9 @@ impl ModelClient<'_> {
             FailureKind::Overflow => Err(StopReason::Context.because(failure.error)),
             FailureKind::Rejected => {
                 let (id, turns) = (&self.journal.id, self.journal.read(|record| record.cursor().turns));
+                let advice = failure.error.hint.as_deref().unwrap_or_default();
                 let hint = format!(
-                    "`pxctl rewind {id} {turns}` drops the last reply and its tool output; with {}, only what you said since",
+                    "{advice}. `pxctl rewind {id} {turns}` drops the last reply and its tool output; with {}, only what you said since",
                     turns + 1
                 );
                 Err(StopReason::Provider.because(if turns > 0 { failure.error.hint(hint) } else { failure.error }))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::base::hash::sha256;
+use crate::base::secrets::Secrets;
 
 /// What a session is told once, by section: instructions, memory, style, skills and MCP tools.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +24,10 @@ impl Project {
 
     pub fn get(&self, section: &str) -> &str {
         self.0.get(section).map_or("", String::as_str)
+    }
+
+    pub fn mask(&mut self, secrets: &Secrets) {
+        self.0.values_mut().for_each(|text| *text = secrets.mask(text).into());
     }
 
     pub fn block(&self) -> Option<String> {

@@ -3,8 +3,8 @@
 use px_proto::{Error, ErrorKind, LoggedIn, LoginParams, Result};
 
 use super::caller::Caller;
-use crate::deepseek::{self, Endpoint, FailureKind};
-use crate::model::credentials;
+use crate::deepseek::{self, FailureKind};
+use crate::model::credentials::{self, Credentials};
 
 pub async fn login(caller: Caller, params: LoginParams) -> Result<LoggedIn> {
     let key = params.key.trim();
@@ -13,7 +13,8 @@ pub async fn login(caller: Caller, params: LoginParams) -> Result<LoggedIn> {
     }
     let Caller { hub, client, .. } = &caller;
     let home = &hub.services.home;
-    let endpoint = Endpoint::new(client.base_url(&caller.settings()?), key, &client.env)?;
+    let settings = caller.settings()?;
+    let endpoint = Credentials::new(client.base_url(&settings), key, &client.env, &settings)?.endpoint;
     let checked = match deepseek::models(&endpoint).await {
         Err(failure) if failure.kind == FailureKind::Key => return Err(failure.error),
         tried => tried.is_ok(),

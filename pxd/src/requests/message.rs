@@ -4,9 +4,9 @@ use base64::Engine;
 use px_proto::{Context, Error, ErrorKind, Image, Result};
 
 use crate::agent::MAX_IMAGES;
+use crate::base::image;
 use crate::prompt::Model;
 use crate::state::Prompt;
-use crate::tools::image_url;
 
 pub fn prompt(text: String, images: &[Image], model: &Model) -> Result<Prompt> {
     if text.trim().is_empty() && images.is_empty() {
@@ -21,8 +21,9 @@ pub fn prompt(text: String, images: &[Image], model: &Model) -> Result<Prompt> {
     }
     let url = |image: &Image| {
         let bytes = base64::engine::general_purpose::STANDARD.decode(&image.data);
-        let url = image_url(&bytes.context(ErrorKind::Usage, "an image is not in base64")?);
-        url.map_err(|why| Error::usage(why).hint("give a PNG, JPEG, GIF or WebP file of up to 5 MB"))
+        let bytes = bytes.context(ErrorKind::Usage, "an image is not in base64")?;
+        let url = tokio::task::block_in_place(|| image::data_url(&bytes));
+        url.map_err(|why| Error::usage(why).hint("give a PNG, JPEG, GIF or WebP file"))
     };
     Ok(Prompt { text, images: images.iter().map(url).collect::<Result<_>>()? })
 }

@@ -18,7 +18,8 @@ pub async fn set_lane(caller: Caller, params: SetLaneParams) -> Result<LaneQuote
     }
     let lost_tokens =
         if conversation.transcript.is_empty() { 0 } else { conversation.size(&session.journal.record()).likely };
-    let price = settings.prices().price(&prefix.model.id, clock::now());
+    let endpoint = session.journal.read(|record| record.key().map(|key| key.endpoint.clone())).unwrap_or_default();
+    let price = settings.prices().at_endpoint(&endpoint).price(&prefix.model.id, clock::now());
     let usd = price.map(|price| pricing::cost(price, Tokens { miss: lost_tokens, ..Tokens::default() }));
     if !params.dry_run {
         store.save_prefix(&prefix, clock::millis())?;

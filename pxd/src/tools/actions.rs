@@ -6,9 +6,11 @@ use super::files::Files;
 use super::host::{Host, Permission, ToolError};
 use super::result::ToolResult;
 use super::tool::Action;
+use crate::base::secrets::refuse_masks;
 use crate::condense::{cap, clean};
 use crate::config::project::remember;
 use crate::exec::Access;
+use crate::mcp::Output;
 
 pub async fn perform(
     host: &impl Host,
@@ -36,7 +38,7 @@ pub async fn perform(
             let described = workdir.cancel.run_until_cancelled(host.servers().describe(&name)).await;
             described.ok_or_else(ToolError::cancelled)??
         }
-        Action::Mcp { name, input } => call_server(host, call, &name, &input).await?,
+        Action::Mcp { name, input } => return call_server(host, call, &name, &input).await,
     };
     Ok(ToolResult::ok(cap(text.trim_start_matches('\n'), host.output_cap()), ""))
 }
@@ -53,6 +55,7 @@ fn skill(host: &impl Host, name: &str) -> Result<ToolResult, ToolError> {
 
 async fn unsandboxed(host: &impl Host, call: &Invocation, script: String) -> Result<ToolResult, ToolError> {
     host.may_write()?;
+    refuse_masks(&script)?;
     let permission = Permission { question: "Run this outside the sandbox?".into(), detail: &script, call };
     if !host.permits(permission).await? {
         return Err("refused: leaving the sandbox needs the user's approval. Find another way.".into());
@@ -69,13 +72,17 @@ async fn revert(host: &impl Host, files: &Files, path: &str) -> Result<String, T
 }
 
 /// Servers run outside the sandbox, so a chat asks first. For a run, configuring the server was the approval.
-async fn call_server(host: &impl Host, call: &Invocation, name: &str, input: &str) -> Result<String, ToolError> {
+async fn call_server(host: &impl Host, call: &Invocation, name: &str, input: &str) -> Result<ToolResult, ToolError> {
     host.may_write()?;
+    refuse_masks(input)?;
     let arguments = serde_json::from_str(if input.trim().is_empty() { "{}" } else { input })
         .map_err(|error| format!("`input` must be the tool's arguments as a JSON object: {error}"))?;
     let permission = Permission { question: format!("Call {name}?"), detail: input, call };
     if host.interactive() && !host.permits(permission).await? {
         return Err("refused by the user".into());
     }
-    Ok(host.servers().call(name, arguments, &host.workdir().cancel).await?)
+    let Output { text, images } =
+        host.servers().call(name, arguments, host.sees_images(), &host.workdir().cancel).await?;
+    let text = host.workdir().env.secrets().mask(&text);
+    Ok(ToolResult { images, ..ToolResult::ok(cap(&text, host.output_cap()), "") })
 }

@@ -10,6 +10,7 @@ use super::files::Files;
 use super::host::{Host, Permission, ToolError};
 use super::result::ToolResult;
 use super::tool::Bash;
+use crate::base::secrets::refuse_masks;
 use crate::base::task::blocking;
 use crate::exec::{Access, Command, Exit};
 use crate::workdir::Workdir;
@@ -28,6 +29,7 @@ pub async fn bash(host: &impl Host, files: &Files, call: &Invocation, args: Bash
             .ok_or_else(|| format!("{folder} is not a folder, so nothing was run"))?,
         None => workdir.root().into(),
     };
+    refuse_masks(&script)?;
     if let Some(denial) = policy::check(&script) {
         if host.mode() == Mode::Plan || !workdir.workspace.in_place() {
             return Err(format!("refused, and nothing was run: {denial}").into());
@@ -61,7 +63,7 @@ pub fn command(workdir: &Workdir, cwd: PathBuf, script: String, access: Access) 
 pub async fn run(host: &impl Host, command: Command, read_only: Option<String>) -> Result<ToolResult, ToolError> {
     let workdir = host.workdir();
     let seconds = command.timeout.as_secs();
-    let finished = workdir.shell.run(command, &workdir.cancel).await?;
+    let finished = workdir.shell.run_to_show(command, &workdir.cancel).await?;
     let exit = finished.exit;
     let denial = (!exit.success()).then(|| workdir.shell.explain_denial(&finished.output)).flatten();
     let root = workdir.root().to_owned();

@@ -1,9 +1,10 @@
 //! All that the tools need from the session in which they run.
 
-use px_proto::{Error, ErrorKind, Mode, Todo};
+use px_proto::{Error, ErrorKind, Mode, SessionId, Todo};
 
 use super::call::Invocation;
 use super::result::ToolResult;
+use crate::config::hooks::Hooks;
 use crate::config::project::Sources;
 use crate::mcp::Servers;
 pub(super) use crate::state::Stop;
@@ -14,6 +15,8 @@ pub trait Host {
     fn workdir(&self) -> &Workdir;
     fn sources(&self) -> Sources<'_>;
     fn servers(&self) -> &Servers;
+    fn hooks(&self) -> &Hooks;
+    fn session(&self) -> &SessionId;
     fn sees_images(&self) -> bool;
     /// The most bytes that one result may add to the context.
     fn output_cap(&self) -> usize;

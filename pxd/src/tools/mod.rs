@@ -6,6 +6,7 @@ mod args;
 mod bash;
 mod call;
 mod files;
+pub mod hooks;
 mod host;
 mod result;
 mod todo;
@@ -13,7 +14,6 @@ mod tool;
 mod toolbox;
 
 pub use call::Invocation;
-pub use files::image_url;
 pub use host::{Host, Permission, ToolError};
 pub use result::ToolResult;
 pub use todo::{TODOS, checklist};

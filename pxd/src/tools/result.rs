@@ -3,6 +3,7 @@
 use px_proto::FileChange;
 
 use crate::anchors::Showing;
+use crate::base::secrets::Secrets;
 
 #[derive(Debug, Default, Clone)]
 pub struct ToolResult {
@@ -12,8 +13,8 @@ pub struct ToolResult {
     /// For the person.
     pub note: String,
     pub change: Option<FileChange>,
-    /// A data URL.
-    pub image: Option<String>,
+    /// Data URLs.
+    pub images: Vec<String>,
     /// What `text` shows of files. A refusal can show lines too.
     pub sights: Vec<Showing>,
 }
@@ -21,6 +22,12 @@ pub struct ToolResult {
 impl ToolResult {
     pub fn ok(text: impl Into<String>, note: impl Into<String>) -> Self {
         Self { ok: true, text: text.into(), note: note.into(), ..Self::default() }
+    }
+
+    pub fn mask(&mut self, secrets: &Secrets) {
+        for text in [&mut self.text, &mut self.note] {
+            *text = secrets.mask(text).into();
+        }
     }
 
     pub fn error(text: impl Into<String>) -> Self {

@@ -8,7 +8,8 @@ use px_proto::{ToolKind, ToolStarted};
 use tokio::sync::OnceCell;
 
 use super::call::Invocation;
-use super::files::{self, Files};
+use super::files::{self, Files, Followed};
+use super::hooks::{self, HookEvent, ToolUse};
 use super::host::{Host, Stop, ToolError};
 use super::result::ToolResult;
 use super::tool::{Edit, Tool};
@@ -29,10 +30,14 @@ impl<H: Host> Toolbox<H> {
         let shell = &host.workdir().shell;
         let mut readable = host.sources().skill_folders();
         readable.extend([shell.logs(), shell.tmp(), shell.tmpdir()].map(PathBuf::from));
+        let env = &host.workdir().env;
+        readable.extend(shell.sandbox().readable(env));
         let files = Files {
             root: host.workdir().root().into(),
             readable,
             hidden: host.sources().home.hidden(),
+            credentials: shell.sandbox().credential_stores(env),
+            secrets: env.secrets().clone(),
             tracked: Arc::default(),
             images: host.sees_images(),
             max_bytes: host.output_cap(),
@@ -45,10 +50,52 @@ impl<H: Host> Toolbox<H> {
         let as_edit =
             |call: &&Invocation| if let Ok(Tool::Edit(edit)) = &call.tool { Some(edit.clone()) } else { None };
         if let Some(edits) = calls.iter().map(as_edit).collect() {
-            return self.edit(edits, seen).await.or_else(|error| Ok(vec![error.into_result()?; calls.len()]));
+            return self.between_hooks(calls, seen, self.edit(edits, seen)).await;
         }
-        let results = join_all(calls.iter().map(|call| self.dispatch(call, seen))).await;
-        results.into_iter().map(|result| result.or_else(ToolError::into_result)).collect()
+        let alone = async |call: &&Invocation| {
+            self.between_hooks(&[call], seen, async { Ok(vec![self.dispatch(call, seen).await?]) }).await
+        };
+        let results = join_all(calls.iter().map(alone)).await;
+        Ok(results.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    /// Does `work`, which answers `calls`, unless a hook refuses one of them.
+    async fn between_hooks(
+        &self,
+        calls: &[&Invocation],
+        seen: &Arc<Seen>,
+        work: impl Future<Output = Result<Vec<ToolResult>, ToolError>>,
+    ) -> Result<Vec<ToolResult>, Stop> {
+        let host = &self.host;
+        let answered = async {
+            let hooks = host.hooks();
+            if hooks.before_tool.is_empty() && hooks.after_tool.is_empty() {
+                return work.await;
+            }
+            let uses: Vec<_> = calls.iter().map(|call| ToolUse::new(call, self.target(call))).collect();
+            for call in &uses {
+                let allowed =
+                    hooks::run(&hooks.before_tool, HookEvent::BeforeTool(call), host.session(), host.workdir());
+                allowed.await.map_err(|why| format!("refused by {why}"))?;
+            }
+            let mut results = work.await?;
+            let file = calls.first().and_then(|call| call.tool.as_ref().ok()?.file()).map(String::from);
+            let followed =
+                self.on_files(seen, |files, _| Ok(file.and_then(|file| Followed::new(files, &file)))).await?;
+            for (call, result) in uses.iter().zip(&mut results) {
+                let event = HookEvent::AfterTool { call, ok: result.ok, output: &result.text };
+                if let Err(why) = hooks::run(&hooks.after_tool, event, host.session(), host.workdir()).await {
+                    result.text += &format!("\n[px: then came a complaint from {why}]");
+                }
+            }
+            let changes = self.on_files(seen, |files, _| Ok(followed.and_then(|file| file.changes(files)))).await?;
+            if let (Some((text, showings)), Some(last)) = (changes, results.last_mut()) {
+                last.text += &format!("\n{text}");
+                last.sights.extend(showings);
+            }
+            Ok(results)
+        };
+        answered.await.or_else(|error| Ok(vec![error.into_result()?; calls.len()]))
     }
 
     async fn dispatch(&self, call: &Invocation, seen: &Arc<Seen>) -> Result<ToolResult, ToolError> {

@@ -54,6 +54,15 @@ fn a_model_is_unpriced_until_the_settings_price_it() {
 }
 
 #[test]
+fn a_charge_that_the_server_reports_wins_and_counts_against_the_budget() {
+    let usage = json!({"prompt_tokens": 10, "prompt_cache_hit_tokens": 0, "completion_tokens": 1, "cost": 0.75});
+    let chunk = json!({"choices": [{"delta": {"content": "Hm."}, "finish_reason": "stop"}], "usage": usage});
+    let px = Px::quick([Reply::raw(format!("data: {chunk}\n\ndata: [DONE]\n\n"))]);
+    let run = px.run("Fix add.", &["--budget", "0.50"]).stopped("budget");
+    assert_eq!((run.usd.nanos(), run.unpriced_calls), (750_000_000, 0));
+}
+
+#[test]
 fn a_run_stops_before_it_could_pass_its_budget() {
     let filler = |request: &Request| {
         let lines: String = (0..400).map(|line| format!("{} {line}\n", request.replies)).collect();

@@ -3,6 +3,7 @@
 //! Either way the whole prompt is paid for again, so it is done seldom and frees a lot.
 
 mod elide;
+mod images;
 mod summary;
 
 use px_proto::{Compacted, Error, ErrorKind, Event, Price, Result, Tokens};
@@ -15,6 +16,7 @@ use crate::prompt::{self, Project, Size, Transcript};
 use crate::state::{Record, Stop, StopReason};
 use crate::store::attachment;
 use elide::{Keep, elide};
+pub use images::{drop_refused_images, limit_images};
 
 /// How often to try for a summary, or to compact after an overflow, before giving up.
 pub const ATTEMPTS: u32 = 2;
@@ -139,7 +141,12 @@ impl<'a> Compaction<'a> {
         let allowed = u64::from(record.turns_left());
         let turns = allowed.min(conversation.transcript.len() as u64 / 2);
         let (size, kept) = (self.size.likely, self.floor + self.allowance / 4);
-        let price = self.work.settings.prices().price(&conversation.prefix.model.id, clock::now());
+        let price = self
+            .work
+            .settings
+            .prices()
+            .at_endpoint(self.work.endpoint.url())
+            .price(&conversation.prefix.model.id, clock::now());
         size >= WORTH_PRICING && price.is_some_and(|price| saves_money(price, size, kept, turns))
     }
 }

@@ -59,3 +59,13 @@ fn a_token_that_is_in_no_variable_is_masked_once_and_for_all() {
     assert_eq!(masked, format!("GH=[secret:{:.8}]\n", sha256(github_token())));
     assert_eq!(Secrets::default().mask(&masked), masked);
 }
+
+#[test]
+fn an_edit_keeps_the_real_values_and_never_writes_a_mask() {
+    let secrets = secrets(&[("API_KEY", "hush-hush")]);
+    let original = format!("A=hush-hush\nB={}\nC=1\n# [secret:EXAMPLE]\n", github_token());
+    let edited = secrets.mask(&original).replace("C=1", "C=2");
+    assert_eq!(secrets.restore(&edited, &original), Ok(original.replace("C=1", "C=2")));
+    assert!(secrets.restore(&edited, "another file").unwrap_err().contains("[secret:API_KEY] is px's mask"));
+    assert!(secrets.restore(&edited, "hush-hush [secret:API_KEY]").unwrap_err().contains("both"));
+}

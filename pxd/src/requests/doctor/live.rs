@@ -9,7 +9,7 @@ use crate::deepseek::{self, Endpoint, Reply};
 use crate::model::meter::Order;
 use crate::pricing::Usage;
 use crate::prompt::{Message, Prefix, Sampling, ToolCall, Transcript};
-use crate::work::Services;
+use crate::services::Services;
 
 const STEP: u64 = 128;
 /// The cache takes seconds to build.

@@ -1,21 +1,28 @@
 //! A text file as the tools see it. Its bytes become text here, and text becomes its bytes here, and nowhere else.
 
+use std::borrow::Cow;
+
 use super::disk;
 use super::encoding::Encoding;
-use super::place::Place;
+use super::place::{Files, Place};
+use crate::base::secrets::Secrets;
 
 pub struct Document {
+    /// Secrets are masked in it, so that no tool can show one, not even in part.
     pub text: String,
+    /// The text as it is in the file, if that differs.
+    unmasked: Option<String>,
+    secrets: Secrets,
     encoding: Encoding,
 }
 
 impl Document {
     /// Stands for a file that does not exist yet.
     pub fn empty() -> Self {
-        Self { text: String::new(), encoding: Encoding::PLAIN }
+        Self { text: String::new(), unmasked: None, secrets: Secrets::default(), encoding: Encoding::PLAIN }
     }
 
-    pub fn decode(place: &Place, bytes: &[u8]) -> Result<Self, String> {
+    pub fn decode(files: &Files, place: &Place, bytes: &[u8]) -> Result<Self, String> {
         let (text, encoding) = match Encoding::decode(bytes) {
             Some(decoded) => decoded,
             // A command's log is worth reading even if the command printed a NUL.
@@ -27,15 +34,20 @@ impl Document {
                 ));
             }
         };
-        Ok(Self { text, encoding })
+        let (text, unmasked) = match files.secrets.mask(&text) {
+            Cow::Owned(masked) => (masked, Some(text)),
+            Cow::Borrowed(_) => (text, None),
+        };
+        Ok(Self { text, unmasked, secrets: files.secrets.clone(), encoding })
     }
 
     pub fn has_bom(&self) -> bool {
         matches!(self.encoding, Encoding::Utf8 { bom: true, .. } | Encoding::Utf16 { .. })
     }
 
-    /// Replaces the file with `text`, in the encoding that it had.
+    /// Replaces the file with `text`, with the secrets and in the encoding that it had.
     pub fn save(&self, place: &Place, text: &str) -> Result<(), String> {
-        disk::write(place, &self.encoding.encode(text)?)
+        let text = self.secrets.restore(text, self.unmasked.as_ref().unwrap_or(&self.text))?;
+        disk::write(place, &self.encoding.encode(&text)?)
     }
 }

@@ -22,7 +22,7 @@ const MAX_REFUSED_LINES: usize = 200;
 pub fn edit(files: &Files, edits: &[Edit], seen: &Seen) -> Result<Vec<ToolResult>, String> {
     let Some(first) = edits.first() else { return Ok(Vec::new()) };
     let place = files.to_write(&first.path)?;
-    let document = Document::decode(&place, &read_file::load(files, &place)?)?;
+    let document = Document::decode(files, &place, &read_file::load(files, &place)?)?;
     let text = &document.text;
     let original = Lines::new(text);
     let version = Version::of(text);

@@ -25,7 +25,7 @@ pub fn grep(files: &Files, args: &Grep) -> Result<ToolResult, String> {
     let types = file_types(args.file_type.as_deref())?;
     let scope = Scope::new(files, args.path.as_deref(), args.glob.as_deref())?;
     let chosen = scope.chosen().filter(|file| !types.matched(&file.within, false).is_ignore());
-    chosen.take_while(|_| !scope.is_late()).for_each(|file| search.look_in(&file));
+    chosen.take_while(|_| !scope.is_late()).for_each(|file| search.look_in(files, &file));
     search.notices.extend(scope.notice(search.shown > 0));
     Ok(search.finish())
 }
@@ -78,9 +78,9 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn look_in(&mut self, file: &Place) {
+    fn look_in(&mut self, files: &Files, file: &Place) {
         let why = match disk::read(file) {
-            Ok(bytes) => match Document::decode(file, &bytes) {
+            Ok(bytes) => match Document::decode(files, file, &bytes) {
                 Ok(document) => return self.look_through(&file.name, &document.text),
                 Err(_) if self.is_in_binary(&bytes) => "with a match in binary data; use bash".into(),
                 Err(_) => return,

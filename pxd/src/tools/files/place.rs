@@ -3,17 +3,22 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use crate::base::secrets::Secrets;
+
 const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
 
 /// The part of the file system that one session's tools may touch.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Files {
     pub root: PathBuf,
     /// Folders that can also be read, by absolute path.
     pub readable: Vec<PathBuf>,
     /// Never read or written, even under `root`.
     pub hidden: Vec<PathBuf>,
+    /// The user's stores of credentials. They are hidden too, but for a readable path inside one.
+    pub credentials: Vec<PathBuf>,
+    pub secrets: Secrets,
     /// The session's starting files, relative to `root`. Searches include them even under an ignore rule.
     pub tracked: Arc<[String]>,
     /// Whether the model can see images.
@@ -60,7 +65,7 @@ impl Files {
     }
 
     pub(super) fn hidden_paths(&self) -> Vec<PathBuf> {
-        self.hidden.iter().filter_map(|path| follow(path)).collect()
+        self.hidden.iter().chain(&self.credentials).filter_map(|path| follow(path)).collect()
     }
 
     fn place(&self, given: &str, also: &[PathBuf]) -> Result<Place, String> {
@@ -69,12 +74,18 @@ impl Files {
         }
         let root = self.root.canonicalize().map_err(|error| format!("cannot open the working directory: {error}"))?;
         let path = follow(&root.join(given)).ok_or_else(|| format!("{given} is a loop of symlinks"))?;
+        let is_opened = |store| also.iter().any(|readable| readable.starts_with(store) && path.starts_with(readable));
+        if self.credentials.iter().any(|store| path.starts_with(store) && !is_opened(store)) {
+            return Err(format!(
+                "refused: {given} is a store of credentials; the user can open it with `readable` under [sandbox] in px's config.toml"
+            ));
+        }
         let place = Place::new(root, &path, true)
             .or_else(|| also.iter().find_map(|folder| Place::new(follow(folder)?, &path, false)))
             .ok_or_else(|| format!("refused: {given} leads outside the working directory; use a path inside it"))?;
         if place.within.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
             Err(format!("refused: {given} is git's own; use git commands to look at it"))
-        } else if self.hidden_paths().iter().any(|hidden| path.starts_with(hidden)) {
+        } else if self.hidden.iter().filter_map(|hidden| follow(hidden)).any(|hidden| path.starts_with(hidden)) {
             Err(format!("refused: {given} is private to px"))
         } else {
             Ok(place)

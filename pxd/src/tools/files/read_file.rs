@@ -7,8 +7,9 @@ use super::document::Document;
 use super::lines::Lines;
 use super::listing::{Listing, count};
 use super::place::{Files, Place};
-use super::{disk, image, walk};
+use super::{disk, walk};
 use crate::anchors::{Repeat, Seen, Showing, Version};
+use crate::base::image;
 use crate::tools::result::ToolResult;
 use crate::tools::tool::ReadFile;
 
@@ -19,10 +20,10 @@ pub fn read_file(files: &Files, args: &ReadFile, seen: &Seen) -> Result<ToolResu
     let start = args.offset.unwrap_or(1).saturating_sub(1) as usize;
     let limit = args.limit.unwrap_or(usize::MAX);
     let bytes = load(files, &place)?;
-    if image::media_type(&bytes).is_some() {
+    if image::is_image(&bytes) {
         return look_at(files, &place, &bytes);
     }
-    let text = Document::decode(&place, &bytes)?.text;
+    let text = Document::decode(files, &place, &bytes)?.text;
     let lines = Lines::new(&text);
     match lines.len() {
         0 => Ok(ToolResult::ok("[px: the file is empty]", "empty")),
@@ -43,9 +44,10 @@ pub fn load(files: &Files, place: &Place) -> Result<Vec<u8>, String> {
 
 fn look_at(files: &Files, place: &Place, bytes: &[u8]) -> Result<ToolResult, String> {
     if !files.images {
-        return Err(format!("{} is an image, and the pro model cannot see images", place.name));
+        return Err(format!("{} is an image, and this model cannot see images", place.name));
     }
-    Ok(ToolResult { image: Some(image::image_url(bytes)?), ..ToolResult::ok("[px: image attached]", "image") })
+    let url = image::data_url(bytes).map_err(|why| format!("cannot show {}: {why}", place.name))?;
+    Ok(ToolResult { images: vec![url], ..ToolResult::ok("[px: image attached]", "image") })
 }
 
 fn page(path: &str, lines: &Lines, asked: Range<usize>, seen: &Seen, max_bytes: usize) -> ToolResult {

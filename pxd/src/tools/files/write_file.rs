@@ -22,7 +22,7 @@ pub fn write_file(files: &Files, args: &WriteFile, seen: &Seen) -> Result<ToolRe
     }
     let place = files.to_write(path)?;
     let (old, existed) = match disk::read(&place) {
-        Ok(bytes) => (Document::decode(&place, &bytes)?, true),
+        Ok(bytes) => (Document::decode(files, &place, &bytes)?, true),
         Err(error) if error.kind() == ErrorKind::NotFound => (Document::empty(), false),
         Err(error) => return Err(format!("cannot write {}: {error}", place.name)),
     };

@@ -29,6 +29,8 @@ impl Desk {
         fs::create_dir(&logs).unwrap();
         let files = Files {
             hidden: vec![root.join("private")],
+            credentials: vec![root.join(".ssh")],
+            secrets: Default::default(),
             root,
             readable: vec![logs],
             tracked: [].into(),

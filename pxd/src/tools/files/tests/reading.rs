@@ -68,11 +68,11 @@ fn what_is_not_text_is_refused_at_once() {
 }
 
 #[test]
-fn an_image_is_attached_if_the_model_can_see_it_and_it_is_small_enough() {
-    let mut desk = Desk::with(b"GIF89a\0");
-    assert_eq!(desk.read(json!({})).image.as_deref(), Some("data:image/gif;base64,R0lGODlhAA=="));
-    desk.put("big", [&b"GIF89a"[..], &vec![0; px_proto::MAX_IMAGE_BYTES]].concat());
-    assert_refused(&desk.read(json!({"path": "big"})), "the limit is 5 MB");
+fn an_image_is_attached_if_it_can_be_read_and_the_model_can_see_it() {
+    let mut desk = Desk::with(b"GIF89a\x01\0\x01\0\x80\0\0\x80\x80\x80\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;");
+    assert!(desk.read(json!({})).images[0].starts_with("data:image/gif;base64,R0lGODlh"));
+    desk.put("cut", b"GIF89a\0");
+    assert_refused(&desk.read(json!({"path": "cut"})), "the image is damaged");
     desk.files.images = false;
     assert_refused(&desk.read(json!({})), "cannot see images");
 }
