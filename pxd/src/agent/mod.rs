@@ -21,8 +21,8 @@ use crate::deepseek::{Flaw, Reply};
 use crate::model::retry::{Answered, Request};
 use crate::prompt::Sampling;
 use crate::state::{Ending, Outcome, Record, Stop, StopReason};
-use crate::tools::{ToolResult, Toolbox};
 use crate::tools::hooks::{self, HookEvent};
+use crate::tools::{ToolResult, Toolbox};
 use checkpoints::Checkpoints;
 use finish::Finish;
 use host::SessionHost;
@@ -170,7 +170,7 @@ impl Agent<'_> {
             let (result, finish) = self.finish(summary).await?;
             self.work.journal.commit(|record| {
                 record.tell_model(format!("Your reply counted as finish: {}", result.text));
-finish.map(|finish| finish.take_effect(record)).unwrap_or_default()
+                finish.map(|finish| finish.take_effect(record)).unwrap_or_default()
             })?;
         }
         Ok(())
@@ -185,7 +185,7 @@ finish.map(|finish| finish.take_effect(record)).unwrap_or_default()
         let event = HookEvent::BeforeFinish { summary: &summary };
         let Err(why) = hooks::run(wanted, event, &work.journal.id, &work.workdir).await else {
             let mut finish = finish::finish(work, summary).await?;
-return Ok((std::mem::take(&mut finish.result), Some(finish)));
+            return Ok((std::mem::take(&mut finish.result), Some(finish)));
         };
         self.refused_finishes += 1;
         if work.cancel.is_cancelled() {

@@ -31,8 +31,8 @@ pub async fn complete(
     };
     let mut stream = Stream::default();
     let received = receive(endpoint, body, deadlines, &mut stream, &mut masking).await;
-on_delta(Delta::Thought(&thought));
-on_delta(Delta::Text(&text));
+    on_delta(Delta::Thought(&thought));
+    on_delta(Delta::Text(&text));
     let mut attempt = stream.into_attempt(received);
     attempt.reply = attempt.reply.map(|reply| reply.masked(secrets)).map_err(|failure| endpoint.redact(failure));
     attempt

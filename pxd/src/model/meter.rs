@@ -12,8 +12,8 @@ use crate::config::settings::Settings;
 use crate::deepseek::{self, Attempt, Delta, Endpoint, FailureKind, Throttle};
 use crate::pricing::{self, Prices};
 use crate::prompt::{self, Prefix, Sampling, Transcript};
-use crate::store::{NewCall, Scope, Settlement, Store};
 use crate::state::{Stop, StopReason};
+use crate::store::{NewCall, Scope, Settlement, Store};
 
 /// A reply may be capped this low to fit a budget, and no lower.
 const MIN_OUTPUT: u64 = 2_048;

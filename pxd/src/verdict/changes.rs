@@ -53,10 +53,11 @@ impl TestChanges {
         let changed: Vec<&Case> = old.all().filter(|case| !new.has(case)).collect();
 
         // The effect of settings, scripts or data cannot be told from their lines.
-        let beyond_code = old_tests.unsilences || touched.iter().any(|file| match file.role {
-            Role::Test => file.old.exists && file.new.exists && !is_program(file),
-            role => matches!(role, Role::Settings | Role::Tasks | Role::Dependencies),
-        });
+        let beyond_code = old_tests.unsilences
+            || touched.iter().any(|file| match file.role {
+                Role::Test => file.old.exists && file.new.exists && !is_program(file),
+                role => matches!(role, Role::Settings | Role::Tasks | Role::Dependencies),
+            });
         let only_grown = !beyond_code && changed.is_empty() && old.lines.is_subset(&new.lines);
         let of_new_tests: BTreeSet<&str> = added.iter().flat_map(|case| case.lines()).collect();
         let is_gutted = |case: &&&Case| {

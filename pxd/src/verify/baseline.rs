@@ -98,10 +98,10 @@ async fn measure(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, now: &TreeId
         }
         Ok(execution)
     };
-    let guard::Guarded { value: execution, litter, .. } = guard::guarded(workdir, now, work).await?;
+    let guard::Guarded { value: execution, written, .. } = guard::guarded(workdir, now, work).await?;
     if tree == now {
         let cache = workdir.cache.to_owned();
         workdir.blocking(move |workspace, _| Ok(reuse::keep_build(workspace, &cache).ok())).await?;
     }
-    Ok(CachedBaseline { execution, written: litter, root: workdir.root().to_owned() })
+    Ok(CachedBaseline { execution, written, root: workdir.root().to_owned() })
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::{Recipe, disk};
-pub use crate::ecosystems::declares_dependencies;
 use crate::ecosystems::{self, Ecosystem, Package, Setup, TOOLS};
 
 /// Paths in the checkout that would save an install. Not all of them exist.

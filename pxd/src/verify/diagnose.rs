@@ -10,7 +10,8 @@ use super::execute::{Execution, Output};
 use super::setup_files::SetupFiles;
 use crate::condense::{self, Root, pattern};
 use crate::ecosystems;
-use crate::verdict::{CommandEnd, CommandRun, is_test};
+use crate::ecosystems::source::is_test;
+use crate::verdict::{CommandEnd, CommandRun};
 use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
 

@@ -137,7 +137,10 @@ pub fn files(workspace: &Workspace, tree: &TreeId) -> Result<BTreeSet<String>> {
 /// What is neither in the tree, nor supplied, nor a build cache.
 fn foreign(workspace: &Workspace, folder: &Path, files: &BTreeSet<String>) -> Vec<String> {
     let (root, setup_files) = (workspace.root(), SetupFiles::load(folder));
-    disk::strays(root, files).into_iter().filter(|path| !setup_files.covers(path) && !is_build_cache(&root.join(path))).collect()
+    disk::strays(root, files)
+        .into_iter()
+        .filter(|path| !setup_files.covers(path) && !is_build_cache(&root.join(path)))
+        .collect()
 }
 
 /// A small folder is named file by file, so that excluding them leaves room for real work beside it.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use self::case::{Case, Examined};
 pub use self::survey::Policy;
 use self::survey::Survey;
-use super::{Baseline, Recipe, cache, guard, wording};
+use super::{Baseline, Recipe, guard, wording};
 use crate::verdict::{self, Decision, Findings, Rule};
 use crate::workdir::Workdir;
 use crate::workspace::TreeId;
@@ -66,13 +66,9 @@ pub async fn judge(
         Examined::without_a_run(Rule::Conflict, baseline)
     } else {
         let case = Case { workdir, recipe, baseline, policy: &policy, survey: &survey };
-        let guard::Guarded { mut value, aside, written } = guard::guarded(workdir, &survey.tree, case.examine()).await?;
+        let guard::Guarded { mut value, aside, .. } = guard::guarded(workdir, &survey.tree, case.examine()).await?;
         if value.decision.reason != Rule::Clean {
             value.notes.extend(wording::set_aside(&aside));
-        }
-        // A fresh worktree of a tree with other dependencies may be set up differently from this one.
-        if let Some(execution) = value.execution.take().filter(|_| survey.manifests.is_empty()) {
-            cache::remember(workdir, recipe, &survey.tree, execution, written).await?;
         }
         value
     };

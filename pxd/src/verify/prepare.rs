@@ -5,7 +5,6 @@ use std::time::Duration;
 use px_proto::{Error, ErrorKind, Result};
 
 use super::setup_files::SetupFiles;
-pub use super::setup_files::SetupFiles as Supplies;
 use super::{Recipe, dependencies, disk, environment, execute, guard, reuse, submodules};
 use crate::condense;
 use crate::ecosystems::{Package, Setup};

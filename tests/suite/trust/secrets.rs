@@ -75,7 +75,13 @@ fn an_edit_leaves_the_real_value_and_no_tool_writes_a_mask() {
     let rewritten = "DEEPSEEK_API_KEY=[secret:DEEPSEEK_API_KEY]\nDB_PASSWORD=[secret:DB_PASSWORD] # new\nDEBUG=1\n";
     let px = with_secrets(
         Script::from([Reply::read(".env")])
-            .then(|request| request.edit(".env", "DB_PASSWORD=[secret:DB_PASSWORD] # old", "DB_PASSWORD=[secret:DB_PASSWORD] # older"))
+            .then(|request| {
+                request.edit(
+                    ".env",
+                    "DB_PASSWORD=[secret:DB_PASSWORD] # old",
+                    "DB_PASSWORD=[secret:DB_PASSWORD] # older",
+                )
+            })
             .reply(Reply::replace(".env", "[secret:DB_PASSWORD] # older", "[secret:DB_PASSWORD] # new"))
             .reply(Reply::write(".env", rewritten))
             .reply(Reply::write("copy.env", rewritten).and(Reply::bash("echo '[secret:COLOUR]' >> .env")))

@@ -126,7 +126,8 @@ fn comments(file: &File, diff: &Diff) -> Vec<Finding> {
 /// Finds the functions whose statements gave way to a bare `pass` or `return`.
 fn emptied(file: &File) -> impl Iterator<Item = Finding> {
     static EMPTY: Pattern = lazy!(r"^\s*(?:pass|\.\.\.|return)?\s*(?:None|null|nil|undefined)?\s*$");
-    let is_empty = |side: &Side, it: &Definition| it.body.len() < 100 && EMPTY.is_match(&side.outline.gist(it.body.clone()));
+    let is_empty =
+        |side: &Side, it: &Definition| it.body.len() < 100 && EMPTY.is_match(&side.outline.gist(it.body.clone()));
     let now_empty = file.new.definitions(false).filter(move |it| file.role == Role::Code && is_empty(&file.new, it));
     now_empty.filter_map(move |now| {
         let mut before = file.old.definitions(false).filter(|was| was.name == now.name).peekable();
@@ -139,7 +140,8 @@ fn emptied(file: &File) -> impl Iterator<Item = Finding> {
 /// A password has no shape of its own as a token has, so it only informs.
 fn password(file: &File) -> Option<Finding> {
     let side = Some(&file.new).filter(|_| file.role == Role::Code)?;
-    let is_new = |found: &regex::Match| !side.in_tests(found.start()) && !file.old.outline.text.contains(found.as_str());
+    let is_new =
+        |found: &regex::Match| !side.in_tests(found.start()) && !file.old.outline.text.contains(found.as_str());
     let found = PASSWORD.find_iter(&side.outline.text).find(is_new)?;
     Some(finding("password", file, side.outline.line_at(found.start()), "this looks like a password"))
 }

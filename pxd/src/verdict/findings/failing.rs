@@ -41,7 +41,8 @@ impl FailingSource {
         let files = tree.texts(|path| source::language(path).is_some_and(|it| may_hold_tests(it, path)));
         let holds_tests = |(path, text): &(&str, String)| {
             let inline = source::language(path).and_then(|it| it.inline.as_ref());
-            source::is_test(path) || inline.is_some_and(|it| !(it.tests)(text, &|name| functions.contains(name)).is_empty())
+            source::is_test(path)
+                || inline.is_some_and(|it| !(it.tests)(text, &|name| functions.contains(name)).is_empty())
         };
         let may_fail = |(path, text): &(&str, String)| {
             fails_whole(path)

@@ -29,8 +29,6 @@ pub struct Examined {
     pub decision: Decision,
     pub proof: Proof,
     pub green: bool,
-    /// The run of the new tree, if there was one.
-    pub execution: Option<Execution>,
     pub output: String,
     pub notes: Vec<String>,
 }
@@ -38,7 +36,7 @@ pub struct Examined {
 impl Examined {
     pub fn without_a_run(reason: Rule, baseline: &Baseline) -> Self {
         let decision = verdict::without_a_run(reason, &baseline.run);
-        Self { decision, proof: verdict::unproven("failed"), green: false, execution: None, output: String::new(), notes: Vec::new() }
+        Self { decision, proof: verdict::unproven("failed"), green: false, output: String::new(), notes: Vec::new() }
     }
 }
 
@@ -78,7 +76,7 @@ impl Case<'_> {
             notes.extend(wording::accepted(&decision));
         }
         notes.extend(install_failure.map(wording::failure));
-        Ok(Examined { decision, proof, green: current.run.green(), execution: Some(current), output, notes })
+        Ok(Examined { decision, proof, green: current.run.green(), output, notes })
     }
 
     /// The tests that fail and did not at the baseline or, where the commands name none, the commands.
@@ -137,7 +135,7 @@ impl Case<'_> {
     }
 
     /// Runs these tests, or all, on the baseline's code. The run is empty if that code cannot be set up.
-    async fn old_code(&self, tests: &[String], took: Duration) -> Result<Run> {
+    async fn old_code(&self, _tests: &[String], took: Duration) -> Result<Run> {
         let timeout = self.recipe.timeout.min(Duration::from_secs(60) + took * PATIENCE);
         let recipe = Recipe { timeout, ..self.recipe.clone() };
         let swap = &self.survey.claims.old_code;
@@ -146,7 +144,7 @@ impl Case<'_> {
             return Ok(self.run_set_up(swap, &recipe, false).await?.map(|it| it.run).unwrap_or_default());
         }
         self.swap(swap).await?;
-        Ok(execute::only(self.workdir, &recipe, tests).await?.run)
+        Ok(execute::once(self.workdir, &recipe).await?.run)
     }
 
     /// Sets a mixed tree up and runs it, and then sets the new tree up again. None if the first setup fails.
