@@ -15,7 +15,7 @@ pub(super) fn prepare(env: &Env, checkout: &Path) -> Vec<PathBuf> {
     let named = |variable: &str| std::env::split_paths(env.get(variable)?).next().filter(|path| path.is_absolute());
     let locate = |variable, base| named(variable).or_else(|| Some(home.as_ref()?.join(base)));
     let allowed = |path: &PathBuf| {
-        !super::grants::resolve(path).starts_with(checkout) && !home.as_ref().is_some_and(|home| home.starts_with(path))
+        !super::paths::resolve(path).starts_with(checkout) && !home.as_ref().is_some_and(|home| home.starts_with(path))
     };
     let make = |folder: &PathBuf| _ = fs::create_dir_all(folder);
 

@@ -9,8 +9,8 @@ use super::disk;
 use super::execute::{Execution, Output};
 use super::setup_files::SetupFiles;
 use crate::condense::{self, Root, pattern};
-use crate::ecosystems;
 use crate::ecosystems::source::is_test;
+use crate::ecosystems::{self, TestStatus};
 use crate::verdict::{CommandEnd, CommandRun};
 use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
@@ -47,6 +47,10 @@ pub async fn refuse_if_hopeless(workdir: &Workdir, execution: &Execution, tree: 
             let never_ran = !earlier_red && never_ran(step, output, &text, &files);
             if step.ending != CommandEnd::Green {
                 name_what_is_missing(workspace, step, &text, &files, install_failure.as_ref())?;
+                let any_passed = step.report.tests.values().any(|&status| status == TestStatus::Passed);
+                if !earlier_red && !any_passed && !step.command.contains("build") {
+                    never_built(&text, &files)?;
+                }
                 earlier_red = true;
             }
             if never_ran {
@@ -118,6 +122,24 @@ fn name_what_is_missing(
         install_failure.map_or(Ok(()), |error| Err(error.clone()))?;
     }
     left_behind(workspace, &complaints)
+}
+
+/// Fails if the tests import from a build folder that nothing has made.
+fn never_built(text: &str, files: &[String]) -> Result<()> {
+    pattern!(
+        BUILT = r#"(?m)^.*Cannot find (?:module|package) '[^']*/(dist|build|out)[/'].*|^.*Failed to resolve (entry) for package.*"#
+    );
+    let is_tracked = |name: &str| files.iter().any(|file| file.split('/').any(|part| part == name));
+    let Some((line, _)) = BUILT.captures_iter(text).map(|found| found.extract()).find(|(_, [name])| !is_tracked(name))
+    else {
+        return Ok(());
+    };
+    Err(Error::new(
+        ErrorKind::Verify,
+        "the tests import files that a build makes, and the verify command runs no build",
+    )
+    .detail(line.trim())
+    .hint("build first, as in --verify 'npm run build && npm test', or list both under `commands` in .px/verify.toml"))
 }
 
 /// Fails if a manifest has a path that leaves the repository, and the tools looked for it beside the worktree.

@@ -27,7 +27,7 @@ pub static CMAKE: Ecosystem = Ecosystem {
     cannot_start: Some(&CANNOT_START),
     runner: None,
     junit: &[],
-    hooked: |env, _| env,
+    hooked: project::hooked,
     shimmed: &["ctest"],
     hooks: &[],
     parsers: &[("ctest", ctest::parse)],

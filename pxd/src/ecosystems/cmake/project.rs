@@ -1,5 +1,6 @@
 //! The command that configures, builds and tests a CMake project.
 
+use crate::base::env::Env;
 use crate::condense::pattern;
 use crate::ecosystems::{Package, Suggestion};
 
@@ -24,7 +25,15 @@ pub fn infer(package: Package) -> Option<Suggestion> {
         "cmake -S . -B {BUILD_FOLDER}{options} && cmake --build {BUILD_FOLDER} && ctest --test-dir {folder} --output-on-failure"
     );
     Some(Suggestion {
-        fallback: Some("cmake"),
+        // In another language's project, CMake may only build a binding. CI shows whether its tests count too.
+        fallback: package.ci_file_with("ctest").is_none().then_some("cmake"),
         ..package.suggest(&command, "CMakeLists.txt", "registers tests with ctest")
     })
+}
+
+/// Left to itself, `cmake --build` uses one core.
+pub fn hooked(env: Env, _probe: &str) -> Env {
+    const JOBS: &str = "CMAKE_BUILD_PARALLEL_LEVEL";
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    if env.get(JOBS).is_some() { env } else { env.with(JOBS, cores.to_string()) }
 }

@@ -33,6 +33,13 @@ impl<'a> Manifest<'a> {
         self.json["scripts"][name].as_str()
     }
 
+    /// Whether an install runs a script that may write files outside `node_modules`. Git hooks are of no use here.
+    pub fn generates_on_install(&self) -> bool {
+        let sets_up_git = |command: &str| ["husky", "hook"].iter().any(|word| command.contains(word));
+        let scripts = ["install", "postinstall", "prepare"].into_iter().filter_map(|name| self.script(name));
+        !scripts.flat_map(|script| script.split("&&")).all(sets_up_git)
+    }
+
     pub fn dependencies(&self) -> impl Iterator<Item = &String> {
         ["dependencies", "devDependencies"]
             .into_iter()

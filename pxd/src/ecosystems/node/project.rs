@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::manifest::{LOCKS, Manager, Manifest};
 use crate::base::env::Env;
 use crate::base::fs::children;
+use crate::condense::pattern;
 use crate::ecosystems::package::{does_something, quoted};
 use crate::ecosystems::relocation::prepend;
 use crate::ecosystems::{Package, Relocation, Setup, Suggestion, TOOLS};
@@ -18,7 +19,8 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     let manager = manifest.manager().name;
     if let Some(script) = test_script(&manifest) {
         let run = if script == "test" && manager != "bun" { "" } else { "run " };
-        return Some(package.suggest(&format!("{manager} {run}{script}"), "package.json", "has that script"));
+        let build = if needs_build(&manifest, script) { format!("{manager} run build && ") } else { String::new() };
+        return Some(package.suggest(&format!("{build}{manager} {run}{script}"), "package.json", "has that script"));
     }
     let has_test =
         |member: Package| Manifest::read(member).is_some_and(|it| it.script("test").is_some_and(does_something));
@@ -48,6 +50,19 @@ fn test_script(manifest: &Manifest) -> Option<&'static str> {
     let scripts =
         SCRIPTS.into_iter().filter_map(|name| Some((name, manifest.script(name).filter(|it| does_something(it))?)));
     scripts.min_by_key(|(_, script)| only_lints(script)).map(|(name, _)| name)
+}
+
+/// Whether the tests import what the `build` script makes, and their own script does not run it.
+fn needs_build(manifest: &Manifest, script: &str) -> bool {
+    pattern!(OUTPUT = r#"['"](?:\.\.?/)+(dist|build|lib|out)[/'"]"#);
+    let package = manifest.package;
+    let builds = |name: &str| manifest.script(name).is_some_and(|it| it.contains("build") || it.contains("tsc"));
+    let is_tracked = |name: &str| package.paths().any(|path| path.split(['/', '.']).any(|part| part == name));
+    let imports_output = |text: String| OUTPUT.captures_iter(&text).any(|found| !is_tracked(&found[1]));
+    manifest.script("build").is_some()
+        && !builds(script)
+        && !builds(&format!("pre{script}"))
+        && package.texts(|path| path.contains("test") && path.ends_with('s')).any(imports_output)
 }
 
 fn is_berry(package: Package) -> bool {
@@ -118,15 +133,15 @@ fn lacks_packages(manifest: &Manifest, setup: &Setup) -> bool {
         && LOCKS.iter().all(|(lock, _)| !package.has(lock) || same(lock));
     // Yarn 2 and later run no script before an install.
     let needs_any = manifest.dependencies().next().is_some() || !members.is_empty() || is_berry(package);
-    needs_any && !current
+    let generates = members.into_iter().chain([package]).filter_map(Manifest::read).any(|it| it.generates_on_install());
+    generates || (needs_any && !current)
 }
 
 /// Fetches the package manager into the worktree, if it is missing or is not the pinned version.
 fn fetch(manager: &Manager, package: Package, setup: &Setup) -> Option<String> {
     let name = manager.name;
     let is_installed = package.env.which(name).is_some();
-    // pnpm switches to the pinned version by itself.
-    if is_installed && (name == "pnpm" || manager.pinned.is_none()) {
+    if is_installed && manager.pinned.is_none() {
         return None;
     }
     let lock = package.text("pnpm-lock.yaml").replace('\'', "");
@@ -142,5 +157,10 @@ fn fetch(manager: &Manager, package: Package, setup: &Setup) -> Option<String> {
     let tools = quoted(&setup.worktree.join(TOOLS).to_string_lossy());
     // npm runs outside the project, whose settings may forbid any manager but its own.
     let fetch = format!("(cd / && npm install --prefix {tools} --no-save --no-audit --no-fund {source}@{version})");
-    Some(format!("{{ [ \"$({name} --version 2>/dev/null)\" = {version} ] || {fetch}; }} && hash -r"))
+    let is_right = match name {
+        // From version 10 on, pnpm switches to the pinned version by itself.
+        "pnpm" if is_installed => r#"! (cd / && pnpm --version) | grep -q '^[0-9]\.'"#.into(),
+        _ => format!(r#"[ "$({name} --version 2>/dev/null)" = {version} ]"#),
+    };
+    Some(format!("{{ {is_right} || {fetch}; }} && hash -r"))
 }

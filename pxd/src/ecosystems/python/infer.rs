@@ -6,7 +6,7 @@ use super::environment::venv_name;
 use super::manifest::{Installer, Manifest, PACKAGING};
 use crate::condense::pattern;
 use crate::ecosystems::package::quoted;
-use crate::ecosystems::{Package, Suggestion};
+use crate::ecosystems::{ALL, Package, Suggestion};
 
 const SETTINGS: [&str; 6] =
     ["pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt", "requirements-dev.txt"];
@@ -20,7 +20,9 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     let is_own =
         |path: &str| is_test(path) && !members.iter().any(|member| package.path(path).starts_with(&member.path("")));
     let test = package.texts(is_own).find(|text| text.contains("def test"))?;
-    if !is_project && package.has_any(&["Cargo.toml", "package.json", "go.mod"]) {
+    // Another language's project may have a few scripts with tests, which are not its suite.
+    let is_foreign = ALL.iter().any(|ecosystem| package.has_any(ecosystem.manifests));
+    if !is_project && is_foreign && package.ci_file_with("pytest").is_none() {
         return None;
     }
     let tests: Vec<&str> = package.paths().filter(|path| is_own(path)).collect();
@@ -31,7 +33,9 @@ pub fn infer(package: Package) -> Option<Suggestion> {
         return Some(package.suggest("tox -e py", "tox.ini", "gives the tests variables or a folder"));
     }
     let python = if gets_venv || package.env.which("python").is_some() { "python" } else { "python3" };
-    let mentions = |text: &str| SETTINGS.iter().any(|file| package.text(file).contains(text));
+    // A word in a path or an address, as in a link to pytest's pages, is no dependency.
+    let has_word = |text: String, word: &str| text.match_indices(word).any(|(at, _)| !text[..at].ends_with('/'));
+    let mentions = |word: &str| SETTINGS.iter().any(|file| has_word(package.text(file), word));
     let wants_pytest = configured || mentions("pytest");
     let is_django = package.has("manage.py") && !configured && !mentions("pytest-django");
     let command = if (is_django || !wants_pytest) && test.contains("TestCase") && !test.contains("pytest") {
@@ -48,7 +52,15 @@ pub fn infer(package: Package) -> Option<Suggestion> {
             && !package.text("pytest.ini").contains("python_files");
         tests.iter().filter(|_| must_name).fold(pytest, |command, path| format!("{command} {}", quoted(path)))
     };
-    Some(package.suggest(&command, tests.first()?, "is among its tests"))
+    let build =
+        if has_extension(package) { format!("{python} setup.py -q build_ext --inplace && ") } else { String::new() };
+    Some(package.suggest(&(build + &command), tests.first()?, "is among its tests"))
+}
+
+/// An install compiles an extension once, and the tests would go on using that copy after a change to its source.
+fn has_extension(package: Package) -> bool {
+    let is_compiled = |path: &str| [".c", ".cc", ".cpp", ".pyx"].iter().any(|kind| path.ends_with(kind));
+    package.text("setup.py").contains("ext_modules") && package.paths().any(is_compiled)
 }
 
 fn file_name(path: &str) -> &str {
@@ -63,7 +75,7 @@ fn is_test(path: &str) -> bool {
 /// The runner alone is quicker and runs no linters, so tox is used only where it changes how the tests run.
 fn needs_tox(package: Package) -> bool {
     pattern!(SETS_UP = r"(?m)^\[testenv\]\n(?:(?:[^\[\n].*)?\n)*?(?:set_?env|change_?dir)\s*=");
-    package.env.which("tox").is_some() && SETS_UP.is_match(&package.text("tox.ini"))
+    SETS_UP.is_match(&package.text("tox.ini"))
 }
 
 fn unittest(package: Package, python: &str, tests: &[&str]) -> String {

@@ -9,7 +9,8 @@ use crate::ecosystems::Package;
 
 /// The files that make a folder a package which pip can install.
 pub const PACKAGING: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
-pub const TEST_GROUPS: [&str; 3] = ["test", "tests", "testing"];
+pub const EXTRAS: &str = "project.optional-dependencies";
+const TEST_GROUPS: [&str; 3] = ["test", "tests", "testing"];
 pub const DEV_GROUPS: [&str; 1] = ["dev"];
 
 pub struct Manifest<'a> {
@@ -60,8 +61,32 @@ impl<'a> Manifest<'a> {
     }
 
     /// Those of `names` that the table at `path` has.
-    pub fn present(&self, path: &str, names: &[&'static str]) -> Vec<&'static str> {
+    pub fn present<'n>(&self, path: &str, names: &[&'n str]) -> Vec<&'n str> {
         names.iter().copied().filter(|name| self.get(&format!("{path}.{name}")).is_some()).collect()
+    }
+
+    /// The names under which test tools may be listed: the usual ones, or else the first group or extra with pytest.
+    pub fn test_groups(&self) -> Vec<&str> {
+        let tables = ["dependency-groups", EXTRAS, "tool.poetry.group"].map(|path| self.get(path)?.as_table());
+        let groups = tables.into_iter().flatten().flatten();
+        let with_pytest: Vec<&str> =
+            groups.filter(|(_, needs)| needs.to_string().contains("pytest")).map(|(name, _)| name.as_str()).collect();
+        let is_usual = |name: &&str| TEST_GROUPS.contains(name) || DEV_GROUPS.contains(name);
+        let other = with_pytest.first().filter(|_| !with_pytest.iter().any(is_usual));
+        TEST_GROUPS.iter().chain(other).copied().collect()
+    }
+
+    /// What `setup.py` needs in order to run.
+    pub fn build_needs(&self) -> Vec<String> {
+        [self.expand(vec!["build-system.requires".into()]), vec!["setuptools".into()]].concat()
+    }
+
+    /// What `setup.py` lists under `tests_require`, which pip no longer reads.
+    pub fn tests_require(&self) -> Vec<String> {
+        pattern!(LIST = r#"tests_require\s*=\s*\[((?:\s*['"][^'"]*['"]\s*,?)*)"#);
+        let text = self.package.text("setup.py");
+        let list = LIST.captures(&text).map_or("", |found| found.extract::<1>().1[0]);
+        list.split(['\'', '"']).skip(1).step_by(2).filter(|need| !need.starts_with('-')).map(String::from).collect()
     }
 
     pub fn name(&self) -> Option<String> {
@@ -110,7 +135,7 @@ impl<'a> Manifest<'a> {
 }
 
 fn extra(name: &str) -> String {
-    format!("project.optional-dependencies.{}", name.trim())
+    format!("{EXTRAS}.{}", name.trim())
 }
 
 /// The name that a requirement starts with, as an index compares it.

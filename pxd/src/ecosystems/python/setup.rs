@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::environment::venv_name;
-use super::manifest::{DEV_GROUPS, Installer, Manifest, PACKAGING, TEST_GROUPS, normalised};
+use super::manifest::{DEV_GROUPS, EXTRAS, Installer, Manifest, PACKAGING, normalised};
 use crate::base::fs::{children, file_name};
 use crate::condense::pattern;
 use crate::ecosystems::package::quoted;
@@ -49,9 +49,10 @@ fn venv(setup: &Setup, package: Package) -> Option<String> {
 }
 
 pub fn install(setup: &Setup) -> Option<String> {
-    pattern!(SELF_SERVING = r"(^|[\s;&])(tox|nox|hatch|pdm run|pipenv run)(\s|$)");
-    if SELF_SERVING.is_match(setup.commands) && !setup.commands.contains(" run tox") {
-        return None;
+    pattern!(SELF_SERVING = r"(?:^|[\s;&])(tox|nox|hatch|pdm run|pipenv run)(?:\s|$)");
+    if let Some(tool) = SELF_SERVING.captures(setup.commands).filter(|_| !setup.commands.contains(" run tox")) {
+        let ahead = setup.if_offline("tox -e py --notest").unwrap_or("true".into());
+        return (&tool[1] == "tox").then(|| format!("{} && {ahead}", fetch(setup, "tox")));
     }
     let own = Manifest::read(setup.package);
     let workspace = own.workspace();
@@ -77,27 +78,29 @@ fn uv(setup: &Setup, manifest: &Manifest, member: &Manifest) -> String {
     let venv = venv_name(&setup.home()).unwrap_or(".venv");
     let all = if manifest.get("tool.uv.workspace").is_some() { " --all-packages" } else { "" };
     let sync = format!("UV_PROJECT_ENVIRONMENT={venv} uv sync --inexact{all}");
-    let flags = |flag: &str, table: &str, names: &[&'static str]| -> String {
+    let flags = |flag: &str, table: &str, names: &[&str]| -> String {
         let present: BTreeSet<_> = [manifest, member].into_iter().flat_map(|it| it.present(table, names)).collect();
-        present.iter().map(|name| format!(" {flag} {name}")).collect()
+        present.iter().map(|name| format!(" {flag} {}", quoted(name))).collect()
     };
-    let mut wanted = flags("--group", "dependency-groups", &TEST_GROUPS) + &flags("--extra", EXTRAS, &TEST_GROUPS);
+    let names = [manifest.test_groups(), member.test_groups()].concat();
+    let mut wanted = flags("--group", "dependency-groups", &names) + &flags("--extra", EXTRAS, &names);
     if wanted.is_empty() {
         wanted = flags("--extra", EXTRAS, &DEV_GROUPS);
     }
     // uv keeps the locked versions. With `--frozen` it also does without the index that it would check them against.
     let everything = format!("{{ {sync}{wanted} || {sync}{wanted} --frozen; }}");
-    let add_pytest = format!("uv pip install --python {venv} pytest");
-    by_tool(setup, "uv", &format!("{sync} --no-default-groups"), &everything, &add_pytest)
+    let add = format!("uv pip install --python {venv}");
+    by_tool(setup, "uv", &format!("{sync} --no-default-groups"), &everything, &add)
 }
 
-const EXTRAS: &str = "project.optional-dependencies";
-
 fn poetry(setup: &Setup, manifest: &Manifest) -> String {
-    let names = [&TEST_GROUPS[..], &DEV_GROUPS].concat();
-    let groups = manifest.present("tool.poetry.group", &names).into_iter().map(|name| format!(" --with {name}"));
-    let extras = [EXTRAS, "tool.poetry.extras"].into_iter().flat_map(|table| manifest.present(table, &TEST_GROUPS));
-    let wanted: String = groups.chain(extras.map(|name| format!(" --extras {name}"))).collect();
+    let tests = manifest.test_groups();
+    let names = [&tests[..], &DEV_GROUPS].concat();
+    let groups =
+        ["tool.poetry.group", "dependency-groups"].into_iter().flat_map(|table| manifest.present(table, &names));
+    let extras = [EXTRAS, "tool.poetry.extras"].into_iter().flat_map(|table| manifest.present(table, &tests));
+    let flags = groups.map(|name| ("--with", name)).chain(extras.map(|name| ("--extras", name)));
+    let wanted: String = flags.map(|(flag, name)| format!(" {flag} {}", quoted(name))).collect();
     // Poetry installs into an activated environment, which may be the user's own.
     let active = venv_name(&setup.home()).map(|venv| format!("VIRTUAL_ENV=\"$PWD/{venv}\" ")).unwrap_or_default();
     let poetry =
@@ -111,25 +114,21 @@ fn poetry(setup: &Setup, manifest: &Manifest) -> String {
         "poetry",
         &format!("{poetry} install --only main"),
         &everything,
-        &format!("{poetry} run pip install pytest"),
+        &format!("{poetry} run pip install"),
     )
 }
 
 /// A virtualenv of the user's that works gets only the locked versions of what the code needs, and no more tools.
-fn by_tool(setup: &Setup, tool: &str, runtime: &str, everything: &str, add_pytest: &str) -> String {
+fn by_tool(setup: &Setup, tool: &str, runtime: &str, everything: &str, add: &str) -> String {
     let venv = venv_name(&setup.home());
-    let tools = quoted(&setup.worktree.join(TOOLS).to_string_lossy());
-    let fetch = format!(
-        "{{ command -v {tool} >/dev/null || {{ python3 -m venv {tools}/python && {tools}/python/bin/pip install -q {tool} \
-         && mkdir -p {tools}/bin && ln -s ../python/bin/{tool} {tools}/bin; }} \
-         || {{ echo 'this project needs {tool}, which is not installed'; false; }}; }}"
-    );
-    let mut steps = format!("{fetch} && {everything}");
+    let mut steps = format!("{} && {everything}", fetch(setup, tool));
     if setup.commands.contains("-m pytest") {
-        steps += &format!(
-            " && {{ {}/bin/python -c 'import pytest' 2>/dev/null || {add_pytest}; }}",
-            venv.unwrap_or(".venv")
-        );
+        let python = format!("{}/bin/python", venv.unwrap_or(".venv"));
+        steps += &format!(" && {{ {python} -c 'import pytest' 2>/dev/null || {add} pytest; }}");
+    }
+    if setup.commands.contains("build_ext") {
+        let needs: Vec<String> = Manifest::read(setup.package).build_needs().iter().map(|need| quoted(need)).collect();
+        return format!("{steps} && {add} {}", needs.join(" "));
     }
     if venv.is_none() || setup.manifests_changed {
         return steps;
@@ -138,11 +137,23 @@ fn by_tool(setup: &Setup, tool: &str, runtime: &str, everything: &str, add_pytes
     format!("{{ {check} && {{ ! command -v {tool} >/dev/null || {runtime}; }} || {{ {steps}; }}; }}")
 }
 
+/// Installs a tool in the worktree, unless the user has it.
+fn fetch(setup: &Setup, tool: &str) -> String {
+    let tools = quoted(&setup.worktree.join(TOOLS).to_string_lossy());
+    format!(
+        "{{ command -v {tool} >/dev/null || {{ python3 -m venv {tools}/python && {tools}/python/bin/pip install -q {tool} \
+         && mkdir -p {tools}/bin && ln -s ../python/bin/{tool} {tools}/bin; }} \
+         || {{ echo 'this project needs {tool}, which is not installed'; false; }}; }}"
+    )
+}
+
 fn pip(setup: &Setup, manifest: &Manifest) -> Option<String> {
     let package = setup.package;
-    let (mut first, mut rest) = (needs(manifest, &TEST_GROUPS), needs(manifest, &DEV_GROUPS));
+    let (mut first, mut rest) = (needs(manifest, &manifest.test_groups()), needs(manifest, &DEV_GROUPS));
     let lists_test_tools = !first.is_empty();
     first.extend(manifest.dependencies().into_iter().chain(requirement_files(package, &[])));
+    rest.extend(manifest.tests_require());
+    first.extend(manifest.build_needs().into_iter().filter(|_| setup.commands.contains("build_ext")));
     // A pytest that is a program on PATH need not be a package too.
     first.extend(setup.commands.contains("-m pytest").then(|| "pytest".into()));
     let local = local_packages(package, &[&first[..], &rest].concat());
@@ -155,8 +166,14 @@ fn pip(setup: &Setup, manifest: &Manifest) -> Option<String> {
     }
     let read = |path: &str| fs::read(package.checkout.join(path)).ok();
     let in_checkout = Manifest::read(Package { read: &read, ..package });
-    let names = [&TEST_GROUPS[..], &DEV_GROUPS].concat();
-    let known = [in_checkout.dependencies(), needs(&in_checkout, &names), requirement_files(package, &[])].concat();
+    let names = [&in_checkout.test_groups()[..], &DEV_GROUPS].concat();
+    let known = [
+        in_checkout.dependencies(),
+        in_checkout.tests_require(),
+        needs(&in_checkout, &names),
+        requirement_files(package, &[]),
+    ]
+    .concat();
     let plan = json!({
         "venv": setup.worktree.join(venv_name(setup.worktree).unwrap_or(".venv")).to_string_lossy(),
         "worktree": setup.worktree.to_string_lossy(),

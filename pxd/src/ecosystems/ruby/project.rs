@@ -8,12 +8,15 @@ use crate::ecosystems::{Package, Relocation, Setup, Suggestion, TOOLS};
 pattern!(
     TEST_TASK = r#"TestTask\.(new|create)\s*(\(?\s*[:'"]?test\b|do\b|\{|\(\)|\n|$)|task\s*\(?\s*[:'"]?test\b|Hoe\."#
 );
+pattern!(SPEC_TASK = r#"(TestTask\.(new|create)|task)\s*\(?\s*[:'"]?spec\b"#);
 
 pub fn infer(package: Package) -> Option<Suggestion> {
-    let has_specs = package.paths().any(|path| path.starts_with("spec/") && path.ends_with("_spec.rb"));
+    let is_spec = |path: &str| path.starts_with("spec/") && path.ends_with(".rb");
+    let has_specs = package.paths().any(|path| is_spec(path) && path.ends_with("_spec.rb"));
     let has_tests = package.paths().any(|path| path.starts_with("test/") && path.ends_with(".rb"));
     let has_task = TEST_TASK.is_match(&package.text("Rakefile"));
-    let is_rspec = package.has(".rspec") || !has_task;
+    let is_rspec =
+        package.has(".rspec") || !(has_task || package.texts(is_spec).any(|text| text.contains("minitest/")));
     let bundled = package.has("Gemfile") && package.env.which("bundle").is_some();
     let suggest = |command: &str, file, evidence| {
         Some(package.suggest(&format!("{}{command}", if bundled { "bundle exec " } else { "" }), file, evidence))
@@ -24,13 +27,21 @@ pub fn infer(package: Package) -> Option<Suggestion> {
         Some(package.suggest("bin/rails test", "test/", "has tests"))
     } else if has_task {
         suggest("rake test", "Rakefile", "has a test task")
+    } else if SPEC_TASK.is_match(&package.text("Rakefile")) {
+        suggest("rake spec", "Rakefile", "has a spec task")
     } else if has_tests {
-        let load =
-            r#"ruby -Ilib -Itest -e 'Dir["test/**/{test_*,*_test}.rb"].sort.each { |file| require "./#{file}" }'"#;
-        suggest(load, "test/", "has tests")
+        suggest(&load_all("test", "{test_*,*_test}"), "test/", "has tests")
+    } else if has_specs {
+        suggest(&load_all("spec", "*_spec"), "spec/", "has tests")
     } else {
         None
     }
+}
+
+fn load_all(folder: &str, names: &str) -> String {
+    format!(
+        r##"ruby -Ilib -I{folder} -e 'Dir["{folder}/**/{names}.rb"].sort.each {{ |file| require "./#{{file}}" }}'"##
+    )
 }
 
 /// Gems that are missing go into the worktree, and the user's own stay in view.
@@ -58,8 +69,13 @@ pub fn install(setup: &Setup) -> Option<String> {
     } else {
         ""
     };
-    let wanted = setup.package.has("Gemfile") && setup.package.env.which("bundle").is_some();
-    wanted.then(|| setup.package.script(&format!("{vendored}{{ bundle check || bundle install; }}")))
+    let script = match setup.package.env.which("bundle") {
+        Some(_) => format!("{vendored}{{ bundle check || bundle install; }}"),
+        None => {
+            "ruby -rbundler/setup -e '' || { echo 'the Gemfile needs `bundle`, which is not on PATH'; false; }".into()
+        }
+    };
+    setup.package.has("Gemfile").then(|| setup.package.script(&script))
 }
 
 /// `RUBYOPT` cannot hold a path with a space, so the hook is found by name.

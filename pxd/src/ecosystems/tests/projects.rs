@@ -34,7 +34,17 @@ fn install(ecosystem: &crate::ecosystems::Ecosystem, folder: &str, files: Files)
 #[test]
 fn evidence_of_tests_gives_a_command() {
     let java = ("src/test/java/ATest.java", "");
-    let cases: [(Files, &str); 14] = [
+    let built = r#"{"scripts": {"test": "ava", "build": "rollup -c"}}"#;
+    let cases: [(Files, &str); 20] = [
+        (&[("package.json", built), ("test.js", "import a from './dist/a.js'")], "npm run build && npm test"),
+        (&[("package.json", built), ("test.js", "import a from './lib/a.js'"), ("lib/a.js", "")], "npm test"),
+        (&[PYTEST, ("tox.ini", "[testenv]\nsetenv = A=1\n")], "tox -e py"),
+        (
+            &[PYTEST, ("setup.py", "setup(ext_modules=[a])"), ("a.c", "")],
+            "python3 setup.py -q build_ext --inplace && python3 -m pytest",
+        ),
+        (&[("Rakefile", "task 'spec' do"), ("spec/a_spec.rb", "require 'minitest/autorun'")], "rake spec"),
+        (&[("Gemfile", ""), ("spec/a_spec.rb", ""), ("scripts/test_a.py", PYTEST.1)], "rspec"),
         (&[("Cargo.toml", "[workspace]"), ("a/lib.rs", "#[test]")], "cargo test --workspace"),
         (&[PYTEST], "python3 -m pytest"),
         (&[("test.py", PYTEST.1)], "python3 -m pytest test.py"),
@@ -127,4 +137,37 @@ fn included_groups_and_a_projects_own_extras_are_followed() {
         [dependency-groups]\ntest = ['shop[cli]', { include-group = 'cov' }]\ncov = ['coverage', { include-group = 'test' }]";
     let script = install(&python::PYTHON, "", &[("pyproject.toml", manifest)]);
     assert!(script.contains(r#""needs":["coverage","click"]"#), "{script}");
+}
+
+#[test]
+fn pytest_in_a_path_does_not_call_for_pytest() {
+    let case = ("test_a.py", "class A(TestCase):\n def test_a(self): ...");
+    let manifest = ("pyproject.toml", "# https://github.com/pytest-dev\n");
+    assert_eq!(commands("", &[case, manifest]), "python3 -m unittest discover");
+}
+
+#[test]
+fn test_tools_are_found_under_any_name() {
+    let manifest = ("pyproject.toml", "[dependency-groups]\ndocs = ['sphinx']\nci = ['pytest', 'roman']");
+    assert!(install(&python::PYTHON, "", &[manifest]).contains(r#""needs":["pytest","roman"]"#));
+    assert!(install(&python::PYTHON, "", &[manifest, ("uv.lock", "")]).contains("sync --inexact --group ci ||"));
+    let legacy = ("setup.py", "setup(tests_require=['mock>=1',\n \"roman[a]\"], name='a')");
+    assert!(install(&python::PYTHON, "", &[legacy]).contains(r#""dev":["mock>=1","roman[a]"]"#));
+}
+
+#[test]
+fn an_install_that_generates_files_runs_even_with_nothing_to_fetch() {
+    let with = |script: &str| {
+        install(&node::NODE, "", &[("package.json", &format!(r#"{{"scripts": {{"prepare": "{script}"}}}}"#))])
+    };
+    assert!(with("husky && node generate.js").starts_with("npm install"));
+    assert_eq!(with("husky"), "");
+}
+
+#[test]
+fn ctest_runs_beside_another_language_if_ci_runs_it() {
+    let python = [CMAKE, PYTEST, ("pyproject.toml", "")];
+    assert_eq!(commands("", &python), "python3 -m pytest");
+    let both = commands("", &[&python[..], &[(".gitlab-ci.yml", "script: ctest")]].concat());
+    assert!(both.starts_with("python3 -m pytest; cmake "), "{both}");
 }
