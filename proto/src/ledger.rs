@@ -149,6 +149,7 @@ words! {
         Turn = "turn",
         Canary = "canary",
         Consult = "consult",
+        Opinion = "opinion",
         Compact = "compact",
         Doctor = "doctor",
         #[serde(other)]

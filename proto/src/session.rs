@@ -38,8 +38,8 @@ results! {
         pub kind: Kind,
         pub state: State,
         pub verdict: Option<Verdict>,
-        /// Why it `stopped`: `budget`, `turns`, `cancelled`, `storm`, `provider`, `cache`, `context`,
-        /// `storage` or a word still to come. For another verdict, a word for the rule that gave it.
+        /// Why it `stopped`: `blocked`, `answered`, `budget`, `turns`, `cancelled`, `storm`, `provider`, `cache`,
+        /// `context`, `storage` or a word still to come. For another verdict, a word for the rule that gave it.
         pub reason: Option<String>,
         pub summary: String,
         /// What a person should know about the verdict, a sentence each.
@@ -70,10 +70,12 @@ results! {
         pub waiting: Option<Waiting>,
         /// What it needs `session.answer` for.
         pub question: Option<Question>,
-        /// The job that this planner or attempt works for.
+        /// The job that this planner, test writer or attempt works for.
         pub parent: Option<SessionId>,
-        /// The attempts of a best-of job.
+        /// The attempts of a best-of job. A job that was retried is its own first attempt.
         pub attempts: Vec<SessionId>,
+        /// How each of those has done.
+        pub attempt_results: Vec<AttemptResult>,
         /// Whether the result has been applied.
         pub applied: bool,
         /// What the tests show about the change. Null until it is judged.
@@ -86,6 +88,17 @@ results! {
         pub updated_at: UnixMillis,
         /// The number of its latest event.
         pub last_seq: u64,
+    }
+
+    pub struct AttemptResult {
+        pub id: SessionId,
+        pub lane: Lane,
+        pub verdict: Option<Verdict>,
+        pub reason: Option<String>,
+        pub turns: u32,
+        pub usd: Money,
+        /// Whether its result is the job's.
+        pub stands: bool,
     }
 
     /// Names of tests, by what the change did to them.
@@ -210,6 +223,14 @@ params! {
         /// Apply the result if it passes.
         pub apply: bool,
         pub allow_test_changes: bool,
+        /// A pass that no test proves becomes `review`.
+        pub require_proof: bool,
+        /// Have a session of its own write failing tests first.
+        pub test_first: bool,
+        /// How many times to start afresh after `failed`, `partial` or getting stuck. Without a setting, 2 if `detach`.
+        pub retries: Option<u32>,
+        /// The task is a question. The session's kind is `plan`: it reads the checkout, and its summary is the answer.
+        pub ask: bool,
         /// Nobody is watching: yield to sessions that are watched, and wait out what would stop those.
         pub detach: bool,
         pub off_peak: bool,
@@ -352,7 +373,7 @@ words! {
         Run = "run",
         /// Rests after each exchange.
         Chat = "chat",
-        /// Writes the plan for a run.
+        /// Only reads, to write the plan for a run or to answer a question.
         Plan = "plan",
     }
 }

@@ -32,6 +32,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     Run(run::Run),
+    Ask(ask::Ask),
     Chat(chat::Chat),
     Ls(ls::Ls),
     Show(show::Show),
@@ -65,6 +66,7 @@ impl Command {
     pub async fn run(self, json: bool) -> Result<Report> {
         match self {
             Self::Run(command) => command.run().await,
+            Self::Ask(command) => command.run().await,
             Self::Chat(command) => command.run(json).await,
             Self::Ls(command) => command.run().await,
             Self::Show(command) => command.run().await,

@@ -8,6 +8,7 @@ mod doctor;
 mod off_peak;
 mod queue;
 mod restart;
+mod retries;
 
 use std::fs;
 use std::path::Path;

@@ -4,6 +4,7 @@ mod bad_input;
 mod ledger;
 mod model;
 mod prefix;
+mod proof;
 mod socket;
 
 use std::fs::Permissions;

@@ -2,6 +2,7 @@
 
 pub mod acp;
 pub mod apply;
+pub mod ask;
 pub mod attach;
 pub mod cache;
 pub mod cancel;

@@ -57,6 +57,15 @@ pub struct Run {
     /// Let a result pass that depends on changed tests
     #[arg(long)]
     allow_test_changes: bool,
+    /// Give `review` to a result that no test proves
+    #[arg(long)]
+    require_proof: bool,
+    /// Have a session of its own write failing tests first
+    #[arg(long)]
+    test_first: bool,
+    /// Start afresh up to N times after failing [default: 2 with --detach, otherwise 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    retries: Option<u32>,
     /// Show the model a PNG, JPEG, GIF or WebP file; may be repeated
     #[arg(long, value_name = "FILE")]
     image: Vec<PathBuf>,
@@ -69,7 +78,7 @@ pub struct Run {
     /// Start from that job's branch, once it has passed
     #[arg(long, value_name = "ID")]
     after: Option<String>,
-    /// Make N attempts on one budget; the first to pass wins
+    /// Make N attempts on one budget; the first proven pass wins
     #[arg(long, value_name = "N", value_parser = from_one(), allow_negative_numbers = true)]
     best_of: Option<u32>,
 }
@@ -107,6 +116,9 @@ impl Run {
             plan_first: self.plan_first,
             apply: self.apply,
             allow_test_changes: self.allow_test_changes,
+            require_proof: self.require_proof,
+            test_first: self.test_first,
+            retries: self.retries,
             detach: self.detach,
             off_peak: self.off_peak,
             after: self.after.map(Into::into),

@@ -1,5 +1,5 @@
 use px_proto::method::{SessionGet, SessionTurns};
-use px_proto::{Result, Session, Turn};
+use px_proto::{AttemptResult, Result, Session, Turn};
 use serde::Serialize;
 
 use super::Target;
@@ -54,9 +54,16 @@ fn describe(session: &Session) -> String {
     lines.extend(session.goal.iter().map(|goal| field("goal", goal)));
     lines.extend(session.question.iter().map(|question| field("asks", &question.text)));
     lines.extend(session.parent.iter().map(|id| field("works for", id.as_str())));
-    lines.extend(session.attempts.iter().map(|id| field("attempt", id.as_str())));
+    lines.extend(session.attempt_results.iter().zip(1..).map(|(it, n)| field(&format!("attempt {n}"), &attempt(it))));
     lines.extend(session.error.iter().map(render::error));
     lines.join("\n")
+}
+
+fn attempt(AttemptResult { id, lane, verdict, reason, turns, usd, stands }: &AttemptResult) -> String {
+    let verdict = verdict.map_or("no verdict".into(), render::session::verdict);
+    let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let turns = render::plural((*turns).into(), "turn");
+    format!("{id}  {verdict}{reason} on {lane}, {usd} for {turns}{}", if *stands { "; this one stands" } else { "" })
 }
 
 fn calls(turns: &[Turn]) -> Table {

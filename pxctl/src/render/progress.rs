@@ -19,6 +19,8 @@ const THOUGHT_BYTES: usize = 8 << 10;
 pub enum Detail {
     /// Only what holds the session up.
     Quiet,
+    /// A line for each step, without the model's words.
+    Calls,
     /// A line for each step.
     Steps,
     /// Each step, with the diff of each edit. The user's own prompts are not repeated.

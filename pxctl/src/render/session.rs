@@ -1,6 +1,6 @@
 //! How a session stands, and what to type next.
 
-use px_proto::{Kind, Rewound, Session, Tests, Verdict, Waiting};
+use px_proto::{Kind, Proof, Rewound, Session, Tests, Verdict, Waiting};
 
 use super::paint::{bold, dim, green, red, yellow};
 use super::{diffstat, hit_rate, indent, plural, spend, time};
@@ -11,6 +11,7 @@ pub fn outcome(session: &Session) -> String {
     let mut lines = vec![format!("{}  {}", bold(standing(session)), dim(&session.id))];
     lines.extend(session.waiting.iter().map(|cause| indent(&waiting(cause))));
     lines.extend([indent(session.summary.trim()), tests(&session.tests)]);
+    lines.extend(session.proof.as_ref().map(proof));
     lines.extend(session.notes.iter().map(|note| field("note", note)));
     if session.diffstat.files > 0 {
         let applied = if session.applied { ", applied" } else { "" };
@@ -37,6 +38,7 @@ pub fn is_refused(session: &Session) -> bool {
 pub fn standing(session: &Session) -> String {
     match (session.verdict, &session.reason) {
         (Some(Verdict::Stopped), Some(reason)) => yellow(format!("stopped ({reason})")),
+        (Some(Verdict::Review), Some(reason)) if reason != "tests_changed" => yellow(format!("review ({reason})")),
         (Some(word), _) => verdict(word),
         _ if is_refused(session) => red("refused"),
         _ => session.state.to_string(),
@@ -62,16 +64,25 @@ pub fn waiting(waiting: &Waiting) -> String {
     format!("{}{}", waiting.message, until.unwrap_or_default())
 }
 
+/// Whether the change is proven, by which tests or why not, and the findings.
+pub fn proof(proof: &Proof) -> String {
+    let level = match proof.explanation() {
+        Some(why) => field("unproven", why),
+        None => list("proven by", &proof.tests),
+    };
+    let findings: Vec<_> = proof.findings.iter().map(ToString::to_string).collect();
+    if findings.is_empty() { level } else { format!("{level}\n{}", list("findings", &findings)) }
+}
+
+fn list(label: &str, names: &[String]) -> String {
+    let (shown, more) = names.split_at(names.len().min(NAMES_SHOWN));
+    let more = (!more.is_empty()).then(|| format!("\nand {} more", more.len()));
+    field(label, &(shown.join("\n") + &more.unwrap_or_default()))
+}
+
 /// A line for each list that has names in it.
 pub fn tests(tests: &Tests) -> String {
-    let mut lines = Vec::new();
-    for (label, names) in lists(tests) {
-        let (shown, more) = names.split_at(names.len().min(NAMES_SHOWN));
-        lines.push(field(label, &shown.join("\n")));
-        if !more.is_empty() {
-            lines.push(field("", &format!("and {} more", more.len())));
-        }
-    }
+    let mut lines: Vec<_> = lists(tests).map(|(label, names)| list(label, names)).collect();
     if tests.exit_code_only {
         lines.push(field("tests", "px saw only the verify command's exit code"));
     }
@@ -106,6 +117,8 @@ pub fn next_step(session: &Session) -> Option<String> {
         }
         (Some(Verdict::Passed), _) => format!("pxctl apply {id}"),
         (Some(Verdict::Review), _) => format!("pxctl diff {id}, then pxctl apply {id}"),
+        (Some(Verdict::Stopped), Some("blocked")) => format!("pxctl send {id} \"your answer\""),
+        (Some(Verdict::Stopped), Some("answered")) => return None,
         (Some(Verdict::Stopped), Some("budget")) => format!("pxctl send {id} \"go on\" --budget 1"),
         (Some(Verdict::Stopped), Some("turns" | "cancelled" | "provider")) => format!("pxctl send {id} \"go on\""),
         _ => format!("pxctl send {id} \"what to do next\""),

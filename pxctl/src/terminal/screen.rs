@@ -76,7 +76,7 @@ impl Screen {
         let mut state = lock(&self.state);
         match (state.progress.update(event), event) {
             (Some(text), _) => state.say(&text),
-            (None, Event::Text { text }) if state.detail != Detail::Quiet => state.reply(text),
+            (None, Event::Text { text }) if !matches!(state.detail, Detail::Quiet | Detail::Calls) => state.reply(text),
             (None, Event::Thought { text }) if state.detail == Detail::Steps && state.live.is_none() => {
                 state.sample(text);
             }

@@ -111,7 +111,7 @@ impl Agent<'_> {
             Events(batch.iter().map(|call| Event::ToolStarted(self.tools.describe(call))).collect())
         })?;
         if let Ok(Tool::Finish(args)) = &first.tool {
-            return Ok(vec![self.finish(args.summary.clone()).await?]);
+            return Ok(vec![self.finish(args.clone()).await?]);
         }
         let results = self.tools.run(batch, &self.conversation.seen).await?;
         Ok(results.into_iter().map(|result| (result, None)).collect())

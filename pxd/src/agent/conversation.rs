@@ -103,7 +103,7 @@ impl Conversation {
         self.step = Step { before, prompts, ..Step::default() };
         let count = words.len();
         let messages = Vec::from_iter(bytes.map(|bytes| (bytes, Aside { words, sights: Vec::new() })));
-        let batch = Batch { messages, step: Some(self.step.clone()), durable: false };
+        let batch = Batch { messages, step: Some(self.step.clone()), ..Batch::default() };
         journal
             .commit_with(&batch, |record| record.begin_request(count, self.step.before.notes.len(), status))
             .map(drop)
@@ -156,7 +156,7 @@ impl Conversation {
             Arc::make_mut(&mut self.seen).apply(sight);
         }
         let messages = vec![(bytes, Aside { words: Vec::new(), sights })];
-        journal.commit_with(&Batch { messages, step: Some(self.step.clone()), durable: false }, also).map(drop)
+        journal.commit_with(&Batch { messages, step: Some(self.step.clone()), ..Batch::default() }, also).map(drop)
     }
 
     /// Replaces the transcript, in a new epoch that will be told the whole status again.

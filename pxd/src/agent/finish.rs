@@ -2,72 +2,131 @@
 
 use px_proto::{Error, ErrorKind, Kind, Mode, Verdict};
 
+use super::advice::Advice;
 use super::host::output_cap;
 use super::work::Work;
 use crate::condense::cap;
-use crate::state::{Ending, Events, Outcome, Record, Stop};
+use crate::state::{Ending, Events, Outcome, Record, Role, Stop, StopReason};
 use crate::store::attachment;
-use crate::tools::ToolResult;
-use crate::verify::{Baseline, Judgement, Recipe};
+use crate::tools::{FinishArgs, FinishStatus, ToolResult};
+use crate::verify::{Baseline, Recipe};
+use crate::workspace::Workspace;
 
 const ATTEMPTS: u32 = 3;
 
 /// The answer to a `finish`. It takes effect in the same commit as the call's result.
 pub struct Finish {
     pub result: ToolResult,
-    judgement: Option<Judgement>,
-    summary: String,
+    ending: Ending,
     ends: bool,
+    advice: Advice,
+    subject: Option<String>,
 }
 
-pub async fn finish(work: &Work, summary: String) -> Result<Finish, Stop> {
+/// `task` is all that the user has said.
+pub async fn finish(work: &Work, args: FinishArgs, task: &[String]) -> Result<Finish, Stop> {
+    let FinishArgs { summary, status, title } = args;
     let record = work.journal.record();
-    if record.kind() != Kind::Run {
-        return Ok(Finish { result: ToolResult::ok("ok", ""), judgement: None, summary, ends: true });
+    let stopped = |reason| Outcome::Stopped { reason, error: None };
+    let finish = match (record.kind(), status) {
+        (Kind::Run | Kind::Plan, FinishStatus::Blocked) => Finish::ending(stopped(StopReason::Blocked), summary),
+        (Kind::Run, FinishStatus::Answered) => Finish::ending(stopped(StopReason::Answered), summary),
+        (Kind::Chat, FinishStatus::Blocked) if record.goal().is_some() => Finish::ending(Outcome::GoalBlocked, summary),
+        (Kind::Chat | Kind::Plan, _) => Finish::ending(Outcome::Unjudged, summary),
+        (Kind::Run, _) if matches!(record.role(), Role::TestWriter { .. }) => {
+            check_tests(work, &record, summary).await?
+        }
+        (Kind::Run, _) => judge(work, &record, summary, task).await?,
+    };
+    Ok(Finish { subject: title.filter(|title| !title.trim().is_empty()), ..finish })
+}
+
+async fn judge(work: &Work, record: &Record, summary: String, task: &[String]) -> Result<Finish, Stop> {
+    let exchange = record.exchange();
+    let (mut ending, feedback, mut advice) = match earlier_verdict(work, record).await? {
+        Some(earlier) => (Ending { summary, ..earlier }, String::new(), Advice::default()),
+        None => {
+            let (recipe, baseline) = begin_verify(work, record)?;
+            let judgement = work.gate(record).judge(&recipe, &baseline).await?;
+            let advice = Advice::about(&judgement, record);
+            let feedback = cap(judgement.feedback.trim_end(), output_cap(work)).into_owned();
+            (judgement.into_ending(summary), feedback, advice)
+        }
+    };
+    if advice.is_empty() {
+        advice.add_second_opinion(work, record, task, &mut ending).await?;
     }
-    let judgement = judge(work, &record).await?;
-    let left = ATTEMPTS.saturating_sub(record.exchange().finishes + 1);
-    let verdict = judgement.verdict;
-    let ends =
-        left == 0 || verdict == Verdict::Passed || (verdict == Verdict::Review && record.exchange().told_of_review);
-    let mut text = format!("{verdict}\n{}", cap(judgement.feedback.trim_end(), output_cap(work)));
-    if !ends {
-        text += &format!("\n[px: attempts left: {left}]");
+    let verdict = ending.verdict().unwrap_or_default();
+    let left = ATTEMPTS.saturating_sub(exchange.finishes + 1);
+    let ends = match verdict {
+        Verdict::Passed => advice.is_empty(),
+        Verdict::Review => left == 0 || (advice.is_empty() && exchange.review.is_some()),
+        _ => left == 0,
+    };
+    let mut lines = vec![verdict.to_string(), feedback, advice.text()];
+    if !ends && verdict != Verdict::Passed {
+        lines.push(format!("[px: attempts left: {left}]"));
     }
     if !ends && record.mode() == Mode::Plan {
-        text += "\n[px: you are in plan mode; switch to edit with use]";
+        lines.push("[px: you are in plan mode; switch to edit with use]".into());
     }
+    lines.retain(|line| !line.is_empty());
     let ok = matches!(verdict, Verdict::Passed | Verdict::Review);
     // People hear the verdict from the `Verified` event.
-    let result = ToolResult { ok, ..ToolResult::ok(text.trim_end(), "") };
-    Ok(Finish { result, judgement: Some(judgement), summary, ends })
+    let result = ToolResult { ok, ..ToolResult::ok(lines.join("\n"), "") };
+    Ok(Finish { result, ending, ends, advice, subject: None })
 }
 
-async fn judge(work: &Work, record: &Record) -> Result<Judgement, Stop> {
+/// The pass or the `review` that these very files got a moment ago, so that the tests need not run again.
+async fn earlier_verdict(work: &Work, record: &Record) -> Result<Option<Ending>, Stop> {
+    let earlier: Vec<_> = record.exchange().pass.iter().chain(&record.exchange().review).collect();
+    if earlier.is_empty() {
+        return Ok(None);
+    }
+    let tree = work.workdir.git(Workspace::checkpoint).await?.tree;
+    Ok(earlier.into_iter().find(|ending| ending.judged().is_some_and(|judged| judged.tree == tree)).cloned())
+}
+
+/// A test writer is done when it has changed only tests, and some of them fail.
+async fn check_tests(work: &Work, record: &Record, summary: String) -> Result<Finish, Stop> {
+    let (recipe, baseline) = begin_verify(work, record)?;
+    match work.gate(record).failing_tests(&recipe, &baseline).await? {
+        Ok(failing) => {
+            work.services.store.attach(record.id(), attachment::FAILING_TESTS, &failing)?;
+            Ok(Finish::ending(Outcome::Unjudged, summary))
+        }
+        Err(objection) => Ok(Finish {
+            result: ToolResult::error(objection),
+            ends: record.exchange().finishes + 1 >= ATTEMPTS,
+            ..Finish::ending(Outcome::Unjudged, "none of the tests that were written fails".into())
+        }),
+    }
+}
+
+fn begin_verify(work: &Work, record: &Record) -> Result<(Recipe, Baseline), Error> {
     let store = &work.services.store;
     let recipe: Option<Recipe> = store.attachment(record.id(), attachment::RECIPE)?;
     let baseline: Option<Baseline> = store.attachment(record.id(), attachment::BASELINE)?;
     let (recipe, baseline) =
         recipe.zip(baseline).ok_or(Error::new(ErrorKind::Storage, "the run has lost its baseline"))?;
     work.journal.phase("verify", &recipe)?;
-    Ok(work.services.gate(&work.settings, &work.workdir, record.options()).judge(&recipe, &baseline).await?)
+    Ok((recipe, baseline))
 }
 
 impl Finish {
+    fn ending(outcome: Outcome, summary: String) -> Self {
+        let ending = Ending::new(outcome, summary);
+        Self { result: ToolResult::ok("ok", ""), ending, ends: true, advice: Advice::default(), subject: None }
+    }
+
     pub fn take_effect(self, record: &mut Record) -> Events {
-        let mut events = match &self.judgement {
-            Some(judgement) => record.note_finish(judgement.verdict, &judgement.reason, judgement.tests.clone()),
-            None => Events::default(),
-        };
-        if self.ends {
-            if record.mode() == Mode::Edit && record.goal().is_some() {
-                events = events.and(record.set_goal(None));
-            }
-            record.end_with(match self.judgement {
-                Some(judgement) => judgement.into_ending(self.summary),
-                None => Ending::new(Outcome::Unjudged, self.summary),
-            });
+        self.advice.take_effect(record);
+        if let Some(subject) = self.subject {
+            record.set_subject(subject);
         }
-        events
+        let gave_up = matches!(self.ending.outcome, Outcome::GoalBlocked | Outcome::Stopped { .. });
+        let meets_goal = self.ends && !gave_up && record.mode() == Mode::Edit && record.goal().is_some();
+        let events = record.note_finish(self.ending, self.ends);
+        if meets_goal { events.and(record.set_goal(None)) } else { events }
     }
 }

@@ -8,13 +8,14 @@ use crate::condense::cap;
 use crate::config::hooks::Hooks;
 use crate::config::project::Sources;
 use crate::mcp::Servers;
-use crate::model::retry::Request;
-use crate::prompt::{Message, Prefix, Sampling, Transcript};
-use crate::state::{Stop, StopReason};
+use crate::state::{Role, Stop, StopReason};
 use crate::tools::{Host, Permission, TODOS, ToolError, ToolResult, checklist};
 use crate::workdir::Workdir;
 use crate::workspace::TreeId;
 
+const CONSULTANT: &str = "You advise a coding agent that is stuck. You see only its question and evidence, and have \
+                          no tools. Give the most likely cause and the concrete next step, briefly. If the evidence \
+                          is not enough, say exactly what to look at.";
 const MAX_EVIDENCE_BYTES: usize = 64 << 10;
 const MAX_ADVICE_TOKENS: u64 = 32_768;
 
@@ -69,6 +70,9 @@ impl Host for SessionHost<'_> {
     /// In place, the first write takes the checkout until this stretch of work ends.
     fn may_write(&self) -> Result<(), String> {
         let Self(work) = self;
+        if work.journal.read(|record| matches!(record.role(), Role::Question)) {
+            return Err("refused: nothing may be changed. Reply with the answer.".into());
+        }
         if self.mode() == Mode::Plan {
             return Err("refused: plan mode is read-only. Reply with a numbered plan.".into());
         }
@@ -122,25 +126,12 @@ impl Host for SessionHost<'_> {
         Ok(answer != Answer::No)
     }
 
-    /// Holds a short side conversation with thinking on. The main one keeps its lane, and so its cache.
     async fn consult(&self, question: &str, evidence: &str) -> Result<ToolResult, ToolError> {
         let Self(work) = self;
         let lane = work.settings.consult_lane();
-        let prefix = Prefix::consultant(lane, &work.settings.lane_settings(lane));
         let text = format!("{question}\n\n<evidence>\n{}\n</evidence>", cap(evidence, MAX_EVIDENCE_BYTES));
-        let transcript = Transcript::of([Message::user(text)])?;
-        let request = Request {
-            purpose: Purpose::Consult,
-            prefix: &prefix,
-            transcript: &transcript,
-            prompt_bound: prefix.text().len() as u64 + transcript.size_from(0).at_most,
-            sampling: Sampling {
-                max_tokens: MAX_ADVICE_TOKENS.min(work.settings.window(lane).min(work.window()) / 2),
-                temperature: 0.0,
-            },
-        };
-        match work.model().ask(request).await {
-            Ok(answered) => Ok(ToolResult::ok(cap(&answered.reply.content, output_cap(work)), format!("on {lane}"))),
+        match work.ask_aside(Purpose::Consult, lane, CONSULTANT, &text, MAX_ADVICE_TOKENS).await {
+            Ok(advice) => Ok(ToolResult::ok(cap(&advice, output_cap(work)), format!("on {lane}"))),
             // The cheaper main conversation may still be able to go on.
             Err(stop) if matches!(stop.reason, StopReason::Provider | StopReason::Context | StopReason::Budget) => {
                 Err(format!("nobody could be consulted: {}", stop.error.message).into())

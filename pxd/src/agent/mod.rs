@@ -1,11 +1,13 @@
 //! The loop: ask the model, run its calls, and go round again. It emits events and never prints.
 
+mod advice;
 mod calls;
 mod checkpoints;
 mod compact;
 mod conversation;
 mod finish;
 mod host;
+mod opinion;
 mod status;
 mod storm;
 mod work;
@@ -14,15 +16,16 @@ use px_proto::{Answer, Event, Kind, Mode, Purpose, Question, QuestionKind};
 
 pub use compact::compact_now;
 pub use conversation::{Conversation, MAX_IMAGES};
+pub use opinion::OBJECTION;
 pub use work::Work;
 
 use crate::config::settings::CanaryPolicy;
 use crate::deepseek::{Flaw, Reply};
 use crate::model::retry::{Answered, Request};
 use crate::prompt::Sampling;
-use crate::state::{Ending, Outcome, Record, Stop, StopReason};
+use crate::state::{Ending, Outcome, Record, Role, Stop, StopReason};
 use crate::tools::hooks::{self, HookEvent};
-use crate::tools::{ToolResult, Toolbox};
+use crate::tools::{FinishArgs, FinishStatus, ToolResult, Toolbox};
 use checkpoints::Checkpoints;
 use finish::Finish;
 use host::SessionHost;
@@ -63,7 +66,7 @@ pub async fn run(work: &Work) -> Result<Ending, Stop> {
     };
     let ended = agent.converse().await;
     let checkpointed = agent.checkpoints.settle().await;
-    ended.and_then(|ending| Ok(checkpointed.map(|()| ending)?))
+    advice::keep_pass(work, ended.and_then(|ending| Ok(checkpointed.map(|()| ending)?))).await
 }
 
 impl Agent<'_> {
@@ -167,7 +170,7 @@ impl Agent<'_> {
             counts_as_finish = idle && record.inbox().is_empty() && answer_idle_reply(record, &summary);
         })?;
         if counts_as_finish {
-            let (result, finish) = self.finish(summary).await?;
+            let (result, finish) = self.finish(FinishArgs { summary, ..FinishArgs::default() }).await?;
             self.work.journal.commit(|record| {
                 record.tell_model(format!("Your reply counted as finish: {}", result.text));
                 finish.map(|finish| finish.take_effect(record)).unwrap_or_default()
@@ -177,14 +180,18 @@ impl Agent<'_> {
     }
 
     /// Answers a `finish`. The user's hooks come first, so that the tests judge what they leave.
-    async fn finish(&mut self, summary: String) -> Result<(ToolResult, Option<Finish>), Stop> {
+    async fn finish(&mut self, args: FinishArgs) -> Result<(ToolResult, Option<Finish>), Stop> {
         let work = self.work;
         self.checkpoints.settle().await?;
-        let is_planner = work.journal.read(Record::kind) == Kind::Plan;
-        let wanted = if is_planner { &[][..] } else { &work.settings.hooks.before_finish };
-        let event = HookEvent::BeforeFinish { summary: &summary };
+        // A hook must not close the honest way out, and a plan or failing tests are not a result.
+        let gives_result = |record: &Record| {
+            args.status == FinishStatus::Done
+                && !matches!(record.role(), Role::Planner { .. } | Role::Question | Role::TestWriter { .. })
+        };
+        let wanted = if work.journal.read(gives_result) { &work.settings.hooks.before_finish } else { &[][..] };
+        let event = HookEvent::BeforeFinish { summary: &args.summary };
         let Err(why) = hooks::run(wanted, event, &work.journal.id, &work.workdir).await else {
-            let mut finish = finish::finish(work, summary).await?;
+            let mut finish = finish::finish(work, args, &self.conversation.words).await?;
             return Ok((std::mem::take(&mut finish.result), Some(finish)));
         };
         self.refused_finishes += 1;

@@ -10,15 +10,17 @@ use crate::base::clock;
 use crate::base::text::one_line;
 use crate::config::settings::Settings;
 use crate::prompt::{Project, Status};
-use crate::state::{Record, VERIFY};
+use crate::state::{Record, Role, VERIFY, WorktreePlan};
 use crate::store::{Scope, attachment};
 use crate::tools::{TODOS, checklist};
 use crate::verify::Baseline;
+use crate::workspace::Repo;
 
 const MCP_TOOLS: &str = "MCP tools (call one with use)";
 /// How long a session waits for its servers. One that is later still is announced in Zone C.
 const MCP_PATIENCE: Duration = Duration::from_secs(3);
 const FEW_TURNS: u32 = 5;
+const SUBJECTS_SHOWN: usize = 3;
 
 pub struct Reporter {
     /// As it was when the session started.
@@ -27,6 +29,8 @@ pub struct Reporter {
     current: Project,
     branch: Option<String>,
     baseline: Option<String>,
+    /// The project's latest commit subjects, for the style of the model's own.
+    subjects: Vec<String>,
 }
 
 impl Reporter {
@@ -47,7 +51,11 @@ impl Reporter {
             None => work.workdir.git(|workspace| workspace.repo().branch()).await?,
         };
         let baseline = store.attachment(record.id(), attachment::BASELINE)?.map(|baseline: Baseline| baseline.status());
-        Ok(Self { current: project.clone(), project, branch, baseline })
+        let subjects = match record.files().plan().filter(|_| record.kind() == Kind::Run).cloned() {
+            Some(plan) => work.workdir.git(move |files| recent_subjects(files.repo(), &plan)).await?,
+            None => Vec::new(),
+        };
+        Ok(Self { current: project.clone(), project, branch, baseline, subjects })
     }
 
     pub fn project(&self) -> &Project {
@@ -61,6 +69,9 @@ impl Reporter {
         status.set("directory", work.workdir.root().display().to_string());
         if let Some(branch) = &self.branch {
             status.set("branch", branch);
+        }
+        if !self.subjects.is_empty() {
+            status.set("recent commits", self.subjects.join(" | "));
         }
         status.set("clock", now.strftime("%Y-%m-%d %H:00 UTC").to_string());
         status.set("prices", if work.settings.prices().band(now) == Band::Peak { "peak" } else { "off-peak" });
@@ -96,6 +107,13 @@ impl Reporter {
     }
 }
 
+fn recent_subjects(repo: &Repo, plan: &WorktreePlan) -> Result<Vec<String>> {
+    // The commit that holds the user's uncommitted work is px's own.
+    let own = usize::from(plan.dirty);
+    let subjects = repo.recent_subjects(&plan.start, SUBJECTS_SHOWN + own)?;
+    Ok(subjects.iter().skip(own).map(|subject| one_line(subject, 72)).collect())
+}
+
 fn gather(work: &Work, settings: &Settings) -> Result<Project> {
     let mut project = work.sources().project(settings)?;
     project.set(MCP_TOOLS, &work.mcp.index());
@@ -115,6 +133,11 @@ fn budget(work: &Work, record: &Record) -> Result<String> {
 
 fn mode(record: &Record) -> &'static str {
     match (record.kind(), record.mode()) {
+        _ if matches!(record.role(), Role::Question) => "question: read-only. Investigate, then reply with the answer",
+        _ if matches!(record.role(), Role::TestWriter { .. }) => {
+            "tests only, unattended: write tests that fail now and will pass once the task is done, then finish. \
+             Change no other code: another agent will do the task, and cannot change your tests"
+        }
         (Kind::Run, Mode::Edit) => "edit, unattended",
         (Kind::Run, Mode::Plan) => "plan, unattended: read-only until you write a numbered plan and switch to edit",
         (Kind::Chat, Mode::Edit) => "edit, in a chat: a reply with no tool call goes to the user, and needs no finish",

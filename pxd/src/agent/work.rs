@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use px_proto::Kind;
+use px_proto::{Kind, Lane, Purpose};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::project::Sources;
 use crate::config::settings::Settings;
 use crate::deepseek::Endpoint;
 use crate::mcp::Servers;
-use crate::model::retry::ModelClient;
+use crate::model::retry::{ModelClient, Request};
+use crate::prompt::{Message, Prefix, Sampling, Transcript};
 use crate::services::Services;
-use crate::state::Record;
+use crate::state::{Record, Stop};
 use crate::store::Writer;
+use crate::verify::Gate;
 use crate::workdir::Workdir;
 
 /// One session's stretch of work, from a start or a continuation to its next rest.
@@ -30,6 +32,32 @@ impl Work {
     pub fn model(&self) -> ModelClient<'_> {
         let Self { services, journal, settings, endpoint, cancel, .. } = self;
         ModelClient { meter: &services.meter, store: &services.store, journal, settings, endpoint, cancel }
+    }
+
+    /// Asks one question in a fresh context. The main conversation keeps its lane, and so its cache.
+    pub async fn ask_aside(
+        &self,
+        purpose: Purpose,
+        lane: Lane,
+        system: &str,
+        question: &str,
+        max_tokens: u64,
+    ) -> Result<String, Stop> {
+        let prefix = Prefix::aside(lane, &self.settings.lane_settings(lane), system);
+        let transcript = Transcript::of([Message::user(self.workdir.env.secrets().mask(question))])?;
+        let max_tokens = max_tokens.min(self.settings.window(lane).min(self.window()) / 2);
+        let request = Request {
+            purpose,
+            prefix: &prefix,
+            transcript: &transcript,
+            prompt_bound: prefix.text().len() as u64 + transcript.size_from(0).at_most,
+            sampling: Sampling { max_tokens, temperature: 0.0 },
+        };
+        Ok(self.model().ask(request).await?.reply.content)
+    }
+
+    pub fn gate(&self, record: &Record) -> Gate<'_> {
+        self.services.gate(&self.settings, &self.workdir, record.options())
     }
 
     pub fn sources(&self) -> Sources<'_> {

@@ -20,7 +20,7 @@ const DEEPSEEK_WINDOW: u64 = 1 << 20;
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    pub lane: Lane,
+    lane: Option<Lane>,
     consult_lane: Option<Lane>,
     planner_lane: Option<Lane>,
     pub canary: CanaryPolicy,
@@ -30,6 +30,9 @@ pub struct Settings {
     max_turns: Option<NonZeroU32>,
     max_jobs: Option<NonZeroUsize>,
     max_verify: Option<NonZeroUsize>,
+    retries: Option<u32>,
+    pub require_proof: bool,
+    second_opinion: Option<bool>,
     pub language: Option<String>,
     pub output_style: Option<String>,
     pub notify: Option<String>,
@@ -77,6 +80,26 @@ impl Settings {
 
     pub fn prices(&self) -> Prices {
         Prices::new(&self.prices, &self.holidays.iter().map(|day| day.0).collect::<Vec<_>>())
+    }
+
+    /// Settings that describe only the fast lane, as for a local server, have no other lane to default to.
+    pub fn lane(&self) -> Lane {
+        let only_fast = self.lanes.keys().eq([&Lane::Fast]);
+        self.lane.unwrap_or(if only_fast { Lane::Fast } else { Lane::Think })
+    }
+
+    /// A retry thinks as hard as it can, unless the job's lane is another server's model and `max` is not described.
+    pub fn retry_lane(&self, own: Lane) -> Lane {
+        let elsewhere = self.lanes.get(&own).is_some_and(LaneSettings::names_a_model);
+        if elsewhere && !self.lanes.contains_key(&Lane::Max) { own } else { Lane::Max }
+    }
+
+    pub fn retries(&self, detached: bool) -> u32 {
+        self.retries.unwrap_or(if detached { 2 } else { 0 })
+    }
+
+    pub fn second_opinion(&self) -> bool {
+        self.second_opinion.unwrap_or(true)
     }
 
     pub fn consult_lane(&self) -> Lane {

@@ -31,7 +31,7 @@ pub use command::{Access, Command, Exit, Finished};
 pub use family::is_sandboxed_peer;
 pub use hook::{hook, hook_in};
 pub use network::PrivateNetwork;
-pub use os::not_enforced;
+pub use os::{can_confine, not_enforced};
 pub use registry::kill_leftovers;
 pub use sandbox::{Sandbox, SandboxSettings};
 pub use server::{ServerProcess, server};

@@ -101,7 +101,7 @@ pub fn dead_cache(endpoint: &Endpoint) -> Error {
 }
 
 async fn probe(services: &Services, settings: &Settings, endpoint: &Endpoint) -> Result<Canary, Stop> {
-    let prefix = settings.prefix(settings.lane);
+    let prefix = settings.prefix(settings.lane());
     services.store.save_prefix(&prefix, clock::millis())?;
     let transcript = Transcript::of([Message::user("Hi")])?;
     let sampling = Sampling { max_tokens: 1, temperature: 0.0 };

@@ -47,7 +47,7 @@ pub struct Answered {
 
 impl ModelClient<'_> {
     /// The reply has no flaw, except that the output cap may have cut its last call short:
-    /// asking again would only cut it again. A summary comes as it is: compaction counts its own attempts.
+    /// asking again would only cut it again. A summary or an opinion comes as it is, for its caller to judge.
     pub async fn ask(&self, request: Request<'_>) -> Result<Answered, Stop> {
         let Request { purpose, prefix, transcript, prompt_bound, sampling } = request;
         let (settings, endpoint) = (self.settings, self.endpoint);
@@ -58,7 +58,7 @@ impl ModelClient<'_> {
                 session: record.id().clone(),
                 account: record.account().clone(),
                 repo: record.repo().into(),
-                turn: record.cursor().turns + u32::from(purpose != Purpose::Consult),
+                turn: record.cursor().turns + u32::from(!is_aside(purpose)),
                 budget: record.limits().budget,
             }));
             let receipt = Stop::unless_cancelled(self.cancel, self.stream(&order)).await??;
@@ -70,7 +70,9 @@ impl ModelClient<'_> {
                         let full_miss = unexplained && receipt.tokens.is_some_and(|tokens| tokens.hit == 0);
                         return Ok(Answered { reply, full_miss });
                     }
-                    Some(_) if purpose == Purpose::Compact => return Ok(Answered { reply, full_miss: false }),
+                    Some(_) if matches!(purpose, Purpose::Compact | Purpose::Opinion) => {
+                        return Ok(Answered { reply, full_miss: false });
+                    }
                     Some(flaw) if flaws == FLAW_RETRIES => return Err(unusable(&flaw)),
                     Some(flaw) => {
                         flaws += 1;
@@ -79,6 +81,10 @@ impl ModelClient<'_> {
                         (flaw.to_string(), Duration::ZERO)
                     }
                 },
+                // A pass does not wait out an outage for an opinion.
+                Err(failure) if purpose == Purpose::Opinion && failures > 0 => {
+                    return Err(StopReason::Provider.because(failure.error));
+                }
                 Err(failure) => {
                     failures += 1;
                     (failure.error.message.clone(), self.retry_delay(failure, failures)?)
@@ -146,7 +152,7 @@ impl ModelClient<'_> {
             if let Some(sent) = sent {
                 record.note_sent(sent);
             }
-            let turn = record.cursor().turns + u32::from(order.purpose != Purpose::Consult);
+            let turn = record.cursor().turns + u32::from(!is_aside(order.purpose));
             record.set_wait(None).and(Event::Usage(Usage {
                 turn,
                 purpose: order.purpose,
@@ -195,6 +201,11 @@ impl ModelClient<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether the call is made during a turn's tools, and so belongs to that turn and not to the next.
+fn is_aside(purpose: Purpose) -> bool {
+    matches!(purpose, Purpose::Consult | Purpose::Opinion)
 }
 
 fn unusable(flaw: &Flaw) -> Stop {

@@ -11,9 +11,6 @@ use super::tools;
 use crate::base::hash::sha256;
 
 const SYSTEM: &str = include_str!("system.md");
-const CONSULTANT: &str = "You advise a coding agent that is stuck. You see only its question and evidence, and have \
-                          no tools. Give the most likely cause and the concrete next step, briefly. If the evidence \
-                          is not enough, say exactly what to look at.";
 const FLASH: &str = "deepseek-flash";
 const PRO: &str = "deepseek-v4-pro";
 /// The fields by which other servers turn thinking off.
@@ -47,14 +44,20 @@ pub struct LaneSettings {
     pub context_window: Option<NonZeroU64>,
 }
 
+impl LaneSettings {
+    pub fn names_a_model(&self) -> bool {
+        self.model.is_some()
+    }
+}
+
 impl Prefix {
     pub fn new(lane: Lane, settings: &LaneSettings) -> Self {
         Self::build(lane, settings, SYSTEM.trim_end(), Some(tools::json()))
     }
 
-    /// The opening of a consult, which has no tools.
-    pub fn consultant(lane: Lane, settings: &LaneSettings) -> Self {
-        Self::build(lane, settings, CONSULTANT, None)
+    /// The opening of a side conversation, which has no tools.
+    pub fn aside(lane: Lane, settings: &LaneSettings, system: &str) -> Self {
+        Self::build(lane, settings, system, None)
     }
 
     pub fn stored(model: Model, hash: String, text: String) -> Self {

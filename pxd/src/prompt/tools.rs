@@ -50,7 +50,11 @@ const TOOLS: &[Tool] = &[
     Tool {
         name: "finish",
         description: "End the task. px runs the tests and returns any failures.",
-        arguments: &[("summary", "string", "")],
+        arguments: &[
+            ("summary", "string", ""),
+            ("status?", "string", "done, answered (no change was wanted) or blocked"),
+            ("title?", "string", "commit subject"),
+        ],
     },
     Tool {
         name: "glob",

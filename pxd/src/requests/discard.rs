@@ -10,7 +10,7 @@ use crate::session::Locked;
 use crate::state::{Files, Worktree};
 use crate::workspace::{Repo, Workspace};
 
-/// For a job with attempts, every attempt goes.
+/// For a job with attempts, every attempt goes, and so does its test writer.
 pub async fn discard(Caller { hub, client, .. }: Caller, IdParams { id }: IdParams) -> Result<Discarded> {
     let job = hub.session(&id)?.lock_at_rest().await?;
     let record = job.journal.record();
@@ -19,7 +19,7 @@ pub async fn discard(Caller { hub, client, .. }: Caller, IdParams { id }: IdPara
         return Err(Error::usage(format!("session {id} works in place, and has no worktree")).hint(hint));
     }
     let mut saved_as = remove_worktree(&job, &client.env).await?;
-    for attempt in record.role().attempts() {
+    for attempt in record.children() {
         let saved = remove_worktree(&hub.session(attempt)?.lock_at_rest().await?, &client.env).await?;
         if record.role().winner() == Some(attempt) {
             saved_as = saved;

@@ -43,8 +43,16 @@ pub async fn fork(caller: Caller, params: ForkParams) -> Result<Session> {
         id,
         title: record.title().into(),
         repo: record.repo().into(),
-        role: if record.kind() == Kind::Run { Role::Run { planner: None } } else { Role::Chat },
-        options: Options { detached: false, off_peak: false, apply: false, after: None, ..record.options().clone() },
+        role: if record.kind() == Kind::Run { Role::run(None) } else { Role::Chat },
+        options: Options {
+            detached: false,
+            off_peak: false,
+            apply: false,
+            after: None,
+            retries: 0,
+            test_writer: None,
+            ..record.options().clone()
+        },
         key: None,
         limits: Limits { budget: settings.budget(), turns: 0 },
         mode: record.mode(),

@@ -33,7 +33,7 @@ pub async fn gc(caller: Caller, params: GcParams) -> Result<Collected> {
         let Ok(session) = hub.session(record.id())?.lock_at_rest().await else { continue };
         let record = session.journal.record();
         let job = hub.session(record.account())?.journal.record();
-        let lost = job.role().winner().is_some_and(|winner| winner != record.id());
+        let lost = job.role().winner().unwrap_or(job.id()) != record.id();
         if !job.at_rest() || !(lost || is_spent(&record) || is_older(&record, days)) {
             kept += usize::from(has_worktree);
             continue;

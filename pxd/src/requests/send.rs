@@ -1,20 +1,21 @@
 //! `session.send`: steers a session that is at work, or continues one that is at rest.
 
-use px_proto::{Answer, Error, Kind, Result, SendParams, Sent};
+use px_proto::{Answer, Error, Result, SendParams, Sent};
 
 use super::caller::Caller;
 use super::message::prompt;
 use crate::agent::Conversation;
 use crate::session::{self, Locked};
-use crate::state::{Events, Record};
+use crate::state::{Events, Record, Role};
 use crate::store::{Batch, Scope};
 
 pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
     let hub = &caller.hub;
     let session = hub.worker(&params.id)?.lock().await;
     let record = session.journal.record();
-    if record.kind() == Kind::Plan {
-        return Err(Error::usage("a planner takes no messages").hint(format!("send to its run, {}", record.account())));
+    if matches!(record.role(), Role::Planner { .. } | Role::TestWriter { .. }) {
+        return Err(Error::usage("a planner or a test writer takes no messages")
+            .hint(format!("send to its run, {}", record.account())));
     }
     if params.max_turns == Some(0) {
         return Err(Error::usage("--max-turns 0 allows no turn").hint("give 1 or more"));
@@ -34,7 +35,10 @@ pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
         continue_at_rest(&caller, &session, params.detach, deliver)?
     } else {
         for attempt in record.role().attempts() {
-            hub.session(attempt)?.lock().await.writer.commit(deliver)?;
+            let attempt = hub.session(attempt)?.lock().await;
+            if !attempt.at_rest() {
+                attempt.writer.commit(deliver)?;
+            }
         }
         let after_seq = session.writer.commit_with(&Batch::default(), deliver)?;
         // Saying something else is a way of saying no. Someone may have answered a moment ago.

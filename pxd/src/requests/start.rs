@@ -7,6 +7,7 @@ use super::message::prompt;
 use crate::base::env::Env;
 use crate::base::task::blocking;
 use crate::config::settings::Settings;
+use crate::exec;
 use crate::session::{self, Handle, Hub};
 use crate::state::{Files, Limits, NewSession, Options, Prompt, Role};
 use crate::store::attachment;
@@ -18,6 +19,8 @@ const MAX_ATTEMPTS: u32 = 16;
 /// What the repository says about a start.
 struct Survey {
     repo: Repo,
+    /// The folder that it was asked for in, relative to the root.
+    folder: String,
     /// None when the session works in place.
     start: Option<CommitId>,
     recipe: Option<Recipe>,
@@ -28,7 +31,11 @@ pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
     check(&params)?;
     let hub = &caller.hub;
     let settings = caller.settings()?;
-    let prefix = settings.prefix(params.lane.unwrap_or(settings.lane));
+    if params.ask && !(settings.sandbox.enabled && exec::can_confine()) {
+        let message = "without the sandbox, px cannot keep a question from changing your checkout";
+        return Err(Error::usage(message).hint("`pxctl doctor` says why it is off; `pxctl run` works in a copy"));
+    }
+    let prefix = settings.prefix(params.lane.unwrap_or(settings.lane()));
     let task = params.task.clone().map(|text| prompt(text, &params.images, &prefix.model)).transpose()?;
     let (asked, env) = (params.clone(), caller.client.env.clone());
     let survey = blocking(move || survey(&asked, &env)).await?;
@@ -44,19 +51,24 @@ pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
         id,
         title,
         repo: survey.repo.root().into(),
-        role: if params.kind == Kind::Chat { Role::Chat } else { Role::Run { planner: None } },
-        options: options(hub, &params, &survey.repo)?,
+        role: match params.kind {
+            Kind::Chat => Role::Chat,
+            _ if params.ask => Role::Question,
+            _ => Role::run(None),
+        },
+        options: options(hub, &params, &settings, &survey)?,
         key: Some(session::key(&credentials)),
         limits: Limits {
             budget: params.budget.unwrap_or(settings.budget()),
             turns: params.max_turns.unwrap_or(settings.max_turns()),
         },
-        mode: Mode::Edit,
+        mode: if params.ask { Mode::Plan } else { Mode::Edit },
         goal: None,
         cursor: session::first_cursor(hub, &prefix)?,
         inbox: task.into_iter().collect(),
     };
-    let children = make_children(hub, &mut new, &params, &settings)?;
+    let mut children = Vec::from_iter(params.test_first.then(|| make_test_writer(hub, &mut new)));
+    children.extend(make_children(hub, &mut new, &params, &settings)?);
     if let Some(recipe) = &survey.recipe {
         for session in children.iter().chain([&new]) {
             hub.services.store.attach(&session.id, attachment::RECIPE, recipe)?;
@@ -86,14 +98,20 @@ pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
 
 fn check(params: &StartParams) -> Result<()> {
     let run = params.kind == Kind::Run;
-    let run_only = params.plan_first || params.apply || params.after.is_some() || params.best_of.is_some();
+    let flags = params.plan_first || params.apply || params.test_first || params.require_proof;
+    let run_only = flags || params.after.is_some() || params.best_of.is_some() || params.retries.is_some();
     let starts = [params.base.is_some(), params.dirty, params.after.is_some()].into_iter().filter(|&set| set).count();
     let many = params.best_of.is_some_and(|count| count > 1);
     let faults = [
         (!params.cwd.is_absolute(), "`cwd` is missing or relative", "give an absolute path in the repository"),
         (params.kind == Kind::Plan, "a planner cannot be started alone", "start a run with `plan_first`"),
         (run && params.task.is_none(), "a run needs a task", "say what to do, as in \"fix the failing tests\""),
-        (!run && run_only, "plan_first, apply, after and best_of are for runs", "leave them out of a chat"),
+        (!run && run_only, "a chat takes none of the options that are for runs", "leave them out, or start a run"),
+        (
+            params.ask && (!run || run_only || starts > 0 || params.verify.is_some()),
+            "a question only reads your checkout",
+            "leave out the options that are for runs and chats",
+        ),
         (!run && !params.worktree && starts > 0, "a chat in place starts from your checkout", "add --worktree"),
         (starts > 1, "--base, --dirty and --after each say where to start", "give one of them"),
         (params.max_turns == Some(0), "--max-turns 0 allows no turn", "give 1 or more"),
@@ -102,6 +120,12 @@ fn check(params: &StartParams) -> Result<()> {
             "--best-of is out of range",
             "give 1 to 16",
         ),
+        (params.retries.is_some_and(|count| count >= MAX_ATTEMPTS), "--retries is out of range", "give 0 to 15"),
+        (
+            many && params.retries.is_some_and(|count| count > 0),
+            "--best-of makes all its attempts at once",
+            "give it or --retries",
+        ),
         (many && params.plan_first, "--plan-first would give every attempt the same plan", "give it or --best-of"),
     ];
     faults.into_iter().find(|(wrong, ..)| *wrong).map_or(Ok(()), |(_, why, hint)| Err(Error::usage(why).hint(hint)))
@@ -109,30 +133,37 @@ fn check(params: &StartParams) -> Result<()> {
 
 fn survey(params: &StartParams, env: &Env) -> Result<Survey> {
     let repo = Repo::discover(&params.cwd, env)?;
-    if params.kind == Kind::Chat && !params.worktree {
+    let cwd = params.cwd.canonicalize().unwrap_or_default();
+    let folder: String =
+        cwd.strip_prefix(repo.root()).map(|folder| folder.to_string_lossy().into()).unwrap_or_default();
+    if params.ask || (params.kind == Kind::Chat && !params.worktree) {
         let recipe = params.verify.as_deref().map(|flag| Recipe::find(Some(flag), &repo, &repo.resolve("HEAD")?, env));
-        return Ok(Survey { recipe: recipe.transpose()?, repo, start: None, left_out: Vec::new() });
+        return Ok(Survey { recipe: recipe.transpose()?, repo, folder, start: None, left_out: Vec::new() });
     }
     let start =
         if params.dirty { repo.snapshot_dirty()? } else { repo.resolve(params.base.as_deref().unwrap_or("HEAD"))? };
-    let recipe = match Recipe::find(params.verify.as_deref(), &repo, &start, env) {
+    let recipe = match Recipe::find_in(&folder, params.verify.as_deref(), &repo, &start, env) {
         Err(error) if params.kind == Kind::Chat && error.kind == ErrorKind::Verify => None,
         found => Some(found?),
     };
     let mut left_out = if params.dirty { repo.beyond_a_snapshot()? } else { repo.uncommitted()? };
     left_out.retain(|path| !path.starts_with(".px/"));
-    Ok(Survey { repo, start: Some(start), recipe, left_out })
+    Ok(Survey { repo, folder, start: Some(start), recipe, left_out })
 }
 
-fn options(hub: &Hub, params: &StartParams, repo: &Repo) -> Result<Options> {
-    let cwd = params.cwd.canonicalize().unwrap_or_default();
+fn options(hub: &Hub, params: &StartParams, settings: &Settings, survey: &Survey) -> Result<Options> {
+    let works_alone = params.kind == Kind::Run && !params.ask && params.best_of.is_none_or(|count| count == 1);
+    let retries = params.retries.unwrap_or(settings.retries(params.detach)).min(MAX_ATTEMPTS - 1);
     Ok(Options {
-        folder: cwd.strip_prefix(repo.root()).map(|folder| folder.to_string_lossy().into()).unwrap_or_default(),
+        folder: survey.folder.clone(),
         detached: params.detach,
         off_peak: params.off_peak,
         apply: params.apply,
         allow_test_changes: params.allow_test_changes,
-        after: params.after.as_ref().map(|id| predecessor(hub, id, repo)).transpose()?,
+        require_proof: params.require_proof || settings.require_proof,
+        retries: if works_alone { retries } else { 0 },
+        test_writer: None,
+        after: params.after.as_ref().map(|id| predecessor(hub, id, &survey.repo)).transpose()?,
     })
 }
 
@@ -142,6 +173,12 @@ fn predecessor(hub: &Hub, id: &SessionId, repo: &Repo) -> Result<SessionId> {
         return Ok(record.id().clone());
     }
     Err(Error::usage(format!("session {id} is not a run in this repository")).hint("`pxctl ls` lists the runs"))
+}
+
+fn make_test_writer(hub: &Hub, job: &mut NewSession) -> NewSession {
+    let writer = session::child(hub, job, Role::TestWriter { parent: job.id.clone() });
+    job.options.test_writer = Some(writer.id.clone());
+    writer
 }
 
 /// Makes the planner or the attempts that the job asks for, and names them in its role.
@@ -157,7 +194,8 @@ fn make_children(
         planner.mode = Mode::Plan;
         planner.cursor = session::first_cursor(hub, &settings.prefix(settings.planner_lane()))?;
         planner.options.after = None;
-        job.role = Role::Run { planner: Some(planner.id.clone()) };
+        planner.options.test_writer = None;
+        job.role = Role::run(Some(planner.id.clone()));
         return Ok(vec![planner]);
     }
     let Some(count) = params.best_of.filter(|&count| count > 1) else { return Ok(Vec::new()) };

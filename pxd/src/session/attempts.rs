@@ -18,14 +18,14 @@ use crate::state::{Ending, Record, Stop, StopReason};
 /// How long the other attempts wait for the first one's request to warm the cache.
 const WARMING: Duration = Duration::from_secs(3);
 
-/// Runs the attempts until one passes or all have ended, and takes the best one's ending.
+/// Runs the attempts until one passes with proof or all have ended, and takes the best one's ending.
 pub async fn race(
     hub: &Hub,
     job: &Owner,
     credentials: &Credentials,
     cancel: &CancellationToken,
 ) -> Result<Ending, Stop> {
-    let attempts = hub.children(job)?;
+    let attempts = of(hub, job)?;
     job.journal
         .phase("attempts", attempts.iter().map(|attempt| attempt.id().as_str()).collect::<Vec<_>>().join(" "))?;
     let contest = async {
@@ -44,6 +44,11 @@ pub async fn race(
         record.end_with(ending.clone());
     })?;
     Ok(ending)
+}
+
+/// The sessions that race for `job`, or that try it again.
+pub fn of(hub: &Hub, job: &Handle) -> Result<Vec<Arc<Handle>>> {
+    job.journal.record().role().attempts().iter().map(|id| hub.session(id)).collect()
 }
 
 /// The attempt that stands for a job that was stopped: the best of those that were stopped with it.
@@ -75,18 +80,23 @@ async fn until_one_passes(job: &Owner, attempts: &[Arc<Handle>]) -> Result<()> {
     while let Some(ended) = ending.next().await {
         let word = ended.verdict().map_or("refused", Verdict::as_str);
         job.journal.notice(format!("attempt {} ({}): {word}", ended.role().attempt_number() + 1, ended.id()), None)?;
-        if ended.verdict() == Some(Verdict::Passed) {
+        // No attempt can do better than a pass that is proven, or that has no code to prove.
+        let proof = ended.ending().and_then(Ending::proof);
+        let settled = proof.is_some_and(|proof| proof.is_proven() || proof.why.as_deref() == Some("no_code_changed"));
+        if ended.verdict() == Some(Verdict::Passed) && settled {
             break;
         }
     }
     Ok(())
 }
 
-/// Sorts the best result first: by verdict, then by tests fixed and broken, then the smaller change.
-fn rank(attempt: &Record) -> impl Ord + use<> {
+/// Sorts the best result first: by verdict and proof, then by tests fixed and broken, then by findings and size.
+pub fn rank(attempt: &Record) -> impl Ord + use<> {
     let order = [Verdict::Passed, Verdict::Review, Verdict::Partial, Verdict::Failed, Verdict::Stopped];
     let verdict = order.iter().position(|verdict| Some(*verdict) == attempt.verdict()).unwrap_or(order.len());
     let tests = attempt.judged().map(|judged| judged.tests.clone()).unwrap_or_default();
     let size = attempt.ending().map_or(0, |ending| ending.diffstat.insertions + ending.diffstat.deletions);
-    (verdict, Reverse(tests.fixed.len()), tests.regressed.len(), size == 0, size)
+    let proof = attempt.ending().and_then(Ending::proof).cloned().unwrap_or_default();
+    let change = (size == 0, proof.findings.len(), size);
+    (verdict, !proof.is_proven(), Reverse(tests.fixed.len()), tests.regressed.len(), change)
 }

@@ -100,7 +100,8 @@ impl Locked {
 
 /// The subject and the summary.
 pub fn commit_message(record: &Record, ending: Option<&Ending>) -> String {
-    let subject = one_line(record.title().trim_end_matches('.'), MAX_SUBJECT_CHARS);
+    let subject = record.cursor().subject.as_deref().unwrap_or(record.title());
+    let subject = one_line(subject.trim().trim_end_matches('.'), MAX_SUBJECT_CHARS);
     let summary = cap(ending.map_or("", |ending| ending.summary.trim()), MAX_SUMMARY_BYTES);
     let lines: Vec<_> = summary.lines().map(wrap).collect();
     format!("{subject}\n\n{}", lines.join("\n")).trim().replace(|c: char| c.is_control() && c != '\n', "")

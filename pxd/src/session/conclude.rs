@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 use super::apply::{ApplyOptions, ApplyOutcome, apply};
 use super::handle::Locked;
 use super::registry::Hub;
-use super::{attempts, children, notify, view};
+use super::{attempts, children, notify, test_first, view};
 use crate::base::env::Env;
 use crate::base::task::{blocking, cancelling_on};
 use crate::state::{Ending, Files, Outcome, Record, Stop, StopReason};
@@ -32,7 +32,10 @@ pub async fn conclude(hub: &Hub, session: &Locked, ended: Result<Ending, Stop>, 
     {
         ending = failed(hub, error);
     }
-    if record.options().apply && ending.verdict() == Some(Verdict::Passed) {
+    let missing_tests = test_first::missing_tests(hub, &record).unwrap_or_default();
+    ending.notes.extend(missing_tests.filter(|note| ending.judged().is_some() && !ending.notes.contains(note)));
+    let winner = record.role().winner().and_then(|winner| hub.services.store.record(winner).ok());
+    if record.options().apply && winner.map_or(ending.verdict(), |winner| winner.verdict()) == Some(Verdict::Passed) {
         ending = match apply_result(hub, session, ending, &env, cancel).await {
             Ok(ending) => ending,
             // The record stays as it is, and the next daemon applies the result.
@@ -66,14 +69,13 @@ pub fn rest(hub: &Hub, session: &Locked, ending: Ending) {
 
 /// Children stop for the same reason as their job, and one attempt then stands for it.
 async fn stop_children(hub: &Hub, job: &Locked, stop: &Stop) -> Result<()> {
-    let children = hub.children(job)?;
-    children::stop(&children, stop).await;
-    let Some(best) = attempts::best_stopped(&children, stop.reason) else { return Ok(()) };
+    children::stop(&hub.children(job)?, stop).await;
+    let Some(best) = attempts::best_stopped(&attempts::of(hub, job)?, stop.reason) else { return Ok(()) };
     job.writer.commit(|record| record.choose_winner(best))
 }
 
 /// Ends the session's processes, and commits its worktree, or removes it if the work never began.
-async fn close_files(session: &Locked, env: &Env, ending: &mut Ending) -> Result<()> {
+pub async fn close_files(session: &Locked, env: &Env, ending: &mut Ending) -> Result<()> {
     let record = session.journal.record();
     let refused = matches!(ending.outcome, Outcome::Refused(_));
     let open = session.resources.lock().workdir.clone().map(|workdir| workdir.workspace);
@@ -108,7 +110,7 @@ async fn remove_worktree(session: &Locked, workspace: Workspace, branch: &str) -
     blocking(move || workspace.destroy(Some(&branch))).await
 }
 
-/// Applies a job's result, which may be its winner's. The ending that comes back says why if that failed.
+/// Applies a job's result, which may be its winner's. The ending of the one that did the work says why if that failed.
 async fn apply_result(
     hub: &Hub,
     job: &Locked,
@@ -135,7 +137,7 @@ async fn apply_result(
             Err(error) => worker.writer.commit(|record| record.note_apply_error(error))?,
         }
     }
-    Ok(worker.journal.read(|record| record.ending().cloned()).unwrap_or(ending))
+    Ok(job.journal.read(|record| record.ending().cloned()).unwrap_or(ending))
 }
 
 fn blame_disk(hub: &Hub, stop: Stop) -> Stop {

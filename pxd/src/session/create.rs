@@ -29,7 +29,7 @@ pub fn child(hub: &Hub, job: &NewSession, role: Role) -> NewSession {
         Some(plan) => plan_worktree(hub, &id, &job.title, plan.start.clone(), plan.dirty),
         None => job.files.clone(),
     };
-    NewSession { id, role, files, options: Options { apply: false, ..job.options.clone() }, ..job.clone() }
+    NewSession { id, role, files, options: Options { apply: false, retries: 0, ..job.options.clone() }, ..job.clone() }
 }
 
 /// Stores Zone A, and gives the start of a conversation that opens with it.

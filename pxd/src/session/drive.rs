@@ -11,9 +11,10 @@ use tokio_util::sync::CancellationToken;
 use super::conclude::conclude;
 use super::handle::{Locked, Owner};
 use super::registry::Hub;
-use super::{admit, attempts, notify, planner, rebase};
+use super::{admit, attempts, notify, planner, rebase, retry, test_first};
 use crate::agent;
 use crate::config::settings::Settings;
+use crate::model::credentials::Credentials;
 use crate::state::{Ending, Record, Stop, StopReason};
 
 /// Starts the task. Every session that is not at rest has one.
@@ -57,25 +58,38 @@ async fn work(hub: &Arc<Hub>, session: &Owner, cancel: &CancellationToken) -> Re
     let began = Instant::now();
     let credentials = Stop::unless_cancelled(cancel, admit::credentials(hub, session)).await??;
     Stop::unless_cancelled(cancel, admit::predecessor(hub, session)).await??;
+    let own = attempt(hub, session, &credentials, cancel, began).await;
+    retry::retry(hub, session, own, &credentials, cancel, |attempt| launch(hub, attempt)).await
+}
+
+async fn attempt(
+    hub: &Hub,
+    session: &Owner,
+    credentials: &Credentials,
+    cancel: &CancellationToken,
+    began: Instant,
+) -> Result<Ending, Stop> {
     let record = session.journal.record();
     if let Some(ending) = record.ending() {
         session.writer.set_wait(None)?;
         return Ok(ending.clone());
     }
-    if !record.role().attempts().is_empty() {
-        return attempts::race(hub, session, &credentials, cancel).await;
+    test_first::write_tests(hub, session, credentials, cancel).await?;
+    if record.role().is_lead() {
+        return attempts::race(hub, session, credentials, cancel).await;
     }
     loop {
         let settings = Settings::load(&hub.services.home)?;
         let _slot = Stop::unless_cancelled(cancel, admit::slot(hub, session, &settings)).await??;
         // The settings may have changed during a long wait. A slip in them now should not cost the whole queue.
         let settings = Settings::load(&hub.services.home).unwrap_or(settings);
-        let work = session.open_work(settings, &credentials, cancel).await?;
+        let work = session.open_work(settings, credentials, cancel).await?;
         if let Some(ending) = rebase::judge_rebased(session, &work).await? {
             return Ok(ending);
         }
         Stop::unless_cancelled(cancel, admit::cache(hub, &work, began)).await??;
-        planner::plan_first(hub, session, &credentials, cancel).await?;
+        test_first::adopt_tests(hub, &work).await?;
+        planner::plan_first(hub, session, credentials, cancel).await?;
         match agent::run(&work).await {
             Err(stop) if stop.reason == StopReason::Peak => {}
             ended => return ended,

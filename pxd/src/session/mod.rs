@@ -15,8 +15,10 @@ mod notify;
 mod planner;
 mod rebase;
 mod registry;
+mod retry;
 mod scratch;
 mod setup;
+mod test_first;
 mod view;
 
 pub use apply::{ApplyOptions, ApplyOutcome, apply, require_pass};

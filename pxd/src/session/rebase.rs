@@ -3,7 +3,7 @@
 use px_proto::{Error, Result, Verdict};
 
 use super::handle::{Locked, Owner};
-use crate::agent::Work;
+use crate::agent::{OBJECTION, Work};
 use crate::base::env::Env;
 use crate::base::task::blocking;
 use crate::state::{Ending, Outcome, Prompt, Rebased};
@@ -73,13 +73,15 @@ pub async fn judge_rebased(session: &Owner, work: &Work) -> Result<Option<Ending
     if let Some(recipe) = session.recipe()? {
         let baseline = session.baseline(&work.workdir, &work.settings).await?;
         session.journal.phase("verify", &recipe)?;
-        let gate = session.services.gate(&work.settings, &work.workdir, session.journal.record().options());
-        let judgement = gate.judge(&recipe, &baseline).await?;
+        let judgement = work.gate(&session.journal.record()).judge(&recipe, &baseline).await?;
         if matches!(judgement.verdict, Verdict::Failed | Verdict::Partial) && was != Some(judgement.verdict) {
             hand_back(format!("It no longer passes there. Mend it, and finish again.\n\n{}", judgement.feedback))?;
             return Ok(None);
         }
-        let judged = judgement.into_ending(String::new());
+        let mut judged = judgement.into_ending(String::new());
+        // The change is the same, so an objection to it still holds.
+        let findings = ending.proof().into_iter().flat_map(|proof| proof.findings.clone());
+        findings.filter(|finding| finding.kind == OBJECTION).for_each(|objection| judged.add_finding(objection));
         ending = Ending { outcome: judged.outcome, notes: judged.notes, ..ending };
     }
     ending.notes.push(kept);

@@ -61,7 +61,7 @@ impl Hub {
 
     /// The sessions that work for `job`.
     pub fn children(&self, job: &Handle) -> Result<Vec<Arc<Handle>>> {
-        job.journal.record().role().children().map(|id| self.session(id)).collect()
+        job.journal.record().children().map(|id| self.session(id)).collect()
     }
 
     /// Stores a session and its children together, so that no crash can leave one without the others.

@@ -136,7 +136,7 @@ impl Owner {
     async fn set_up(&self, workdir: &Workdir, settings: &Settings) -> Result<()> {
         let mut notices =
             if settings.sandbox.enabled { exec::not_enforced() } else { vec!["The sandbox is switched off.".into()] };
-        if workdir.workspace.in_place() {
+        if self.journal.read(Record::kind) == Kind::Chat && workdir.workspace.in_place() {
             notices.push("Commands can write all of this checkout, .git included.".into());
         }
         notices.into_iter().try_for_each(|notice| self.journal.notice(notice, None))?;
@@ -185,8 +185,8 @@ impl Owner {
         }
         let recipe = self.required_recipe()?;
         self.journal.phase("baseline", &recipe)?;
-        // A chat or a fork may have been edited long before anyone asks for its baseline.
-        let edited = record.cursor().turns > 0 || record.kind() == Kind::Chat;
+        // A chat or a fork may have been edited long before anyone asks for its baseline, and tests may have come first.
+        let edited = record.cursor().turns > 0 || record.kind() == Kind::Chat || record.options().test_writer.is_some();
         let gate = self.services.gate(settings, workdir, record.options());
         let baseline = gate.baseline(&recipe, record.files().start_tree().filter(|_| edited)).await?;
         store.attach(self.id(), attachment::BASELINE, &baseline)?;

@@ -1,13 +1,13 @@
 //! A session as clients see it.
 
-use px_proto::{Band, Kind, Result, Session};
+use px_proto::{AttemptResult, Band, Kind, Result, Session};
 
 use super::handle::Handle;
 use super::registry::Hub;
 use crate::base::clock;
 use crate::config::settings::Settings;
 use crate::state::{Ending, Files, Record, Wait};
-use crate::store::Scope;
+use crate::store::{Scope, Store};
 
 pub fn view(hub: &Hub, session: &Handle) -> Result<Session> {
     let (record, last_seq) = session.journal.snapshot();
@@ -39,8 +39,9 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
     let ending = worker.ending().filter(|_| worker.at_rest());
     let judged = ending.and_then(Ending::judged);
     let files = worker.files();
+    let attempt_results = attempt_results(store, job)?;
     let worktree = match files {
-        Files::Planned(_) if worker.at_rest() || !worker.role().attempts().is_empty() => None,
+        Files::Planned(_) if worker.at_rest() || worker.role().is_lead() => None,
         _ => files.plan(),
     };
     Ok(Session {
@@ -70,13 +71,34 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
         waiting: worker.wait().and_then(Wait::describe),
         question: worker.question().cloned(),
         parent: job.role().parent().cloned(),
-        attempts: job.role().attempts().to_vec(),
+        attempts: attempt_results.iter().map(|attempt| attempt.id.clone()).collect(),
+        attempt_results,
         applied: files.applied(),
-        proof: None,
+        proof: ending.and_then(Ending::proof).cloned(),
         merge: None,
         pull_request: worker.pull_request().map(Into::into),
         created_at: job.created_at(),
         updated_at: worker.updated_at(),
         last_seq,
     })
+}
+
+/// A job that was retried is its own first attempt.
+fn attempt_results(store: &Store, job: &Record) -> Result<Vec<AttemptResult>> {
+    let mut attempts = job.role().attempts().iter().map(|id| store.record(id)).collect::<Result<Vec<_>>>()?;
+    if !attempts.is_empty() && !job.role().is_lead() {
+        attempts.insert(0, job.clone());
+    }
+    let describe = |attempt: &Record| {
+        Ok(AttemptResult {
+            id: attempt.id().clone(),
+            lane: attempt.cursor().model.lane,
+            verdict: attempt.verdict(),
+            reason: attempt.ending().and_then(Ending::reason).map(Into::into),
+            turns: attempt.cursor().turns,
+            usd: store.totals(Scope::Session(attempt.id()))?.usd,
+            stands: job.at_rest() && job.role().winner().unwrap_or(job.id()) == attempt.id(),
+        })
+    };
+    attempts.iter().map(describe).collect()
 }

@@ -30,6 +30,10 @@ pub struct Cursor {
     pub todos: Vec<Todo>,
     /// What the last `finish` found.
     pub verified: Option<String>,
+    /// The commit subject that the model last gave.
+    pub subject: Option<String>,
+    /// A key for each finding and request that the model has heard at a `finish`.
+    pub heard: Vec<String>,
 }
 
 /// A message of the user's.
@@ -52,8 +56,18 @@ impl Prompt {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Exchange {
+    /// How many calls of `finish` did not pass.
     pub finishes: u32,
-    pub told_of_review: bool,
+    /// How many passed, and were answered with advice.
+    pub advised: u32,
+    /// The last pass that did not end the work.
+    pub pass: Option<Ending>,
+    /// The last `review` that did not end the work.
+    pub review: Option<Ending>,
+    /// The files that a second opinion was last asked about.
+    pub opinion_on: Option<TreeId>,
+    /// Whether the model has heard an objection from a second opinion.
+    pub objected: bool,
     /// How many replies in a row called no tool.
     pub idle_replies: u32,
     /// How many prompts in a row missed the cache entirely, for no reason on px's side.

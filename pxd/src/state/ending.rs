@@ -1,6 +1,6 @@
 //! How a run or a chat's exchange ended.
 
-use px_proto::{Diffstat, Error, Tests, Verdict};
+use px_proto::{Diffstat, Error, Finding, Proof, Tests, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::stop::{Stop, StopReason};
@@ -22,7 +22,7 @@ pub enum Outcome {
     Unjudged,
     /// A chat's model kept replying without working on the goal.
     GoalBlocked,
-    /// A cancel has no error.
+    /// There is no error after a cancel, or when the model chose to stop.
     Stopped {
         reason: StopReason,
         error: Option<Error>,
@@ -39,6 +39,8 @@ pub struct Judged {
     /// A word for the rule that gave the verdict.
     pub rule: String,
     pub tests: Tests,
+    /// None for a verdict from format 1.
+    pub proof: Option<Proof>,
     /// Why `--apply` did not bring the result onto the user's branch.
     pub apply_error: Option<Error>,
 }
@@ -59,6 +61,20 @@ impl Ending {
 
     pub fn judged(&self) -> Option<&Judged> {
         if let Outcome::Judged(judged) = &self.outcome { Some(judged) } else { None }
+    }
+
+    pub fn proof(&self) -> Option<&Proof> {
+        self.judged()?.proof.as_ref()
+    }
+
+    pub fn add_finding(&mut self, finding: Finding) {
+        if let Outcome::Judged(judged) = &mut self.outcome {
+            judged.proof.get_or_insert_default().findings.push(finding);
+        }
+    }
+
+    pub fn stop_reason(&self) -> Option<StopReason> {
+        if let Outcome::Stopped { reason, .. } = self.outcome { Some(reason) } else { None }
     }
 
     pub fn verdict(&self) -> Option<Verdict> {

@@ -57,7 +57,8 @@ impl Record {
         self.phase = Phase::AtRest(Some(ending));
     }
 
-    /// Continues a session that is at rest. It no longer waits for low prices, and queues only if `detached`.
+    /// Continues a session that is at rest. It is not retried, no longer waits for low prices, and queues only if
+    /// `detached`.
     pub fn wake(&mut self, key: Key, detached: bool) -> Events {
         if !self.at_rest() {
             return Events::default();
@@ -68,6 +69,7 @@ impl Record {
         self.exchange = Exchange::default();
         self.options.detached = detached;
         self.options.off_peak = false;
+        self.options.retries = 0;
         if let Some(worktree) = self.files.worktree_mut() {
             worktree.applied = false;
         }
@@ -113,7 +115,8 @@ impl Record {
 impl Record {
     /// Lets an attempt stand for the job. The attempts have had the job's messages.
     pub fn choose_winner(&mut self, attempt: SessionId) {
-        if let Role::Lead { attempts, winner: winner @ None } = &mut self.role
+        if let Role::Lead { attempts, winner } | Role::Run { retries: attempts, winner, .. } = &mut self.role
+            && winner.is_none()
             && attempts.contains(&attempt)
         {
             *winner = Some(attempt);
@@ -121,8 +124,14 @@ impl Record {
         }
     }
 
+    pub fn add_retry(&mut self, attempt: SessionId) {
+        if let Role::Run { retries, .. } = &mut self.role {
+            retries.push(attempt);
+        }
+    }
+
     pub fn dismiss_planner(&mut self) {
-        if let Role::Run { planner } = &mut self.role {
+        if let Role::Run { planner, .. } = &mut self.role {
             *planner = None;
         }
     }

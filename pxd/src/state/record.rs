@@ -145,6 +145,12 @@ impl Record {
         self.role.parent().unwrap_or(&self.id)
     }
 
+    /// The sessions that work for this one.
+    pub fn children(&self) -> impl Iterator<Item = &SessionId> {
+        let test_writer = self.options.test_writer.as_ref().filter(|_| self.role.parent().is_none());
+        self.role.planner().into_iter().chain(test_writer).chain(self.role.attempts())
+    }
+
     pub fn options(&self) -> &Options {
         &self.options
     }

@@ -6,9 +6,14 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
-    /// A job that does its own work. It names its planner until it has the plan.
+    /// A job that does its own work. It names its planner until it has the plan. If one of its retries does better,
+    /// that winner stands for it.
     Run {
         planner: Option<SessionId>,
+        #[serde(default)]
+        retries: Vec<SessionId>,
+        #[serde(default)]
+        winner: Option<SessionId>,
     },
     /// A job that leaves the work to its attempts. Once it has ended, the winner stands for it.
     Lead {
@@ -23,6 +28,12 @@ pub enum Role {
     Planner {
         parent: SessionId,
     },
+    /// Writes a job's tests before its code, in a worktree of its own.
+    TestWriter {
+        parent: SessionId,
+    },
+    /// Reads the user's checkout to answer a question.
+    Question,
     Chat,
 }
 
@@ -36,15 +47,24 @@ pub struct Options {
     pub off_peak: bool,
     pub apply: bool,
     pub allow_test_changes: bool,
+    pub require_proof: bool,
+    /// How many times the job may start afresh.
+    pub retries: u32,
+    /// The session whose tests the work starts from.
+    pub test_writer: Option<SessionId>,
     /// The job to start from. It is cleared once that job has passed.
     pub after: Option<SessionId>,
 }
 
 impl Role {
+    pub fn run(planner: Option<SessionId>) -> Self {
+        Self::Run { planner, retries: Vec::new(), winner: None }
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
-            Self::Run { .. } | Self::Lead { .. } | Self::Attempt { .. } => Kind::Run,
-            Self::Planner { .. } => Kind::Plan,
+            Self::Run { .. } | Self::Lead { .. } | Self::Attempt { .. } | Self::TestWriter { .. } => Kind::Run,
+            Self::Planner { .. } | Self::Question => Kind::Plan,
             Self::Chat => Kind::Chat,
         }
     }
@@ -52,26 +72,26 @@ impl Role {
     /// The job that this session works for.
     pub fn parent(&self) -> Option<&SessionId> {
         match self {
-            Self::Attempt { parent, .. } | Self::Planner { parent } => Some(parent),
-            Self::Run { .. } | Self::Lead { .. } | Self::Chat => None,
+            Self::Attempt { parent, .. } | Self::Planner { parent } | Self::TestWriter { parent } => Some(parent),
+            Self::Run { .. } | Self::Lead { .. } | Self::Question | Self::Chat => None,
         }
     }
 
     pub fn planner(&self) -> Option<&SessionId> {
-        if let Self::Run { planner } = self { planner.as_ref() } else { None }
+        if let Self::Run { planner, .. } = self { planner.as_ref() } else { None }
     }
 
+    /// The sessions that race for this job, or that try it again.
     pub fn attempts(&self) -> &[SessionId] {
-        if let Self::Lead { attempts, .. } = self { attempts } else { &[] }
+        if let Self::Lead { attempts, .. } | Self::Run { retries: attempts, .. } = self { attempts } else { &[] }
     }
 
-    /// The sessions that work for this one.
-    pub fn children(&self) -> impl Iterator<Item = &SessionId> {
-        self.planner().into_iter().chain(self.attempts())
+    pub fn is_lead(&self) -> bool {
+        matches!(self, Self::Lead { .. })
     }
 
     pub fn winner(&self) -> Option<&SessionId> {
-        if let Self::Lead { winner, .. } = self { winner.as_ref() } else { None }
+        if let Self::Lead { winner, .. } | Self::Run { winner, .. } = self { winner.as_ref() } else { None }
     }
 
     pub fn attempt_number(&self) -> u32 {

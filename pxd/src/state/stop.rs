@@ -15,6 +15,10 @@ pub enum StopReason {
     Budget,
     Turns,
     Cancelled,
+    /// The model cannot go on without the user.
+    Blocked,
+    /// The model took the task for a question.
+    Answered,
     Storm,
     Provider,
     /// The service will not take this key, or the account is empty.
@@ -38,6 +42,8 @@ impl StopReason {
             Self::Budget => "budget",
             Self::Turns => "turns",
             Self::Cancelled => "cancelled",
+            Self::Blocked => "blocked",
+            Self::Answered => "answered",
             Self::Storm => "storm",
             Self::Provider | Self::Account => "provider",
             Self::Cache => "cache",

@@ -13,7 +13,7 @@ fn queued_run() -> Record {
         id: "a".into(),
         title: "Fix add.".into(),
         repo: "/repo".into(),
-        role: Role::Run { planner: None },
+        role: Role::run(None),
         options: Options::default(),
         key: Some(key()),
         limits: Limits { budget: Money::ZERO, turns: 9 },

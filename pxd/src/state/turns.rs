@@ -1,11 +1,13 @@
 //! The transitions of a session's conversation: what the user says, and what each turn does.
 
-use px_proto::{Event, Mode, Money, Tests, Todo, Verdict};
+use px_proto::{Event, Mode, Money, Todo, Verdict};
 
 use super::conversation::Prompt;
+use super::ending::{Ending, Judged};
 use super::events::Events;
 use super::record::Record;
 use crate::prompt::{Prefix, Sent, Status};
+use crate::workspace::TreeId;
 
 /// The name that the last verify result has in Zone C.
 pub const VERIFY: &str = "verify";
@@ -19,6 +21,9 @@ impl Record {
         }
         let event = Event::Prompt { text: prompt.text.clone() };
         self.inbox.push(prompt);
+        // The task has changed, so an earlier pass no longer answers it.
+        self.exchange.pass = None;
+        self.exchange.opinion_on = None;
         event.into()
     }
 
@@ -102,14 +107,40 @@ impl Record {
         Event::Todos { todos }.into()
     }
 
-    /// Counts a `finish` that the tests have judged. The call's result gives the model the verdict.
-    pub fn note_finish(&mut self, verdict: Verdict, rule: &str, tests: Tests) -> Events {
-        self.exchange.finishes += 1;
-        self.exchange.told_of_review |= verdict == Verdict::Review;
+    /// Takes in a `finish`, which ends the work if `ends`. The call's result gives the model the verdict.
+    pub fn note_finish(&mut self, ending: Ending, ends: bool) -> Events {
+        let judged = ending.judged().cloned();
+        match ending.verdict() {
+            _ if ends => self.end_with(ending),
+            Some(Verdict::Passed) => {
+                self.exchange.advised += 1;
+                self.exchange.pass = Some(ending);
+            }
+            verdict => {
+                self.exchange.finishes += 1;
+                if verdict == Some(Verdict::Review) {
+                    self.exchange.review = Some(ending);
+                }
+            }
+        }
+        let Some(Judged { verdict, rule, tests, .. }) = judged else { return Events::default() };
         let status = format!("the last finish gave {verdict} ({rule})");
         self.note_told(VERIFY, &status);
         self.cursor.verified = Some(status);
         Event::Verified { verdict, tests }.into()
+    }
+
+    pub fn note_heard(&mut self, keys: Vec<String>) {
+        self.cursor.heard.extend(keys);
+    }
+
+    pub fn note_opinion(&mut self, tree: TreeId, objected: bool) {
+        self.exchange.opinion_on = Some(tree);
+        self.exchange.objected |= objected;
+    }
+
+    pub fn set_subject(&mut self, subject: String) {
+        self.cursor.subject = Some(subject);
     }
 
     /// Leaves the transcript behind. What is appended next starts a new one, which is told the whole status again.

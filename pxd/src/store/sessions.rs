@@ -15,6 +15,8 @@ use crate::state::{Events, Record};
 pub mod attachment {
     pub const RECIPE: &str = "recipe";
     pub const BASELINE: &str = "baseline";
+    /// What a test writer leaves for its job: the baseline of a tree whose new tests fail.
+    pub const FAILING_TESTS: &str = "failing tests";
     pub const PROJECT: &str = "project";
     pub const ENVIRONMENT: &str = "environment";
 }
@@ -26,6 +28,8 @@ pub struct Batch {
     pub messages: Vec<(String, Aside)>,
     /// This is stored as the record's latest step.
     pub step: Option<Step>,
+    /// A new session that the record comes to name.
+    pub child: Option<Record>,
     /// Whether to wait until the commit would survive a power cut, and not only a crash.
     pub durable: bool,
 }
@@ -48,10 +52,6 @@ impl Store {
 
     /// Stores new sessions, all or none. Each log opens with the session's messages.
     pub fn insert(&self, records: Vec<Record>) -> Result<()> {
-        let insert = |db: &Connection, mut record: Record| {
-            let prompts = record.inbox().iter().map(|prompt| Event::Prompt { text: prompt.text.clone() }).collect();
-            write(db, &mut record, &Batch::default(), Events(prompts), 0)
-        };
         self.transact(true, |db| records.into_iter().try_for_each(|record| insert(db, record)))
     }
 
@@ -146,7 +146,15 @@ impl Store {
     }
 }
 
+fn insert(db: &Connection, mut record: Record) -> rusqlite::Result<()> {
+    let prompts = record.inbox().iter().map(|prompt| Event::Prompt { text: prompt.text.clone() }).collect();
+    write(db, &mut record, &Batch::default(), Events(prompts), 0)
+}
+
 fn write(db: &Connection, record: &mut Record, batch: &Batch, events: Events, seq: u64) -> rusqlite::Result<()> {
+    if let Some(child) = &batch.child {
+        insert(db, child.clone())?;
+    }
     for (bytes, aside) in &batch.messages {
         record.set_head(transcripts::insert_message(db, record, bytes, aside)?);
     }

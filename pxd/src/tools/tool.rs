@@ -113,10 +113,8 @@ pub enum Action {
 #[derive(Debug, Clone, Default)]
 pub struct FinishArgs {
     pub summary: String,
-    #[allow(dead_code)]
     pub status: FinishStatus,
     /// The subject of the commit.
-    #[allow(dead_code)]
     pub title: Option<String>,
 }
 

@@ -21,6 +21,9 @@ pub struct Baseline {
     pub tree: TreeId,
     /// For the user.
     pub notes: Vec<String>,
+    /// The files whose tests were written before the code. Those tests may not be changed.
+    #[serde(default)]
+    pub frozen: Vec<String>,
     pub(super) run: Run,
     /// The failing output, condensed.
     pub(super) output: String,
@@ -44,7 +47,7 @@ pub async fn baseline(workdir: &Workdir, recipe: &Recipe) -> Result<Baseline> {
     Baseline::take(workdir, recipe, None, async { Ok(()) }).await
 }
 
-/// Takes the baseline again in a worktree that has been edited since, as when the environment has changed.
+#[cfg(test)]
 pub async fn renew_baseline(workdir: &Workdir, recipe: &Recipe, start: &TreeId) -> Result<Baseline> {
     Baseline::take(workdir, recipe, Some(start), async { Ok(()) }).await
 }
@@ -80,7 +83,7 @@ impl Baseline {
         if !execution.run.green() {
             notes.extend(wording::dotenv_left_out(workdir.checkout(), workdir.root()));
         }
-        Ok(Baseline { tree, notes, output: execution.condensed(workdir), run: execution.run })
+        Ok(Baseline { tree, notes, frozen: Vec::new(), output: execution.condensed(workdir), run: execution.run })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use px_proto::{InitParams, Initialised, Result, Verification};
 
-use super::baseline::{self, Baseline};
+use super::baseline::Baseline;
 use super::judge::{self, Judgement, Policy};
 use super::recipe::Recipe;
 use super::{execute, init, wording};
@@ -22,7 +22,7 @@ pub struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(slots: &'a Slots, workdir: &'a Workdir, options: &Options) -> Self {
-        let policy = Policy { allow_test_changes: options.allow_test_changes, ..Policy::default() };
+        let policy = Policy { allow_test_changes: options.allow_test_changes, require_proof: options.require_proof };
         Self { slots, workdir, watched: !options.detached, policy }
     }
 
@@ -36,11 +36,14 @@ impl<'a> Gate<'a> {
 
     /// The tests' results on the checkpoint `start`, or else on the files as they are.
     pub async fn baseline(&self, recipe: &Recipe, start: Option<&TreeId>) -> Result<Baseline> {
+        Baseline::take(self.workdir, recipe, start, self.slot()).await
+    }
+
+    /// Checks tests that were written before their code. It gives their baseline, or why they will not do.
+    pub async fn failing_tests(&self, recipe: &Recipe, baseline: &Baseline) -> Result<Result<Baseline, String>> {
+        self.workdir.shell.kill_all().await;
         let _slot = self.slot().await?;
-        match start {
-            Some(start) => baseline::renew_baseline(self.workdir, recipe, start).await,
-            None => baseline::baseline(self.workdir, recipe).await,
-        }
+        judge::failing_tests(self.workdir, recipe, baseline).await
     }
 
     /// Runs the commands once. With nothing to compare the results with, there is no verdict.
@@ -60,7 +63,6 @@ impl<'a> Gate<'a> {
 
     /// Writes `.px/verify.toml` and tries it. The folder must be a fresh worktree.
     pub async fn init(&self, params: &InitParams) -> Result<Initialised> {
-        let _slot = self.slot().await?;
         init::init(self.workdir.workspace.repo(), self.workdir, params).await
     }
 
@@ -71,8 +73,8 @@ impl<'a> Gate<'a> {
 
 impl Judgement {
     pub fn into_ending(self, summary: String) -> Ending {
-        let Self { tree, verdict, reason, tests, notes, .. } = self;
-        let judged = Judged { tree, verdict, rule: reason, tests, apply_error: None };
+        let Self { tree, verdict, reason, tests, proof, notes, .. } = self;
+        let judged = Judged { tree, verdict, rule: reason, tests, proof: Some(proof), apply_error: None };
         Ending { notes, ..Ending::new(Outcome::Judged(judged.into()), summary) }
     }
 }

@@ -35,20 +35,6 @@ pub struct Judgement {
     pub test_request: Option<String>,
 }
 
-/// Tests that were written before the code that they are about.
-#[derive(Debug, Clone)]
-#[allow(dead_code)]
-pub struct FailingTests {
-    /// The checkpoint that holds them.
-    pub tree: TreeId,
-    /// The files that they are in.
-    pub paths: Vec<String>,
-    /// The tests that fail, and the files or packages that do not build. With exit codes alone, the commands.
-    pub failing: Vec<String>,
-    /// Why they will not do, worded for the model. None if they will.
-    pub objection: Option<String>,
-}
-
 /// Judges the worktree as it is now, and leaves it so.
 pub async fn judge(
     workdir: &Workdir,
@@ -57,7 +43,7 @@ pub async fn judge(
     policy: impl Into<Policy>,
 ) -> Result<Judgement> {
     let policy = policy.into();
-    let survey = Survey::take(workdir, recipe, baseline, &policy).await?;
+    let survey = Survey::take(workdir, recipe, baseline).await?;
     let mut examined = if survey.tree == baseline.tree {
         let proof = verdict::unproven("no_code_changed");
         let output = baseline.output.clone();
@@ -96,15 +82,20 @@ fn conclude(examined: Examined, tree: TreeId, findings: Findings, policy: &Polic
 }
 
 /// Checks that the worktree differs from the baseline only in tests, and that some of those fail or do not build.
-#[allow(dead_code)]
-pub async fn failing_tests(workdir: &Workdir, recipe: &Recipe, baseline: &Baseline) -> Result<FailingTests> {
+/// It gives the baseline to write the code against, or else an objection for the model.
+pub async fn failing_tests(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    baseline: &Baseline,
+) -> Result<Result<Baseline, String>> {
     let policy = Policy::default();
-    let survey = Survey::take(workdir, recipe, baseline, &policy).await?;
-    let mut failing = Vec::new();
+    let survey = Survey::take(workdir, recipe, baseline).await?;
+    let mut failing = None;
     if survey.changed_code.is_empty() && survey.broken_test.is_none() && !survey.changes.paths.is_empty() {
         let case = Case { workdir, recipe, baseline, policy: &policy, survey: &survey };
         failing = guard::guarded(workdir, &survey.tree, case.newly_failing()).await?.value;
     }
-    let objection = wording::objection(&survey.changed_code, survey.broken_test, &failing);
-    Ok(FailingTests { tree: survey.tree, paths: survey.changes.paths, failing, objection })
+    let Some(execution) = failing else { return Ok(Err(wording::objection(&survey.changed_code, survey.broken_test))) };
+    let output = execution.condensed(workdir);
+    Ok(Ok(Baseline { tree: survey.tree, notes: Vec::new(), frozen: survey.changes.paths, run: execution.run, output }))
 }

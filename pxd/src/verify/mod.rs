@@ -33,7 +33,6 @@ pub use guard::{recover, tree_under_test};
 pub use judge::Judgement;
 pub use prepare::prepare;
 pub use recipe::Recipe;
-#[allow(unused_imports)]
 pub use wording::about_findings;
 
 fn cancelled() -> Error {

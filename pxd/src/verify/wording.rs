@@ -101,18 +101,16 @@ pub fn test_request(proof: &Proof) -> Option<String> {
 }
 
 /// Tells the model of findings that it has not heard of yet.
-#[allow(dead_code)]
 pub fn about_findings(findings: &[Finding]) -> String {
     let lines: Vec<String> = findings.iter().take(MOST_NAMES).map(Finding::to_string).collect();
     format!("A reviewer will see these. Mend what the task does not call for, then finish again.\n{}", lines.join("\n"))
 }
 
 /// Why tests that were written before the code will not do.
-pub fn objection(code: &[String], broken: Option<String>, failing: &[String]) -> Option<String> {
-    let passing = || "no new test fails. Write a test that fails until the task is done".to_owned();
+pub fn objection(code: &[String], broken: Option<String>) -> String {
     listed("only tests may change for now, so undo the changes to", code)
         .or(broken.map(|place| format!("{place}: this test has a syntax error")))
-        .or(failing.is_empty().then(passing))
+        .unwrap_or("no new test fails. Write a test that fails until the task is done".into())
 }
 
 pub fn set_aside(paths: &[String]) -> Option<String> {

@@ -57,6 +57,10 @@ impl Request {
         self.max_tokens == Some(1)
     }
 
+    pub fn is_opinion(&self) -> bool {
+        self.tools.is_empty() && self.prompt.contains("You give a second opinion")
+    }
+
     pub fn is_compaction(&self) -> bool {
         self.new_words.last().is_some_and(|words| words.starts_with("<compact>"))
     }

@@ -9,13 +9,14 @@ type Step = Box<dyn FnOnce(&Request) -> Reply + Send>;
 type Rule = Box<dyn Fn(&Request) -> Reply + Send + Sync>;
 
 /// Answers turns with its steps in order, and then calls `finish` for ever. Other requests (canaries,
-/// consults and summaries) get a fixed sentence. An array of replies converts into one.
+/// consults and summaries) get a fixed sentence, and a second opinion agrees. An array of replies converts into one.
 ///
 /// A closure may assert, and may block without holding up other requests.
 pub struct Script {
     steps: Mutex<VecDeque<Step>>,
     otherwise: Rule,
     aside: Rule,
+    opinion: Rule,
 }
 
 impl Default for Script {
@@ -24,6 +25,7 @@ impl Default for Script {
             steps: Mutex::default(),
             otherwise: Box::new(|_| Reply::finish()),
             aside: Box::new(|_| Reply::text(Self::ASIDE)),
+            opinion: Box::new(|_| Reply::text(r#"{"done":true}"#)),
         }
     }
 }
@@ -50,9 +52,13 @@ impl Script {
         Self { otherwise: Box::new(rule), ..self }
     }
 
-    /// Answers every request that is not a turn.
+    /// Answers every request that is not a turn or a second opinion.
     pub fn aside(self, rule: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         Self { aside: Box::new(rule), ..self }
+    }
+
+    pub fn opinion(self, rule: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self { opinion: Box::new(rule), ..self }
     }
 
     /// Plays `replies` to each conversation by how far it has got: for parallel sessions, retries and restarts.
@@ -62,6 +68,9 @@ impl Script {
     }
 
     pub(crate) fn answer(&self, request: &Request) -> Reply {
+        if request.is_opinion() {
+            return (self.opinion)(request);
+        }
         if !request.is_turn() {
             return (self.aside)(request);
         }

@@ -79,20 +79,16 @@ impl Case<'_> {
         Ok(Examined { decision, proof, green: current.run.green(), output, notes })
     }
 
-    /// The tests that fail and did not at the baseline or, where the commands name none, the commands.
-    pub async fn newly_failing(&self) -> Result<Vec<String>> {
+    /// The run, if a test fails in it that did not at the baseline or, where the commands name none, a command does.
+    pub async fn newly_failing(&self) -> Result<Option<Execution>> {
         if self.refresh(&self.survey.tree, !self.survey.manifests.is_empty()).await?.is_err() {
-            return Ok(Vec::new());
+            return Ok(None);
         }
-        let run = execute::once(self.workdir, self.recipe).await?.run;
-        let mut failing = self.decide(&run, None).tests.regressed;
-        if failing.is_empty() {
-            let steps = self.baseline.run.steps.iter().zip(run.steps);
-            let red = steps
-                .filter(|(before, now)| before.ending == CommandEnd::Green && now.ending == CommandEnd::Unexplained);
-            failing.extend(red.map(|(_, now)| now.command));
-        }
-        Ok(failing)
+        let execution = execute::once(self.workdir, self.recipe).await?;
+        let mut steps = self.baseline.run.steps.iter().zip(&execution.run.steps);
+        let fails = !self.decide(&execution.run, None).tests.regressed.is_empty()
+            || steps.any(|(before, now)| before.ending == CommandEnd::Green && now.ending == CommandEnd::Unexplained);
+        Ok(fails.then_some(execution))
     }
 
     /// Runs the baseline's tests on the new code, if that could matter.

@@ -23,8 +23,6 @@ pub struct Policy {
     pub allow_test_changes: bool,
     /// An unproven pass becomes `review`.
     pub require_proof: bool,
-    /// Files whose tests must stay as the baseline has them, whatever else is allowed.
-    pub frozen: Vec<String>,
 }
 
 impl From<bool> for Policy {
@@ -54,20 +52,13 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub async fn take(workdir: &Workdir, recipe: &Recipe, baseline: &Baseline, policy: &Policy) -> Result<Self> {
+    pub async fn take(workdir: &Workdir, recipe: &Recipe, baseline: &Baseline) -> Result<Self> {
         let recipe = recipe.clone();
         let baseline = baseline.clone();
-        let frozen = policy.frozen.clone();
-        workdir.blocking(move |workspace, folder| Self::read(workspace, folder, &recipe, &baseline, &frozen)).await
+        workdir.blocking(move |workspace, folder| Self::read(workspace, folder, &recipe, &baseline)).await
     }
 
-    fn read(
-        workspace: &Workspace,
-        folder: &Path,
-        recipe: &Recipe,
-        baseline: &Baseline,
-        frozen: &[String],
-    ) -> Result<Self> {
+    fn read(workspace: &Workspace, folder: &Path, recipe: &Recipe, baseline: &Baseline) -> Result<Self> {
         let checkpoint = workspace.checkpoint()?;
         let edits = edits(workspace, &baseline.tree, &checkpoint.tree)?;
         let changed: BTreeSet<String> = edits.iter().map(|edit| edit.path.clone()).collect();
@@ -79,7 +70,7 @@ impl Survey {
         let tree = Tree { files: &guard::files(workspace, &baseline.tree)?, read: &read };
         let diff = Diff::new(edits, tree, &Harness::trace(&recipe.commands, tree), &baseline.run);
 
-        let failing = FailingSource::new(&baseline.run, &recipe.known_failures, frozen, tree);
+        let failing = FailingSource::new(&baseline.run, &recipe.known_failures, &baseline.frozen, tree);
         let mut findings = Findings::new(&diff, tree, &failing);
         for path in workspace.unresolved(&baseline.tree, &checkpoint.tree)? {
             if !findings.conflicts.iter().any(|finding| finding.path == path) {
@@ -89,7 +80,7 @@ impl Survey {
         }
         let off_the_branch = submodules::edited(workspace.root(), folder);
         Ok(Self {
-            changes: TestChanges::new(&diff, &baseline.run, frozen).with_edits_off_the_branch(off_the_branch),
+            changes: TestChanges::new(&diff, &baseline.run, &baseline.frozen).with_edits_off_the_branch(off_the_branch),
             claims: Claims::new(&diff),
             findings,
             manifests: changed.iter().filter(|path| declares_dependencies(path)).cloned().collect(),

@@ -1,7 +1,7 @@
 //! Proof, with real runners.
 
 use super::*;
-use crate::verify::judge::{FailingTests, Policy, failing_tests};
+use crate::verify::judge::{Policy, failing_tests};
 
 const PYTHON: [(&str, &str); 2] = [
     ("shop.py", "def total(a, b):\n    return a + b\n"),
@@ -69,14 +69,13 @@ async fn tests_written_first_must_fail_and_then_stay_as_they_are() {
         session.sh(change);
         failing_tests(&session.workdir(), &session.recipe, &baseline).await.unwrap()
     };
-    assert!(written(&format!("{HALF}; {HALF_TEST}")).await.objection.unwrap().contains("shop.py"));
-    assert!(written("echo 'def test_b(:' > test_b.py").await.objection.unwrap().contains("test_b.py:1"));
-    assert!(written("echo 'def test_b(): pass' > test_b.py").await.objection.unwrap().contains("no new test fails"));
-    let FailingTests { paths, failing, objection, .. } = written(HALF_TEST).await;
-    assert_eq!((failing, objection), (vec!["test_half.py".into()], None));
+    assert!(written(&format!("{HALF}; {HALF_TEST}")).await.unwrap_err().contains("shop.py"));
+    assert!(written("echo 'def test_b(:' > test_b.py").await.unwrap_err().contains("test_b.py:1"));
+    assert!(written("echo 'def test_b(): pass' > test_b.py").await.unwrap_err().contains("no new test fails"));
+    let with_tests = written(HALF_TEST).await.unwrap();
+    assert_eq!(with_tests.frozen, ["test_half.py"]);
 
-    let with_tests = super::baseline(&session.workdir(), &session.recipe).await.unwrap();
-    let policy = Policy { allow_test_changes: true, frozen: paths, ..Policy::default() };
+    let policy = Policy { allow_test_changes: true, ..Policy::default() };
     session.sh(HALF);
     assert_eq!(shown(&judge_under(&session, &with_tests, policy.clone()).await), "test_half.py::test_half");
     session.sh("sub test_half.py '== 2' '> 0'");
