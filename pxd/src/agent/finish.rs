@@ -38,7 +38,7 @@ pub async fn finish(work: &Work, args: FinishArgs, task: &[String]) -> Result<Fi
         }
         (Kind::Run, _) => judge(work, &record, summary, task).await?,
     };
-    Ok(Finish { subject: title.filter(|title| !title.trim().is_empty()), ..finish })
+    Ok(Finish { subject: title.and_then(|title| Some(title.trim().lines().next()?.into())), ..finish })
 }
 
 async fn judge(work: &Work, record: &Record, summary: String, task: &[String]) -> Result<Finish, Stop> {

@@ -30,9 +30,9 @@ fn a_detached_job_starts_afresh_on_max_and_the_best_attempt_stands() {
     assert_eq!(px.repo.read("calc.py"), CALC.replace("a - b", "a + b"));
     assert_eq!(job.usd, job.attempt_results.iter().map(|attempt| attempt.usd).sum());
     let opening = px.api.turns().into_iter().find(|turn| is_retry(turn)).unwrap();
-    assert!(["Fix add.", "One ended failed"].iter().all(|part| opening.prompt.contains(part)) && opening.replies == 0);
+    assert!(["Fix add.", "One ended partial"].iter().all(|part| opening.prompt.contains(part)) && opening.replies == 0);
     let shown = px.ctl(&["show", &id]).ok();
-    assert_contains(&shown, &format!("attempt 1     {id}  failed"));
+    assert_contains(&shown, &format!("attempt 1     {id}  partial"));
     assert_contains(&shown, "this one stands");
     assert_eq!(px.json(&["ls"]).as_array().unwrap().len(), 1);
 }
@@ -41,7 +41,7 @@ fn a_detached_job_starts_afresh_on_max_and_the_best_attempt_stands() {
 fn the_first_attempt_stands_if_no_retry_does_better_and_can_be_continued() {
     let px = Px::new(wrong_then(Reply::finish()));
     let id = submit(&px, "Fix add.", &[]);
-    let job = wait(&px, &id).ended(Verdict::Failed);
+    let job = wait(&px, &id).ended(Verdict::Partial);
     let standing: Vec<_> = job.attempt_results.iter().map(|attempt| attempt.stands).collect();
     assert_eq!((standing, job.lane), (vec![true, false, false], Lane::Think));
     px.api.play([fix()]);
@@ -53,8 +53,8 @@ fn the_first_attempt_stands_if_no_retry_does_better_and_can_be_continued() {
 #[test]
 fn only_a_job_that_asks_for_it_and_fell_short_is_retried() {
     let px = Px::quick(wrong_then(fix()));
-    assert_eq!(px.run("Fix add.", &[]).ended(Verdict::Failed).attempts, []);
-    assert_eq!(wait(&px, &submit(&px, "Fix add.", &["--retries", "0"])).ended(Verdict::Failed).attempts, []);
+    assert_eq!(px.run("Fix add.", &[]).ended(Verdict::Partial).attempts, []);
+    assert_eq!(wait(&px, &submit(&px, "Fix add.", &["--retries", "0"])).ended(Verdict::Partial).attempts, []);
     assert_eq!(wait(&px, &submit(&px, "Fix add.", &["--budget", "0.00001"])).stopped("budget").attempts, []);
     px.configure("retries = 1");
     px.run("Fix add.", &[]).ended(Verdict::Passed);
@@ -92,6 +92,6 @@ fn a_retry_survives_a_crash_and_none_follows_a_cancel() {
 fn settings_for_only_the_fast_lane_keep_every_attempt_on_it() {
     let px = Px::new(wrong_then(fix()));
     px.api.configure(|settings| settings.aliases = vec!["local".into()]);
-    px.configure("retries = 1\n[lanes.fast]\nmodel = 'local'");
+    px.configure("retries = 1\n[lanes.fast]\nmodel = 'local'\nextra_body.thinking.type = 'disabled'");
     assert_eq!(lanes(&wait(&px, &submit(&px, "Fix add.", &[]))), [Lane::Fast, Lane::Fast]);
 }
