@@ -3,7 +3,7 @@
 // A long diff stays quick because it is drawn in blocks. A block is plain text, which the browser's own search can
 // find, until it comes near the screen and becomes highlighted rows.
 
-import { badge, diffstat, fill, h } from "./dom.js";
+import { badge, diffstat, fill, h, sentence } from "./dom.js";
 import { spaced } from "./format.js";
 import { highlight } from "./highlight.js";
 
@@ -81,7 +81,7 @@ export class FileDiff {
         if (!block.classList.contains("undrawn")) return;
         block.classList.remove("undrawn");
         tokens ??= highlight(this.path, lines);
-        fill(block, part.map((line) => this.#row(line, tokens?.get(line) ?? [["", line.text]])));
+        fill(block, part.map((line) => this.#row(line, tokens?.get(line) ?? [])));
       };
       // The browser says when a block is near enough to the screen to be laid out.
       block.addEventListener("contentvisibilityautostatechange", (event) => {
@@ -166,7 +166,7 @@ export class FileDiff {
 
 /** @param {Finding} finding */
 function findingNote({ kind, message }) {
-  return h("div", { className: "finding", role: "note" }, badge("warn", spaced(kind)), h("span", "sentence", message));
+  return h("div", { className: "finding", role: "note" }, badge("warn", spaced(kind)), h("span", "", sentence(message)));
 }
 
 /**

@@ -114,10 +114,19 @@ export function problem(error) {
   return h(
     "div",
     { className: "callout bad", role: "alert" },
-    h("strong", "sentence", inline(message)),
+    h("strong", "", sentence(message)),
     detail && h("pre", "", detail),
-    hint && h("p", "sentence", inline(hint)),
+    hint && h("p", "", sentence(hint)),
   );
+}
+
+/**
+ * A sentence, and on further lines what it is about.
+ * @param {string} text
+ */
+export function reason(text) {
+  const [first, ...rest] = text.trim().split("\n");
+  return [h("p", "", sentence(first)), rest.length > 0 && h("pre", "", rest.join("\n"))];
 }
 
 /**
@@ -128,6 +137,14 @@ export function prose(text) {
   const parts = text.trim().split(/^```.*\n?/m);
   const blocks = parts.map((part, index) => (index % 2 ? h("pre", "", part) : h("p", "", inline(part.trim()))));
   return h("div", "prose", blocks);
+}
+
+/**
+ * One of pxd's messages, which start in lower case. A path or a name at the start stays as it is.
+ * @param {string} text
+ */
+export function sentence(text) {
+  return inline(text.replace(/^(?!px|git)[a-z](?=[a-z]*[ :,])/, (letter) => letter.toUpperCase()));
 }
 
 /** @param {string} text */

@@ -30,14 +30,65 @@ const LANGUAGES = [
 const MAX_CHARACTERS = 2_000_000;
 
 /**
- * The tokens of each line of a hunk. Its old and new sides are read apart, so that a comment or a string that
- * spans lines keeps its colour.
+ * The tokens of each line of a hunk. Where lines replace as many others, the part that differs is marked too.
  * @param {string} path
  * @param {Line[]} lines
  */
 export function highlight(path, lines) {
+  const tokens = colour(path, lines);
+  const signs = lines.map(({ sign }) => sign).join("");
+  for (const { 1: removed, 2: added, index } of signs.matchAll(/(-+)(\+*)/g)) {
+    if (removed.length !== added.length) continue;
+    for (let at = index; at < index + removed.length; at++) {
+      const pair = [lines[at], lines[at + removed.length]];
+      const [head, tail] = sharedEnds(pair[0].text, pair[1].text);
+      if (head + tail <= pair[0].text.search(/\S/)) continue;
+      for (const line of pair) tokens.set(line, mark(tokens.get(line) ?? [], head, line.text.length - tail));
+    }
+  }
+  return tokens;
+}
+
+/**
+ * The lengths of the whole words that two lines share at their start, and at their end.
+ * @param {string} before
+ * @param {string} after
+ */
+function sharedEnds(before, after) {
+  const [a, b] = [before, after].map((text) => Array.from(text.match(/\w+|[^]/gu) ?? []));
+  const shortest = Math.min(a.length, b.length);
+  let head = 0;
+  while (head < shortest && a[head] === b[head]) head++;
+  let tail = 0;
+  while (head + tail < shortest && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
+  return [a.slice(0, head), a.slice(a.length - tail)].map((words) => words.join("").length);
+}
+
+/**
+ * @param {Token[]} tokens
+ * @param {number} start
+ * @param {number} end
+ * @returns {Token[]}
+ */
+function mark(tokens, start, end) {
+  let offset = 0;
+  return tokens.flatMap(([kind, text]) => {
+    const [from, to] = [start, end].map((place) => Math.max(0, place - offset));
+    offset += text.length;
+    /** @type {Token[]} */
+    const parts = [[kind, text.slice(0, from)], [`${kind} changed`, text.slice(from, to)], [kind, text.slice(to)]];
+    return parts.filter(([, part]) => part);
+  });
+}
+
+/**
+ * Reads a hunk's old and new sides apart, so that a comment or a string that spans lines keeps its colour.
+ * @param {string} path
+ * @param {Line[]} lines
+ */
+function colour(path, lines) {
   /** @type {Map<Line, Token[]>} */
-  const tokens = new Map();
+  const tokens = new Map(lines.map((line) => [line, [["", line.text]]]));
   const [, comment, strings] = LANGUAGES.find(([names]) => names.test(path)) ?? [];
   if (!strings) return tokens;
   const pattern = new RegExp(String.raw`(${comment})|(${strings.join("|")})|(\d[\w.]*)|(\w+)(?=(!?\()?)|[^]`, "g");

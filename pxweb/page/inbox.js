@@ -1,6 +1,6 @@
 // The list of jobs, with those that need the user on top.
 
-import { arrange, button, diffstat, empty, fill, h, redraw } from "./dom.js";
+import { arrange, button, diffstat, empty, fill, h, redraw, sentence } from "./dom.js";
 import { ago, basename, count } from "./format.js";
 import { LIMIT, jobs } from "./jobs.js";
 import { GROUPS, badges, byUrgency, groupOf, obstacle, standing, waitText } from "./standing.js";
@@ -96,7 +96,7 @@ export class Inbox {
         h("span", "row-repo", basename(job.repo)),
         job.diffstat.files > 0 && diffstat(job.diffstat.insertions, job.diffstat.deletions),
       ),
-      groupOf(job) !== "done" && why && h("span", "row-why sentence", why),
+      groupOf(job) !== "done" && why && h("span", "row-why", sentence(why)),
     ]);
     return row;
   }

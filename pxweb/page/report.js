@@ -2,7 +2,7 @@
 
 import { answers } from "./actions.js";
 import { revealed } from "./diff.js";
-import { badge, h, inline, problem, prose } from "./dom.js";
+import { badge, h, problem, prose, reason, sentence } from "./dom.js";
 import { count, plural, spaced } from "./format.js";
 import { atRest, groupOf, obstacle, waitText } from "./standing.js";
 
@@ -33,13 +33,13 @@ export function callouts(job) {
   const { question, waiting } = job;
   if (question) {
     const detail = question.kind === "plan" ? prose(question.detail) : h("pre", "", question.detail.split("\n").map((line) => [revealed(line), "\n"]));
-    const heading = h("strong", "sentence", inline(question.text));
+    const heading = h("strong", "", sentence(question.text));
     return h("div", "callout warn", heading, question.detail && detail, h("div", "actions", answers(job.id, question)));
   }
   const blocked = obstacle(job);
   return [
-    waiting && h("div", `callout sentence ${groupOf(job) === "needs" ? "warn" : "plain"}`, inline(waitText(waiting))),
-    blocked && h("div", "callout warn", h("strong", "sentence", inline(blocked)), "Rebase has the model mend that."),
+    waiting && h("div", `callout ${groupOf(job) === "needs" ? "warn" : "plain"}`, h("p", "", sentence(waitText(waiting)))),
+    blocked && h("div", "callout warn", reason(blocked)),
     job.error && problem(job.error),
   ];
 }
@@ -56,12 +56,12 @@ export function report(job, show) {
     proof && proofRow(proof),
     lists.map(([name, tone, label]) => row(badge(tone, `${count(tests[name].length)} ${label}`), names(tests[name]))),
     tests.exit_code_only && row(badge("plain", "note"), "px saw only the verify command's exit code."),
-    job.notes.map((note) => row(badge("plain", "note"), h("p", "sentence", inline(note)))),
+    job.notes.map((note) => row(badge("plain", "note"), h("p", "", sentence(note)))),
   ].flat().filter(Boolean);
   const findings = (proof?.findings ?? []).map((finding) => {
     const place = h("button", "link mono", finding.line === null ? finding.path : `${finding.path}:${finding.line}`);
     place.addEventListener("click", () => show(finding));
-    return row(badge("warn", spaced(finding.kind)), h("p", "sentence", finding.message), place);
+    return row(badge("warn", spaced(finding.kind)), h("p", "", sentence(finding.message)), place);
   });
   return [
     job.summary.trim() && section("Summary", prose(job.summary)),

@@ -1,6 +1,6 @@
 // The steps that the model took, drawn from the session's log as it arrives.
 
-import { badge, fill, h, inline } from "./dom.js";
+import { badge, fill, h, sentence } from "./dom.js";
 import { count, moment } from "./format.js";
 import { VERDICT_TONES, standing, waitText } from "./standing.js";
 
@@ -39,7 +39,7 @@ export class Steps {
       case "notice":
         return this.#aside([event.text, event.hint].filter(Boolean).join(". "));
       case "question":
-        return this.#append("warn", h("p", "sentence", event.question.text));
+        return this.#append("warn", h("p", "", sentence(event.question.text)));
       case "answered":
         return this.#aside(`You answered ${event.answer}`);
       case "verified": {
@@ -71,7 +71,7 @@ export class Steps {
 
   /** @param {string} text */
   #aside(text) {
-    return this.#append("muted", h("p", "sentence", inline(text)));
+    return this.#append("muted", h("p", "", sentence(text)));
   }
 
   /**

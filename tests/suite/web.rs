@@ -62,13 +62,14 @@ fn hostile_text_stays_text() {
 fn a_thousand_jobs_and_a_long_diff_draw_only_what_is_in_sight() {
     let px = Px::quick([Reply::bash("seq 10000 | sed 's/.*/value_& = str(&)  # a row/' > table.py"), fix()]);
     px.run("Add the table.", &[]).ended(Verdict::Passed);
-    px.set_clock(PEAK);
-    let mut client = px.client();
-    for number in 1..1000 {
-        let task = Some(format!("Chore number {number}."));
-        let params = StartParams { cwd: px.repo.root.clone(), task, off_peak: true, detach: true, ..Default::default() };
-        client.call::<method::SessionStart>(params);
-    }
+    // Running a thousand jobs would take minutes, so the others are copies of this one's row.
+    px.ctl(&["daemon", "stop"]).ok();
+    let copy = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 999)
+        INSERT INTO sessions (id, repo, kind, state, prefix, record)
+        SELECT printf('%08x', n), repo, kind, state, prefix,
+               json_set(record, '$.id', printf('%08x', n), '$.title', 'Chore number ' || n)
+        FROM copies, sessions";
+    assert_eq!(rusqlite::Connection::open(px.paths.private().join("px.db")).unwrap().execute(copy, []), Ok(999));
     play(&px, "large");
 }
 
