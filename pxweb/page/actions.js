@@ -1,8 +1,9 @@
 // What the user can do with one job.
 
 import { call } from "./api.js";
-import { attempt, complain, dialog, toast } from "./dialog.js";
+import { attempt, complain, dialog, field, toast } from "./dialog.js";
 import { button, h, inline } from "./dom.js";
+import { jobs } from "./jobs.js";
 import { atRest, hasResult, obstacle } from "./standing.js";
 
 /**
@@ -16,6 +17,7 @@ export function actions(job, write) {
   const applyKind = isAccepted(job) && !isBlocked ? "primary" : "";
   return [
     hasResult(job) && button("Apply", () => apply(job).catch(complain), { key: "a", kind: applyKind }),
+    hasResult(job) && button("Rebase", () => rebase(id), { key: "r", kind: isBlocked ? "primary" : "" }),
     takesMessages(job) && button("Message", write, { key: "m" }),
     !atRest(job) && button("Cancel", () => cancel(id), { key: "x" }),
     atRest(job) && job.worktree && button("Discard", () => discard(id), { key: "d" }),
@@ -51,13 +53,28 @@ function isAccepted(job) {
 async function apply(job) {
   const { id } = job;
   const force = !isAccepted(job);
+  const suggested = (await call("worktree.message", { id })).message;
+  const text = h("textarea", { className: "mono", rows: 8, required: true, value: suggested });
+  text.setSelectionRange(0, 0);
   const warning = force && h("div", "callout warn", "The tests have not passed this change.");
   const submit = async () => {
-    const { branch, commit } = await call("worktree.apply", { id, force });
+    const message = text.value === suggested ? null : text.value;
+    const { branch, commit } = await call("worktree.apply", { id, force, message });
     toast(commit ? `Applied to ${branch ?? "HEAD"} as \`${commit.slice(0, 8)}\`.` : "Applied, and left uncommitted.");
   };
   const action = force ? { label: "Apply anyway", kind: "danger", submit } : { label: "Apply", submit };
-  dialog("Apply to your branch", warning, action);
+  dialog("Apply to your branch", [warning, field("Commit message", text)], action);
+}
+
+/** @param {string} id */
+function rebase(id) {
+  const about = "px moves the job onto your branch and judges it again. A conflict or a new failure goes to the model.";
+  const submit = async () => {
+    await call("session.rebase", { id, detach: true });
+    jobs.left.delete(id);
+    location.hash = `#/job/${id}/steps`;
+  };
+  dialog("Rebase this job?", h("p", "muted", about), { label: "Rebase", submit });
 }
 
 /** @param {string} id */

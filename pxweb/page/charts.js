@@ -12,7 +12,16 @@ import { fill, h } from "./dom.js";
  * @param {(value: number) => string} format
  */
 export function barChart(title, series, bars, format) {
-  const top = roundUp(bars.reduce((most, { parts }) => Math.max(most, parts.reduce((a, b) => a + b, 0)), 0));
+  const top = roundUp(
+    bars.reduce(
+      (most, { parts }) =>
+        Math.max(
+          most,
+          parts.reduce((a, b) => a + b, 0),
+        ),
+      0,
+    ),
+  );
   const readout = h("p", { className: "readout", ariaLive: "polite" });
   let current = bars.length - 1;
   /** @param {number} index */
@@ -38,14 +47,22 @@ export function barChart(title, series, bars, format) {
   point(current);
 
   const legend = series.map((name, part) => h("span", "legend", h("span", `series-${part}`), name));
-  const scale = h("div", "scale", [top, top / 2, 0].map((value) => h("span", "", format(value))));
+  const scale = h(
+    "div",
+    "scale",
+    [top, top / 2, 0].map((value) => h("span", "", format(value))),
+  );
   const ends = h("div", "ends", h("span", "", bars[0].label), bars.length > 1 && h("span", "", bars.at(-1)?.label));
   return h("figure", "card chart", h("figcaption", "", h("h2", "", title), legend), scale, plot, ends, readout);
 }
 
 /** @param {[label: string, value: string][]} pairs */
 export function figures(pairs) {
-  return h("dl", "figures", pairs.map(([label, value]) => h("div", "card", h("dt", "", label), h("dd", "", value))));
+  return h(
+    "dl",
+    "figures",
+    pairs.map(([label, value]) => h("div", "card", h("dt", "", label), h("dd", "", value))),
+  );
 }
 
 /**

@@ -67,7 +67,12 @@ export class Comments {
         item.remove();
         note.required = this.drafts.length === 0;
       };
-      const top = h("div", "row-top", h("code", "", `${path}:${place(line)}`), button("Remove", remove, { kind: "small" }));
+      const top = h(
+        "div",
+        "row-top",
+        h("code", "", `${path}:${place(line)}`),
+        button("Remove", remove, { kind: "small" }),
+      );
       /** @type {HTMLElement} */
       const item = h("li", "", top, h("p", "", text));
       return item;
@@ -80,7 +85,7 @@ export class Comments {
     const submit = async () => {
       const sent = this.drafts.length;
       const more = budget.value ? budget.valueAsNumber : null;
-      await call("session.send", { id: job.id, text: this.#message(), budget: more });
+      await call("session.send", { id: job.id, text: this.#message(), budget: more, detach: job.kind === "run" });
       this.#unsent = { drafts: [], note: "" };
       this.#save();
       toast(sent > 0 ? `Sent ${plural(sent, "comment")}.` : "Sent.");

@@ -14,7 +14,7 @@ export const toasts = h("div", { className: "toasts", role: "status" });
 export function dialog(title, body, action) {
   const failure = h("div");
   const confirm = action && h("button", action.kind ?? "primary", action.label);
-  const close = button(action ? "Cancel" : "Close", () => element.close());
+  const close = button("Close", () => element.close());
   const form = h("form", "", h("h2", "", title), body, failure, h("footer", "", close, confirm));
   const element = h("dialog", { ariaLabel: title }, form);
 
@@ -23,7 +23,6 @@ export function dialog(title, body, action) {
     if (!confirm || confirm.disabled) return;
     confirm.disabled = true;
     confirm.ariaBusy = "true";
-    fill(close, "Close");
     fill(failure);
     try {
       await action.submit();

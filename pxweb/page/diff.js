@@ -81,7 +81,10 @@ export class FileDiff {
         if (!block.classList.contains("undrawn")) return;
         block.classList.remove("undrawn");
         tokens ??= highlight(this.path, lines);
-        fill(block, part.map((line) => this.#row(line, tokens?.get(line) ?? [])));
+        fill(
+          block,
+          part.map((line) => this.#row(line, tokens?.get(line) ?? [])),
+        );
       };
       // The browser says when a block is near enough to the screen to be laid out.
       block.addEventListener("contentvisibilityautostatechange", (event) => {
@@ -100,7 +103,11 @@ export class FileDiff {
     const gutter = h("span", "gutter");
     Object.assign(gutter.dataset, { before: line.before ?? "", after: line.after ?? "" });
     gutter.addEventListener("click", () => this.#comment(line));
-    const code = h("span", "code", tokens.map(([kind, text]) => (kind ? h("span", kind, revealed(text)) : revealed(text))));
+    const code = h(
+      "span",
+      "code",
+      tokens.map(([kind, text]) => (kind ? h("span", kind, revealed(text)) : revealed(text))),
+    );
     const kind = { "+": "line plus", "-": "line minus", " ": "line" }[line.sign];
     const findings = [...this.#findings].filter(([, at]) => at === line).map(([finding]) => findingNote(finding));
     const draft = this.#comments?.at(this.path, line);
@@ -166,7 +173,12 @@ export class FileDiff {
 
 /** @param {Finding} finding */
 function findingNote({ kind, message }) {
-  return h("div", { className: "finding", role: "note" }, badge("warn", spaced(kind)), h("span", "", sentence(message)));
+  return h(
+    "div",
+    { className: "finding", role: "note" },
+    badge("warn", spaced(kind)),
+    h("span", "", sentence(message)),
+  );
 }
 
 /**

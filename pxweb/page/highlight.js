@@ -76,7 +76,11 @@ function mark(tokens, start, end) {
     const [from, to] = [start, end].map((place) => Math.max(0, place - offset));
     offset += text.length;
     /** @type {Token[]} */
-    const parts = [[kind, text.slice(0, from)], [`${kind} changed`, text.slice(from, to)], [kind, text.slice(to)]];
+    const parts = [
+      [kind, text.slice(0, from)],
+      [`${kind} changed`, text.slice(from, to)],
+      [kind, text.slice(to)],
+    ];
     return parts.filter(([, part]) => part);
   });
 }

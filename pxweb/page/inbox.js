@@ -3,11 +3,13 @@
 import { arrange, button, diffstat, empty, fill, h, redraw, sentence } from "./dom.js";
 import { ago, basename, count } from "./format.js";
 import { LIMIT, jobs } from "./jobs.js";
+import { applyAll, candidates } from "./landing.js";
 import { GROUPS, badges, byUrgency, groupOf, obstacle, standing, waitText } from "./standing.js";
 import { newTask } from "./task.js";
 
 export class Inbox {
   #filter = h("input", { type: "search", placeholder: "Filter by task, repository or verdict", ariaLabel: "Filter" });
+  #applyAll = button("Apply all", () => applyAll(this.#shown()), { key: "A" });
   #groups = Object.entries(GROUPS).map(([name, title]) => {
     const tally = h("span", "tally");
     const list = h("div");
@@ -21,8 +23,13 @@ export class Inbox {
   element = h(
     "aside",
     { className: "inbox", ariaLabel: "Inbox" },
-    h("div", "inbox-tools", this.#filter),
-    h("div", "inbox-list", this.#groups.map((group) => group.section), this.#note),
+    h("div", "inbox-tools", this.#filter, this.#applyAll),
+    h(
+      "div",
+      "inbox-list",
+      this.#groups.map((group) => group.section),
+      this.#note,
+    ),
   );
 
   constructor() {
@@ -42,8 +49,12 @@ export class Inbox {
       const members = shown.filter((job) => groupOf(job) === name).toSorted(byUrgency);
       section.hidden = members.length === 0;
       fill(tally, count(members.length));
-      arrange(list, members.map((job) => this.#row(job)));
+      arrange(
+        list,
+        members.map((job) => this.#row(job)),
+      );
     }
+    this.#applyAll.hidden = candidates(shown).length === 0;
     redraw(this.#note, [jobs.all?.length, shown.length], () => note(shown.length));
   }
 
@@ -96,7 +107,7 @@ export class Inbox {
         h("span", "row-repo", basename(job.repo)),
         job.diffstat.files > 0 && diffstat(job.diffstat.insertions, job.diffstat.deletions),
       ),
-      groupOf(job) !== "done" && why && h("span", "row-why", sentence(why)),
+      groupOf(job) !== "done" && why && h("span", "row-why", sentence(why.split("\n")[0])),
     ]);
     return row;
   }

@@ -116,7 +116,9 @@ export class JobView {
     const loaded = () => (this.#loaded[tab] = state);
     /** @param {Problem} error */
     const failed = (error) => jobs.failure || redraw(panel, error, () => problem(error));
-    load().then(loaded, failed).finally(() => (panel.ariaBusy = "false"));
+    load()
+      .then(loaded, failed)
+      .finally(() => (panel.ariaBusy = "false"));
   }
 
   /** @param {Session} job */
@@ -137,7 +139,8 @@ export class JobView {
       const findingsIn = (/** @type {FilePatch} */ file) => findings.filter(({ path }) => path === file.path);
       this.#files = parsePatch(patch).map((file) => new FileDiff(file, findingsIn(file), comments));
       if (this.#files.length === 0) return empty("No changes");
-      const cut = truncated && h("div", "callout warn", "The diff is too long to show whole. The rest is on its branch.");
+      const cut =
+        truncated && h("div", "callout warn", "The diff is too long to show whole. The rest is on its branch.");
       return [cut, this.#files.map((file) => file.element)];
     });
   }

@@ -10,8 +10,8 @@ const KEYS = [
   ["] [", "Next file, previous file"],
   ["↓ ↑ c", "In a file: move by line, comment"],
   ["m", "Send a message, with your comments"],
-  ["a", "Apply"],
-  ["x d", "Cancel, discard"],
+  ["a A", "Apply, apply all"],
+  ["r x d", "Rebase, cancel, discard"],
   ["n", "New task"],
   ["i s t", "Inbox, spend, theme"],
   ["Ctrl+Enter", "Confirm a dialog"],
@@ -38,7 +38,11 @@ export function listenForKeys(others) {
 
 export function showKeys() {
   const rows = KEYS.map(([keys, meaning]) => [
-    h("dt", "", keys.split(" ").map((key) => h("kbd", "", key))),
+    h(
+      "dt",
+      "",
+      keys.split(" ").map((key) => h("kbd", "", key)),
+    ),
     h("dd", "", meaning),
   ]);
   dialog("Keys", h("dl", "keys", rows));

@@ -31,7 +31,13 @@ async function fromKeeper() {
   });
   useToken(token);
   // An earlier pxweb on this port may have given it.
-  return token && call("web.cwd").then(() => token, () => "");
+  return (
+    token &&
+    call("web.cwd").then(
+      () => token,
+      () => "",
+    )
+  );
 }
 
 /** @returns {Promise<string>} */

@@ -5,7 +5,10 @@
  * @returns {FilePatch[]}
  */
 export function parsePatch(patch) {
-  return patch.split(/(?<=^|\n)diff --git /).filter(Boolean).map(parseFile);
+  return patch
+    .split(/(?<=^|\n)diff --git /)
+    .filter(Boolean)
+    .map(parseFile);
 }
 
 /** @param {string} text */
@@ -59,7 +62,10 @@ function unquote(name) {
   if (!name.startsWith('"')) return name;
   return name.slice(1, -1).replace(/((?:\\[0-7]{3})+)|\\(.)/g, (_, /** @type {string} */ octal, letter) => {
     if (!octal) return ESCAPES[letter] ?? letter;
-    const bytes = octal.split("\\").slice(1).map((digits) => parseInt(digits, 8));
+    const bytes = octal
+      .split("\\")
+      .slice(1)
+      .map((digits) => parseInt(digits, 8));
     return new TextDecoder().decode(new Uint8Array(bytes));
   });
 }

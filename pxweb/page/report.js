@@ -32,13 +32,21 @@ const NAMES_SHOWN = 5;
 export function callouts(job) {
   const { question, waiting } = job;
   if (question) {
-    const detail = question.kind === "plan" ? prose(question.detail) : h("pre", "", question.detail.split("\n").map((line) => [revealed(line), "\n"]));
+    const detail =
+      question.kind === "plan"
+        ? prose(question.detail)
+        : h(
+            "pre",
+            "",
+            question.detail.split("\n").map((line) => [revealed(line), "\n"]),
+          );
     const heading = h("strong", "", sentence(question.text));
     return h("div", "callout warn", heading, question.detail && detail, h("div", "actions", answers(job.id, question)));
   }
   const blocked = obstacle(job);
   return [
-    waiting && h("div", `callout ${groupOf(job) === "needs" ? "warn" : "plain"}`, h("p", "", sentence(waitText(waiting)))),
+    waiting &&
+      h("div", `callout ${groupOf(job) === "needs" ? "warn" : "plain"}`, h("p", "", sentence(waitText(waiting)))),
     blocked && h("div", "callout warn", reason(blocked)),
     job.error && problem(job.error),
   ];
@@ -57,7 +65,9 @@ export function report(job, show) {
     lists.map(([name, tone, label]) => row(badge(tone, `${count(tests[name].length)} ${label}`), names(tests[name]))),
     tests.exit_code_only && row(badge("plain", "note"), "px saw only the verify command's exit code."),
     job.notes.map((note) => row(badge("plain", "note"), h("p", "", sentence(note)))),
-  ].flat().filter(Boolean);
+  ]
+    .flat()
+    .filter(Boolean);
   const findings = (proof?.findings ?? []).map((finding) => {
     const place = h("button", "link mono", finding.line === null ? finding.path : `${finding.path}:${finding.line}`);
     place.addEventListener("click", () => show(finding));
@@ -97,7 +107,12 @@ function row(label, ...content) {
 
 /** @param {string[]} all */
 function names(all) {
-  const list = (/** @type {string[]} */ some) => h("ul", "names", some.map((name) => h("li", "", name)));
+  const list = (/** @type {string[]} */ some) =>
+    h(
+      "ul",
+      "names",
+      some.map((name) => h("li", "", name)),
+    );
   const rest = all.slice(NAMES_SHOWN);
   const more = rest.length > 0 && h("details", "", h("summary", "muted", `${count(rest.length)} more`), list(rest));
   return [list(all.slice(0, NAMES_SHOWN)), more];

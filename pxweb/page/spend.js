@@ -39,10 +39,17 @@ function spending(days, byDay, byRepo) {
     const text = day ? `${spent(day)} for ${plural(day.calls, "request")}, ${hitRate(day.tokens)} cached` : "nothing";
     return { label, parts: [day?.usd ?? 0], text };
   });
-  const rows = byRepo.groups.toSorted((a, b) => b.usd - a.usd).map((repo) => {
-    const name = h("td", { title: repo.key }, basename(repo.key) || "px's own checks");
-    return h("tr", "", name, [count(repo.calls), hitRate(repo.tokens), spent(repo)].map((cell) => h("td", "", cell)));
-  });
+  const rows = byRepo.groups
+    .toSorted((a, b) => b.usd - a.usd)
+    .map((repo) => {
+      const name = h("td", { title: repo.key }, basename(repo.key) || "px's own checks");
+      return h(
+        "tr",
+        "",
+        name,
+        [count(repo.calls), hitRate(repo.tokens), spent(repo)].map((cell) => h("td", "", cell)),
+      );
+    });
   const headings = ["Repository", "Requests", "Cached", "Spent"].map((name) => h("th", "", name));
   const table = h("div", "card", h("table", "", h("tr", "", headings), rows));
   return [totals(byDay), barChart("Spend by day", [], bars, money), table];

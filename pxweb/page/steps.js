@@ -31,7 +31,14 @@ export class Steps {
       case "tool_ended":
         return this.#endCall(event);
       case "todos":
-        return this.#append("", h("ul", "todos", event.todos.map(({ text, status }) => h("li", status, text))));
+        return this.#append(
+          "",
+          h(
+            "ul",
+            "todos",
+            event.todos.map(({ text, status }) => h("li", status, text)),
+          ),
+        );
       case "phase":
         return this.#aside(event.detail ? `${event.name}: ${event.detail}` : event.name);
       case "state":

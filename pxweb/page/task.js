@@ -25,7 +25,11 @@ export async function newTask() {
   const body = [
     field("Task", task),
     field("Repository", repo),
-    h("datalist", { id: "repositories" }, known.map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "repositories" },
+      known.map((value) => h("option", { value })),
+    ),
     h("div", "columns", field("Lane", lane), field("Budget in dollars", budget), field("Verify command", verify)),
     h("div", "checks", planFirst.element, offPeak.element, apply.element),
   ];

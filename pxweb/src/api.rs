@@ -16,8 +16,9 @@ pub async fn call(client: &Client, method: &str, params: &[u8]) -> Result<String
             }
         )*};
     }
-    forward!(SessionList, SessionGet, SessionStart, SessionSend, SessionAnswer, SessionCancel);
-    forward!(WorktreeDiff, WorktreeApply, WorktreeDiscard, PrefixReport, LedgerSummary);
+    forward!(SessionList, SessionGet, SessionStart, SessionSend, SessionAnswer, SessionCancel, SessionRebase);
+    forward!(WorktreeDiff, WorktreeMessage, WorktreeApply, WorktreeApplyMany, WorktreeDiscard);
+    forward!(PrefixReport, LedgerSummary);
 
     match method {
         "web.cwd" => encode(std::env::current_dir().unwrap_or_default().to_string_lossy()),

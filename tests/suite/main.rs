@@ -18,3 +18,4 @@ mod run;
 mod service;
 mod trust;
 mod upgrade;
+mod web;

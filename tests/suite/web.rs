@@ -17,16 +17,42 @@ fn a_job_is_queued_followed_commented_on_and_applied() {
     let px = Px::new([
         Reply::read("calc.py").saying("Looking first."),
         Reply::bash("until test -e \"$GO\"; do sleep 0.05; done"),
-        Reply::replace("calc.py", "    return a - b", "    breakpoint\n    return a + b"),
+        Reply::replace("calc.py", "    return a - b", "    # TODO: check the sign\n    return a + b"),
         Reply::call("finish", json!({ "summary": "Flipped the sign in `add`." })),
-        Reply::replace("calc.py", "    breakpoint\n", ""),
+        Reply::replace("calc.py", "    # TODO: check the sign\n", ""),
     ]);
     play(&px, "review");
     let sent = px.api.turns()[4].new_words.concat();
-    assert_contains(&sent, "calc.py:2\n> breakpoint\nTake this out.");
+    assert_contains(&sent, "calc.py:2\n> # TODO: check the sign\nTake this out.");
     assert_contains(&sent, "calc.py:2 (a line that you removed)\n> return a - b\nGood riddance.");
     assert_eq!(px.repo.show("main", "calc.py"), CALC.replace("a - b", "a + b"));
+    assert_eq!(px.repo.git(&["log", "-1", "--format=%s"]), "Add, and do not subtract");
     assert!(px.api.appends_only());
+}
+
+/// Jobs 2 and 3 write the same file, and the tests allow either of files 4 and 5 but not both.
+#[test]
+fn eight_jobs_land_from_the_page_though_two_conflict_and_two_break_only_together() {
+    let px = Px::new(Script::new().otherwise(|request| {
+        let job = (1..=8).find(|job| request.prompt.contains(&format!("Task {job}."))).unwrap();
+        match (job, request.replies) {
+            (2 | 3, 0) => Reply::write("shared", &format!("{job}\n")),
+            (_, 0) => Reply::write(&format!("file-{job}"), "new\n"),
+            _ if request.new_words.is_empty() => Reply::finish(),
+            (3, _) => Reply::bash("printf '2\\n3\\n' > shared"),
+            _ => Reply::bash("mv file-5 file-five"),
+        }
+    }));
+    px.repo.commit(&[(".px/verify.toml", "commands = [\"! test -e file-4 -a -e file-5\"]\n")]);
+    let before = px.repo.git(&["rev-parse", "HEAD"]);
+    for job in 1..=8 {
+        px.run(&format!("Task {job}."), &[]).ended(Verdict::Passed);
+    }
+    play(&px, "landing");
+    assert_eq!(px.repo.git(&["rev-list", "--count", &format!("{before}..HEAD")]), "8");
+    let changed = px.repo.git(&["diff", "--name-only", &before]).replace('\n', " ");
+    assert_eq!(changed, "file-1 file-4 file-6 file-7 file-8 file-five shared");
+    assert_eq!((px.repo.read("shared"), px.repo.status()), ("2\n3\n".into(), String::new()));
 }
 
 #[test]

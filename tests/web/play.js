@@ -40,7 +40,16 @@ try {
   assert.deepEqual(faults, []);
   assert.equal(origins.size, 1, `the page loads only from its own server: ${[...origins]}`);
 } catch (error) {
-  console.error(faults, await page.locator("body").innerText().then((text) => text.slice(0, 4000), () => ""));
+  console.error(
+    faults,
+    await page
+      .locator("body")
+      .innerText()
+      .then(
+        (text) => text.slice(0, 4000),
+        () => "",
+      ),
+  );
   throw error;
 } finally {
   await browser.close();

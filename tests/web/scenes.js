@@ -39,7 +39,10 @@ export async function review(page) {
   await sees(region(page, "Task"), "It subtracts.");
   await sees(region(page, "Summary"), "Flipped the sign in add.");
   await sees(region(page, "Tests"), "test_add");
+  await sees(region(page, "Tests"), "Fails on the old code, and passes on the new.");
   await sees(page.locator(".line.plus .keyword"), "return");
+  await button(region(page, "Findings"), "calc.py:2").click();
+  await sees(page.locator(".cursor", { hasText: "# TODO" }).getByRole("note"), "stub");
 
   await page.locator(".line.plus .gutter").first().click();
   await page.keyboard.type("Take this out.");
@@ -58,12 +61,34 @@ export async function review(page) {
   await sees(page.locator(".line.plus"), "a + b");
   assert(await page.locator("article").evaluate((job) => job.scrollWidth <= 375), "a phone scrolls only down");
   await button(page, "Apply").click();
+  await page.getByLabel("Commit message").fill("Add, and do not subtract");
   await confirm(page, "Apply");
   await page.getByRole("link", { name: "← Inbox" }).click();
   await sees(region(page, "Done"), "applied");
 
   await page.getByRole("link", { name: "Spend" }).click();
   await page.getByRole("img", { name: /\$0\.\d+ for \d+ requests/ }).waitFor();
+}
+
+export async function landing(page) {
+  await sees(page, "8 jobs ready to apply");
+  await button(page, "Apply all").click();
+  await confirm(page, "Apply");
+  const outcome = page.getByRole("dialog", { name: "Applied 6 jobs, and left 2" });
+  await sees(outcome.getByRole("listitem").filter({ hasText: "Task 3." }), "shared");
+  await sees(outcome, "Task 5.");
+  await confirm(page, "Close");
+
+  // One is rebased by hand, and the other is repaired by the queue.
+  await region(page, "Needs you").getByRole("link", { name: "Task 3." }).filter({ hasText: "conflicts" }).click();
+  await button(page, "Rebase").click();
+  await confirm(page, "Rebase");
+  await sees(region(page, "Ready to apply"), "Task 3.");
+  await page.keyboard.press("A");
+  await confirm(page, "Apply");
+  await confirm(page, "Repair 1 job and apply");
+  await page.keyboard.press("i");
+  await sees(page, "All caught up");
 }
 
 export async function control(page) {
