@@ -4,15 +4,15 @@
 //! could not undo, and would run the filters that a planted `.gitattributes` names.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
-use git2::Oid;
 use px_proto::Result;
 
 use super::disk::RelPath;
 use super::git::{Git, fields, records};
 use super::handle::{Head, Memory, Workspace};
-use super::ids::{CommitId, TreeId};
-use super::listing::{self, Listing};
+use super::ids::TreeId;
+use super::listing::{self, Listing, Tracked};
 use super::objects::ObjectStore;
 use super::registry;
 use super::scan::{Scan, Scanned};
@@ -82,8 +82,13 @@ impl Workspace {
         if !self.in_place() {
             registry::repair_link(git)?;
         }
-        if memory.head.is_none() {
-            memory.head = Some(self.read_head(git)?);
+        let head = memory.head.take().map_or_else(|| self.read_head(git), Ok)?;
+        let tracked = &memory.head.insert(head).tracked;
+        let excluded = self.recall(EXCLUDED).iter().flat_map(|text| text.split('\0')).map(RelPath::new).collect();
+        if !self.in_place()
+            && let Some(listing) = Listing::without_git(&self.root, tracked, &excluded)
+        {
+            return Ok(listing);
         }
         // In a worktree's own index, a file once marked would stay after it became ignored or excluded.
         let call = match self.in_place() {
@@ -91,7 +96,7 @@ impl Workspace {
             false => git.with_index(&self.home.join(INDEX)).call(listing::ARGS).dense(),
         };
         let mut listing = Listing::read(call)?;
-        listing.exclude(&self.recall(EXCLUDED).iter().flat_map(|text| text.split('\0')).map(RelPath::new).collect());
+        listing.exclude(&excluded);
         Ok(listing)
     }
 
@@ -112,23 +117,16 @@ impl Workspace {
     }
 
     /// Spares the first checkpoint of a new worktree the four processes of [`Self::read_head`].
-    pub(super) fn remember_fresh_head(&self, head: &CommitId) -> Result<()> {
+    pub(super) fn remember_fresh_head(&self) -> Result<()> {
         let git = self.git()?;
-        let blobs = self.repo.objects().and_then(|objects| {
-            let mut blobs = HashSet::new();
-            let tree = objects.find_commit(head.as_str().parse().ok()?).ok()?.tree().ok()?;
-            let note = |_: &str, entry: &git2::TreeEntry<'_>| {
-                blobs.insert(entry.id());
-                git2::TreeWalkResult::Ok
-            };
-            tree.walk(git2::TreeWalkMode::PreOrder, note).ok()?;
-            Some(blobs)
-        });
-        // A sparse checkout's index does not list all of HEAD.
-        if let Some(blobs) = blobs.filter(|_| !git.dir.join("info/sparse-checkout").exists())
+        // A sparse checkout's index does not list all of HEAD, and git2 reads no index with other ids than SHA-1.
+        if self.repo.sha1
+            && !git.dir.join("info/sparse-checkout").exists()
             && std::fs::copy(git.dir.join("index"), self.home.join(INDEX)).is_ok()
+            && let Ok(index) = git2::Index::open(&self.home.join(INDEX))
         {
-            self.lock()?.memory.head = Some(Head { blobs, marked: HashSet::new() });
+            let files = index.iter().map(|file| Tracked { path: RelPath::new(file.path), id: Some(file.id), mode: file.mode });
+            self.lock()?.memory.head = Some(self.head(files.collect(), HashSet::new()));
         }
         Ok(())
     }
@@ -138,7 +136,8 @@ impl Workspace {
             Some(head) => git.call(&["ls-tree", "-r", "-z", head.as_str()]).bytes()?,
             None => Vec::new(),
         };
-        let committed = || records(&output).filter_map(fields::<3>);
+        let files = records(&output).filter_map(fields).map(|([mode, _, id], path)| Tracked::parse(path, mode, id));
+        let tracked: Arc<[Tracked]> = files.collect();
         let mut marked = HashSet::new();
         if !self.in_place() {
             registry::clear_stale_locks(&self.repo, git);
@@ -147,15 +146,19 @@ impl Workspace {
             }
             git.with_index(&self.home.join(INDEX)).load("HEAD")?;
             marked.extend(records(&git.call(&["ls-files", "-z"]).bytes()?).map(RelPath::new));
-            for (_, path) in committed() {
-                marked.remove(&path);
+            for file in tracked.iter() {
+                marked.remove(&file.path);
             }
             marked.shrink_to_fit();
         }
+        Ok(self.head(tracked, marked))
+    }
+
+    fn head(&self, tracked: Arc<[Tracked]>, marked: HashSet<RelPath>) -> Head {
         // git2 takes the repository's path as text.
         let reachable = self.repo.common.to_str().is_some();
-        let blobs = committed().filter(|_| reachable).filter_map(|([_, _, id], _)| Oid::from_str(id).ok()).collect();
-        Ok(Head { blobs, marked })
+        let blobs = tracked.iter().filter(|_| reachable).filter_map(|file| file.id).collect();
+        Head { tracked, blobs, marked }
     }
 
     fn advance(&self, store: &ObjectStore, tree: &TreeId) -> Result<()> {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::disk::{self, RelPath};
 use super::git::Git;
 use super::ids::TreeId;
+use super::listing::Tracked;
 use super::objects::{Delta, ObjectStore};
 use super::registry;
 use super::repo::Repo;
@@ -178,6 +179,8 @@ pub struct Memory {
 }
 
 pub struct Head {
+    /// The committed files, sorted by path.
+    pub tracked: Arc<[Tracked]>,
     /// Blobs that the repository keeps for us.
     pub blobs: HashSet<Oid>,
     /// New files in the worktree's own index.

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
-use git2::Oid;
+use git2::{FileMode, Oid};
 use px_proto::Result;
 
-use super::disk::RelPath;
+use super::disk::{self, RelPath};
 use super::git::{GitCommand, fields, records};
 
 /// Lists the index and the untracked files, less what tools leave behind whether or not it is
@@ -36,7 +38,8 @@ const MAX_UNTRACKED_FILES: usize = 50_000;
 
 #[derive(Default)]
 pub struct Listing {
-    pub tracked: Vec<Tracked>,
+    /// Sorted by path.
+    pub tracked: Arc<[Tracked]>,
     pub untracked: Vec<RelPath>,
     /// What may be work but is left out. A folder ends in a slash.
     pub skipped: Vec<RelPath>,
@@ -49,24 +52,58 @@ pub struct Tracked {
     pub mode: u32,
 }
 
+impl Tracked {
+    /// From the words that git prints for a file.
+    pub fn parse(path: RelPath, mode: &str, id: &str) -> Self {
+        Self { path, id: Oid::from_str(id).ok(), mode: u32::from_str_radix(mode, 8).unwrap_or_default() }
+    }
+
+    fn is_submodule(&self) -> bool {
+        self.mode == u32::from(FileMode::Commit)
+    }
+}
+
 impl Listing {
     /// `call` is git with [`ARGS`].
     pub fn read(call: GitCommand) -> Result<Self> {
-        let mut listing = Self::default();
+        let (mut listing, mut tracked) = (Self::default(), Vec::new());
         for record in records(&call.bytes()?) {
             if let Some(path) = record.strip_prefix(b"? ") {
                 listing.untracked.push(RelPath::new(path));
             } else if let Some(([_, mode, id, _], path)) = fields(record) {
-                let mode = u32::from_str_radix(mode, 8).unwrap_or_default();
-                listing.tracked.push(Tracked { path, id: Oid::from_str(id).ok(), mode });
+                tracked.push(Tracked::parse(path, mode, id));
             }
         }
         // A file with a conflict is listed once for each side.
-        listing.tracked.dedup_by(|a, b| a.path == b.path);
+        tracked.dedup_by(|a, b| a.path == b.path);
+        listing.tracked = tracked.into();
         listing.drop_marked_folders();
         // Git lists a nested repository as a folder, and does not look inside.
         listing.skipped = listing.untracked.extract_if(.., |path| path.bytes().ends_with(b"/")).collect();
         Ok(listing)
+    }
+
+    /// Lists a working tree with no process. None if it holds anything new, as only git can say whether that is ignored.
+    pub fn without_git(root: &Path, tracked: &Arc<[Tracked]>, excluded: &HashSet<RelPath>) -> Option<Self> {
+        let first_from = |path: &[u8]| tracked.get(tracked.partition_point(|file| file.path.bytes() < path));
+        let mut folders = vec![Vec::new()];
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(disk::join(root, &folder)).ok()? {
+                let entry = entry.ok()?;
+                let is_folder = entry.file_type().ok()?.is_dir();
+                let path = RelPath::new([&folder, entry.file_name().as_bytes()].concat());
+                if first_from(path.bytes()).is_some_and(|file| file.path == path && file.is_submodule() == is_folder) {
+                    continue;
+                }
+                let prefix = [path.bytes(), b"/"].concat();
+                if is_folder && first_from(&prefix).is_some_and(|file| file.path.bytes().starts_with(&prefix)) {
+                    folders.push(prefix);
+                } else if !is_junk(&path, is_folder) && !path.lineage().any(|part| excluded.contains(part)) {
+                    return None;
+                }
+            }
+        }
+        Some(Self { tracked: tracked.clone(), ..Self::default() })
     }
 
     /// Drops untracked paths that are in `excluded`, or below one that is.
@@ -103,4 +140,13 @@ impl Listing {
             self.exclude(&marked);
         }
     }
+}
+
+/// Whether git leaves it out whatever the project's rules say.
+fn is_junk(path: &RelPath, is_folder: bool) -> bool {
+    let mut patterns = ARGS.iter().filter_map(|arg| arg.strip_prefix("--exclude="));
+    let matches = |pattern: &str| {
+        pattern.trim_end_matches('/').as_bytes() == path.name() && (is_folder || !pattern.ends_with('/'))
+    };
+    path.bytes() == b".git" || patterns.any(matches)
 }

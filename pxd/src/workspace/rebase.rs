@@ -89,7 +89,6 @@ impl Workspace {
     }
 
     /// The files of `tree` that still hold a marker from a rebase.
-    #[allow(dead_code)]
     pub fn unresolved(&self, start: &TreeId, tree: &TreeId) -> Result<Vec<String>> {
         let Some(json) = self.recall(CONFLICTS) else { return Ok(Vec::new()) };
         let separators: BTreeMap<String, usize> = serde_json::from_str(&json).unwrap_or_default();

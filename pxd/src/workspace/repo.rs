@@ -75,6 +75,20 @@ impl Repo {
 
     /// A file's committed bytes, through links that stay inside the commit.
     pub fn read(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
+        self.read_from(self.objects().as_ref(), commit, path)
+    }
+
+    /// Does what [`Self::read`] does for many files of one commit.
+    pub fn reader(&self, commit: &CommitId) -> impl Fn(&str) -> Option<Vec<u8>> {
+        let objects = self.objects();
+        move |path| self.read_from(objects.as_ref(), commit, path).ok()?
+    }
+
+    /// An ordinary file takes no process.
+    fn read_from(&self, objects: Option<&Repository>, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
+        if let Some(answer) = objects.and_then(|objects| read_directly(objects, commit, path)) {
+            return Ok(answer);
+        }
         let name = format!("{commit}:{}", RelPath::tidy(path));
         if name.contains('\n') {
             return Ok(self.git.call(&["cat-file", "blob", &name]).bytes().ok());
@@ -82,16 +96,6 @@ impl Repo {
         let call = self.git.call(&["cat-file", "--batch=%(objecttype)", "--follow-symlinks"]);
         let output = call.stdin(format!("{name}\n").into_bytes()).bytes()?;
         Ok(output.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")).map(<[u8]>::to_vec))
-    }
-
-    /// Does what [`Self::read`] does for many files of one commit, with no process for an ordinary one.
-    #[allow(dead_code)]
-    pub fn reader(&self, commit: &CommitId) -> impl Fn(&str) -> Option<Vec<u8>> {
-        let objects = self.objects();
-        move |path| match objects.as_ref().and_then(|objects| read_directly(objects, commit, path)) {
-            Some(answer) => answer,
-            None => self.read(commit, path).ok()?,
-        }
     }
 
     /// The repository's objects, for reading without a process. It fails for kinds that only git can read.

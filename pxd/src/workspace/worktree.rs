@@ -46,7 +46,7 @@ impl Workspace {
             workspace.record(EXCLUDED, "")?;
             registry::inherit(repo, workspace.git()?)?;
             workspace.fill(start)?;
-            workspace.remember_fresh_head(start)?;
+            workspace.remember_fresh_head()?;
             Ok(workspace)
         });
         if filled.is_err() && unregister(repo, path).is_ok() {

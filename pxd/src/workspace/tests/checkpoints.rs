@@ -166,3 +166,24 @@ fn the_repository_is_read_as_committed_whatever_git_variables_the_client_has() {
     assert_fails(repo.resolve("--all"), &["`--all` is not a commit"]);
     assert_fails(Repo::discover(user.home.path(), &env), &["not in a git checkout"]);
 }
+
+#[test]
+fn git_is_asked_only_when_a_worktree_holds_something_new() {
+    for (script, is_new) in [
+        ("echo x >> a.txt; rm -r src/deep; mkdir src/__pycache__ build; touch src/__pycache__/x build/x", false),
+        ("touch src/deep/new", true),
+        ("touch src/__pycache__", true),
+        ("touch sr", true),
+        ("rm b.txt; mkdir b.txt; touch b.txt/inside", true),
+        ("rm -r src; touch src", true),
+        ("rm -r src; ln -s .. src", true),
+    ] {
+        let user = User::new("mkdir -p src/deep; touch src/deep/x src/y src.txt src-z");
+        let workspace = user.run().workspace;
+        workspace.exclude(&["build".into()]).unwrap();
+        user.sh_in(&workspace, script);
+        let listed = workspace.list(&mut workspace.lock().unwrap().memory).unwrap();
+        let quick = listing::Listing::without_git(workspace.root(), &listed.tracked, &[disk::RelPath::new("build")].into());
+        assert_eq!((quick.is_none(), !listed.untracked.is_empty()), (is_new, is_new), "{script}");
+    }
+}
