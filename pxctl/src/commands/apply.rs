@@ -1,23 +1,29 @@
+use std::collections::HashSet;
+use std::convert::Infallible;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
-use px_proto::method::{WorktreeApply, WorktreeApplyMany, WorktreeMessage};
+use px_proto::method::{SessionList, WorktreeApply, WorktreeApplyMany, WorktreeMessage};
 use px_proto::{
-    Applied, AppliedMany, ApplyManyParams, ApplyParams, Context, Error, ErrorKind, IdParams, Result, SessionId,
+    Applied, AppliedMany, ApplyManyParams, ApplyParams, Context, Error, ErrorKind, IdParams, ListParams, Result,
+    Session, SessionId,
 };
 
 use super::call;
+use crate::connection::Client;
 use crate::render::paint::{dim, green, red};
-use crate::render::{diffstat, indent, plural};
+use crate::render::{clip, diffstat, indent, plural};
 use crate::report::Report;
 use crate::terminal::Stream;
 use crate::{exit, input};
 
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
-const REASON_LINES: usize = 8;
+const REASON_LINES: usize = 9;
+const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
 /// Bring results onto your current branch, one commit each
 #[derive(clap::Args)]
@@ -65,13 +71,16 @@ impl Apply {
                 .hint("give one id, without --all, --proven or --repair"));
         }
         let cwd = ids.is_empty().then(input::cwd).transpose()?;
-        if Stream::Err.is_terminal() {
-            Stream::Err.say(dim("· verifying each job on top of those before it"));
-        }
+        let client = Client::open().await?;
+        let listing = ListParams { cwd: cwd.clone(), limit: Some(u32::MAX), ..ListParams::default() };
+        let jobs = client.call::<SessionList>(listing.clone()).await?.sessions;
         let params = ApplyManyParams { ids, cwd, proven: self.proven, repair: self.repair, force: self.force };
-        let queue = call::<WorktreeApplyMany>(params).await?;
+        let queue = tokio::select! {
+            queue = client.call::<WorktreeApplyMany>(params) => queue?,
+            never = show_progress(&client, listing, &jobs), if Stream::Err.is_terminal() => match never {},
+        };
         let code = if queue.left.is_empty() { exit::OK } else { exit::SOME_LEFT };
-        Ok(Report::new(&queue, describe_queue(&queue))?.exit(code))
+        Ok(Report::new(&queue, describe_queue(&queue, &jobs))?.exit(code))
     }
 
     async fn apply_one(&self, id: SessionId) -> Result<Applied> {
@@ -93,6 +102,24 @@ impl Apply {
             Stream::Err.say(format!("note: your message is kept in {}", file.display()));
         }
         applied
+    }
+}
+
+/// Says which of the jobs that were waiting have been applied or are being repaired, until it is dropped.
+async fn show_progress(client: &Client, listing: ListParams, before: &[Session]) -> Infallible {
+    Stream::Err.say(dim("· verifying each job on top of those before it"));
+    let waiting: HashSet<_> =
+        before.iter().filter(|job| job.state.at_rest() && !job.applied).map(|job| &job.id).collect();
+    let mut said = HashSet::new();
+    loop {
+        tokio::time::sleep(PROGRESS_EVERY).await;
+        let Ok(now) = client.call::<SessionList>(listing.clone()).await else { continue };
+        for job in now.sessions.iter().rev().filter(|job| waiting.contains(&job.id)) {
+            let step = if job.applied { "applied" } else { "repairing" };
+            if (job.applied || !job.state.at_rest()) && said.insert((job.id.clone(), step)) {
+                Stream::Err.say(dim(format!("· {step} {}", job.id)));
+            }
+        }
     }
 }
 
@@ -121,15 +148,16 @@ fn describe(applied: &Applied) -> String {
     format!("Applied to {branch}, {how}: {}{merged}", diffstat(applied.diffstat))
 }
 
-fn describe_queue(AppliedMany { applied, left }: &AppliedMany) -> String {
+fn describe_queue(AppliedMany { applied, left }: &AppliedMany, jobs: &[Session]) -> String {
     if applied.is_empty() && left.is_empty() {
         return "No job here is waiting to be applied.".into();
     }
-    let mut lines: Vec<_> = applied.iter().map(|id| format!("{} {id}", green("applied"))).collect();
+    let title =
+        |id: &SessionId| jobs.iter().find(|job| job.id == *id).map_or(String::new(), |job| clip(&job.title, 60));
+    let mut lines: Vec<_> = applied.iter().map(|id| format!("{} {id}  {}", green("applied"), title(id))).collect();
     for job in left {
-        let mut why = job.why.lines();
-        lines.push(format!("{}    {}  {}", red("left"), job.id, why.next().unwrap_or_default()));
-        lines.extend(why.take(REASON_LINES).map(|line| dim(indent(line))));
+        lines.push(format!("{}    {}  {}", red("left"), job.id, title(&job.id)));
+        lines.extend(job.why.lines().take(REASON_LINES).map(indent));
         lines.extend(job.hint.iter().map(|hint| dim(format!("  hint: {hint}"))));
     }
     lines.push(format!("\n{} applied, {} left", plural(applied.len() as u64, "job"), left.len()));
