@@ -14,9 +14,9 @@ use super::handle::Locked;
 use super::registry::Hub;
 use super::scratch::ScratchWorktree;
 use crate::base::env::Env;
-use crate::base::task::blocking;
+use crate::base::task::{blocking, cancelling_on};
 use crate::config::settings::Settings;
-use crate::state::Options;
+use crate::state::{Options, Record};
 use crate::verify::Judgement;
 use crate::workspace::{Apply, Changeset, CommitId, Fit, Plan, Repo, Switch, Workspace, name_some};
 
@@ -123,15 +123,36 @@ async fn try_once(
 
     let message = options.message.map_or_else(|| commit_message(&record, record.ending()), Into::into);
     let message = with_trailers(&message, &record, record.ending());
-    let folder = session.folder();
-    let cancel = options.cancel.clone();
-    let Some(applied) = blocking(move || apply.make(&message, &folder, &cancel)).await? else { return Ok(None) };
+    let Some(applied) = make(hub, session, *apply, message, options.cancel).await? else { return Ok(None) };
     // The commit is on the user's branch, whatever happens now. The intent stays until the record says so too.
     if let Err(error) = session.note_applied(repo, change.result.clone()).await {
         tracing::warn!(%error, "an apply was made but not recorded");
         session.writer.overrule(|record| record.note_applied(change.result.clone()));
     }
     Ok(Some(ApplyOutcome::Applied(Applied { reverified: unjudged.is_some(), ..applied })))
+}
+
+/// A cancel ends the user's hooks. A stop leaves them to finish, as one that is cut short may leave a stash behind.
+async fn make(
+    hub: &Hub,
+    session: &Locked,
+    apply: Apply,
+    message: String,
+    cancel: &CancellationToken,
+) -> Result<Option<Applied>> {
+    if cancel.is_cancelled() {
+        return Err(Error::new(ErrorKind::Busy, "the apply was interrupted"));
+    }
+    let cancelled = async {
+        cancel.cancelled().await;
+        if hub.shutdown.is_cancelled() {
+            session.journal.until(Record::cancelling).await;
+        }
+    };
+    let folder = session.folder();
+    let end_hooks = CancellationToken::new();
+    let token = end_hooks.clone();
+    cancelling_on(cancelled, &end_hooks, blocking(move || apply.make(&message, &folder, &token))).await
 }
 
 impl Locked {

@@ -2,7 +2,7 @@ use super::*;
 
 /// Installs a hook that waits, where `condition` holds, until the test writes `proceed` in the home folder.
 fn slow_hook(px: &Px, name: &str, condition: &str) {
-    let wait = "touch ~/began; for i in $(seq 600); do test -e ~/proceed && break; sleep 0.05; done";
+    let wait = "touch ~/began; for i in $(seq 600); do test -e ~/proceed && break; sleep 0.05; done; touch ~/ended";
     script(&px.repo.root.join(".git/hooks").join(name), &format!("if {condition}; then {wait}; fi"));
 }
 
@@ -26,9 +26,11 @@ fn an_apply_that_a_stop_or_a_kill_interrupts_is_made_once_at_the_next_start() {
         slow_hook(&px, hook, condition);
         let id = held_in_its_hook(&px);
         if kill {
-            px.kill_daemon()
+            px.kill_daemon();
         } else {
-            drop(px.ctl(&["daemon", "stop"]).ok())
+            px.ctl(&["daemon", "stop"]).ok();
+            write(&px.home.join("proceed"), "");
+            until("the hook, which a stop does not cut short, has ended", || px.home.join("ended").exists());
         }
         fs::remove_file(px.repo.root.join(".git/hooks").join(hook)).unwrap();
 
