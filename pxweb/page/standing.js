@@ -8,7 +8,7 @@ export const GROUPS = { needs: "Needs you", ready: "Ready to apply", working: "W
 export const VERDICT_TONES = { passed: "good", review: "warn", partial: "warn", stopped: "warn", failed: "bad" };
 
 /** Waits that do not end by themselves. */
-const WAITS_FOR_USER = ["answer", "key", "budget", "cache", "disk"];
+const WAITS_FOR_USER = ["answer", "key", "cache"];
 const DAY = 24 * 60 * 60 * 1000;
 
 /**

@@ -64,7 +64,8 @@ fn a_question_is_answered_and_a_job_is_cancelled_and_discarded_across_restarts()
         _ => Reply::hang(),
     }));
     let elsewhere = Repo::sample(&px.path("elsewhere"));
-    let chat = StartParams { cwd: elsewhere.root, kind: Kind::Chat, task: Some("Tidy up.".into()), ..Default::default() };
+    let chat =
+        StartParams { cwd: elsewhere.root, kind: Kind::Chat, task: Some("Tidy up.".into()), ..Default::default() };
     px.client().call::<method::SessionStart>(chat);
     px.run("Fix add.", &["--detach"]);
     play(&px, "control");
