@@ -99,11 +99,14 @@ fn file_text(repo: &Repo, start: &CommitId) -> Result<Option<String>> {
     let committed =
         |commit: &CommitId| repo.read(commit, RECIPE_FILE)?.map(|bytes| userfile::decode(&path, &bytes)).transpose();
     let working = userfile::read(&path)?;
-    let at_head = repo.resolve("HEAD").and_then(|head| committed(&head)).unwrap_or_default();
-    if working.is_some() && (working != at_head || path.is_symlink()) {
+    let at_start = committed(start);
+    let is_uncommitted = || working != repo.resolve("HEAD").and_then(|head| committed(&head)).unwrap_or_default();
+    if working.is_some()
+        && (at_start.as_ref().is_ok_and(|text| *text == working) || path.is_symlink() || is_uncommitted())
+    {
         return Ok(working);
     }
-    Ok(committed(start)?.or(working))
+    Ok(at_start?.or(working))
 }
 
 #[derive(Default)]

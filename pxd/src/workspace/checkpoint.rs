@@ -50,7 +50,8 @@ impl Workspace {
         let known = self.recall(EXCLUDED).unwrap_or_default();
         let mut all: BTreeSet<String> = known.split('\0').map(str::to_owned).collect();
         all.extend(paths.iter().map(|path| RelPath::tidy(path).to_string()));
-        self.record(EXCLUDED, &Vec::from_iter(all).join("\0"))
+        let all = Vec::from_iter(all).join("\0");
+        if all == known { Ok(()) } else { self.record(EXCLUDED, &all) }
     }
 
     pub(super) fn capture(&self, memory: &mut Memory) -> Result<Checkpoint> {
@@ -125,7 +126,8 @@ impl Workspace {
             && std::fs::copy(git.dir.join("index"), self.home.join(INDEX)).is_ok()
             && let Ok(index) = git2::Index::open(&self.home.join(INDEX))
         {
-            let files = index.iter().map(|file| Tracked { path: RelPath::new(file.path), id: Some(file.id), mode: file.mode });
+            let files =
+                index.iter().map(|file| Tracked { path: RelPath::new(file.path), id: Some(file.id), mode: file.mode });
             self.lock()?.memory.head = Some(self.head(files.collect(), HashSet::new()));
         }
         Ok(())

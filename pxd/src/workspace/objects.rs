@@ -1,18 +1,19 @@
 //! A session's own object store. It borrows committed blobs from the repository, and never writes there.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use git2::{DiffOptions, ObjectType, Oid, Patch, Repository, Tree};
+use git2::{DiffOptions, ObjectType, Odb, Oid, Patch, Repository, Tree};
 use px_proto::{Context, Diff, Diffstat, Error, ErrorKind, FileStat, Result};
 
 use super::disk::{self, RelPath};
 use super::ids::TreeId;
 use super::lfs::{MAX_POINTER_BYTES, Pointer};
 use super::listing::MAX_FILE_BYTES;
-use super::repo::Repo;
+use super::repo::{Repo, read_only};
 
 const MAX_PATCH_BYTES: usize = 4 << 20;
 
@@ -23,8 +24,10 @@ pub const SUBMODULE: u32 = 0o160000;
 const FOLDER: u32 = 0o40000;
 
 pub struct ObjectStore {
+    home: PathBuf,
     /// For writing. It does not see the repository, which could have an object today and prune it tomorrow.
-    own: Repository,
+    /// Opening it reads git's settings, which most checkpoints can do without.
+    own: OnceCell<Repository>,
     /// For reading: our objects and the repository's.
     all: Repository,
     common: PathBuf,
@@ -59,13 +62,17 @@ impl ObjectStore {
     }
 
     pub fn open(home: &Path, repo: &Repo) -> Result<Self> {
-        let open = || Repository::open_bare(home).map_err(unreadable);
-        let (own, all) = (open()?, open()?);
-        let objects = repo.common.join("objects");
-        if repo.sha1 && objects.is_dir() {
-            all.odb().and_then(|odb| odb.add_disk_alternate(&objects.to_string_lossy())).map_err(unreadable)?;
-        }
-        Ok(Self { own, all, common: repo.common.clone() })
+        let borrowed = Some(repo.common.join("objects")).filter(|objects| repo.sha1 && objects.is_dir());
+        let all = read_only([home.join("objects")].into_iter().chain(borrowed)).map_err(unreadable)?;
+        Ok(Self { home: home.into(), own: OnceCell::new(), all, common: repo.common.clone() })
+    }
+
+    fn own(&self) -> Result<Odb<'_>> {
+        let own = match self.own.get() {
+            Some(own) => own,
+            None => Repository::open_bare(&self.home).map(|own| self.own.get_or_init(|| own)).map_err(unwritable)?,
+        };
+        own.odb().map_err(unwritable)
     }
 
     pub fn read(&self, id: Oid) -> Result<Vec<u8>> {
@@ -82,7 +89,7 @@ impl ObjectStore {
 
     /// Stores a file without holding it in memory.
     pub fn write_stream(&self, file: &File, size: u64) -> Result<Oid> {
-        let odb = self.own.odb().map_err(unwritable)?;
+        let odb = self.own()?;
         let mut writer = odb.writer(size as usize, ObjectType::Blob).map_err(unwritable)?;
         // A file that shrinks meanwhile is padded: its stamp has changed, so it will be read again.
         io::copy(&mut file.chain(io::repeat(0)).take(size), &mut writer).map_err(unwritable)?;
@@ -115,7 +122,7 @@ impl ObjectStore {
 
     /// Copies the borrowed blobs that going back from `to` to `from` would need.
     pub fn own_what_changed(&self, from: &TreeId, to: &TreeId) -> Result<()> {
-        let own = self.own.odb().map_err(unreadable)?;
+        let own = self.own()?;
         for entry in self.deltas(from, to)?.iter().filter_map(|delta| delta.before) {
             if !own.exists(entry.id) && self.size(entry.id).is_some_and(|size| size as u64 <= MAX_FILE_BYTES) {
                 self.write(&self.read(entry.id)?)?;
@@ -248,12 +255,12 @@ impl ObjectStore {
     }
 
     fn put(&self, kind: ObjectType, bytes: &[u8]) -> Result<Oid> {
-        self.own.odb().and_then(|odb| odb.write(kind, bytes)).map_err(unwritable)
+        self.own()?.write(kind, bytes).map_err(unwritable)
     }
 
     fn loose_file(&self, id: Oid) -> PathBuf {
         let hex = id.to_string();
-        self.own.path().join("objects").join(&hex[..2]).join(&hex[2..])
+        self.home.join("objects").join(&hex[..2]).join(&hex[2..])
     }
 }
 

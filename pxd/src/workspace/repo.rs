@@ -100,11 +100,7 @@ impl Repo {
 
     /// The repository's objects, for reading without a process. It fails for kinds that only git can read.
     pub(super) fn objects(&self) -> Option<Repository> {
-        let open = |odb: Odb| {
-            odb.add_disk_alternate(&self.common.join("objects").to_string_lossy())?;
-            Repository::from_odb(odb)
-        };
-        Odb::new().and_then(open).ok().filter(|_| self.sha1)
+        read_only([self.common.join("objects")]).ok().filter(|_| self.sha1)
     }
 
     /// The subjects of the latest commits up to `commit`, newest first, without merges.
@@ -195,6 +191,13 @@ impl Repo {
         };
         copy().context(ErrorKind::Storage, format!("cannot copy the index in {}", self.git.dir.display()))
     }
+}
+
+/// The objects in these folders, with no refs, settings or files.
+pub(super) fn read_only(folders: impl IntoIterator<Item = PathBuf>) -> Result<Repository, git2::Error> {
+    let objects = Odb::new()?;
+    folders.into_iter().try_for_each(|folder| objects.add_disk_alternate(&folder.to_string_lossy()))?;
+    Repository::from_odb(objects)
 }
 
 /// The outer None means that only git can tell, as when a link is on the way or a partial clone lacks the file.

@@ -42,8 +42,7 @@ impl Workspace {
         drop(registry);
 
         let filled = Self::open(repo, path, folder).and_then(|workspace| {
-            remove_all(&workspace.home.join(SAVED))?;
-            workspace.record(EXCLUDED, "")?;
+            [SAVED, EXCLUDED].iter().try_for_each(|name| remove_all(&workspace.home.join(name)))?;
             registry::inherit(repo, workspace.git()?)?;
             workspace.fill(start)?;
             workspace.remember_fresh_head()?;

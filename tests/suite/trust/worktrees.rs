@@ -83,3 +83,23 @@ fn eight_runs_at_once_leave_the_stash_the_config_and_the_hooks_alone() {
     }
     assert_eq!((shared(), px.path("hooked").exists()), (before, false));
 }
+
+#[test]
+fn few_git_processes_run_before_the_first_request_however_many_manifests_are_read() {
+    let mut px = Px::new(Script::new());
+    let [bin, log, seen] = ["bin", "log", "seen"].map(|name| px.path(name));
+    let real = px.program("sh", &["-c", "command -v git"]).done().ok();
+    write(&bin.join("git"), format!("#!/bin/sh\necho \"$*\" >> {}\nexec {} \"$@\"\n", text(&log), real.trim()));
+    px.program("chmod", &["+x", text(&bin.join("git"))]).done().ok();
+    px.env.insert("PATH".into(), format!("{}:{}", text(&bin), px.env["PATH"]));
+    let manifests = ["setup.cfg", "tox.ini", "requirements.txt", "Makefile", "docs/package.json"];
+    px.repo.commit(&manifests.map(|name| (name, "")));
+    let copy = seen.clone();
+    px.api.play(Script::new().then(move |_| {
+        std::fs::copy(&log, &copy).unwrap();
+        fix()
+    }));
+    px.run("Fix add.", &[]).ended(Verdict::Passed);
+    let calls = std::fs::read_to_string(seen).unwrap();
+    assert!(calls.lines().count() <= 10, "{calls}");
+}

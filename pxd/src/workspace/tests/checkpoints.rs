@@ -183,7 +183,8 @@ fn git_is_asked_only_when_a_worktree_holds_something_new() {
         workspace.exclude(&["build".into()]).unwrap();
         user.sh_in(&workspace, script);
         let listed = workspace.list(&mut workspace.lock().unwrap().memory).unwrap();
-        let quick = listing::Listing::without_git(workspace.root(), &listed.tracked, &[disk::RelPath::new("build")].into());
+        let quick =
+            listing::Listing::without_git(workspace.root(), &listed.tracked, &[disk::RelPath::new("build")].into());
         assert_eq!((quick.is_none(), !listed.untracked.is_empty()), (is_new, is_new), "{script}");
     }
 }
