@@ -8,11 +8,11 @@ import { jobs, listeners } from "./jobs.js";
 import { badges, hasResult } from "./standing.js";
 
 /**
- * The passed jobs, oldest first, which puts a chain in its order.
+ * The passed jobs that have no pull request, oldest first, which puts a chain in its order.
  * @param {Session[]} shown Newest first.
  */
 export function candidates(shown) {
-  return shown.filter((job) => hasResult(job) && job.verdict === "passed").toReversed();
+  return shown.filter((job) => hasResult(job) && job.verdict === "passed" && !job.pull_request).toReversed();
 }
 
 /** @param {Session[]} shown */

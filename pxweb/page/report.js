@@ -64,6 +64,7 @@ export function report(job, show) {
     proof && proofRow(proof),
     lists.map(([name, tone, label]) => row(badge(tone, `${count(tests[name].length)} ${label}`), names(tests[name]))),
     tests.exit_code_only && row(badge("plain", "note"), "px saw only the verify command's exit code."),
+    job.pull_request && row(badge("plain", "pull request"), h("p", "mono", job.pull_request)),
     job.notes.map((note) => row(badge("plain", "note"), h("p", "", sentence(note)))),
   ]
     .flat()

@@ -17,7 +17,7 @@ const DAY = 24 * 60 * 60 * 1000;
  */
 export function groupOf(job) {
   if (!atRest(job)) return job.question || WAITS_FOR_USER.includes(job.waiting?.cause ?? "") ? "needs" : "working";
-  if (job.applied || job.kind === "chat") return "done";
+  if (job.applied || job.kind === "chat" || (job.verdict === "passed" && job.pull_request)) return "done";
   // A refused job has nothing to discard, so it leaves by itself.
   if (!job.worktree) return isRefused(job) && Date.now() - job.updated_at < DAY ? "needs" : "done";
   return job.verdict === "passed" && !obstacle(job) ? "ready" : "needs";
@@ -83,6 +83,7 @@ export function badges(job) {
   const findings = proof?.findings.length ?? 0;
   return [
     badge(...standing(job)),
+    Boolean(job.pull_request) && badge("plain outline", "pull request"),
     job.merge?.clean === false && badge("bad", "conflicts"),
     proof?.level === "proven" && badge("good outline", "proven"),
     proof?.level === "unproven" && job.verdict === "passed" && badge("plain outline", "unproven"),

@@ -31,6 +31,7 @@ interface Session {
   waiting: Waiting | null;
   question: Question | null;
   applied: boolean;
+  pull_request?: string | null;
   created_at: number;
   updated_at: number;
   last_seq: number;

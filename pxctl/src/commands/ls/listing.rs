@@ -14,6 +14,8 @@ const HEADINGS: [&str; 11] =
 const DISPENSABLE: [&str; 5] = ["STARTED", "REPO", "TESTS", "MERGE", "CHANGED"];
 const TASK_ROOM: usize = 20;
 const FINDINGS_SHOWN: usize = 3;
+/// How long a refused job asks for a look. It has nothing to discard, so it has to leave by itself.
+const REFUSAL_MILLIS: i64 = 24 * 60 * 60 * 1000;
 
 /// The parts of the report, in their order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,9 +31,11 @@ impl Group {
     fn of(session: &Session) -> Self {
         let cause = session.waiting.as_ref().map(|waiting| waiting.cause.as_str());
         let over = session.applied || session.worktree.is_none() || session.parent.is_some();
+        let age = jiff::Timestamp::now().as_millisecond() - session.updated_at;
         match session.verdict {
             _ if matches!(cause, Some("answer" | "key" | "cache")) => Self::Asking,
             _ if !session.state.at_rest() => Self::Working,
+            _ if is_refused(session) && session.parent.is_none() && age < REFUSAL_MILLIS => Self::NeedsLook,
             _ if over || (session.kind == Kind::Chat && session.verdict.is_none()) => Self::Done,
             Some(Verdict::Passed) if session.pull_request.is_some() => Self::Done,
             Some(Verdict::Passed) if conflicts(session).is_empty() => Self::Ready,
@@ -113,7 +117,8 @@ fn next_command(sorted: &[&Session], cwd: &Path) -> Option<String> {
     passed.sort_by_key(|job| job.created_at);
     let repair = if passed.iter().any(|job| !conflicts(job).is_empty()) { " --repair" } else { "" };
     match passed.as_slice() {
-        [] => next_step(first).filter(|_| Group::of(first) != Group::Done),
+        [] if Group::of(first) == Group::Done => None,
+        [] => next_step(first).or_else(|| Some(format!("pxctl show {}", first.id))),
         [_, _, ..] if here => Some(format!("pxctl apply --all{repair}")),
         jobs => Some(format!(
             "pxctl apply {}{repair}",
@@ -211,6 +216,18 @@ mod tests {
             [&lines[1], &lines[3], lines.last().unwrap()],
             ["Waiting for you", "└ May I?", "next: pxctl attach asks"]
         );
+    }
+
+    #[test]
+    fn a_refused_job_needs_a_look_for_a_day() {
+        let error = Some(px_proto::Error::usage("no tests ran"));
+        let old = Session { id: "no".into(), state: State::Ended, error, ..Session::default() };
+        let lines = report(&[Session { updated_at: jiff::Timestamp::now().as_millisecond(), ..old.clone() }], "/");
+        assert_eq!(
+            [&lines[1], &lines[3], lines.last().unwrap()],
+            ["Needs a look", "└ no tests ran", "next: pxctl show no"]
+        );
+        assert_eq!(report(&[old], "/")[1], "Done");
     }
 
     #[test]
