@@ -15,12 +15,16 @@ use crate::jobs::{submit, wait};
 /// A repository whose tests are the scripts in `checks/`, and a model that runs the command in its task.
 /// When the work comes back to it, it runs `repair`.
 fn night(repair: &'static str) -> Px {
-    let px = Px::new(Script::new().otherwise(move |request| match request.new_words.first() {
-        Some(words) if words.contains("has been rebased") && !words.contains("Run: ") => Reply::bash(repair),
-        Some(words) if words.contains("Run: ") => {
-            Reply::bash(words.split("Run: ").nth(1).unwrap().lines().next().unwrap())
+    let px = Px::new(Script::new().otherwise(move |request| {
+        let words = request.new_words.join(
+            "
+",
+        );
+        match words.lines().find_map(|line| line.strip_prefix("Run: ")) {
+            Some(command) => Reply::bash(command),
+            None if words.contains("has been rebased") => Reply::bash(repair),
+            None => Reply::finish(),
         }
-        _ => Reply::finish(),
     }));
     px.repo.commit(&[
         (".px/verify.toml", "commands = [\"cat checks/* | sh -e\"]\n"),

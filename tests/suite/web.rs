@@ -14,15 +14,18 @@ const HOSTILE: &str = "<img src=x onerror=document.title='pwned'><script>documen
 
 #[test]
 fn a_job_is_queued_followed_commented_on_and_applied() {
+    let finish = Reply::call("finish", json!({ "summary": "Flipped the sign in `add`." }));
     let px = Px::new([
         Reply::read("calc.py").saying("Looking first."),
         Reply::bash("until test -e \"$GO\"; do sleep 0.05; done"),
         Reply::replace("calc.py", "    return a - b", "    # TODO: check the sign\n    return a + b"),
-        Reply::call("finish", json!({ "summary": "Flipped the sign in `add`." })),
+        // The model is told of the finding once, and lets it stand.
+        finish.clone(),
+        finish,
         Reply::replace("calc.py", "    # TODO: check the sign\n", ""),
     ]);
     play(&px, "review");
-    let sent = px.api.turns()[4].new_words.concat();
+    let sent = px.api.turns()[5].new_words.concat();
     assert_contains(&sent, "calc.py:2\n> # TODO: check the sign\nTake this out.");
     assert_contains(&sent, "calc.py:2 (a line that you removed)\n> return a - b\nGood riddance.");
     assert_eq!(px.repo.show("main", "calc.py"), CALC.replace("a - b", "a + b"));

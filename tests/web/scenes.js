@@ -54,7 +54,7 @@ export async function review(page) {
   await page.getByRole("listitem").filter({ hasText: "Ended" }).nth(1).waitFor();
 
   await page.keyboard.press("3");
-  await page.getByRole("img", { name: /^Turn 6: [\d,]+ hit, [\d,]+ missed/ }).waitFor();
+  await page.getByRole("img", { name: /^Turn 7: [\d,]+ hit, [\d,]+ missed/ }).waitFor();
 
   await page.setViewportSize({ width: 375, height: 700 });
   await page.getByRole("link", { name: "Changes" }).click();

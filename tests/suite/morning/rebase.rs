@@ -28,7 +28,7 @@ fn a_conflict_goes_back_to_the_session_on_its_prefix() {
     px.ctl(&["apply", run.id()]).refused("pxctl rebase");
     px.ctl(&["rebase", run.id(), "--detach"]).ok();
     wait(&px, run.id()).ended(Verdict::Passed);
-    assert_contains(&px.api.turns()[2].new_words.join("\n"), "These files conflict:\nlist");
+    assert_contains(&px.api.turns()[run.turns as usize].new_words.join("\n"), "These files conflict:\nlist");
     assert!(px.api.appends_only());
     assert_eq!(px.repo.show(run.branch(), "list"), "one\nmine\ntwo\n");
 }
