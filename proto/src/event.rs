@@ -29,6 +29,10 @@ pub enum Event {
     Prompt {
         text: String,
     },
+    /// The last `count` prompts were taken back before the model saw them.
+    Withdrawn {
+        count: u32,
+    },
     /// The session is now queued, running or waiting.
     State {
         state: State,
@@ -116,6 +120,8 @@ results! {
         pub excess_miss: Option<ExcessMiss>,
         pub session_tokens: Tokens,
         pub session_usd: Money,
+        /// The context window of the session's model, in tokens.
+        pub window: u64,
     }
 
     pub struct ToolStarted {

@@ -17,6 +17,7 @@ mod daemon;
 mod error;
 mod event;
 mod ledger;
+mod message;
 pub mod method;
 mod money;
 mod openrpc;
@@ -30,6 +31,7 @@ pub use daemon::*;
 pub use error::*;
 pub use event::*;
 pub use ledger::*;
+pub use message::*;
 pub use money::*;
 pub use openrpc::openrpc;
 pub use paths::Paths;
@@ -43,8 +45,8 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const PROTOCOL: u32 = 1;
 /// The longest line that the daemon reads.
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
-/// The largest image that a prompt or `read_file` takes, before base64.
-pub const MAX_IMAGE_BYTES: usize = 5 << 20;
+/// The largest image that fits in such a line, before base64. The daemon scales it down.
+pub const MAX_IMAGE_BYTES: usize = 11 << 20;
 
 /// Declares structs that the daemon sends. Readers skip unknown fields and default missing ones.
 macro_rules! results {

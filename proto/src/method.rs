@@ -70,6 +70,10 @@ methods! {
     SessionUnwatch = "session.unwatch" (IdParams) -> Nothing;
     /// Steers a working session between turns, or continues one that is at rest.
     SessionSend = "session.send" (SendParams) -> Sent;
+    /// Takes back the messages that a session at rest stopped too soon to hear.
+    SessionWithdraw = "session.withdraw" (IdParams) -> Withdrawn;
+    /// Lists the skills that a message to the session can name.
+    SessionSkills = "session.skills" (IdParams) -> Skills;
     /// Answers the session's question.
     SessionAnswer = "session.answer" (AnswerParams) -> Nothing;
     /// Stops the run or the exchange, and answers once the session is at rest.

@@ -288,6 +288,11 @@ params! {
         pub text: String,
         #[serde(default)]
         pub images: Vec<Image>,
+        #[serde(default)]
+        pub attachments: Vec<crate::Attachment>,
+        /// The name of a skill to attach. `$ARGUMENTS` in it stands for `text`, less a leading `/NAME`.
+        #[serde(default)]
+        pub skill: Option<String>,
         /// What the session may spend from now on.
         #[serde(default)]
         pub budget: Option<Money>,

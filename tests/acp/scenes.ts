@@ -19,7 +19,7 @@ const scenes: Record<string, (argument: string) => Promise<void>> = {
   async edit() {
     const editor = await Editor.withSession();
     assert.equal(await editor.prompt("Fix add."), "end_turn");
-    assert.match(editor.text(), /^> note: .*\.git.*\n\nLooking\.Fixed it\.$/);
+    assert.match(editor.text(), /^> note: .*\.git.*\n\nLooking\.Fixed it\.$/s);
     const plan = editor.all("plan")[0]?.entries.map(({ content, status }) => [content, status]);
     assert.deepEqual(plan, [["read", "completed"], ["fix", "in_progress"], ["test", "pending"]]);
 
@@ -61,7 +61,7 @@ const scenes: Record<string, (argument: string) => Promise<void>> = {
     const editor = await Editor.start();
     const { sessions } = await editor.agent.request("session/list", { cwd });
     const listed = sessions.map((session) => [session.sessionId, session.title, session.cwd]);
-    assert.deepEqual(listed, [[sessionId, "Fix add in @calc.py …", cwd]]);
+    assert.deepEqual(listed, [[sessionId, "Fix add in @calc.py", cwd]]);
     const elsewhere = { cwd: dirname(cwd), mcpServers: [] };
     assert.deepEqual((await editor.agent.request("session/list", { cwd: elsewhere.cwd })).sessions, []);
     await assert.rejects(editor.agent.request("session/load", { sessionId, ...elsewhere }), /belongs to/);
@@ -114,8 +114,19 @@ const scenes: Record<string, (argument: string) => Promise<void>> = {
     editor.decide = choose("allow_once");
     await editor.prompt("Fix add.");
     assert.deepEqual(latest(), ["edit", "max"]);
+    const [first, second] = editor.all("usage_update");
+    assert.ok(first && second && 0 < first.used && first.used < second.used && second.used < second.size);
+    assert.ok(first.cost?.currency === "USD" && first.cost.amount < (second.cost?.amount ?? 0));
     await editor.prompt("/lane fast");
     assert.deepEqual(latest(), ["edit", "fast"]);
+    await editor.quit();
+  },
+
+  async skill() {
+    const editor = await Editor.withSession();
+    const offered = editor.all("available_commands_update")[0]?.availableCommands.at(-1);
+    assert.deepEqual([offered?.name, offered?.description], ["cut-release", "Cuts a release"]);
+    assert.equal(await editor.prompt("/cut-release 1.2"), "end_turn");
     await editor.quit();
   },
 

@@ -15,6 +15,9 @@ use crate::harness::*;
 /// Leaves its process id in the file `pid`, whole or not at all.
 const SLEEPER: &str = "echo $$ > pid.new && mv pid.new pid && exec sleep 600";
 
+/// With no thought between them, an editor joins two replies, and px has to keep them apart.
+const NO_THOUGHTS: &str = "lane = 'fast'\n";
+
 #[test]
 fn an_edit_is_streamed_made_in_place_and_billed() {
     let px = Px::new([
@@ -23,6 +26,7 @@ fn an_edit_is_streamed_made_in_place_and_billed() {
         fix().and(Reply::bash("echo oops; false")),
         Reply::text("Fixed it."),
     ]);
+    px.configure(NO_THOUGHTS);
     play(&px, &["edit"]);
     let session = only_session(&px);
     assert_eq!((session.kind, session.state, session.worktree), (Kind::Chat, State::Idle, None));
@@ -47,6 +51,7 @@ fn mentions_links_buffers_and_images_reach_the_model() {
 #[test]
 fn a_session_is_listed_replayed_and_continued() {
     let px = Px::new([fix(), Reply::text("Fixed it."), Reply::text("Heard."), Reply::text("Welcome.")]);
+    px.configure(NO_THOUGHTS);
     play(&px, &["load"]);
     assert!(px.api.appends_only());
 }
@@ -62,6 +67,14 @@ fn the_mode_and_the_lane_are_options_that_follow_the_session() {
     let px = Px::new([Reply::text("1. Flip the sign"), Reply::text("Done.")]);
     play(&px, &["options"]);
     assert_eq!(px.api.turns()[0].json()["reasoning_effort"], "max");
+}
+
+#[test]
+fn a_skill_is_offered_as_a_command() {
+    let px = Px::new([Reply::text("Done.")]);
+    px.repo.commit(&[(".px/skills/cut-release/SKILL.md", "---\ndescription: Cuts a release\n---\nTag v$ARGUMENTS.\n")]);
+    play(&px, &["skill"]);
+    assert_contains(&px.api.turns()[0].prompt, "Tag v1.2.");
 }
 
 #[test]

@@ -1,5 +1,9 @@
 //! `pxctl chat`, at a terminal and from a pipe.
 
+mod inline;
+mod messages;
+mod terminal;
+
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 
@@ -17,7 +21,7 @@ fn slash_commands_keep_their_arguments() {
     assert_contains(&slash("/verify grep -c 'a + b' calc.py").ok(), "verify: green");
     assert_contains(&slash("/verify false").ok(), "verify: red");
     assert_eq!(slash("/cache").ok().lines().count(), slash("/cache 1").ok().lines().count() + 1);
-    assert_contains(&slash("/cost lane").ok(), "fast");
+    assert_contains(&slash("/cost lane").ok(), "think");
     slash("/nonsense").refused("no command /nonsense");
     assert_eq!(px.api.turns().len(), 2);
 }
@@ -54,8 +58,8 @@ fn a_log_gets_the_start_of_a_thought_while_it_streams() {
 #[test]
 fn a_change_of_lane_is_quoted_first_and_is_the_only_break() {
     let px = Px::new(Script::from([Reply::read("calc.py")]).otherwise(|_| Reply::text("Yes.")));
-    let shown = chat(&px, &["One.", "/lane think", "Two.", "Three.", "/cache"]).ok();
-    assert!(shown.find("Sending them again: $").unwrap() < shown.find("The lane is now think").unwrap());
+    let shown = chat(&px, &["One.", "/lane max", "Two.", "Three.", "/cache"]).ok();
+    assert!(shown.find("Sending them again: $").unwrap() < shown.find("The lane is now max").unwrap());
     assert_contains(&shown, "the lane changed");
     assert_eq!(px.api.prefix_breaks(), [2]);
 }

@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 use super::editor::Editor;
 use super::thread::Thread;
 use super::{Connection, options, view};
+use crate::chat::slash;
 use crate::connection::Client;
 use crate::terminal::Stream;
 
@@ -53,11 +54,12 @@ impl Bridge {
         self.requests.spawn(request);
     }
 
+    /// Also returns what announces the commands, which is to be called after the answer has been sent.
     pub async fn start(
         &self,
         request: acp::NewSessionRequest,
         connection: Connection,
-    ) -> Result<(acp::NewSessionResponse, Editor)> {
+    ) -> Result<(acp::NewSessionResponse, impl FnOnce() + use<>)> {
         let (cwd, mcp_servers) = (request.cwd, servers(request.mcp_servers));
         let client = self.client().await?;
         let params = StartParams { cwd: cwd.clone(), kind: Kind::Chat, ..StartParams::default() };
@@ -66,7 +68,8 @@ impl Bridge {
         let thread = Thread::new(client.clone(), editor.clone(), &session, &cwd, mcp_servers);
         self.threads().insert(editor.session.clone(), Arc::new(thread));
         let response = acp::NewSessionResponse::new(editor.session.clone()).modes(options::modes(session.mode));
-        Ok((response.config_options(options::all(session.mode, session.lane)), editor))
+        let commands = view::commands(&slash::skills(client, &session).await);
+        Ok((response.config_options(options::all(session.mode, session.lane)), move || editor.update(commands)))
     }
 
     pub async fn load(
@@ -82,7 +85,7 @@ impl Bridge {
         let fresh = || Arc::new(Thread::new(client.clone(), editor.clone(), &session, &request.cwd, BTreeMap::new()));
         let thread = self.threads().entry(request.session_id).or_insert_with(fresh).clone();
         let session = thread.replay(mcp_servers).await?;
-        editor.update(view::commands());
+        editor.update(view::commands(&slash::skills(client, &session).await));
         let response = acp::LoadSessionResponse::new().modes(options::modes(session.mode));
         Ok(response.config_options(options::all(session.mode, session.lane)))
     }

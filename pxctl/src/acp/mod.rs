@@ -73,10 +73,10 @@ fn route(bridge: &Arc<Bridge>, request: acp::ClientRequest, responder: Responder
         AuthenticateRequest(_) => respond(responder, Ok(acp::AuthenticateResponse::new())),
         NewSessionRequest(request) => bridge.spawn(async move {
             match owned.start(request, connection).await {
-                Ok((response, editor)) => {
+                Ok((response, announce_commands)) => {
                     respond(responder, Ok(response));
                     // An editor drops updates for a session that it has not yet heard of.
-                    editor.update(view::commands());
+                    announce_commands();
                 }
                 Err(error) => respond::<acp::NewSessionResponse>(responder, Err(error)),
             }

@@ -6,7 +6,7 @@ use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource a
 use px_proto::{Error, Image, Result};
 use url::Url;
 
-use crate::chat::mentions::{Attachment, Mentions, Message};
+use crate::chat::mentions::{Mentions, Message, Source};
 use crate::chat::slash;
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Prompt {
     typed: String,
     /// The text, with each attachment named in its place.
     words: String,
-    attachments: Vec<Attachment>,
+    attachments: Vec<Source>,
     images: Vec<Image>,
 }
 
@@ -48,10 +48,10 @@ impl Prompt {
         slash::split(self.typed.trim()).filter(|_| self.words.trim_start().starts_with('/'))
     }
 
-    /// What the model gets. Of a command, that is its arguments.
-    pub fn into_message(self, mentions: &Mentions) -> Message {
+    /// What the model gets: all the words, or only the arguments of a command such as `/plan`.
+    pub fn into_message(self, mentions: &Mentions, only_arguments: bool) -> Message {
         let words = self.words.trim();
-        let words = self.command().and(slash::split(words)).map_or(words, |(_, arguments)| arguments);
+        let words = slash::split(words).filter(|_| only_arguments).map_or(words, |(_, arguments)| arguments);
         let mut message = mentions.expand_with(words, self.attachments);
         message.images.extend(self.images);
         message
@@ -60,7 +60,7 @@ impl Prompt {
     /// A folder, or an address that is no file, is only named.
     fn link(&mut self, uri: &str, mentions: &Mentions) {
         append(&mut self.words, &name(uri, mentions));
-        self.attachments.extend(locate(uri).map(|(path, _)| path).filter(|path| path.is_file()).map(Attachment::File));
+        self.attachments.extend(locate(uri).map(|(path, _)| path).filter(|path| path.is_file()).map(Source::File));
     }
 
     fn embed(&mut self, resource: Resource, mentions: &Mentions) -> Result<()> {
@@ -68,7 +68,7 @@ impl Prompt {
             Resource::TextResourceContents(contents) => {
                 let name = name(&contents.uri, mentions);
                 append(&mut self.words, &name);
-                self.attachments.push(Attachment::Text { name, text: contents.text });
+                self.attachments.push(Source::Text { name, text: contents.text });
             }
             Resource::BlobResourceContents(blob)
                 if blob.mime_type.as_ref().is_some_and(|t| t.starts_with("image/")) =>
@@ -135,9 +135,9 @@ mod tests {
         let page = json!({ "type": "resource_link", "name": "page", "uri": "https://example.com/a" });
         let selection = embedded("file:///repo/caf%C3%A9%20x.py#L2:3", "a\r\nb");
         let (prompt, mentions) = read(json!([text("Is"), selection, text(", as in "), page, text("?")])).unwrap();
-        let expected =
-            "Is café x.py#L2:3, as in https://example.com/a?\n\n<file path=\"café x.py#L2:3\">\na\nb\n</file>";
-        assert_eq!(prompt.into_message(&mentions).text, expected);
+        let message = prompt.into_message(&mentions, false);
+        assert_eq!(message.text, "Is café x.py#L2:3, as in https://example.com/a?");
+        assert_eq!([&message.attachments[0].name, &message.attachments[0].text], ["café x.py#L2:3", "a\nb"]);
     }
 
     #[test]
@@ -145,13 +145,14 @@ mod tests {
         let (prompt, _) = read(json!([text("/cost"), embedded("file:///repo/a", "1")])).unwrap();
         assert_eq!(prompt.command(), Some(("cost", "")));
         let (prompt, mentions) = read(json!([text("/plan split "), embedded("file:///repo/a", "1")])).unwrap();
-        assert_eq!(prompt.into_message(&mentions).text, "split a\n\n<file path=\"a\">\n1\n</file>");
+        let message = prompt.into_message(&mentions, true);
+        assert_eq!((message.text.as_str(), message.attachments.len()), ("split a", 1));
     }
 
     #[test]
     fn too_large_a_text_is_named_and_said_to_be_left_out() {
         let (prompt, mentions) = read(json!([embedded("file:///repo/big", &"x".repeat(70_000))])).unwrap();
-        let message = prompt.into_message(&mentions);
+        let message = prompt.into_message(&mentions, false);
         assert_eq!(message.text, "big");
         assert_eq!(Vec::from_iter(message.omissions()), ["not attached: big is too large: the limit is 64 KB"]);
     }

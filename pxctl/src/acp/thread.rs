@@ -158,33 +158,37 @@ impl Exchange<'_> {
         let Self { thread, cancel, .. } = *self;
         let prompt = Prompt::read(blocks, &thread.mentions)?;
         let session = thread.catch_up(self.state).await?;
-        if let Some((name, arguments)) = prompt.command()
-            && let Some(text) = self.command(&session, name, arguments).await?
-        {
-            self.state.view.report(&text);
-            return Ok(StopReason::EndTurn);
-        }
+        let outcome = match prompt.command() {
+            Some((name, arguments)) => {
+                Slash { client: &thread.client, session: &session, user: self }.run(name, arguments).await?
+            }
+            None => Outcome::SendLine { skill: None },
+        };
+        let (message, skill) = match outcome {
+            Outcome::Send => (prompt.into_message(&thread.mentions, true), None),
+            Outcome::SendLine { skill } => (prompt.into_message(&thread.mentions, false), skill),
+            Outcome::Say(text) | Outcome::Rewound { text, .. } => return self.report(&session, &text).await,
+            Outcome::Budget { text, budget } => {
+                self.state.budget = Some(budget);
+                return self.report(&session, &text).await;
+            }
+            Outcome::Help => {
+                let help = slash::help(view::offered_commands(), &slash::skills(&thread.client, &session).await);
+                return self.report(&session, &help).await;
+            }
+            Outcome::Leave => return Err(Error::usage("that command is for the terminal").hint("close the thread")),
+        };
         if cancel.is_cancelled() {
             return Ok(StopReason::Cancelled);
         }
-        self.send(prompt.into_message(&thread.mentions)).await?;
+        self.send(message, skill).await?;
         let session = self.follow().await?;
         self.conclude(session)
     }
 
-    /// What a slash command has to say. None when its arguments go on to the model.
-    async fn command(&mut self, before: &Session, name: &str, arguments: &str) -> Result<Option<String>> {
+    /// Shows what a slash command has to say.
+    async fn report(&mut self, before: &Session, text: &str) -> Result<StopReason> {
         let thread = self.thread;
-        let text = match (Slash { client: &thread.client, session: before, user: self }).run(name, arguments).await? {
-            Outcome::Send => return Ok(None),
-            Outcome::Say(text) | Outcome::Rewound { text, .. } => text,
-            Outcome::Budget { text, budget } => {
-                self.state.budget = Some(budget);
-                text
-            }
-            Outcome::Help => slash::help(view::offered_commands()),
-            Outcome::Leave => return Err(Error::usage(format!("/{name} is for the terminal")).hint("close the thread")),
-        };
         let after = thread.client.call::<SessionGet>(thread.id()).await?;
         if before.state.at_rest() {
             // The events that the command led to would only say the same again.
@@ -194,14 +198,22 @@ impl Exchange<'_> {
             self.state.view.lane = after.lane;
             self.state.view.mode(after.mode);
         }
-        Ok(Some(text))
+        self.state.view.report(text);
+        Ok(StopReason::EndTurn)
     }
 
-    async fn send(&mut self, message: Message) -> Result<()> {
+    async fn send(&mut self, message: Message, skill: Option<String>) -> Result<()> {
         message.omissions().for_each(|note| self.state.view.note(note));
-        let (id, budget, mcp_servers) = (self.thread.id.clone(), self.state.budget, Some(self.state.servers.clone()));
-        let (text, images) = (message.text, message.images);
-        let params = SendParams { id, text, images, budget, mcp_servers, ..SendParams::default() };
+        let params = SendParams {
+            id: self.thread.id.clone(),
+            text: message.text,
+            attachments: message.attachments,
+            images: message.images,
+            skill,
+            budget: self.state.budget,
+            mcp_servers: Some(self.state.servers.clone()),
+            ..SendParams::default()
+        };
         self.thread.client.call::<SessionSend>(params).await?;
         self.state.budget = None;
         self.state.spoken_to = true;

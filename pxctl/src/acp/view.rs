@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use agent_client_protocol::v1::schema::{self as acp, SessionUpdate, ToolCallStatus, ToolCallUpdateFields};
 use px_proto::{
-    Answer, Event, Lane, Logged, Mode, Question, QuestionKind, Session, Todo, TodoStatus, ToolEnded, ToolKind,
-    ToolStarted,
+    Answer, Event, Lane, Logged, Mode, Purpose, Question, QuestionKind, Session, Skill, Todo, TodoStatus, ToolEnded,
+    ToolKind, ToolStarted, Usage,
 };
 
 use super::editor::Choice;
@@ -94,8 +94,12 @@ impl View {
             Event::State { waiting: Some(waiting), .. } if waiting.cause != "answer" => {
                 self.note(&render::session::waiting(&waiting));
             }
+            Event::Usage(ref usage) => {
+                self.updates.extend(self::usage(usage));
+                progress::describe(&logged.event).iter().for_each(|text| self.note(text));
+            }
             Event::Retry { .. }
-            | Event::Usage(_)
+            | Event::Withdrawn { .. }
             | Event::Compacted(_)
             | Event::Rewound { .. }
             | Event::Notice { .. } => {
@@ -245,12 +249,22 @@ pub fn offered_commands() -> impl Iterator<Item = &'static slash::Command> {
     slash::COMMANDS.iter().filter(|(name, ..)| !matches!(*name, "help" | "quit"))
 }
 
-pub fn commands() -> SessionUpdate {
-    let command = |&(name, arguments, purpose): &slash::Command| {
+pub fn commands(skills: &[Skill]) -> SessionUpdate {
+    let command = |(name, arguments, purpose): (&str, &str, &str)| {
         let input = acp::AvailableCommandInput::Unstructured(acp::UnstructuredCommandInput::new(arguments));
         acp::AvailableCommand::new(name, purpose).input((!arguments.is_empty()).then_some(input))
     };
-    SessionUpdate::AvailableCommandsUpdate(acp::AvailableCommandsUpdate::new(offered_commands().map(command).collect()))
+    let skills = skills.iter().map(|skill| command((&skill.name, "[ARGUMENTS]", &skill.description)));
+    let commands = offered_commands().copied().map(command).chain(skills).collect();
+    SessionUpdate::AvailableCommandsUpdate(acp::AvailableCommandsUpdate::new(commands))
+}
+
+/// How full the context is after a turn, and what the session has cost. A consult has a context of its own.
+fn usage(usage: &Usage) -> Option<SessionUpdate> {
+    let tokens = usage.tokens.filter(|_| usage.purpose == Purpose::Turn && usage.window > 0)?;
+    let cost = usage.usd.map(|_| acp::Cost::new(usage.session_usd.nanos() as f64 / 1e9, "USD"));
+    let update = acp::UsageUpdate::new(tokens.hit + tokens.miss + tokens.output, usage.window);
+    Some(SessionUpdate::UsageUpdate(update.cost(cost)))
 }
 
 fn plan(todos: Vec<Todo>) -> SessionUpdate {

@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use px_proto::{Image, Result, Session};
+use px_proto::{Attachment, AttachmentKind, Image, Result, Session};
 
 use crate::input;
 use crate::render::plural;
 
-/// A larger file is left for the model to read in parts: the user's words outlive every compaction.
+/// A larger file is left for the model to read in parts.
 const MAX_FILE_BYTES: usize = 64 << 10;
-const OPENING: &str = "\n\n<file path=\"";
 const LEFT_OUT: &str = "not attached: ";
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 
@@ -23,6 +22,7 @@ pub struct Mentions {
 #[derive(Default)]
 pub struct Message {
     pub text: String,
+    pub attachments: Vec<Attachment>,
     pub images: Vec<Image>,
     /// What became of each mention, for the user.
     pub notes: Vec<String>,
@@ -30,7 +30,7 @@ pub struct Message {
     names: Vec<String>,
 }
 
-pub enum Attachment {
+pub enum Source {
     File(PathBuf),
     /// Text that need not be on disk: a selection, or a buffer that is not saved.
     Text {
@@ -57,14 +57,14 @@ impl Mentions {
     }
 
     /// As [`expand`](Self::expand), with what an editor attached before what the words mention.
-    pub fn expand_with(&self, words: &str, attachments: Vec<Attachment>) -> Message {
+    pub fn expand_with(&self, words: &str, sources: Vec<Source>) -> Message {
         let mut message = Message { text: words.to_owned(), ..Message::default() };
-        for attachment in attachments {
-            self.attach(attachment, &mut message);
+        for source in sources {
+            self.attach(source, &mut message);
         }
         for mention in mentions(words) {
             match self.find(mention) {
-                Some(file) => self.attach(Attachment::File(file), &mut message),
+                Some(file) => self.attach(Source::File(file), &mut message),
                 // Decorators and people's names are not worth a remark.
                 None if !mention.trim_end_matches('.').contains(['.', '/']) => {}
                 None => message.notes.push(format!("{LEFT_OUT}{mention} is no file")),
@@ -103,17 +103,17 @@ impl Mentions {
         names.into_iter().flat_map(|name| [self.here.join(name), self.root.join(name)]).find(|path| path.is_file())
     }
 
-    fn attach(&self, attachment: Attachment, message: &mut Message) {
-        let name = match &attachment {
-            Attachment::File(file) => self.name(file),
-            Attachment::Text { name, .. } => name.clone(),
+    fn attach(&self, source: Source, message: &mut Message) {
+        let name = match &source {
+            Source::File(file) => self.name(file),
+            Source::Text { name, .. } => name.clone(),
         };
         if message.names.contains(&name) {
             return;
         }
-        let attached = match attachment {
-            Attachment::File(file) => message.add_file(&name, &file),
-            Attachment::Text { text, .. } => {
+        let attached = match source {
+            Source::File(file) => message.add_file(&name, &file),
+            Source::Text { text, .. } => {
                 input::text(text.as_bytes(), MAX_FILE_BYTES, &name).map(|text| message.add_text(&name, &text))
             }
         };
@@ -138,14 +138,14 @@ impl Message {
     }
 
     fn add_text(&mut self, name: &str, text: &str) -> String {
-        self.text += &format!("{OPENING}{name}\">\n{}\n</file>", text.trim_end_matches('\n'));
+        self.attachments.push(Attachment { kind: AttachmentKind::File, name: name.into(), text: text.into() });
         format!("attached {name} ({})", plural(text.lines().count() as u64, "line"))
     }
 }
 
-/// A message as it was typed, without what [`Mentions::expand`] added.
+/// A message as it was typed. In older sessions, the files that were attached are a part of its text.
 pub fn typed(message: &str) -> &str {
-    message.split_once(OPENING).filter(|_| message.ends_with("</file>")).map_or(message, |(words, _)| words)
+    message.split_once("\n\n<file path=\"").filter(|_| message.ends_with("</file>")).map_or(message, |(words, _)| words)
 }
 
 /// What follows each `@` that starts a word: up to a space, or in double quotes.
@@ -183,10 +183,10 @@ mod tests {
         let (_worktree, mentions) = scene();
         let words = "see @a.rs, (@src/a.rs) and @\"a b.md\"; mail me@top or @someone.";
         let message = mentions.expand(words);
-        let files = "\n\n<file path=\"src/a.rs\">\na\n</file>\n\n<file path=\"src/a b.md\">\nb\n</file>";
-        assert_eq!(message.text, format!("{words}{files}"));
+        let files: Vec<_> = message.attachments.iter().map(|file| [file.name.as_str(), &file.text]).collect();
+        assert_eq!((message.text.as_str(), files), (words, vec![["src/a.rs", "a\n"], ["src/a b.md", "b"]]));
         assert_eq!(message.notes, ["attached src/a.rs (1 line)", "attached src/a b.md (1 line)"]);
-        assert_eq!(typed(&message.text), words);
+        assert_eq!(typed("see\n\n<file path=\"a\">\na\n</file>"), "see");
     }
 
     #[test]

@@ -10,7 +10,7 @@ pub mod slash;
 use std::time::Duration;
 
 use px_proto::method::{SessionCancel, SessionGet, SessionSend};
-use px_proto::{Error, IdParams, Kind, Money, Result, SendParams, Session};
+use px_proto::{Attachment, Error, IdParams, Kind, Money, Result, SendParams, Session};
 
 use self::mentions::Mentions;
 use self::shell::Shell;
@@ -33,7 +33,7 @@ pub struct Chat {
     /// Goes with the next message.
     budget: Option<Money>,
     /// The output of each `!command` since the last message.
-    outputs: Vec<String>,
+    outputs: Vec<Attachment>,
 }
 
 /// What is left to do after a line of input.
@@ -62,26 +62,32 @@ impl Chat {
         if let Some(command) = shell::command(line) {
             return Shell::start(command, mentions_of(&self.session).folder()).map(|shell| Next::Watch(shell.into()));
         }
-        let Some((name, arguments)) = slash::split(line) else { return self.send(line).await };
+        let Some((name, arguments)) = slash::split(line) else { return self.send(line, None).await };
         let next = match (Slash { client: &self.client, session: &self.session, user }).run(name, arguments).await? {
             Outcome::Say(text) => Next::Say(text),
-            Outcome::Send => return self.send(arguments).await,
+            Outcome::Send => return self.send(arguments, None).await,
+            Outcome::SendLine { skill } => return self.send(line, skill).await,
             Outcome::Rewound { text, prompt } => Next::Rewound { text, prompt },
             Outcome::Budget { text, budget } => {
                 self.budget = Some(budget);
                 Next::Say(text)
             }
-            Outcome::Help => Next::Say(format!("{}\n{KEYS}", slash::help(slash::COMMANDS))),
+            Outcome::Help => {
+                let skills = slash::skills(&self.client, &self.session).await;
+                Next::Say(format!("{}\n{KEYS}", slash::help(slash::COMMANDS, &skills)))
+            }
             Outcome::Leave => return Ok(Next::Leave),
         };
         self.refresh().await.map(|()| next)
     }
 
-    async fn send(&mut self, line: &str) -> Result<Next> {
+    async fn send(&mut self, line: &str, skill: Option<String>) -> Result<Next> {
         let message = mentions_of(&self.session).expand(line);
         let params = SendParams {
             id: self.session.id.clone(),
-            text: message.text + &self.outputs.concat(),
+            text: message.text,
+            attachments: [self.outputs.clone(), message.attachments].concat(),
+            skill,
             images: message.images,
             budget: self.budget,
             ..SendParams::default()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, setsid};
-use px_proto::{Context, Error, ErrorKind, Result};
+use px_proto::{Attachment, AttachmentKind, Context, Error, ErrorKind, Result};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
@@ -113,11 +113,11 @@ impl Shell {
         self.exited.and_then(|(status, _)| status.code()).map_or("stopped".into(), |code| format!("exit {code}"))
     }
 
-    pub fn into_attachment(self) -> String {
+    pub fn into_attachment(self) -> Attachment {
         let gap = format!("[px: {} left out]\n", plural(self.left_out as u64, "byte"));
         let gap = if self.left_out > 0 { gap.as_str() } else { "" };
         let text = format!("{}{gap}{}[{}]", self.head, self.tail, self.ending());
-        format!("\n\n<output>\n$ {}\n{text}\n</output>", self.command)
+        Attachment { kind: AttachmentKind::Output, name: self.command.clone(), text }
     }
 
     fn keep(&mut self, bytes: &[u8]) -> String {
@@ -149,7 +149,7 @@ mod tests {
     async fn output(command: &str) -> String {
         let mut shell = Shell::start(command, Path::new("/")).unwrap();
         while shell.next().await.is_some() {}
-        shell.into_attachment()
+        shell.into_attachment().text
     }
 
     #[test]
@@ -163,7 +163,7 @@ mod tests {
     #[tokio::test]
     async fn both_streams_and_the_exit_code_are_kept_though_a_child_holds_the_pipe() {
         let text = output("sleep 600 & printf '\\033[1ma\\n1%%\\r2%%\\n'; printf b >&2; exit 3").await;
-        assert!(text.contains("\na\n2%\nb\n[exit 3]"), "{text}");
+        assert!(text.contains("a\n2%\nb\n[exit 3]"), "{text}");
     }
 
     #[tokio::test]

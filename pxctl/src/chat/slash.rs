@@ -3,13 +3,13 @@
 use px_proto::method::*;
 use px_proto::{
     CompactParams, Error, IdParams, Lane, Mode, Money, RememberParams, Result, RewindParams, Session, SetGoalParams,
-    SetLaneParams, SetModeParams, SummaryParams, Verification, VerifyParams,
+    SetLaneParams, SetModeParams, Skill, SummaryParams, Verification, VerifyParams,
 };
 
 use super::mentions;
 use crate::connection::Client;
 use crate::render::paint::{bold, green, red};
-use crate::render::{self, count, indent, price, progress, session};
+use crate::render::{self, clip, count, indent, price, progress, session};
 
 /// A name, its arguments and its purpose.
 pub type Command = (&'static str, &'static str, &'static str);
@@ -34,7 +34,18 @@ pub const COMMANDS: &[Command] = &[
 pub fn split(line: &str) -> Option<(&str, &str)> {
     let command = line.strip_prefix('/')?;
     let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
-    name.chars().all(char::is_alphabetic).then_some((name, arguments.trim()))
+    name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)).then_some((name, arguments.trim()))
+}
+
+/// The skills that can be typed as commands. A chat works without them, so a failure to list them is not an error.
+pub async fn skills(client: &Client, session: &Session) -> Vec<Skill> {
+    let mut skills = client.call::<SessionSkills>(IdParams { id: session.id.clone() }).await.unwrap_or_default().skills;
+    skills.retain(|skill| !is_built_in(&skill.name) && split(&format!("/{}", skill.name)) == Some((&skill.name, "")));
+    skills
+}
+
+fn is_built_in(name: &str) -> bool {
+    COMMANDS.iter().any(|(known, ..)| *known == name)
 }
 
 pub fn other_mode(mode: Mode) -> Mode {
@@ -57,6 +68,10 @@ pub enum Outcome {
     Say(String),
     /// Send the arguments to the model.
     Send,
+    /// Send the whole line, with the skill that it names if there is one.
+    SendLine {
+        skill: Option<String>,
+    },
     /// Offer `prompt`, which was taken back, for editing.
     Rewound {
         text: String,
@@ -111,8 +126,18 @@ impl<U: User> Slash<'_, U> {
                 let text = format!("From your next message on, this chat may spend {budget}.");
                 return Ok(Outcome::Budget { text, budget });
             }
-            _ => return Err(misuse(name)),
+            _ if is_built_in(name) => return Err(misuse(name)),
+            _ => return self.skill(name).await,
         }))
+    }
+
+    async fn skill(&self, name: &str) -> Result<Outcome> {
+        let skill = skills(self.client, self.session).await.into_iter().find(|skill| skill.name == name);
+        // A word such as `/v2` is more likely the start of a message than a slip.
+        if skill.is_none() && name.chars().all(char::is_alphabetic) {
+            return Err(misuse(name));
+        }
+        Ok(Outcome::SendLine { skill: skill.map(|skill| skill.name) })
     }
 
     async fn set_mode(&self, mode: Mode) -> Result<String> {
@@ -224,11 +249,11 @@ fn verification(result: &Verification) -> String {
     lines.join("\n")
 }
 
-pub fn help<'a>(commands: impl IntoIterator<Item = &'a Command>) -> String {
-    let line = |(name, arguments, purpose): &Command| {
-        format!("{} {purpose}\n", bold(format!("{:36}", format!("/{name} {arguments}"))))
-    };
-    commands.into_iter().map(line).collect()
+pub fn help<'a>(commands: impl IntoIterator<Item = &'a Command>, skills: &[Skill]) -> String {
+    let line = |usage: String, purpose: &str| format!("{} {purpose}\n", bold(format!("{usage:36}")));
+    let commands = commands.into_iter().map(|(name, arguments, purpose)| line(format!("/{name} {arguments}"), purpose));
+    let skills = skills.iter().map(|skill| line(format!("/{} [ARGUMENTS]", skill.name), &clip(&skill.description, 70)));
+    commands.chain(skills).collect()
 }
 
 /// Arguments that a command has no use for are refused, never dropped.

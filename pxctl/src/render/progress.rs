@@ -189,6 +189,7 @@ pub fn describe(event: &Event) -> Option<String> {
         }
         Event::Compacted(sizes) => dim(format!("· {}", compacted(sizes))),
         Event::Rewound { turns } => dim(format!("· rewound to {}", plural((*turns).into(), "turn"))),
+        Event::Withdrawn { count } => dim(format!("· {} taken back unseen", plural((*count).into(), "message"))),
         Event::Notice { text, hint: None } => format!("{} {text}", yellow("note:")),
         Event::Notice { text, hint: Some(hint) } => format!("{} {text}\nhint: {hint}", yellow("note:")),
         _ => return None,

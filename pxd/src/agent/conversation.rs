@@ -95,10 +95,12 @@ impl Conversation {
         let words: Vec<_> = prompts.iter().map(|prompt| secrets.mask(&prompt.text).into_owned()).collect();
         let opening = self.transcript.is_empty().then(|| project.block()).flatten();
         let news = status.news(&before.told, &[before.notes.clone(), notes].concat());
-        let text = opening.into_iter().chain(words.clone()).chain(news).collect::<Vec<_>>().join("\n\n");
+        let said = prompts.iter().flat_map(|prompt| [&prompt.text].into_iter().chain(&prompt.attachments)).cloned();
+        let text = opening.into_iter().chain(said).chain(news).collect::<Vec<_>>().join("\n\n");
         let text = secrets.mask(&text).into_owned();
-        let images = prompts.iter().flat_map(|prompt| prompt.images.clone()).collect();
-        let bytes = (!text.is_empty()).then(|| self.transcript.push(Message::User { text, images })).transpose()?;
+        let images: Vec<_> = prompts.iter().flat_map(|prompt| prompt.images.clone()).collect();
+        let has_content = !text.is_empty() || !images.is_empty();
+        let bytes = has_content.then(|| self.transcript.push(Message::User { text, images })).transpose()?;
         self.words.extend(words.clone());
         self.step = Step { before, prompts, ..Step::default() };
         let count = words.len();

@@ -3,6 +3,7 @@
 use px_proto::{Error, ErrorKind, Kind, Mode, Verdict};
 
 use super::advice::Advice;
+use super::goal;
 use super::host::output_cap;
 use super::work::Work;
 use crate::condense::cap;
@@ -32,6 +33,9 @@ pub async fn finish(work: &Work, args: FinishArgs, task: &[String]) -> Result<Fi
         (Kind::Run | Kind::Plan, FinishStatus::Blocked) => Finish::ending(stopped(StopReason::Blocked), summary),
         (Kind::Run, FinishStatus::Answered) => Finish::ending(stopped(StopReason::Answered), summary),
         (Kind::Chat, FinishStatus::Blocked) if record.goal().is_some() => Finish::ending(Outcome::GoalBlocked, summary),
+        (Kind::Chat, _) if record.goal().is_some() && record.mode() == Mode::Edit => {
+            check_goal(work, &record, summary).await?
+        }
         (Kind::Chat | Kind::Plan, _) => Finish::ending(Outcome::Unjudged, summary),
         (Kind::Run, _) if matches!(record.role(), Role::TestWriter { .. }) => {
             check_tests(work, &record, summary).await?
@@ -103,6 +107,18 @@ async fn check_tests(work: &Work, record: &Record, summary: String) -> Result<Fi
     }
 }
 
+/// A goal that verify keeps refusing counts as blocked.
+async fn check_goal(work: &Work, record: &Record, summary: String) -> Result<Finish, Stop> {
+    Ok(match goal::objection(work).await? {
+        None => Finish::ending(Outcome::Unjudged, summary),
+        Some(objection) => Finish {
+            result: ToolResult::error(objection),
+            ends: record.exchange().finishes + 1 >= ATTEMPTS,
+            ..Finish::ending(Outcome::GoalBlocked, summary)
+        },
+    })
+}
+
 fn begin_verify(work: &Work, record: &Record) -> Result<(Recipe, Baseline), Error> {
     let store = &work.services.store;
     let recipe: Option<Recipe> = store.attachment(record.id(), attachment::RECIPE)?;
@@ -124,8 +140,9 @@ impl Finish {
         if let Some(subject) = self.subject {
             record.set_subject(subject);
         }
-        let gave_up = matches!(self.ending.outcome, Outcome::GoalBlocked | Outcome::Stopped { .. });
-        let meets_goal = self.ends && !gave_up && record.mode() == Mode::Edit && record.goal().is_some();
+        let fell_short = matches!(self.ending.outcome, Outcome::GoalBlocked | Outcome::Stopped { .. })
+            || self.ending.verdict() == Some(Verdict::Failed);
+        let meets_goal = self.ends && !fell_short && record.mode() == Mode::Edit && record.goal().is_some();
         let events = record.note_finish(self.ending, self.ends);
         if meets_goal { events.and(record.set_goal(None)) } else { events }
     }

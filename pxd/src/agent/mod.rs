@@ -6,6 +6,7 @@ mod checkpoints;
 mod compact;
 mod conversation;
 mod finish;
+mod goal;
 mod host;
 mod opinion;
 mod status;

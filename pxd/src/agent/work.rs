@@ -9,7 +9,7 @@ use crate::config::project::Sources;
 use crate::config::settings::Settings;
 use crate::deepseek::Endpoint;
 use crate::mcp::Servers;
-use crate::model::retry::{ModelClient, Request};
+use crate::model::retry::{ModelClient, Request, window};
 use crate::prompt::{Message, Prefix, Sampling, Transcript};
 use crate::services::Services;
 use crate::state::{Record, Stop};
@@ -66,8 +66,7 @@ impl Work {
 
     /// The context window of the session's model, in tokens.
     pub fn window(&self) -> u64 {
-        let (lane, learned) = self.journal.read(|record| (record.cursor().model.lane, record.cursor().window));
-        self.settings.window(lane).min(learned.unwrap_or(u64::MAX))
+        self.journal.read(|record| window(&self.settings, record))
     }
 
     /// Whether a person is there to answer questions.

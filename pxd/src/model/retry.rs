@@ -12,7 +12,7 @@ use crate::config::settings::Settings;
 use crate::deepseek::{self, Delta, Endpoint, Failure, FailureKind, Flaw, Reply};
 use crate::pricing;
 use crate::prompt::{self, Prefix, Sampling, Sent, Transcript};
-use crate::state::{Stop, StopReason, Wait};
+use crate::state::{Record, Stop, StopReason, Wait};
 use crate::store::{Scope, Store, Writer};
 
 /// A watched session gives up after this many retries. A detached one waits the outage out.
@@ -43,6 +43,11 @@ pub struct Answered {
     pub reply: Reply,
     /// The whole prompt missed, and nothing on px's side explains it.
     pub full_miss: bool,
+}
+
+/// The context window of the session's model, in tokens.
+pub fn window(settings: &Settings, record: &Record) -> u64 {
+    settings.window(record.cursor().model.lane).min(record.cursor().window.unwrap_or(u64::MAX))
 }
 
 impl ModelClient<'_> {
@@ -162,6 +167,7 @@ impl ModelClient<'_> {
                 excess_miss,
                 session_tokens: totals.tokens,
                 session_usd: totals.usd,
+                window: window(self.settings, record),
             }))
         })?;
         Ok(excess_miss)

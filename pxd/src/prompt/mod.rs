@@ -3,6 +3,7 @@
 //! A request is a [`Prefix`] (Zone A), then a [`Transcript`] (Zone B) whose last message holds what is
 //! new in the [`Status`] (Zone C), then the sampling options, which the cache does not see.
 
+mod attached;
 mod drift;
 mod estimate;
 mod message;
@@ -16,6 +17,7 @@ use std::fmt::Write;
 use bytes::Bytes;
 use px_proto::Result;
 
+pub use attached::{Tag, attachments};
 pub use drift::{Sent, excess_miss};
 pub use estimate::tokens;
 pub use message::{Message, Size, ToolCall};

@@ -9,10 +9,11 @@ use px_proto::{Error, Result, SessionId};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use crate::base::secrets::Secrets;
 use crate::base::task::blocking;
 use crate::config::settings::Settings;
 use crate::model::credentials::{Client, Credentials};
-use crate::session::Hub;
+use crate::session::{Handle, Hub};
 use crate::workspace::Repo;
 
 #[derive(Clone)]
@@ -49,6 +50,13 @@ impl Caller {
 
     pub fn credentials(&self, settings: &Settings) -> Result<Credentials> {
         self.client.credentials(&self.hub.services.home, settings)
+    }
+
+    /// What to mask in words for `session`: the caller's secrets and the session's own.
+    pub fn secrets(&self, session: &Handle) -> Secrets {
+        let credentials = self.settings().and_then(|settings| self.credentials(&settings));
+        let env = credentials.as_ref().map_or(&self.client.env, |credentials| &credentials.env);
+        env.secrets().clone().and(session.environment().secrets())
     }
 }
 

@@ -1,14 +1,15 @@
-//! Checks a message of the user's.
+//! Checks a message of the user's, and masks the secrets in it.
 
 use base64::Engine;
 use px_proto::{Context, Error, ErrorKind, Image, Result};
 
 use crate::agent::MAX_IMAGES;
 use crate::base::image;
+use crate::base::secrets::Secrets;
 use crate::prompt::Model;
 use crate::state::Prompt;
 
-pub fn prompt(text: String, images: &[Image], model: &Model) -> Result<Prompt> {
+pub fn prompt(text: &str, images: &[Image], model: &Model, secrets: &Secrets) -> Result<Prompt> {
     if text.trim().is_empty() && images.is_empty() {
         return Err(Error::usage("the message is empty").hint("say what to do"));
     }
@@ -25,5 +26,6 @@ pub fn prompt(text: String, images: &[Image], model: &Model) -> Result<Prompt> {
         let url = tokio::task::block_in_place(|| image::data_url(&bytes));
         url.map_err(|why| Error::usage(why).hint("give a PNG, JPEG, GIF or WebP file"))
     };
-    Ok(Prompt { text, images: images.iter().map(url).collect::<Result<_>>()? })
+    let images = images.iter().map(url).collect::<Result<_>>()?;
+    Ok(Prompt { text: secrets.mask(text).into(), images, attachments: Vec::new() })
 }

@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod apply_many;
+mod attachments;
 pub mod caller;
 pub mod compact;
 pub mod daemon;
@@ -22,6 +23,7 @@ pub mod rebase;
 pub mod rewind;
 pub mod send;
 pub mod set_lane;
+pub mod skills;
 pub mod start;
 pub mod steer;
 mod target;

@@ -2,6 +2,7 @@
 
 use px_proto::{Answer, Error, Result, SendParams, Sent};
 
+use super::attachments;
 use super::caller::Caller;
 use super::message::prompt;
 use crate::agent::Conversation;
@@ -20,7 +21,9 @@ pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
     if params.max_turns == Some(0) {
         return Err(Error::usage("--max-turns 0 allows no turn").hint("give 1 or more"));
     }
-    let prompt = prompt(params.text.clone(), &params.images, &record.cursor().model)?;
+    let secrets = caller.secrets(&session);
+    let mut prompt = prompt(&params.text, &params.images, &record.cursor().model, &secrets)?;
+    prompt.attachments = attachments::of(&caller, &record, &params, &secrets)?;
     let spent = hub.services.store.held(Scope::Account(record.account()))?.spent;
     let deliver = |record: &mut Record| {
         record.extend_limits(params.budget.map(|more| spent + more), params.max_turns);

@@ -36,10 +36,11 @@ pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
         return Err(Error::usage(message).hint("`pxctl doctor` says why it is off; `pxctl run` works in a copy"));
     }
     let prefix = settings.prefix(params.lane.unwrap_or(settings.lane()));
-    let task = params.task.clone().map(|text| prompt(text, &params.images, &prefix.model)).transpose()?;
     let (asked, env) = (params.clone(), caller.client.env.clone());
     let survey = blocking(move || survey(&asked, &env)).await?;
     let credentials = caller.credentials(&settings)?;
+    let task = params.task.as_ref().map(|text| prompt(text, &params.images, &prefix.model, credentials.env.secrets()));
+    let task = task.transpose()?;
 
     let id = hub.new_id();
     let title = task.as_ref().map(Prompt::title).unwrap_or_default();

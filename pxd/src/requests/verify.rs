@@ -3,11 +3,14 @@
 use px_proto::{Result, Verification, VerifyParams};
 
 use super::caller::Caller;
+use crate::condense::cap;
 use crate::session::Locked;
 use crate::state::{Ending, Options};
 use crate::store::attachment;
 use crate::verify::{Judgement, Recipe};
 use crate::workdir::Workdir;
+
+const MAX_NOTE_BYTES: usize = 4_000;
 
 /// In a worktree this gives the files a verdict. In place, or for another command, there is no baseline,
 /// so it only runs the tests.
@@ -27,8 +30,12 @@ async fn run_tests(caller: &Caller, session: &Locked, command: Option<String>) -
         Some(recipe) if command.is_none() => recipe,
         _ => find_recipe(caller, &workdir, command.clone()).await?,
     };
+    let report = |verification: Verification| {
+        let note = workdir.env.secrets().mask(&note(&recipe, &verification)).into_owned();
+        session.writer.commit(|record| record.tell_model(note)).map(|()| verification)
+    };
     if workdir.workspace.in_place() || command.is_some() {
-        return gate.check(&recipe).await;
+        return report(gate.check(&recipe).await?);
     }
     session.services.store.attach(session.id(), attachment::RECIPE, &recipe)?;
     let baseline = session.baseline(&workdir, &settings).await?;
@@ -37,7 +44,15 @@ async fn run_tests(caller: &Caller, session: &Locked, command: Option<String>) -
     let diffstat = workdir.git(move |workspace| workspace.diff(&baseline.tree, &tree)).await?.diffstat;
     let summary = record.ending().map(|ending| ending.summary.clone()).unwrap_or_default();
     session.writer.commit(|record| record.end_with(Ending { diffstat, ..judgement.into_ending(summary) }))?;
-    Ok(Verification { verdict: Some(verdict), green, tests, notes, output: feedback })
+    report(Verification { verdict: Some(verdict), green, tests, notes, output: feedback })
+}
+
+/// What the model is told with the next message.
+fn note(recipe: &Recipe, verification: &Verification) -> String {
+    let colour = if verification.green { "green" } else { "red" };
+    let verdict = verification.verdict.map(|verdict| format!(", with the verdict {verdict}")).unwrap_or_default();
+    let output = cap(verification.output.trim(), MAX_NOTE_BYTES);
+    format!("The user ran `{recipe}` to verify the files. It was {colour}{verdict}.\n{output}").trim_end().into()
 }
 
 async fn find_recipe(caller: &Caller, workdir: &Workdir, command: Option<String>) -> Result<Recipe> {

@@ -28,6 +28,8 @@ pub fn all() -> Methods {
     api.add::<SessionWatch, _>(watch::watch);
     api.add::<SessionUnwatch, _>(watch::unwatch);
     api.add::<SessionSend, _>(send::send);
+    api.add::<SessionWithdraw, _>(steer::withdraw);
+    api.add_blocking::<SessionSkills>(skills::list);
     api.add::<SessionAnswer, _>(steer::answer);
     api.add::<SessionCancel, _>(steer::cancel);
     api.add::<SessionSetMode, _>(steer::set_mode);

@@ -158,7 +158,7 @@ impl Handle {
     }
 
     /// The environment for git and the notify hook, also when the job has not got its key back after a restart.
-    pub(super) fn environment(&self) -> Env {
+    pub fn environment(&self) -> Env {
         let offered = self.credentials.borrow().as_ref().map(|credentials| credentials.env.clone());
         offered.unwrap_or_else(|| self.stored_environment().unwrap_or_default().plain)
     }

@@ -56,7 +56,7 @@ pub async fn judge_rebased(session: &Owner, work: &Work) -> Result<Option<Ending
         );
         session.writer.commit(|record| {
             record.finish_rebase();
-            record.deliver(Prompt { text, images: Vec::new() })
+            record.deliver(Prompt { text, ..Prompt::default() })
         })
     };
     if !conflicts.is_empty() {

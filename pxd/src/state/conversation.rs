@@ -43,6 +43,8 @@ pub struct Prompt {
     pub text: String,
     /// Each image is a data URL.
     pub images: Vec<String>,
+    /// Files, output and skills, each in its tag. Unlike the text, they are given up at a compaction.
+    pub attachments: Vec<String>,
 }
 
 impl Prompt {

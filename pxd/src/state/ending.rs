@@ -20,7 +20,7 @@ pub enum Outcome {
     Judged(Box<Judged>),
     /// The model replied in words, or the files were edited after their verdict.
     Unjudged,
-    /// A chat's model kept replying without working on the goal.
+    /// A chat's model gave up on the goal, or kept claiming it while verify was red.
     GoalBlocked,
     /// There is no error after a cancel, or when the model chose to stop.
     Stopped {

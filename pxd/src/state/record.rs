@@ -256,6 +256,12 @@ impl Record {
         &self.inbox
     }
 
+    /// Those of them that can be taken back, which a run's task cannot.
+    pub fn unheard(&self) -> &[Prompt] {
+        let has_task = self.kind() != Kind::Chat && self.cursor.steps == 0;
+        self.inbox.get(usize::from(has_task)..).unwrap_or_default()
+    }
+
     pub fn exchange(&self) -> &Exchange {
         &self.exchange
     }

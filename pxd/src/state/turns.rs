@@ -27,6 +27,13 @@ impl Record {
         event.into()
     }
 
+    /// Takes back the messages that the model has not heard.
+    pub fn withdraw(&mut self) -> Events {
+        let count = self.unheard().len();
+        self.inbox.truncate(self.inbox.len() - count);
+        Event::Withdrawn { count: count as u32 }.into()
+    }
+
     /// Sets the total budget, and how many more turns the session may take.
     pub fn extend_limits(&mut self, budget: Option<Money>, more_turns: Option<u32>) {
         self.limits.budget = budget.unwrap_or(self.limits.budget);

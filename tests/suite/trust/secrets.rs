@@ -50,7 +50,9 @@ fn a_chat_sends_stores_and_shows_no_secret_by_any_route() {
     px.repo.write(".git/info/exclude", ".env\nAGENTS.md\n");
     px.repo.write(".env", env_file());
     px.repo.write("AGENTS.md", format!("Log in with {PASSWORD}.\n"));
-    let shown = chat(&px, &[&format!("Is {KEY} in @.env ?")]).ok();
+    let lines = [format!("Is {KEY} in @.env ?"), format!("/remember Use {PASSWORD}."), format!("/goal Try {TOKEN}.")];
+    px.repo.commit(&[("calc.py", &CALC.replace("a - b", "a + b"))]);
+    let shown = chat(&px, &lines.each_ref().map(String::as_str)).ok();
     assert!(!leaks(&shown), "{shown}");
     assert_contains(px.api.turns()[1].result(), "DB_PASSWORD=[secret:DB_PASSWORD] # old");
     assert_contains(px.api.turns()[3].result(), "COLOUR=[secret:COLOUR]");
@@ -99,14 +101,14 @@ fn an_edit_leaves_the_real_value_and_no_tool_writes_a_mask() {
 
 #[test]
 fn a_header_comes_from_the_environment_and_its_value_is_a_secret() {
-    let mut px = Px::quick([Reply::bash("echo $TEAM"), fix()]);
+    let mut px = Px::quick([Reply::bash("echo $TEAM payments"), fix()]);
     // The stand-in checks this header, so the run works only if it was sent.
-    px.configure("headers = { Authorization = 'Bearer ${GATE}', X-Team = '${TEAM}' }");
+    px.configure("headers = { Authorization = 'Bearer ${GATE}', X-Team = '${TEAM}', X-Unit = 'payments' }");
     px.env.extend([("GATE".into(), KEY.into()), ("DEEPSEEK_API_KEY".into(), "none".into())]);
     px.ctl(&["run", "Fix add."]).refused("${TEAM}, which is not set");
     px.env.insert("TEAM".into(), PASSWORD.into());
     px.run("Fix add.", &[]).ended(Verdict::Passed);
-    assert_eq!(px.api.turns()[1].result(), "[secret:TEAM]");
+    assert_eq!(px.api.turns()[1].result(), "[secret:TEAM] payments");
     assert_nothing_leaked(&px);
 }
 

@@ -27,7 +27,9 @@ impl Completions {
         if word != before || !word.starts_with('/') {
             return Self::default();
         }
-        let commands = slash::COMMANDS.iter().map(|(name, _, purpose)| (format!("/{name} "), (*purpose).to_owned()));
+        let commands = slash::COMMANDS.iter().map(|&(name, _, purpose)| (name, purpose));
+        let skills = view.skills.iter().map(|skill| (skill.name.as_str(), skill.description.as_str()));
+        let commands = commands.chain(skills).map(|(name, purpose)| (format!("/{name} "), purpose.to_owned()));
         Self { typed: word.len(), choices: commands.filter(|(name, _)| name.starts_with(word)).collect() }
     }
 

@@ -15,6 +15,8 @@ use crate::terminal::MAX_PASTE_BYTES;
 /// A paste with more than this stands in the input as a label.
 const FOLD_LINES: usize = 8;
 const FOLD_BYTES: usize = 1000;
+/// A message that returns to the input is there to be edited, so it may be far longer before it gets a label.
+const MAX_RESTORED_BYTES: usize = 16 << 10;
 /// Room for the longest paste, and as much again.
 const CAPACITY: usize = 2 * MAX_PASTE_BYTES;
 
@@ -92,9 +94,20 @@ impl Editor {
     pub fn restore(&mut self, message: String) {
         let gap = if self.buffer.is_empty() { "" } else { "\n" };
         self.buffer.set_pos(0);
-        self.paste(message);
+        if message.len() > MAX_RESTORED_BYTES {
+            self.paste(message)
+        } else {
+            self.insert(&message)
+        }
         self.insert(gap);
         self.buffer.move_buffer_end();
+    }
+
+    /// Puts its text in the place of the label before the cursor. False if there is none.
+    pub fn unfold(&mut self) -> bool {
+        let Some((label, text)) = self.paste_before_cursor().cloned() else { return false };
+        self.replace_last(label.len(), &text);
+        true
     }
 
     pub fn replace_last(&mut self, bytes: usize, text: &str) {
@@ -109,8 +122,7 @@ impl Editor {
     }
 
     fn edit(&mut self, key: Key) {
-        let label = self.folded.iter().map(|(label, _)| label).find(|label| self.before_cursor().ends_with(*label));
-        let label_length = label.map(String::len);
+        let label_length = self.paste_before_cursor().map(|(label, _)| label.len());
         let Self { buffer, killed, .. } = self;
         match key {
             Plain(KeyCode::Left) | Control(Char('b')) => buffer.move_backward(1),
@@ -133,6 +145,10 @@ impl Editor {
             Alt(Char('d')) => buffer.kill(&Movement::ForwardWord(1, At::AfterEnd, Word::Emacs), killed),
             _ => false,
         };
+    }
+
+    fn paste_before_cursor(&self) -> Option<&(String, String)> {
+        self.folded.iter().find(|(label, _)| self.before_cursor().ends_with(label))
     }
 
     fn insert(&mut self, text: &str) {
@@ -325,6 +341,14 @@ mod tests {
         press(&mut editor, [Plain(KeyCode::Backspace)]);
         assert_eq!(editor.text(), "[paste 1: 20 lines][paste 2: 20 lines]");
         assert_eq!(press(&mut editor, typed("!\r")).unwrap(), long.repeat(2) + "!");
+    }
+
+    #[test]
+    fn a_label_unfolds_for_editing() {
+        let mut editor = editor(&[]);
+        press(&mut editor, [Key::Paste("a\n".repeat(9))]);
+        assert_eq!([editor.unfold(), editor.unfold()], [true, false]);
+        assert_eq!(editor.text(), "a\n".repeat(9));
     }
 
     #[test]

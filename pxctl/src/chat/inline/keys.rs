@@ -104,6 +104,7 @@ impl Shared {
             Control(Char('c')) => view.editor.clear(),
             Control(Char('l')) => view.live.clear_screen(),
             Shift(KeyCode::Tab) => self.switch_mode.notify_one(),
+            Plain(KeyCode::Tab) if view.editor.unfold() => {}
             Plain(KeyCode::Tab) => Completions::of(view).apply(view),
             Key::Paste(text) if text.len() > MAX_PASTE_BYTES => {
                 notice = Some(yellow("not pasted: the limit is 1 MB. Save it in a file for the model to read."));

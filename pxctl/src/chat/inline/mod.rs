@@ -14,8 +14,10 @@ use std::future::pending;
 use std::time::Instant;
 
 use futures_util::FutureExt;
-use px_proto::method::{SessionAnswer, SessionCancel, SessionSetMode};
-use px_proto::{Answer, AnswerParams, Event, Kind, Logged, Paths, Result, Session, SetModeParams, WatchParams};
+use px_proto::method::{SessionAnswer, SessionCancel, SessionSetMode, SessionWithdraw};
+use px_proto::{
+    Answer, AnswerParams, Attachment, Event, Kind, Logged, Paths, Result, Session, SetModeParams, WatchParams,
+};
 
 use self::editor::Editor;
 use self::history::History;
@@ -46,6 +48,8 @@ struct Inline<'a> {
     last_sent: u64,
     /// The same for a message that found the session at rest, which was shown at once and not as queued.
     opening: u64,
+    /// The outputs that went with messages which the model has not seen yet.
+    unheard_outputs: Vec<Attachment>,
 }
 
 pub async fn run(mut chat: Chat, mut keyboard: Keyboard) -> Result<Report> {
@@ -53,7 +57,15 @@ pub async fn run(mut chat: Chat, mut keyboard: Keyboard) -> Result<Report> {
     Stream::Out.say(greeting(&chat.session));
     Stream::Out.say(dim("/help lists the commands and keys. Ctrl-D leaves."));
     let shared = Shared::new(View::new(chat.session.clone(), Editor::new(history)));
-    let mut inline = Inline { chat: &mut chat, shared: &shared, watch: None, shell: None, last_sent: 0, opening: 0 };
+    let mut inline = Inline {
+        chat: &mut chat,
+        shared: &shared,
+        watch: None,
+        shell: None,
+        last_sent: 0,
+        opening: 0,
+        unheard_outputs: Vec::new(),
+    };
     let leaving = tokio::select! {
         biased;
         left = inline.converse() => left,
@@ -73,6 +85,8 @@ pub async fn run(mut chat: Chat, mut keyboard: Keyboard) -> Result<Report> {
 impl Inline<'_> {
     /// Returns None if the session could not be set up.
     async fn converse(&mut self) -> Result<Option<Leaving>> {
+        let skills = slash::skills(&self.chat.client, &self.chat.session).await;
+        self.shared.view().skills = skills;
         self.recall().await?;
         loop {
             let shared = self.shared;
@@ -162,6 +176,7 @@ impl Inline<'_> {
             self.shared.view().echo(&line);
         }
         self.chat.session = self.shared.view().session.clone();
+        let outputs = self.chat.outputs.clone();
         let next = self.chat.take(&line, &mut Keys(self.shared)).await;
         let mut view = self.shared.view();
         view.busy = None;
@@ -174,6 +189,7 @@ impl Inline<'_> {
             }
             Ok(Next::Sent { after_seq, notes }) => {
                 self.last_sent = after_seq + 1;
+                self.unheard_outputs.extend(outputs);
                 if self.watch.is_none() {
                     self.opening = self.last_sent;
                     self.watch = Some(self.watch_after(after_seq));
@@ -225,6 +241,9 @@ impl Inline<'_> {
     }
 
     async fn show(&mut self, logged: Result<Logged>) -> Result<()> {
+        if let Ok(Logged { event: Event::Prompt { text }, .. }) = &logged {
+            self.shared.view().editor.history.save(text);
+        }
         let session = match logged {
             Ok(Logged { event: Event::End { .. }, seq, .. }) if seq < self.last_sent => {
                 // A message crossed the end of the exchange, and has begun another.
@@ -234,20 +253,36 @@ impl Inline<'_> {
             Ok(Logged { event: Event::End { session }, .. }) => rested(*session),
             Ok(logged) if logged.seq == self.opening => return Ok(()),
             Ok(logged) => {
+                if matches!(logged.event, Event::Turn { .. }) && logged.seq > self.last_sent {
+                    self.unheard_outputs.clear();
+                }
                 self.shared.view().show(&logged.event);
                 return Ok(());
             }
             Err(error) => Err(error),
         };
         self.watch = None;
-        let mut view = self.shared.view();
-        view.end_exchange();
+        self.shared.view().end_exchange();
         self.chat.session = session?;
-        view.session = self.chat.session.clone();
+        self.shared.view().session = self.chat.session.clone();
         if let Some(text) = conclusion(&self.chat.session) {
-            view.say(&text);
+            self.shared.view().say(&text);
         }
+        self.withdraw().await;
         Ok(())
+    }
+
+    /// Returns to the input the messages that the exchange ended too soon for.
+    async fn withdraw(&mut self) {
+        if self.last_sent == 0 {
+            return;
+        }
+        // This is refused if another client has put the session to work again, and the model then gets them.
+        let Ok(withdrawn) = self.chat.client.call::<SessionWithdraw>(self.chat.id()).await else { return };
+        self.chat.outputs.splice(..0, self.unheard_outputs.drain(..));
+        let mut view = self.shared.view();
+        view.queued.clear();
+        view.restore(withdrawn.messages);
     }
 
     fn show_output(&mut self, lines: Option<String>) {

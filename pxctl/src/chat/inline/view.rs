@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use px_proto::{Event, Kind, Question, Session};
+use px_proto::{Event, Kind, Question, Session, Skill};
 
 use super::editor::Editor;
 use crate::chat::status;
@@ -39,6 +39,7 @@ pub struct View {
     /// Lines that were entered, and that the chat has not come to yet.
     pub entered: VecDeque<String>,
     pub editor: Editor,
+    pub skills: Vec<Skill>,
     /// Rows that stand in for the status until the next key, such as completions.
     pub hints: Vec<String>,
 }
@@ -58,6 +59,7 @@ impl View {
             queued: Vec::new(),
             entered: VecDeque::new(),
             editor,
+            skills: Vec::new(),
             hints: Vec::new(),
         }
     }
@@ -162,6 +164,7 @@ impl View {
             }
             Event::Mode { mode } => self.session.mode = *mode,
             Event::Goal { goal } => self.session.goal.clone_from(goal),
+            Event::Withdrawn { .. } => self.queued.clear(),
             Event::Question { question } => self.question = Some(question.clone()),
             Event::Answered { .. } | Event::Rested { .. } => self.question = None,
             _ => {}

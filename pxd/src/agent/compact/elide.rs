@@ -1,13 +1,14 @@
-//! The first pass: drops tool output, and keeps every word and call.
+//! The first pass: drops tool output and attachments, and keeps every word and call.
 
 use px_proto::Result;
 
 use crate::condense::cap;
-use crate::prompt::{Message, Transcript};
+use crate::prompt::{Message, Transcript, attachments, tokens};
 
 /// Shorter results than this are kept: the notice would save next to nothing.
 const WORTH_ELIDING: u64 = 60;
 const ELIDED: &str = "[px: old output elided; run it again if you need it]";
+const ATTACHMENT_ELIDED: &str = "[px: old attachment elided; read it again if you need it]";
 const CUT: &str = "[px: cut to fit the context window; ask for less at a time]";
 
 /// Tokens of tool output to keep.
@@ -19,27 +20,36 @@ pub struct Keep {
     pub unseen: u64,
 }
 
-pub fn elide(transcript: &Transcript, keep: Keep) -> Result<Transcript> {
+/// A tool's result, or text that the user attached.
+struct Output<'a> {
+    size: u64,
+    text: &'a str,
+    /// What stands in its place once it is elided.
+    notice: &'static str,
+}
+
+/// `verbatim` is what must survive whole, even where it looks like an attachment.
+pub fn elide(transcript: &Transcript, keep: Keep, verbatim: &[&str]) -> Result<Transcript> {
     let mut messages = transcript.messages()?;
     let seen = last_reply(&messages);
     let (old, unseen) = messages.split_at_mut(seen);
 
-    let unseen_size: u64 = results(unseen).map(|(size, ..)| size).sum();
+    let mut unseen_size = 0;
+    shorten(unseen, verbatim, |output| {
+        unseen_size += output.size;
+        None
+    });
     if unseen_size > keep.unseen {
-        for (_, text, images) in results(unseen) {
+        shorten(unseen, verbatim, |Output { text, .. }| {
             let share = text.len() as u64 * keep.unseen / unseen_size;
-            *text = format!("{}\n{CUT}", cap(text, share as usize));
-            images.clear();
-        }
+            Some(format!("{}\n{CUT}", cap(text, share as usize)))
+        });
     }
     let mut kept = unseen_size.min(keep.unseen);
-    for (size, text, images) in results(old).rev() {
-        kept += size;
-        if kept > keep.old {
-            *text = ELIDED.into();
-            images.clear();
-        }
-    }
+    shorten(old, verbatim, |output| {
+        kept += output.size;
+        (kept > keep.old).then(|| output.notice.into())
+    });
     Transcript::of(messages)
 }
 
@@ -48,12 +58,29 @@ pub fn last_reply(messages: &[Message]) -> usize {
     messages.iter().rposition(|message| matches!(message, Message::Assistant { .. })).unwrap_or(messages.len())
 }
 
-/// The size, text and images of each result that is worth shortening.
-fn results(messages: &mut [Message]) -> impl DoubleEndedIterator<Item = (u64, &mut String, &mut Vec<String>)> {
-    messages.iter_mut().filter_map(|message| match (message.size().likely, message) {
-        (size, Message::Tool { text, images, .. }) if size > WORTH_ELIDING => Some((size, text, images)),
-        _ => None,
-    })
+/// Offers `replace` each output that is worth shortening, the newest first. A result that is replaced loses its images.
+fn shorten(messages: &mut [Message], verbatim: &[&str], mut replace: impl FnMut(Output) -> Option<String>) {
+    let mut offer =
+        |size, text: &str, notice| (size > WORTH_ELIDING).then(|| replace(Output { size, text, notice }))?;
+    for message in messages.iter_mut().rev() {
+        match (message.size().likely, message) {
+            (size, Message::Tool { text, images, .. }) => {
+                if let Some(shorter) = offer(size, text, ELIDED) {
+                    *text = shorter;
+                    images.clear();
+                }
+            }
+            (_, Message::User { text, .. }) => {
+                for range in attachments(text, verbatim).into_iter().rev() {
+                    let attached = &text[range.clone()];
+                    if let Some(shorter) = offer(tokens(attached), attached, ATTACHMENT_ELIDED) {
+                        text.replace_range(range, &shorter);
+                    }
+                }
+            }
+            (_, Message::Assistant { .. }) => {}
+        }
+    }
 }
 
 #[cfg(test)]
@@ -71,7 +98,7 @@ mod tests {
     }
 
     fn elided(keep: Keep) -> Vec<Message> {
-        elide(&Transcript::of(conversation()).unwrap(), keep).unwrap().messages().unwrap()
+        elide(&Transcript::of(conversation()).unwrap(), keep, &[]).unwrap().messages().unwrap()
     }
 
     #[test]

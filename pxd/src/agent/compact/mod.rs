@@ -45,7 +45,9 @@ pub async fn if_needed(work: &Work, conversation: &mut Conversation, overflows: 
     let (record, window) = (work.journal.record(), work.window());
     let size = conversation.size(&record).likely;
     let incoming: u64 = record.inbox().iter().map(|prompt| prompt::tokens(&prompt.text)).sum();
-    let crowded = size + incoming > window / 4 * 3;
+    let attached: u64 =
+        record.inbox().iter().flat_map(|prompt| &prompt.attachments).map(|text| prompt::tokens(text)).sum();
+    let crowded = size + incoming + attached > window / 4 * 3;
     if overflows == 0 && (record.cursor().asking || !(crowded || size >= WORTH_PRICING)) {
         return Ok(());
     }
@@ -59,7 +61,7 @@ pub async fn if_needed(work: &Work, conversation: &mut Conversation, overflows: 
     compaction.allowance = match overflows {
         _ if record.cursor().turns == 0 => return Ok(()),
         // Where the user's words fill much of the window, waiting longer keeps compactions apart.
-        0 if crowded && size + incoming > needed + compaction.headroom / 2 => compaction.headroom,
+        0 if crowded && size + incoming + attached > needed + compaction.headroom / 2 => compaction.headroom,
         0 if compaction.pays_off(conversation, &record) => compaction.allowance,
         0 => return Ok(()),
         // The service has named its window, and it was the room for the reply that did not fit.
@@ -117,7 +119,7 @@ impl<'a> Compaction<'a> {
         let journal = &self.work.journal;
         journal.phase("compact", "")?;
         let keep = Keep { old: self.allowance / 8, unseen: self.allowance / 4 };
-        let mut transcript = elide(&conversation.transcript, keep)?;
+        let mut transcript = elide(&conversation.transcript, keep, &self.verbatim(conversation))?;
         let enough = (self.floor + self.allowance / 3).min(self.size.likely / 4 * 3);
         let summarised = self.focus.is_some() || self.size_of(conversation, &transcript) > enough;
         if summarised {
@@ -127,6 +129,11 @@ impl<'a> Compaction<'a> {
             Compacted { before: self.size.likely, after: self.size_of(conversation, &transcript), summarised };
         conversation.restart(journal, transcript, |_| Event::Compacted(compacted.clone()))?;
         Ok(compacted)
+    }
+
+    /// What has to survive whole.
+    fn verbatim<'c>(&'c self, conversation: &'c Conversation) -> Vec<&'c str> {
+        self.project.iter().chain(&conversation.words).map(String::as_str).collect()
     }
 
     /// The prompt with another transcript. The server's count of the whole corrects our estimate of the parts.

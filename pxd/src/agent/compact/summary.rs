@@ -42,7 +42,8 @@ impl Compaction<'_> {
         let choices = [Keep { old: all, unseen: all }, Keep { old: all, unseen: little }, Keep { old: 0, unseen: 0 }];
         let mut refused = u64::MAX;
         for keep in choices {
-            let transcript = self.with_instruction(conversation, elide(whole, keep)?, limit)?;
+            let transcript =
+                self.with_instruction(conversation, elide(whole, keep, &self.verbatim(conversation))?, limit)?;
             let size = self.size_of(conversation, &transcript);
             let room = self.work.window().saturating_sub(size) / 4 * 3;
             if room < limit / 3 || size >= refused {

@@ -32,6 +32,7 @@ pub struct Secrets {
 
 #[derive(Clone)]
 struct Secret {
+    name: String,
     mask: String,
     value: String,
 }
@@ -66,9 +67,14 @@ impl Secrets {
             if self.known.iter().any(|secret| secret.mask == mask) {
                 mask = format!("[secret:{name}.{}]", self.known.len());
             }
-            Arc::make_mut(&mut self.known).push(Secret { mask, value: value.into() });
+            Arc::make_mut(&mut self.known).push(Secret { name: name.clone(), mask, value: value.into() });
             self.finder = Arc::default();
         }
+    }
+
+    pub fn and(mut self, others: &Self) -> Self {
+        others.known.iter().for_each(|secret| self.add(&secret.name, &secret.value));
+        self
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
