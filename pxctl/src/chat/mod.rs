@@ -21,9 +21,12 @@ use crate::render::paint::{dim, yellow};
 use crate::render::{self, band, hit_rate, plural, spend};
 
 const KEYS: &str = "\
-@path attaches a file, and Tab completes it. !command runs a command, and the model sees its output.
-Alt+Enter, or \\ then Enter, starts a new line. Shift+Tab switches plan mode. Ctrl-R searches the history.
-What you send while the model works goes in at its next step. Esc stops it. Ctrl-D leaves.";
+@path attaches a file, and Tab completes it.
+!command runs a command, and the model sees its output.
+Alt+Enter, or \\ then Enter, starts a new line.
+Shift+Tab switches plan mode. Ctrl-R searches the history.
+What you send while the model works goes in at its next step.
+Esc stops the model. Ctrl-D leaves.";
 
 const LEAVING: Duration = Duration::from_secs(5);
 

@@ -16,7 +16,7 @@ pub type Command = (&'static str, &'static str, &'static str);
 
 pub const COMMANDS: &[Command] = &[
     ("plan", "[TEXT]", "switch plan mode on or off, or plan TEXT"),
-    ("rewind", "[N | undo]", "take back the last N exchanges, with their changes to files"),
+    ("rewind", "[N | undo]", "take back the last N messages and their edits"),
     ("diff", "[PATH]", "show what this chat has changed, or only under PATH"),
     ("verify", "[COMMAND]", "run the verify commands, or COMMAND"),
     ("goal", "[TEXT | clear]", "keep working until TEXT is met, blocked or out of budget"),
@@ -134,7 +134,7 @@ impl<U: User> Slash<'_, U> {
     async fn skill(&self, name: &str) -> Result<Outcome> {
         let skill = skills(self.client, self.session).await.into_iter().find(|skill| skill.name == name);
         // A word such as `/v2` is more likely the start of a message than a slip.
-        if skill.is_none() && name.chars().all(char::is_alphabetic) {
+        if skill.is_none() && !name.contains(char::is_numeric) {
             return Err(misuse(name));
         }
         Ok(Outcome::SendLine { skill: skill.map(|skill| skill.name) })

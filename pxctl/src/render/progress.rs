@@ -177,7 +177,8 @@ pub fn describe(event: &Event) -> Option<String> {
         Event::Usage(usage) => yellow(format!("· cache: {}", cache::excess(usage.excess_miss?))),
         Event::Todos { todos } if !todos.is_empty() => todos.iter().map(todo).collect::<Vec<_>>().join("\n"),
         Event::Mode { mode } => dim(format!("· {}", self::mode(*mode))),
-        Event::Goal { goal } => dim(format!("· goal: {}", goal.as_deref().unwrap_or("none"))),
+        Event::Goal { goal: Some(goal) } => dim(format!("· goal: {goal}")),
+        Event::Goal { goal: None } => dim("· the goal is closed"),
         Event::Question { question } => {
             format!("{} {}\n{}", yellow("?"), bold(&question.text), indent(&question.detail))
         }

@@ -16,7 +16,7 @@ pub async fn objection(work: &Work) -> Result<Option<String>, Stop> {
     let options = work.journal.read(|record| record.options().clone());
     let verification = work.services.gate(&work.settings, &work.workdir, &options).check(&recipe).await?;
     let output = cap(verification.output.trim_end(), output_cap(work));
-    Ok((!verification.green).then(|| format!("The goal is not met while `{recipe}` fails:\n{output}")))
+    Ok((!verification.green).then(|| format!("The goal is not met while `{recipe}` fails.\n{output}")))
 }
 
 async fn recipe(work: &Work) -> Result<Option<Recipe>, Stop> {

@@ -45,5 +45,5 @@ fn skill(caller: &Caller, record: &Record, name: &str, words: &str) -> Result<(T
     let missing = || Error::new(ErrorKind::NotFound, format!("there is no skill {name}")).hint("/help lists them");
     let skill = skills::of(caller, record).remove(name).ok_or_else(missing)?;
     let arguments = words.strip_prefix(&format!("/{name}")).unwrap_or(words).trim();
-    Ok((Tag::SKILL, skill.file.display().to_string(), skill.body().trim().replace("$ARGUMENTS", arguments)))
+    Ok((Tag::SKILL, skill.file.display().to_string(), skill.body()?.trim().replace("$ARGUMENTS", arguments)))
 }

@@ -49,7 +49,8 @@ fn skill(host: &impl Host, name: &str) -> Result<ToolResult, ToolError> {
         let known = skills.into_keys().collect::<Vec<_>>().join(", ");
         return Err(format!("there is no skill `{name}`; the skills are [{known}]").into());
     };
-    let text = cap(&skill.text, 4 * host.output_cap());
+    let text = skill.text.map_err(|error| error.message)?;
+    let text = cap(&text, 4 * host.output_cap());
     Ok(ToolResult::ok(format!("{}\n[px: from {}]", text.trim_end(), skill.file.display()), ""))
 }
 

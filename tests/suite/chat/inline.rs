@@ -108,6 +108,17 @@ fn a_message_waits_for_a_command_that_esc_can_stop() {
 }
 
 #[test]
+fn a_failed_command_shows_the_end_of_its_output_and_a_resumed_chat_how_each_exchange_ended() {
+    let px = Px::new([Reply::bash("seq -f 'row %g' 20; false"), Reply::hang(), Reply::text("Fine.")]);
+    let mut terminal = chat(&px);
+    terminal.press("Count.\r").expect("\n  row 15\n").expect("\n  row 20\n");
+    assert!(!terminal.screen().contains("row 14") && !terminal.screen().contains("[px:"));
+    until("the model is asked", || px.api.turns().len() == 2);
+    terminal.press(ESC).expect("stopped (cancelled)").at_prompt("").press("Go on.\r").expect("Fine.").at_prompt("");
+    Terminal::start(px.command(&["chat", "--continue"])).expect("stopped (cancelled)\n\n> Go on.");
+}
+
+#[test]
 fn a_message_with_a_secret_stays_out_of_the_history() {
     let px = Px::new([Reply::text("One."), Reply::text("Two.")]);
     let mut terminal = chat(&px);

@@ -42,6 +42,16 @@ fn a_skill_is_a_slash_command_that_takes_arguments() {
     assert_contains(&turns[0].prompt, "SKILL.md\">\nTag it v1.2.\n</skill>");
     assert_eq!(turns[1].new_words, ["/v2 is broken"]);
     assert!(px.api.appends_only());
+    chat(&px, &["/cut-relaese 1.2"]).refused("no command /cut-relaese");
+}
+
+#[test]
+fn a_skill_that_cannot_be_read_says_why() {
+    let px = Px::unscripted();
+    px.repo.commit(&[(".px/skills/menu/SKILL.md", "")]);
+    std::fs::write(px.repo.root.join(".px/skills/menu/SKILL.md"), b"Caf\xe9").unwrap();
+    assert_contains(&chat(&px, &["/help"]).ok(), "unusable: ");
+    chat(&px, &["/menu"]).refused("SKILL.md, line 1, is not UTF-8");
 }
 
 #[test]

@@ -116,7 +116,7 @@ impl Inline<'_> {
                 }
             };
             if let Err(error) = step {
-                shared.view().say(&render::error(&error));
+                shared.view().say_wrapped(&render::error(&error));
             }
         }
     }
@@ -141,7 +141,16 @@ impl Inline<'_> {
         }
         let mut view = self.shared.view();
         view.begin_exchange();
-        events.iter().for_each(|event| view.show(event));
+        let last_prompt = events.iter().rposition(|event| matches!(event, Event::Prompt { .. })).unwrap_or(0);
+        for (index, event) in events.iter().enumerate() {
+            view.show(event);
+            // How the last exchange ended is said below, as things stand now.
+            if let Event::Rested { session } = event
+                && let Some(text) = conclusion(session).filter(|_| index < last_prompt)
+            {
+                view.say(&text);
+            }
+        }
         view.keep_last(RECALLED_LINES, &dim(format!("… `pxctl attach {}` shows all that came before", session.id)));
         view.session = session.clone();
         view.question = session.question.clone();

@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use px_proto::{Event, Kind, Question, Session, Skill};
+use px_proto::{Event, Kind, Question, Session, Skill, ToolEnded};
 
 use super::editor::Editor;
 use crate::chat::status;
 use crate::follow;
 use crate::render::markdown::Markdown;
-use crate::render::paint::{bold, cyan, dim, yellow};
+use crate::render::paint::{bold, cyan, dim, plain, yellow};
 use crate::render::progress::{Detail, Progress, step_line};
 use crate::render::{clip, plural, wrap};
 use crate::terminal::{Frame, Live, Size, Stream};
@@ -17,6 +17,7 @@ use crate::terminal::{Frame, Live, Size, Stream};
 const PROMPT_COLUMNS: usize = 2;
 /// How much of a sent message is repeated in the scrollback.
 const ECHO_ROWS: usize = 12;
+const FAILURE_ROWS: usize = 6;
 const QUEUED_ROWS: usize = 4;
 
 pub struct View {
@@ -88,7 +89,13 @@ impl View {
         match (progress.update(event), event) {
             (Some(text), _) => {
                 self.end_reply();
-                self.say(&text);
+                match event {
+                    Event::Notice { .. } => self.say_wrapped(&text),
+                    _ => self.say(&text),
+                }
+                if let Event::ToolEnded(ToolEnded { ok: false, output, .. }) = event {
+                    self.show_failure(output);
+                }
             }
             (None, Event::Text { text }) => self.add_to_reply(text),
             (None, Event::Prompt { text }) => self.queued.push(text.clone()),
@@ -110,6 +117,12 @@ impl View {
         self.finished += text;
         self.finished += "\n";
         self.has_gap = text.is_empty();
+    }
+
+    /// For prose, which the terminal would break in the middle of a word.
+    pub fn say_wrapped(&mut self, text: &str) {
+        let columns = self.live.size().columns;
+        text.lines().flat_map(|line| wrap(line, columns)).for_each(|row| self.say(&row));
     }
 
     /// Repeats what the user entered, set apart from what came before.
@@ -160,6 +173,7 @@ impl View {
             Event::Usage(usage) => {
                 self.session.tokens = usage.session_tokens;
                 self.session.usd = usage.session_usd;
+                self.session.unpriced_calls += u64::from(usage.usd.is_none());
                 self.session.band = usage.band;
             }
             Event::Mode { mode } => self.session.mode = *mode,
@@ -169,6 +183,19 @@ impl View {
             Event::Answered { .. } | Event::Rested { .. } => self.question = None,
             _ => {}
         }
+    }
+
+    /// The end of a failed call's output, unless the call's own line has said it all.
+    fn show_failure(&mut self, output: &str) {
+        let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+        if lines.len() < 2 {
+            return;
+        }
+        let columns = self.input_columns();
+        let telling =
+            lines.iter().filter(|line| !line.starts_with("[px: exit ") && !line.starts_with("[px: left out "));
+        let rows: Vec<_> = telling.flat_map(|line| wrap(&plain(line), columns)).collect();
+        rows[rows.len().saturating_sub(FAILURE_ROWS)..].iter().for_each(|row| self.say(&format!("  {}", dim(row))));
     }
 
     fn gap(&mut self) {

@@ -51,7 +51,7 @@ impl Sources<'_> {
         Ok(text.map(|text| cap(text.trim(), MAX_SECTION_BYTES).into_owned()))
     }
 
-    /// By folder name. The project's replace the user's, and one that cannot be read is left out.
+    /// By folder name. The project's replace the user's.
     pub fn skills(&self) -> BTreeMap<String, Skill> {
         let own = SKILL_FOLDERS.map(|folder| (self.checkout.join(folder), self.checkout));
         let mut skills = BTreeMap::new();
@@ -59,7 +59,7 @@ impl Sources<'_> {
             for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
                 let file = entry.path().join("SKILL.md");
                 if file_within(root, &file).is_some()
-                    && let Ok(Some(text)) = userfile::read(&file)
+                    && let Some(text) = userfile::read(&file).transpose()
                 {
                     skills.insert(entry.file_name().to_string_lossy().into_owned(), Skill { file, text });
                 }

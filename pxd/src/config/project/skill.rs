@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use px_proto::Result;
 use regex::Regex;
 use yaml_rust2::parser::{Event, Parser};
 
@@ -14,24 +15,33 @@ static FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?ms)\A\s*---[
 
 pub struct Skill {
     pub file: PathBuf,
-    pub text: String,
+    /// A skill that cannot be read keeps its place, so that whoever asks for it learns why.
+    pub text: Result<String>,
 }
 
 impl Skill {
     /// The text after the front matter.
-    pub fn body(&self) -> &str {
-        FRONT_MATTER.captures(&self.text).map_or(&self.text, |parts| parts.extract::<2>().1[1])
+    pub fn body(&self) -> Result<&str> {
+        self.text.as_deref().map(|text| split(text)[1]).map_err(Clone::clone)
     }
 
     /// The front matter's `description`, or else the first line of prose.
     pub fn description(&self) -> String {
-        let front = FRONT_MATTER.captures(&self.text).map_or("", |parts| parts.extract::<2>().1[0]);
+        let [front, body] = match &self.text {
+            Ok(text) => split(text),
+            Err(error) => return format!("unusable: {}", error.message),
+        };
         // Authors often write `description: Use when: ...`, which is not YAML, and other agents accept it.
         let as_typed = || front.lines().find_map(|line| line.trim_start().strip_prefix("description:"));
-        let prose = || self.body().lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+        let prose = || body.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
         let text = described_in(front).or_else(|| as_typed().or_else(prose).map(String::from)).unwrap_or_default();
         text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_DESCRIPTION_CHARS).collect()
     }
+}
+
+/// The front matter, and the rest.
+fn split(text: &str) -> [&str; 2] {
+    FRONT_MATTER.captures(text).map_or(["", text], |parts| parts.extract().1)
 }
 
 /// Reads events and builds no document, so that aliases cannot multiply. None unless all of it is valid.
@@ -70,7 +80,11 @@ mod tests {
             "---\nname: a\n---\n# Release\n\nStep 1: it's cut.\nMore.",
             "# Release\n\nStep 1: it's cut.\nMore.",
         ] {
-            assert_eq!(Skill { file: PathBuf::new(), text: text.into() }.description(), "Step 1: it's cut.", "{text}");
+            assert_eq!(
+                Skill { file: PathBuf::new(), text: Ok(text.into()) }.description(),
+                "Step 1: it's cut.",
+                "{text}"
+            );
         }
     }
 }
