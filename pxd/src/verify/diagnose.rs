@@ -94,7 +94,7 @@ fn never_ran(step: &CommandRun, output: &Output, text: &str, files: &[String]) -
 
 /// Whether the output points to one of the project's files. Runners also name their settings in passing.
 fn blames_project(text: &str, files: &[String]) -> bool {
-    pattern!(PLACE = r"([\w./@+-]+\.(\w+))(:[0-9])?");
+    pattern!(PLACE = r"([\w./@+-]+\.(\w+))(:[0-9]|: .*\bline [0-9])?");
     let names: BTreeSet<&str> = files.iter().map(|file| disk::name(Path::new(file))).collect();
     PLACE.captures_iter(text).any(|place| {
         let path = &place[1];

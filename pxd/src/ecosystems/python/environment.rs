@@ -48,10 +48,10 @@ fn source_root(home: &Path) -> Option<PathBuf> {
     (packaged && !source.join("__init__.py").exists() && children(&source).any(is_module)).then_some(source)
 }
 
-/// tox passes on only the variables that it is told to.
+/// tox passes on only the variables that it is told to. The sandbox lets it write only the cache that the user named.
 pub fn hooked(env: Env, probe: &str) -> Env {
     let passed = ["testenv", "tool.tox.env_run_base", "env_run_base"].map(|section| format!("{section}.pass_env"));
-    let names = ["PX_PROBE*", "PYTEST_ADDOPTS", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "CI"];
+    let names = ["PX_PROBE*", "PYTEST_ADDOPTS", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "CI", "XDG_CACHE_HOME"];
     let ours = passed.iter().flat_map(|key| names.map(|name| format!("{key}+={name}")));
     let overrides: Vec<String> = env.get("TOX_OVERRIDE").map(String::from).into_iter().chain(ours).collect();
     let options = format!("{}{PYTEST_OPTIONS}", env.get("PYTEST_ADDOPTS").unwrap_or_default());
