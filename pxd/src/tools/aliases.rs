@@ -18,6 +18,7 @@ const TOOLS: &[(&str, &[&str])] = &[
 ];
 
 const PATH: (&str, &[&str]) = ("path", &["file_path", "filePath", "absolute_path", "file"]);
+const JOB: &[&str] = &["bash_id", "shell_id", "task_id", "job_id", "id"];
 
 /// The other names of a tool's arguments.
 fn argument_names(tool: &str) -> &'static [(&'static str, &'static [&'static str])] {
@@ -58,15 +59,14 @@ pub fn translate(name: &str, args: &mut Args) -> Result<String, String> {
         "strreplaceeditor" | "strreplacebasededittool" => editor_command(args)?,
         "ls" | "list" | "listdir" | "listdirectory" => {
             args.rename("path", "workdir");
+            // The listing is capped like any command's output.
+            args.take_if("limit", |_| true);
             args.set("command", json!("ls -Ap"));
             "bash"
         }
-        "skill" => {
-            args.rename("name", "input");
-            args.rename("skill", "input");
-            args.set("name", json!("skill"));
-            "use"
-        }
+        "skill" => action(args, "skill", &["name", "skill"]),
+        "bashoutput" | "taskoutput" | "joboutput" => action(args, "output", JOB),
+        "killshell" | "killbash" | "taskstop" | "jobkill" => action(args, "stop", JOB),
         plain => TOOLS.iter().find(|(_, names)| names.contains(&plain)).map_or(name, |(tool, _)| tool),
     };
     respell(tool, args)?;
@@ -87,6 +87,13 @@ pub fn respell(tool: &str, args: &mut Args) -> Result<(), String> {
         "read_file" => range_as_limit(args),
         _ => Ok(()),
     }
+}
+
+/// Other agents have a tool for what px does with `use`. `inputs` are the names of its one argument.
+fn action(args: &mut Args, name: &str, inputs: &[&str]) -> &'static str {
+    inputs.iter().for_each(|input| args.rename(input, "input"));
+    args.set("name", json!(name));
+    "use"
 }
 
 /// One tool of other agents does the work of four, as its `command` says.
@@ -162,6 +169,8 @@ mod tests {
                 "todo",
                 &json!({"items": "[x] a\n[>] b"}),
             ),
+            ("BashOutput", json!({"bash_id": "2"}), "use", &json!({"name": "output", "input": "2"})),
+            ("KillShell", json!({"shell_id": 2}), "use", &json!({"name": "stop", "input": "2"})),
             ("Skill", json!({"name": "release"}), "use", &json!({"name": "skill", "input": "release"})),
         ] {
             let (theirs, ours) = (call(theirs, &their_args), call(ours, our_args));

@@ -41,8 +41,25 @@ pub fn outline(path: &str, text: String) -> Outline {
 
 /// The line of the first syntax error, counted from 1. None if there is none, or if px cannot parse such a file.
 pub fn syntax_error(path: &str, text: &str) -> Option<usize> {
-    let json = path.ends_with(".json").then(|| tree_sitter_json::LANGUAGE.into());
-    syntax::first_error(&syntax::parse(&json.or_else(|| language(path)?.grammar(path))?, text)?)
+    let line_at = |offset: usize| text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+    let first_error = |grammar| syntax::first_error(&syntax::parse(&grammar, text)?);
+    match path.rsplit_once('.').map_or("", |(_, extension)| extension) {
+        _ if text.len() > MAX_SOURCE_BYTES => None,
+        "json" => first_error(tree_sitter_json::LANGUAGE.into()),
+        "toml" => Some(line_at(text.parse::<toml::Table>().err()?.span()?.start)),
+        "yaml" | "yml" => {
+            // The events are not built into a document, in which aliases could multiply without end.
+            let mut parser = yaml_rust2::parser::Parser::new_from_str(text);
+            let mut events = std::iter::repeat_with(|| parser.next_token());
+            let last = events.find(|event| matches!(event, Err(_) | Ok((yaml_rust2::Event::StreamEnd, _))))?;
+            Some(last.err()?.marker().line())
+        }
+        "py" | "pyi" => {
+            let tree = syntax::parse(&language(path)?.grammar(path)?, text)?;
+            syntax::first_error(&tree).or_else(|| syntax::first_misindented(&tree, text))
+        }
+        _ => first_error(language(path)?.grammar(path)?),
+    }
 }
 
 /// Whether a file is a test, its data or its snapshot, going by its path.

@@ -60,6 +60,13 @@ fn a_syntax_error_has_its_line() {
     assert_eq!(syntax_error("a.py", "a = 1\n\ndef f(:\n    pass\n"), Some(3));
     assert_eq!(syntax_error("a.json", "{\n\"a\": 1 \"b\": 2\n}"), Some(2));
     assert_eq!(syntax_error("a.rs", "\u{feff}fn f() {}\r\n"), None);
+    assert_eq!(syntax_error("a.toml", "a = 1\nb = [\"c]\n"), Some(2));
+    assert_eq!(syntax_error("a.yml", "a:\n  b: !Tag 1\n c: 2\n"), Some(3));
+    assert_eq!(syntax_error("a.yml", "a: &x 1\n---\nb: !Tag 2\n"), None);
+    assert_eq!(syntax_error("a.py", "def f():\n    a = 1\n      b = 2\n"), Some(3));
+    assert_eq!(syntax_error("a.py", "def f():\n    a = 1\n  b = 2\n"), Some(3));
+    assert_eq!(syntax_error("a.py", "a = 1\ndef f():\nreturn 1\n"), Some(2));
+    assert_eq!(syntax_error("a.py", "if a: b; c\nelse:\n  # Note.\n\td; e\n\tf\n"), None);
     assert_eq!(syntax_error("a.unknown", "((("), None);
 }
 

@@ -1,4 +1,4 @@
-//! Describes a change to a file for the person who is watching.
+//! Describes a change to a file: its diff for the person who is watching, and any broken syntax for the model.
 
 use std::time::Duration;
 
@@ -6,6 +6,8 @@ use px_proto::FileChange;
 use similar::{DiffTag, TextDiff};
 
 use super::place::Place;
+use crate::base::text::one_line;
+use crate::ecosystems::source::syntax_error;
 use crate::tools::result::ToolResult;
 
 const CONTEXT: usize = 3;
@@ -30,6 +32,16 @@ pub fn outcome(text: String, place: &Place, before: Option<&str>, after: &str) -
         new_text: capped(lines().filter(|line| line.new_index().is_some()).map(|line| line.value()).collect()),
     };
     ToolResult { change: Some(change), ..ToolResult::ok(text, format!("+{added} -{removed}")) }
+}
+
+/// A line to add to the result if the change has broken the file's syntax. A file that px could not parse before
+/// either may be in a dialect that it does not know.
+pub fn syntax_warning(name: &str, before: &str, after: &str) -> String {
+    let Some(line) = syntax_error(name, after).filter(|_| syntax_error(name, before).is_none()) else {
+        return String::new();
+    };
+    let text = one_line(after.lines().nth(line.saturating_sub(1)).unwrap_or_default(), 80);
+    format!("\n[px: {name} was saved, and now has a syntax error at line {line}: {text}]")
 }
 
 fn capped(text: String) -> String {

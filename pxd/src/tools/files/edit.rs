@@ -103,5 +103,8 @@ fn successes(place: &Place, original: &str, before: Version, revisions: &[Revisi
         outcomes.push(ToolResult { sights: std::mem::take(&mut sights), ..outcome });
         previous = &revision.text;
     }
+    if let Some(last) = outcomes.last_mut() {
+        last.text += &change::syntax_warning(&place.name, original, lines.source);
+    }
     outcomes
 }

@@ -73,21 +73,22 @@ impl Replacement {
     }
 }
 
-/// The tab after an anchor makes it easy to mistake a file's indentation. Where the file itself mixes tabs
-/// and spaces, so may the new text.
+/// The tab after an anchor makes it easy to mistake a file's indentation. The lines that are replaced, or stand next
+/// to an insertion, say which kind is wanted. Where they have none, the whole file does.
 fn check_indentation(new_text: &str, range: &Range<usize>, lines: &Lines) -> Result<(), String> {
-    let indented = |lines: &[&str], with: &str| {
-        lines.iter().filter(|line| line.starts_with(with) && !line.trim().is_empty()).count()
+    let indented = |lines: &[&str], with: char| {
+        let is_comment = |line: &str| with == ' ' && line.trim_start().starts_with('*');
+        lines.iter().filter(|line| line.starts_with(with) && !line.trim().is_empty() && !is_comment(line)).count()
     };
     let new: Vec<&str> = new_text.lines().collect();
+    let here = &lines.text[lines.around(range, usize::from(range.is_empty()))];
     let near = &lines.text[lines.around(range, MARGIN)];
-    for (usual, usual_name, odd, odd_name) in [("\t", "tabs", "  ", "spaces"), ("  ", "spaces", "\t", "tabs")] {
-        if indented(&new, odd) > 0
-            && indented(near, odd) == 0
-            && indented(&lines.text, usual) > indented(&lines.text, odd)
-        {
+    for (usual, usual_name, odd, odd_name) in [('\t', "tabs", ' ', "spaces"), (' ', "spaces", '\t', "tabs")] {
+        let is_usual_here = indented(here, usual) > 0 && indented(here, odd) == 0;
+        let is_usual_in_file = indented(near, odd) == 0 && indented(&lines.text, usual) > indented(&lines.text, odd);
+        if indented(&new, odd) > 0 && (is_usual_here || is_usual_in_file) {
             return Err(format!(
-                "this file is indented with {usual_name}, and the new text with {odd_name}. Nothing was edited; send it \
+                "this file is indented here with {usual_name}, and the new text with {odd_name}. Nothing was edited; send it \
                  with {usual_name}, or use edit_file if the {odd_name} are meant"
             ));
         }

@@ -26,8 +26,19 @@ pub fn grep(files: &Files, args: &Grep) -> Result<ToolResult, String> {
     let scope = Scope::new(files, args.path.as_deref(), args.glob.as_deref())?;
     let chosen = scope.chosen().filter(|file| !types.matched(&file.within, false).is_ignore());
     chosen.take_while(|_| !scope.is_late()).for_each(|file| search.look_in(files, &file));
+    // The command `grep` writes "or" like this, and answering saves a turn.
+    if search.shown == 0 && !args.literal && is_basic_alternation(&args.pattern) && !scope.is_late() {
+        let mut result = grep(files, &Grep { pattern: args.pattern.replace(r"\|", "|"), ..args.clone() })?;
+        result.text += "\n[px: nothing has a literal |, so \\| was taken as \"or\"]";
+        return Ok(result);
+    }
     search.notices.extend(scope.notice(search.shown > 0));
     Ok(search.finish())
+}
+
+/// Whether the pattern is like `one\|two`, and not like `a \|\| b`.
+fn is_basic_alternation(pattern: &str) -> bool {
+    pattern.contains(r"\|") && pattern.split(r"\|").all(|part| !part.is_empty() && part.trim() == part)
 }
 
 /// The files of a language, by ripgrep's name for it.

@@ -60,13 +60,23 @@ impl<'a> Scope<'a> {
         if self.is_late() {
             return Some("the search took too long and stopped; narrow `path`".into());
         }
-        let skipped = if found_any { Vec::new() } else { walk::skipped(self.files, &self.top, &self.listed) };
-        let names = skipped[..skipped.len().min(MAX_SKIPPED_NAMES)].join(", ");
-        let others = match skipped.len().saturating_sub(MAX_SKIPPED_NAMES) {
-            0 => String::new(),
-            count => format!(" and {count} more"),
-        };
-        (!skipped.is_empty()).then(|| format!("skipped as ignored: {names}{others}; give one as `path` to search it"))
+        if found_any {
+            return None;
+        }
+        let ignored = walk::skipped(self.files, &self.top, &self.listed);
+        let links = self.listed.iter().filter(|path| path.is_symlink()).filter_map(|path| self.top.at(path));
+        let links: Vec<String> = links.map(|link| link.name).collect();
+        let kinds = [("as ignored", ignored), ("as links", links)].into_iter().filter(|(_, names)| !names.is_empty());
+        let skipped: Vec<String> = kinds.map(|(kind, names)| format!("{kind}: {}", name_first(&names))).collect();
+        (!skipped.is_empty()).then(|| format!("skipped {}; give one as `path` to search it", skipped.join("; ")))
+    }
+}
+
+fn name_first(names: &[String]) -> String {
+    let first = names[..names.len().min(MAX_SKIPPED_NAMES)].join(", ");
+    match names.len().saturating_sub(MAX_SKIPPED_NAMES) {
+        0 => first,
+        count => format!("{first} and {count} more"),
     }
 }
 

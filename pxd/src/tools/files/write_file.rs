@@ -37,6 +37,7 @@ pub fn write_file(files: &Files, args: &WriteFile, seen: &Seen) -> Result<ToolRe
     }
     old.save(&place, &after)?;
     let text = format!("{} {}", if existed { "wrote" } else { "created," }, count(new_lines.len(), "line"));
+    let text = text + &change::syntax_warning(&place.name, &old.text, &after);
     let sights = vec![Showing::written(&place.name, Version::of(&after), new_lines.text.iter().copied())];
     Ok(ToolResult { sights, ..change::outcome(text, &place, existed.then_some(&old.text), &after) })
 }

@@ -196,7 +196,9 @@ fn an_anchored_edit_keeps_to_the_files_kind_of_indentation() {
         ("all:\n\tone\n\ttwo\n", "    new", false),
         ("if a:\n    one\n", "\tnew", false),
         ("all:\n\tone\n\ttwo\n", "\t  new\n * comment", true),
-        ("all:\n\tone\n\ttwo\n  three\n", "  new", true),
+        ("all:\n\tone\nA = a \\\n  b \\\n  c\n", "  new", false),
+        ("all:\n\tone\n", " new", false),
+        ("A = a \\\n  b\nall:\n\tone\n\ttwo\n", "  new", true),
         ("a\nb\n", "  new", true),
     ] {
         let mut desk = Desk::with(before);
@@ -204,6 +206,18 @@ fn an_anchored_edit_keeps_to_the_files_kind_of_indentation() {
         let outcome = desk.edit(json!({"from": line, "new_text": new_text}));
         assert_eq!((outcome.ok, desk.text() != before), (fits, fits), "{}", outcome.text);
     }
+}
+
+#[test]
+fn a_change_that_breaks_the_syntax_says_so_once_with_the_line() {
+    let mut desk = Desk::new();
+    let edit = |old: &str, new: &str| json!({"path": "a.py", "old_string": old, "new_string": new});
+    assert!(!desk.write(json!({"path": "a.py", "content": "a = 1\nb = [2]\n"})).text.contains("syntax"));
+    let both = desk.edit_together([edit("[2", "(2"), edit("2]", "2)")]);
+    assert!(both.iter().all(|result| result.ok && !result.text.contains("syntax")));
+    assert!(desk.edit(edit("b =", "  b =")).text.ends_with("a syntax error at line 2: b = (2)]"));
+    assert!(!desk.edit(edit("a = 1", "a = 3")).text.contains("syntax"));
+    assert!(desk.write(json!({"path": "b.json", "content": "{\"a\": }"})).text.contains("syntax error at line 1"));
 }
 
 #[test]

@@ -97,3 +97,21 @@ fn grep_says_that_a_binary_file_has_the_text() {
     let found = Desk::with(b"\0a needle").grep(json!({"pattern": "needle"}));
     assert_eq!(found.text, "no matches\n[px: skipped 1 file with a match in binary data; use bash]");
 }
+
+#[test]
+fn grep_takes_the_commands_way_to_write_or_if_nothing_else_matches() {
+    let mut desk = Desk::with("one\na|b\n");
+    assert!(plain(&desk.grep(json!({"pattern": r"one\|two"}))).starts_with("f\n1 one\n[px: "));
+    assert_eq!(plain(&desk.grep(json!({"pattern": r"a\|b"}))), "f\n2 a|b");
+    assert_eq!(desk.grep(json!({"pattern": r"a\|\|b"})).text, "no matches");
+}
+
+#[test]
+fn a_search_that_finds_nothing_names_the_links_that_it_did_not_follow() {
+    let mut desk = Desk::new();
+    desk.put("shared/a", "wanted\n");
+    desk.put("web/b", "");
+    std::os::unix::fs::symlink("../shared", desk.files.root.join("web/lib")).unwrap();
+    assert!(desk.grep(json!({"pattern": "wanted", "path": "web"})).text.contains("skipped as links: web/lib"));
+    assert_eq!(plain(&desk.grep(json!({"pattern": "wanted", "path": "web/lib"}))), "shared/a\n1 wanted");
+}
