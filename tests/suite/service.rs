@@ -1,5 +1,7 @@
 //! px as it is installed: the systemd units, activation, and the packaged programs.
 
+use std::io::{self, Write};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::{env, fs};
 
@@ -10,15 +12,24 @@ use crate::harness::*;
 #[ignore = "needs PX_INSTALLED, a folder with pxctl, pxd and pxweb"]
 fn installed_programs_run_the_main_job() {
     let programs = PathBuf::from(env::var_os("PX_INSTALLED").expect("PX_INSTALLED is set"));
-    let px = Px::new([fix()]);
+    let mut px = Px::new([Reply::bash("touch ~/escaped"), fix()]);
+    // A static program has to look names up without the system's libraries.
+    px.env.insert("DEEPSEEK_BASE_URL".into(), px.api.url().replace("127.0.0.1", "localhost"));
     let pxctl = |args: &[&str]| px.program(text(&programs.join("pxctl")), args);
     let run = pxctl(&["run", "Fix add."]).session().ended(Verdict::Passed);
     pxctl(&["apply", run.id()]).done().ok();
     assert_contains(&px.repo.show("main", "calc.py"), "a + b");
     let daemon = px.program("ps", &["-ww", "-o", "args=", "-p", &px.status().pid.to_string()]).done().ok();
     assert_contains(&daemon, text(&programs.canonicalize().unwrap().join("pxd")));
+    assert_contains(px.api.turns()[1].result(), "Permission denied");
+
     let web = pxctl(&["web"]).spawn();
     until("the review page is served", || web.stdout().contains("http://127.0.0.1:"));
+    let printed = web.stdout();
+    let address = printed.split('/').nth(2).unwrap();
+    let mut connection = TcpStream::connect(address).unwrap();
+    write!(connection, "GET / HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").unwrap();
+    assert_contains(&io::read_to_string(connection).unwrap(), "<title>");
 }
 
 #[cfg(target_os = "linux")]

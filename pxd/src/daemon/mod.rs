@@ -56,6 +56,10 @@ fn run() -> Result<()> {
     harden();
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     return_freed_memory();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if cfg!(target_feature = "crt-static") {
+        use_built_in_resolver();
+    }
     let home = Home::create(Paths::from_env()?)?;
     let _lock = lock(&home.paths)?;
     logging::start(&home.paths.logs())?;
@@ -169,4 +173,16 @@ async fn keep_house(hub: &Hub) {
             tracing::warn!(%error, "old sessions were not pruned");
         }
     }
+}
+
+/// Left to itself, a static glibc loads the modules that /etc/nsswitch.conf names, and crashes on those of another
+/// version. These two sources are built in.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn use_built_in_resolver() {
+    use std::ffi::{c_char, c_int};
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const c_char, sources: *const c_char) -> c_int;
+    }
+    // SAFETY: this is the signature in <nss.h>, and both arguments are C strings that live for ever.
+    unsafe { __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr()) };
 }
