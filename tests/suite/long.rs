@@ -2,6 +2,7 @@
 
 mod compaction;
 mod images;
+mod instructions;
 mod mcp;
 mod memory;
 mod planning;

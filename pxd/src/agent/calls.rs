@@ -42,7 +42,9 @@ impl Agent<'_> {
         if !calls.is_empty() && self.conversation.step.tree_before.is_some() {
             self.checkpoints.after_writes();
         }
-        stop.map_or(Ok(()), Err)
+        stop.map_or(Ok(()), Err)?;
+        let named: Vec<_> = calls.iter().flat_map(|call| self.tools.paths_named(call)).collect();
+        Ok(self.reporter.folders.add(self.work, &named).await?)
     }
 
     /// The results, by id, of `call` and of the `later` calls that run with it. What stops the work goes in `stop`.

@@ -8,6 +8,7 @@ mod conversation;
 mod finish;
 mod goal;
 mod host;
+mod instructions;
 mod opinion;
 mod status;
 mod storm;

@@ -5,15 +5,18 @@ use std::time::Duration;
 use px_proto::{Band, Kind, Mode, Result};
 
 use super::conversation::Conversation;
+use super::host::output_cap;
+use super::instructions::{self, TouchedFolders};
 use super::work::Work;
 use crate::base::clock;
 use crate::base::text::one_line;
+use crate::condense::cap;
 use crate::config::settings::Settings;
 use crate::prompt::{Project, Status};
 use crate::state::{Record, Role, VERIFY, WorktreePlan};
 use crate::store::{Scope, attachment};
 use crate::tools::{TODOS, checklist};
-use crate::verify::Baseline;
+use crate::verify::{Baseline, Recipe};
 use crate::workspace::Repo;
 
 const MCP_TOOLS: &str = "MCP tools (call one with use)";
@@ -21,6 +24,7 @@ const MCP_TOOLS: &str = "MCP tools (call one with use)";
 const MCP_PATIENCE: Duration = Duration::from_secs(3);
 const FEW_TURNS: u32 = 5;
 const SUBJECTS_SHOWN: usize = 3;
+const MAX_FAILURE_BYTES: usize = 4_000;
 
 pub struct Reporter {
     /// As it was when the session started.
@@ -28,7 +32,11 @@ pub struct Reporter {
     /// The last that could be read. A file caught halfway through being saved changes nothing.
     current: Project,
     branch: Option<String>,
+    verify_command: Option<String>,
     baseline: Option<String>,
+    /// What the tests printed before any edit, if they failed.
+    failures: Option<String>,
+    pub folders: TouchedFolders,
     /// The project's latest commit subjects, for the style of the model's own.
     subjects: Vec<String>,
 }
@@ -50,12 +58,23 @@ impl Reporter {
             Some(plan) => Some(plan.branch.clone()),
             None => work.workdir.git(|workspace| workspace.repo().branch()).await?,
         };
-        let baseline = store.attachment(record.id(), attachment::BASELINE)?.map(|baseline: Baseline| baseline.status());
+        let recipe: Option<Recipe> = store.attachment(record.id(), attachment::RECIPE)?;
+        let baseline: Option<Baseline> = store.attachment(record.id(), attachment::BASELINE)?;
+        let failures = baseline.as_ref().and_then(Baseline::failures);
         let subjects = match record.files().plan().filter(|_| record.kind() == Kind::Run).cloned() {
             Some(plan) => work.workdir.git(move |files| recent_subjects(files.repo(), &plan)).await?,
             None => Vec::new(),
         };
-        Ok(Self { current: project.clone(), project, branch, baseline, subjects })
+        Ok(Self {
+            current: project.clone(),
+            project,
+            branch,
+            verify_command: recipe.map(|recipe| recipe.to_string()),
+            failures: failures.map(|text| cap(text, MAX_FAILURE_BYTES.min(output_cap(work))).into_owned()),
+            baseline: baseline.map(|baseline| baseline.status()),
+            folders: TouchedFolders::new(&record.cursor().told),
+            subjects,
+        })
     }
 
     pub fn project(&self) -> &Project {
@@ -67,6 +86,12 @@ impl Reporter {
         let (record, now) = (work.journal.record(), clock::now());
         let mut status = Status::default();
         status.set("directory", work.workdir.root().display().to_string());
+        if !record.options().folder.is_empty() {
+            status.set("asked from", format!("{}/ (paths and commands start at the root)", record.options().folder));
+        }
+        if let Some(command) = &self.verify_command {
+            status.set("verify command", command);
+        }
         if let Some(branch) = &self.branch {
             status.set("branch", branch);
         }
@@ -96,6 +121,7 @@ impl Reporter {
             self.current = current;
         }
         self.project.report_changes(&self.current, &mut status);
+        self.folders.report(work, &mut status);
         for failure in work.mcp.take_failures() {
             work.journal.notice(failure, Some("the session goes on without it; a call to it tries again"))?;
         }
@@ -103,7 +129,9 @@ impl Reporter {
         let finished = work.workdir.shell.take_finished().into_iter();
         let notes =
             finished.map(|(job, script, exit)| format!("background job {job} ({}): {exit}", one_line(&script, 60)));
-        Ok((status, notes.collect()))
+        let failures = self.failures.iter().filter(|_| conversation.transcript.is_empty());
+        let failures = failures.map(|text| format!("verify printed, before any edit:\n{text}"));
+        Ok((status, notes.chain(failures).collect()))
     }
 }
 
@@ -116,6 +144,7 @@ fn recent_subjects(repo: &Repo, plan: &WorktreePlan) -> Result<Vec<String>> {
 
 fn gather(work: &Work, settings: &Settings) -> Result<Project> {
     let mut project = work.sources().project(settings)?;
+    instructions::add_starting(work, &mut project);
     project.set(MCP_TOOLS, &work.mcp.index());
     project.mask(work.workdir.env.secrets());
     Ok(project)

@@ -53,6 +53,10 @@ impl Status {
         self.0.insert(name.into(), value.into());
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     /// What to remember of a status that was sent: enough to tell whether a value has changed.
     pub fn digest(&self) -> Self {
         Self(self.0.iter().map(|(name, value)| (name.clone(), short_hash(value))).collect())

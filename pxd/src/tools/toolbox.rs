@@ -1,6 +1,6 @@
 //! Runs parsed calls. Each tool is dispatched here, and nowhere else.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -12,10 +12,13 @@ use super::files::{self, Files, Followed};
 use super::hooks::{self, HookEvent, ToolUse};
 use super::host::{Host, Stop, ToolError};
 use super::result::ToolResult;
-use super::tool::{Edit, Tool};
+use super::tool::{Bash, Edit, Glob, Grep, Tool};
 use super::{actions, bash, todo};
 use crate::anchors::Seen;
 use crate::base::task::blocking;
+
+/// How many words of a command are tried as paths.
+const MAX_WORDS: usize = 200;
 
 /// The tools of one stretch of work.
 pub struct Toolbox<H> {
@@ -151,6 +154,23 @@ impl<H: Host> Toolbox<H> {
     /// The file that a call is about, if the tools may go there.
     pub fn target(&self, call: &Invocation) -> Option<PathBuf> {
         Some(self.files.to_read(call.tool.as_ref().ok()?.file()?).ok()?.path())
+    }
+
+    /// The files and folders that a call names, relative to the root. Any word of a command may be one.
+    pub fn paths_named(&self, call: &Invocation) -> Vec<PathBuf> {
+        let names: Vec<String> = match &call.tool {
+            Ok(Tool::Bash(Bash { script, workdir, .. })) => {
+                let words = script.split(|c: char| c.is_whitespace() || ";&|()<>=:'\"".contains(c));
+                let words = words.filter(|word| !word.is_empty()).take(MAX_WORDS).chain(["."]);
+                let folder = Path::new(workdir.as_deref().unwrap_or_default());
+                words.map(|word| folder.join(word).display().to_string()).collect()
+            }
+            Ok(Tool::Grep(Grep { path, .. }) | Tool::Glob(Glob { path, .. })) => Vec::from_iter(path.clone()),
+            Ok(tool) => Vec::from_iter(tool.file().map(String::from)),
+            Err(_) => Vec::new(),
+        };
+        let existing = names.iter().filter(|name| self.files.root.join(name).exists());
+        existing.filter_map(|name| Some(self.files.to_write(name).ok()?.within)).collect()
     }
 
     pub fn describe(&self, call: &Invocation) -> ToolStarted {
