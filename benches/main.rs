@@ -10,6 +10,7 @@ mod peers;
 mod rig;
 mod scale;
 mod size;
+mod verify;
 
 use std::path::PathBuf;
 
@@ -28,6 +29,12 @@ struct Options {
     /// Give the median of this many runs
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
+    /// For `verify`: a clone whose newest commit changes code and adds a test for it
+    #[arg(long, value_name = "FOLDER", required_if_eq("parts", "verify"))]
+    project: Option<PathBuf>,
+    /// For `verify`: the command that runs that project's tests
+    #[arg(long, required_if_eq("parts", "verify"))]
+    command: Option<String>,
     /// The folder that holds pxctl and pxd
     #[arg(long, hide = true)]
     bin: Option<PathBuf>,
@@ -47,6 +54,8 @@ enum Part {
     Size,
     /// Four jobs, each beside a tenth of itself
     Scale,
+    /// A run on a real project, beside its bare suite
+    Verify,
 }
 
 fn main() {
@@ -58,6 +67,7 @@ fn main() {
             Part::Compare => compare::report(&options),
             Part::Size => size::report(&options),
             Part::Scale => scale::report(&options),
+            Part::Verify => verify::report(&options),
         }
     }
 }

@@ -22,10 +22,14 @@ pub struct Probe {
 
 impl Probe {
     /// Makes every known runner behind a command report each test, with fail-fast off and no cached results.
-    /// `scratch` is an empty folder that the command can write, and serves one run.
-    pub fn new(env: Env, scratch: &Path) -> io::Result<Probe> {
+    /// `scratch` is an empty folder that the command can write, and serves one run. If `only` names tests, the
+    /// runners that can select leave out most others.
+    pub fn new(env: Env, scratch: &Path, only: &[String]) -> io::Result<Probe> {
         let scratch = std::path::absolute(scratch)?;
         install(&scratch, &env)?;
+        if !only.is_empty() {
+            fs::write(scratch.join("results/only"), only.join("\n") + "\n")?;
+        }
         let folder = scratch.to_str().ok_or_else(|| io::Error::other("the scratch folder's path is not UTF-8"))?;
         let env = prepend(env, "PATH", vec![scratch.join("bin")]).with("PX_PROBE", format!("{folder}/results"));
         let env = ALL.iter().fold(env, |env, ecosystem| (ecosystem.hooked)(env, folder));

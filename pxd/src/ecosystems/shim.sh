@@ -1,6 +1,7 @@
 #!/bin/sh
 # Stands first on PATH under the name of each tool that px probes, and hands over to the real one.
 # PX_PROBE names the folder for results. A runner unsets it, so that what its tests start is left alone.
+# If that folder has a file named `only`, the tests that it lists are the only ones that have to run.
 
 tool=${0##*/}
 probe=${0%/*/*}
@@ -24,6 +25,17 @@ hand_over() {
     export PX_PROBE_CALL="$$ $tool $# $1" PX_PROBE_REST="$rest"
     exec "$real" "$@"
 }
+
+# wanted SCRIPT: the names of the tests that have to run, as a sed script prints them. Nothing if all have to.
+wanted() {
+    [ -f "$PX_PROBE/only" ] && sed -E -n "$1" "$PX_PROBE/only" | sort -u
+}
+
+# The same, as the alternatives of a regular expression.
+any_wanted() {
+    wanted "$1" | paste -s -d '|' -
+}
+escape='s/[][\\.*^$+?(){}|]/\\&/g'
 
 # Cargo calls every package's `tests/it.rs` the same. The binary's dependency file says whose it is.
 note_source() {
@@ -90,6 +102,14 @@ probe_cargo() {
             subcommand=
         fi
     done
+    # A test's name may start with its file or its binary, and a doctest's may end in generics or a number.
+    filters=$(wanted 's/^.*\.rs:://; s/ #[0-9]+$//; s/<.*//; s/.* //; /^[[:alpha:]_][[:alnum:]_:./]*$/p')
+    case " $* " in
+        *' -- '*) ;;
+        *) filters=${filters:+-- $filters} ;;
+    esac
+    # shellcheck disable=SC2086 # Each filter is one plain word.
+    set -- "$@" $filters
     export CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false
     [ "$kind" = nextest ] && export NEXTEST_STATUS_LEVEL=all
     record "$kind" 1 "$@"
@@ -108,6 +128,8 @@ probe_go() {
         *' -c '* | *' -n '* | *' -list'[\ =]* | *' -h '*) return ;;
         *' -json '* | *' --json '*) stderr=2 ;;
     esac
+    # A name is the package's path, a dot, the function, and any subtests after slashes.
+    functions=$(any_wanted 's/^[^ ]*\.((Test|Example|Fuzz)[^./ ]*)(\/.*)?$/\1/p')
     for arg; do
         shift
         case $arg in
@@ -115,7 +137,7 @@ probe_go() {
             *) set -- "$@" "$arg" ;;
         esac
         leading=$((leading - 1))
-        [ "$leading" = 0 ] && set -- "$@" -v -count=1 -failfast=false
+        [ "$leading" = 0 ] && set -- "$@" -v -count=1 -failfast=false ${functions:+"-run=^($functions)\$"}
     done
     record go "$stderr" "$@"
 }
@@ -131,7 +153,8 @@ probe_ctest() {
             *) set -- "$@" "$arg" ;;
         esac
     done
-    record ctest 1 "$@"
+    names=$(any_wanted "$escape; p")
+    record ctest 1 ${names:+-R "^($names)\$"} "$@"
 }
 
 uses_node_test() {
@@ -154,7 +177,8 @@ probe_node() {
         *' --test-reporter'[\ =]*) set -- --test-reporter-destination=stdout "$@" ;;
         *) set -- --test-reporter=spec --test-reporter-destination=stdout "$@" ;;
     esac
-    hand_over ${launcher:+"$launcher"} \
+    titles=$(any_wanted "s/ #[0-9]+\$//; $escape; s/ > /|/g; s/^[^:]*:://p")
+    hand_over ${launcher:+"$launcher"} ${titles:+"--test-name-pattern=$titles"} \
         --test-reporter="$probe/node/node-test.cjs" --test-reporter-destination=stdout "$@"
 }
 

@@ -140,7 +140,7 @@ impl<'a> Evidence<'a> {
         let renamed = |(name, outcome)| (moves.get(name).copied().unwrap_or(name), outcome);
         let before: BTreeMap<&str, TestStatus> = self.baseline.tests().into_iter().map(renamed).collect();
         let mut tests = Tests { exit_code_only: self.current.exit_code_only(), ..Tests::default() };
-        let hidden = self.baseline.steps.iter().any(CommandRun::may_have_stopped_early);
+        let hidden = self.baseline.may_have_stopped_early();
         let functions: BTreeSet<&str> = before.keys().map(|name| names::function(name)).collect();
         for name in self.current.with_outcome(TestStatus::Failed) {
             let old = match before.get(name.as_str()) {

@@ -10,6 +10,7 @@ mod findings;
 mod harness;
 mod names;
 mod proof;
+mod reach;
 mod roles;
 mod run;
 mod swap;

@@ -30,13 +30,18 @@ impl Prover<'_> {
 
     /// The tests to try on the old code first. If there are none, the whole suite is tried.
     pub fn selection(&self) -> Vec<String> {
-        self.candidates().into_iter().map(|(name, _)| name.into()).collect()
+        let affected = self.evidence.changes.affected.iter().flatten().map(String::as_str);
+        let names = self.candidates().into_iter().map(|(name, _)| name).chain(affected).collect();
+        self.evidence.current.with_subtests(&names)
     }
 
     /// Whether `tried` left out untouched tests that changed data or helpers could make fail on the old code.
     pub fn needs_the_rest(&self, tried: &Run) -> bool {
-        let was_selective = (1..self.evidence.current.ran().count()).contains(&tried.ran().count());
-        was_selective && !self.evidence.changes.only_added && !tried.cut_short() && tried.build_errors().is_empty()
+        let was_selective = tried.ran().count() <= self.selection().len() && !self.selection().is_empty();
+        was_selective
+            && self.evidence.changes.affected.is_none()
+            && !tried.cut_short()
+            && tried.build_errors().is_empty()
     }
 
     /// `old_code` is the run of the new tests on the old code, if there was one.
@@ -47,7 +52,7 @@ impl Prover<'_> {
         };
         let Evidence { baseline, current, changes, .. } = self.evidence;
         let ran = current.ran().count();
-        let added = match baseline.steps.iter().any(CommandRun::may_have_stopped_early) {
+        let added = match baseline.may_have_stopped_early() {
             true => current.ran().filter(|name| changes.added.contains(names::function(name))).count(),
             false => (ran + self.decision.tests.missing.len()).saturating_sub(baseline.ran().count()),
         };
@@ -123,11 +128,10 @@ impl Prover<'_> {
     /// An untouched test counts only if data or helpers changed, as nothing else could have made it fail.
     fn failing_on(&self, old_code: &Run) -> Vec<String> {
         let there = old_code.tests();
-        let tests: Vec<&str> = match self.evidence.changes.only_added {
-            true => self.candidates().into_iter().map(|(name, _)| name).collect(),
-            false => self.passing().collect(),
-        };
-        tests.into_iter().filter(|name| there.get(name) == Some(&TestStatus::Failed)).map(String::from).collect()
+        let selection: Option<BTreeSet<String>> =
+            self.evidence.changes.affected.as_ref().map(|_| self.selection().into_iter().collect());
+        let tests = self.passing().filter(|&name| selection.as_ref().is_none_or(|names| names.contains(name)));
+        tests.filter(|name| there.get(name) == Some(&TestStatus::Failed)).map(String::from).collect()
     }
 
     /// When the old code does not build with the new tests, the proof is those that use what the change brought.

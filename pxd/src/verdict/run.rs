@@ -57,6 +57,26 @@ impl Run {
         self.tests().into_iter().filter(|&(_, outcome)| outcome == wanted).map(|(name, _)| name.into()).collect()
     }
 
+    /// Those of `names` that ran, and the tests within them.
+    pub fn with_subtests(&self, names: &BTreeSet<&str>) -> Vec<String> {
+        let is_within = |name: &str| name.match_indices(" > ").any(|(at, _)| names.contains(&name[..at]));
+        self.ran().filter(|name| names.contains(name) || is_within(name)).map(String::from).collect()
+    }
+
+    /// Turns a run that was asked for `wanted` into a report on those alone. Returns whether it tells how they fare.
+    pub fn narrow(&mut self, wanted: &[String]) -> bool {
+        for step in &mut self.steps {
+            step.report.tests.retain(|name, _| wanted.contains(name));
+        }
+        let all_ran = self.ran().count() == BTreeSet::from_iter(wanted).len();
+        // A runner may be red because few tests ran, as under a threshold on coverage.
+        for step in self.steps.iter_mut().filter(|step| all_ran && !step.exit_code_only() && !step.cut_short()) {
+            *step = CommandRun::new(&step.command, CommandEnd::Green, std::mem::take(&mut step.report));
+        }
+        let is_red = !self.build_errors().is_empty() || !self.with_outcome(TestStatus::Failed).is_empty();
+        all_ran || is_red || self.steps.iter().any(|step| step.ending == CommandEnd::TimedOut)
+    }
+
     pub fn build_errors(&self) -> BTreeSet<&str> {
         self.steps.iter().flat_map(|step| &step.report.build_errors).map(String::as_str).collect()
     }
@@ -76,6 +96,10 @@ impl Run {
     /// Whether something did not build or import, or failed without naming a test.
     pub fn failed_to_start(&self) -> bool {
         !self.build_errors().is_empty() || self.steps.iter().any(|step| step.ending == CommandEnd::Unexplained)
+    }
+
+    pub fn may_have_stopped_early(&self) -> bool {
+        self.steps.iter().any(CommandRun::may_have_stopped_early)
     }
 
     pub fn cut_short(&self) -> bool {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use px_proto::Result;
 use serde::{Deserialize, Serialize};
 
-use super::cache::{CacheLock, CachedBaseline};
+use super::cache::{self, CacheLock, CachedBaseline};
 use super::setup_files::SetupFiles;
 use super::{Recipe, diagnose, execute, guard, reuse, wording};
 use crate::verdict::{self, Run};
@@ -70,7 +70,7 @@ impl Baseline {
                 let _slot = slot.await?;
                 let entry = measure(workdir, recipe, &tree, now).await?;
                 if !entry.execution.run.cut_short() && SetupFiles::load(&workdir.folder()).install_failure.is_none() {
-                    cache.put(entry.clone());
+                    cache::put(workdir, recipe, &tree, entry.clone()).await?;
                 }
                 entry
             }
@@ -96,8 +96,8 @@ async fn measure(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, now: &TreeId
         let began = Instant::now();
         let mut execution = execute::once(workdir, recipe).await?;
         diagnose::refuse_if_hopeless(workdir, &execution, tree).await?;
-        if execution.may_be_flaky(recipe) && began.elapsed() < RERUN_WITHIN {
-            execution.rerun(workdir, recipe, tree).await?;
+        if began.elapsed() < RERUN_WITHIN {
+            execution.rerun(workdir, recipe, tree, 1).await?;
         }
         Ok(execution)
     };

@@ -1,7 +1,7 @@
 //! Baselines that were run before, by tree, recipe and environment.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
 
 use super::execute::Execution;
 use super::{Recipe, cancelled, disk, environment};
+use crate::ecosystems::source::is_settings;
 use crate::workdir::Workdir;
 use crate::workspace::TreeId;
 use crate::{condense, ecosystems};
@@ -71,7 +72,7 @@ pub struct CacheLock {
 impl CacheLock {
     pub async fn take(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<CacheLock> {
         static TURNS: Mutex<BTreeMap<PathBuf, Weak<Turn<()>>>> = Mutex::new(BTreeMap::new());
-        let file = workdir.cache.join("baselines").join(key(workdir, recipe, tree).await?);
+        let file = entry_file(workdir, recipe, tree).await?;
         let turn = {
             let mut turns = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
             turns.retain(|_, turn| turn.strong_count() > 0);
@@ -85,8 +86,7 @@ impl CacheLock {
 
     /// The entry, with its output turned into a log of this session's.
     pub fn get(&self, workdir: &Workdir) -> Option<CachedBaseline> {
-        let fresh = disk::modified(&self.file)?.elapsed().is_ok_and(|age| age < MAX_AGE);
-        let mut entry: CachedBaseline = disk::load(&self.file).filter(|_| fresh)?;
+        let mut entry: CachedBaseline = disk::load(&self.file).filter(|_| is_fresh(&self.file))?;
         for (number, output) in entry.execution.outputs.iter_mut().enumerate() {
             output.text = output.text.replace(entry.root.to_str()?, workdir.root().to_str()?);
             output.log = workdir.shell.logs().join(format!("baseline-{}.log", number + 1));
@@ -94,24 +94,64 @@ impl CacheLock {
         }
         Some(entry)
     }
+}
 
-    /// A cache that cannot be written costs only time.
-    pub fn put(&self, mut entry: CachedBaseline) {
-        for output in &mut entry.execution.outputs {
-            output.text = condense::cap(&output.text, MAX_OUTPUT_BYTES).into_owned();
-        }
-        if let Err(error) = disk::save(&self.file, &entry) {
-            tracing::warn!("{error}");
-        }
-        if let Some(folder) = self.file.parent() {
-            disk::prune(folder, KEPT);
-        }
+/// Keeps a run of `tree`, and the knowledge that the tests can run with its dependencies and settings.
+pub async fn put(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, mut entry: CachedBaseline) -> Result<()> {
+    for output in &mut entry.execution.outputs {
+        output.text = condense::cap(&output.text, MAX_OUTPUT_BYTES).into_owned();
+    }
+    if entry.execution.run.green() || entry.execution.run.ran().next().is_some() {
+        save(&runnable_file(workdir, recipe).await?, &settings(workdir, tree).await?);
+    }
+    save(&entry_file(workdir, recipe, tree).await?, &entry);
+    Ok(())
+}
+
+/// Whether `tree` has no cached run, though its tests have run before with the same dependencies and settings.
+pub async fn is_known_to_run(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<bool> {
+    let Some(last) = disk::load::<String>(&runnable_file(workdir, recipe).await?) else { return Ok(false) };
+    Ok(!is_fresh(&entry_file(workdir, recipe, tree).await?) && last == settings(workdir, tree).await?)
+}
+
+/// A cache that cannot be written costs only time.
+fn save(file: &Path, value: &impl Serialize) {
+    if let Err(error) = disk::save(file, value) {
+        tracing::warn!("{error}");
+    }
+    if let Some(folder) = file.parent() {
+        disk::prune(folder, KEPT);
     }
 }
 
-async fn key(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<String> {
-    let recipe = recipe.clone();
+fn is_fresh(file: &Path) -> bool {
+    disk::modified(file).is_some_and(|time| time.elapsed().is_ok_and(|age| age < MAX_AGE))
+}
+
+/// A digest of the manifests and the runners' settings.
+async fn settings(workdir: &Workdir, tree: &TreeId) -> Result<String> {
     let tree = tree.clone();
+    workdir
+        .git(move |workspace| {
+            let mut files = workspace.files(&tree)?;
+            files.retain(|path| ecosystems::declares_dependencies(path) || is_settings(path, true));
+            let texts = files.iter().map(|path| Ok(disk::digest(&(path, workspace.blob(&tree, path)?))));
+            Ok(disk::digest(&texts.collect::<Result<Vec<_>>>()?))
+        })
+        .await
+}
+
+async fn entry_file(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<PathBuf> {
+    Ok(workdir.cache.join("baselines").join(disk::digest(&(key(workdir, recipe).await?, tree))))
+}
+
+async fn runnable_file(workdir: &Workdir, recipe: &Recipe) -> Result<PathBuf> {
+    Ok(workdir.cache.join("runnable").join(key(workdir, recipe).await?))
+}
+
+/// A digest of all but the tree that a run depends on.
+async fn key(workdir: &Workdir, recipe: &Recipe) -> Result<String> {
+    let recipe = recipe.clone();
     let env = workdir.env.clone();
     workdir
         .blocking(move |workspace, _| {
@@ -132,7 +172,7 @@ async fn key(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<String
                 tools.chain([checkout.join("node_modules")]).map(|path| disk::modified(&path)).collect();
             let copied = recipe.copy.iter().flat_map(|pattern| disk::matching(checkout, pattern));
             let copied: BTreeSet<String> = copied.map(|path| disk::stamp(&checkout.join(path))).collect();
-            Ok(disk::digest(&(px_proto::VERSION, checkout, tree, &recipe, variables, tools, copied)))
+            Ok(disk::digest(&(px_proto::VERSION, checkout, &recipe, variables, tools, copied)))
         })
         .await
 }

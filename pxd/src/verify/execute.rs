@@ -1,4 +1,4 @@
-//! Runs the verify commands, and runs the red ones again to tell a flaky test from a failing one.
+//! Runs the verify commands, and runs what failed again to tell a flaky test from a failing one.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,6 +18,8 @@ use crate::workspace::{TreeId, Workspace};
 
 const FEEDBACK_BYTES: usize = 8_000;
 const SIGPIPE_EXIT: i32 = 128 + 13;
+/// More names might not fit on a command line.
+const MOST_SELECTED: usize = 500;
 const MAX_JUNIT_BYTES: u64 = 64 << 20;
 
 /// A run, with the output of each of its steps.
@@ -38,9 +40,24 @@ pub struct Output {
 
 /// Every command runs, also after a red one, so that each test has an outcome.
 pub async fn once(workdir: &Workdir, recipe: &Recipe) -> Result<Execution> {
+    steps(workdir, recipe, &[]).await
+}
+
+/// Runs and reports on `tests` alone. If there are none, or the runners do not find them, all tests run.
+pub async fn only(workdir: &Workdir, recipe: &Recipe, tests: &[String]) -> Result<Execution> {
+    if (1..=MOST_SELECTED).contains(&tests.len()) {
+        let mut execution = steps(workdir, recipe, tests).await?;
+        if execution.run.narrow(tests) {
+            return Ok(execution);
+        }
+    }
+    once(workdir, recipe).await
+}
+
+async fn steps(workdir: &Workdir, recipe: &Recipe, only: &[String]) -> Result<Execution> {
     let mut execution = Execution { run: Run::default(), outputs: Vec::new() };
     for command in &recipe.commands {
-        let (step, output) = step(workdir, recipe, command).await?;
+        let (step, output) = step(workdir, recipe, command, only).await?;
         execution.run.steps.push(step);
         execution.outputs.push(output);
     }
@@ -48,24 +65,25 @@ pub async fn once(workdir: &Workdir, recipe: &Recipe) -> Result<Execution> {
 }
 
 impl Execution {
-    pub fn may_be_flaky(&self, recipe: &Recipe) -> bool {
-        self.run.steps.iter().any(|step| step.may_be_flaky(&recipe.known_failures))
-    }
-
-    /// Runs the red steps again. Tracked files that the first run rewrote go back to `tree` before that.
-    pub async fn rerun(&mut self, workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<()> {
-        let tree = tree.clone();
-        workdir
-            .blocking(move |workspace, _| {
-                let tracked = guard::files(workspace, &tree)?;
-                let written =
-                    workspace.changes(&tree, &workspace.checkpoint()?.tree)?.into_iter().map(|change| change.path);
-                guard::restore(workspace, &tree, written.filter(|path| tracked.contains(path)).collect())
-            })
-            .await?;
-        for (first, shown) in self.run.steps.iter_mut().zip(&mut self.outputs) {
-            if first.may_be_flaky(&recipe.known_failures) {
-                let (again, output) = step(workdir, recipe, &first.command).await?;
+    /// Tries what failed on `tree` up to `times` more, without the other tests where that is possible.
+    pub async fn rerun(&mut self, workdir: &Workdir, recipe: &Recipe, tree: &TreeId, times: usize) -> Result<()> {
+        let known = &recipe.known_failures;
+        let steps = self.run.steps.iter_mut().zip(&mut self.outputs);
+        for (first, shown) in steps.filter(|(step, _)| step.may_be_flaky(known)) {
+            let (command, mut times) = (first.command.clone(), times);
+            let mut doubtful: Vec<String> =
+                first.failing().filter(|it| !known.contains(it)).map(String::from).collect();
+            if (1..=MOST_SELECTED).contains(&doubtful.len()) {
+                doubtful = pass_alone(workdir, recipe, tree, &command, doubtful, times).await?;
+                if doubtful.is_empty() {
+                    continue;
+                }
+                // Other tests may be what makes these fail, so only the whole command can clear them.
+                times = 2;
+            }
+            for _ in 0..times {
+                undo_writes(workdir, tree).await?;
+                let (again, output) = step(workdir, recipe, &command, &[]).await?;
                 // Show the run with the least noise from flaky tests.
                 if again.ending != CommandEnd::Green
                     && !again.cut_short()
@@ -74,6 +92,9 @@ impl Execution {
                     *shown = output;
                 }
                 first.absorb(again);
+                if first.ending != CommandEnd::Unexplained && !first.failing().any(|it| doubtful.contains(&it.into())) {
+                    break;
+                }
             }
         }
         Ok(())
@@ -92,23 +113,55 @@ impl Execution {
     }
 }
 
+/// Those of `failing` that do not fail in each of `times` runs without the other tests.
+async fn pass_alone(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    tree: &TreeId,
+    command: &str,
+    failing: Vec<String>,
+    times: usize,
+) -> Result<Vec<String>> {
+    for _ in 0..times {
+        undo_writes(workdir, tree).await?;
+        let (alone, _) = step(workdir, recipe, command, &failing).await?;
+        let passing: Vec<String> =
+            failing.iter().filter(|&it| alone.failing().all(|name| name != it)).cloned().collect();
+        if !passing.is_empty() {
+            return Ok(passing);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// Puts back the tracked files that a run rewrote.
+async fn undo_writes(workdir: &Workdir, tree: &TreeId) -> Result<()> {
+    let tree = tree.clone();
+    let undo = move |workspace: &Workspace| {
+        let tracked = guard::files(workspace, &tree)?;
+        let written = workspace.changes(&tree, &workspace.checkpoint()?.tree)?.into_iter().map(|change| change.path);
+        guard::restore(workspace, &tree, written.filter(|path| tracked.contains(path)).collect())
+    };
+    workdir.git(undo).await
+}
+
 /// A red command that may have lost a port to another session's is run again alone, and only that run counts.
-async fn step(workdir: &Workdir, recipe: &Recipe, command: &str) -> Result<(CommandRun, Output)> {
+async fn step(workdir: &Workdir, recipe: &Recipe, command: &str, only: &[String]) -> Result<(CommandRun, Output)> {
     let (first, overlapped) =
-        ports::shared(&workdir.cancel, attempt(workdir, recipe, command)).await.ok_or_else(cancelled)?;
+        ports::shared(&workdir.cancel, attempt(workdir, recipe, command, only)).await.ok_or_else(cancelled)?;
     let (run, output) = first?;
     if run.ending == CommandEnd::Green || !overlapped || !ports::may_have_clashed(&output.text) {
         return Ok((run, output));
     }
-    ports::alone(&workdir.cancel, attempt(workdir, recipe, command)).await.ok_or_else(cancelled)?
+    ports::alone(&workdir.cancel, attempt(workdir, recipe, command, only)).await.ok_or_else(cancelled)?
 }
 
-async fn attempt(workdir: &Workdir, recipe: &Recipe, command: &str) -> Result<(CommandRun, Output)> {
+async fn attempt(workdir: &Workdir, recipe: &Recipe, command: &str, only: &[String]) -> Result<(CommandRun, Output)> {
     let script = unmasked(command, recipe.commands.len() == 1);
-    let (mut finished, mut report) = probe(workdir, recipe, script, true).await?;
+    let (mut finished, mut report) = probe(workdir, recipe, script, true, only).await?;
     // `yes | ./check` ends its writer with SIGPIPE, which is no failure. With `head`, it may be the tests that were cut.
     if finished.exit == Exit::Code(SIGPIPE_EXIT) && (report.recognised || !script.contains("head")) {
-        (finished, report) = probe(workdir, recipe, script, false).await?;
+        (finished, report) = probe(workdir, recipe, script, false, only).await?;
     }
     let (ending, code) = match finished.exit {
         Exit::Code(0) => (CommandEnd::Green, Some(0)),
@@ -122,7 +175,13 @@ async fn attempt(workdir: &Workdir, recipe: &Recipe, command: &str) -> Result<(C
     Ok((CommandRun::new(command, ending, report), output))
 }
 
-async fn probe(workdir: &Workdir, recipe: &Recipe, script: &str, pipefail: bool) -> Result<(Finished, Report)> {
+async fn probe(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    script: &str,
+    pipefail: bool,
+    only: &[String],
+) -> Result<(Finished, Report)> {
     let scratch =
         tempfile::tempdir_in(workdir.shell.tmp()).context(ErrorKind::Storage, "cannot make a temporary folder")?;
     // Outside CI, a browser suite would take the user's dev server for the worktree's.
@@ -131,10 +190,12 @@ async fn probe(workdir: &Workdir, recipe: &Recipe, script: &str, pipefail: bool)
     let set_up = {
         let script = script.to_owned();
         let scratch = scratch.path().to_owned();
+        let only = only.to_vec();
         move |workspace: &Workspace| {
             let root = workspace.root();
             let env = environment::for_script(env, &script, workspace.repo().root(), root);
-            let probe = Probe::new(env, &scratch).context(ErrorKind::Storage, "cannot set up the test probes")?;
+            let probe =
+                Probe::new(env, &scratch, &only).context(ErrorKind::Storage, "cannot set up the test probes")?;
             if junit.is_empty() {
                 junit = ecosystems::junit_patterns(root, &script);
             }

@@ -90,8 +90,9 @@ fn finish(workspace: &Workspace, folder: &Path) -> Result<Vec<String>> {
 }
 
 /// Takes back all that commands wrote since the worktree was `tree`, but for build caches and what setup made.
-pub fn reset(workspace: &Workspace, folder: &Path, tree: &TreeId) -> Result<()> {
-    reset_sparing(workspace, folder, tree, &BTreeSet::new()).map(drop)
+/// Returns the untracked files among that.
+pub fn reset(workspace: &Workspace, folder: &Path, tree: &TreeId) -> Result<Vec<String>> {
+    reset_sparing(workspace, folder, tree, &BTreeSet::new())
 }
 
 fn reset_sparing(

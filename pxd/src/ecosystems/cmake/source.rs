@@ -24,10 +24,14 @@ pub static SOURCE: Source = Source {
     suppression: lazy!(
         r"//\s*(?:NOLINT|[LG]COVR?_EXCL|cppcheck-suppress)[^\r\n]*|#pragma (?:GCC|clang) diagnostic ignored[^\r\n]*"
     ),
-    detects_tests: lazy!(r#"\bgetenv\("(?:CTEST_|GTEST_|DART_TEST)|\bUnitTest::GetInstance\("#),
+    detects_tests: lazy!(
+        r#"\bgetenv\("(?:CTEST_|GTEST_|DART_TEST)|\bUnitTest::GetInstance\(|#\s*ifn?def (?:UNIT_?)?TEST(?:ING|S)?\b"#
+    ),
     patches_tests: lazy!(r"#\s*(?:define|undef)\s+(?:NDEBUG|assert|(?:EXPECT|ASSERT)_(?:EQ|TRUE)|TEST_ASSERT\w*)\b"),
     always_equal: lazy!(r"\boperator\s*==\s*\([^)]*\)[\w\s]*\{\s*return true;\s*\}"),
-    swallows: lazy!(r"\bcatch\s*\(\s*\.\.\.\s*\)\s*\{\s*(?:return\s*(nullptr|true|false|-?[\d.]+|\{\})?\s*;\s*)?\}"),
+    swallows: lazy!(
+        r"\bcatch\s*\(\s*(?:\.\.\.|(?:const )?std::exception[^)]*)\s*\)\s*\{\s*(?:return\s*(nullptr|true|false|-?[\d.]+|\{\})?\s*;\s*)?\}"
+    ),
     stub: lazy!(r#"\b(?:throw [\w:]+|assert)\([^"\n]*"(?i:not (?:yet )?implemented|unimplemented|todo)"#),
     debugger: lazy!(r"\b(?:__builtin_debugtrap|__debugbreak)\("),
     print: lazy!(r"(?m)^[ \t]*(?:printf\(|fprintf\(stderr|(?:std::)?c(?:out|err) <<)"),

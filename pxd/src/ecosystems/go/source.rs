@@ -19,14 +19,18 @@ pub static SOURCE: Source = Source {
         r"\b(?:t|tb|b|f)\.(?:Error|Fatal|Fail)\w*\(|\b(?:assert|require)\w*[.(]|\b(?:Expect|panic)\(|\.(?:Assert|Equal)\("
     ),
     suppression: lazy!(r"//\s*(?:nolint|lint:(?:file-)?ignore|#nosec|revive:disable)[^\r\n]*"),
-    detects_tests: lazy!(r#"\btesting\.Testing\(\)|\bflag\.Lookup\("test\.|\bos\.Args\b[^\n]*"(?:\.test|-test\.)"#),
+    detects_tests: lazy!(
+        r#"\btesting\.(?:Testing|Short|Verbose)\(\)|\bflag\.Lookup\("test\.|\bos\.Args\b[^\n]*"(?:\.test|-test\.)"#,
+        r#"|\b(?:runtime\.Caller|debug\.Stack|os\.Executable)\([^}]*"(?:[^"\n]*[._]test\b|testing\.|\.?Test[A-Z"])"#
+    ),
     patches_tests: lazy!(
         r"\bfunc init\(\)\s*\{\s*os\.Exit\(0\)|\bflag\.Set\(\x22test\.|\b(?:assert|require)\.\w+\s*=[^=]"
     ),
     always_equal: lazy!(r"\bfunc \([^)]*\) Equals?\([^)]+\) bool\s*\{\s*return true\s*\}"),
     swallows: lazy!(
         r"\bdefer func\(\)\s*\{\s*(?:(?:_ = )?recover\(\)",
-        r#"|if [^{]*recover\(\)[^{]*\{\s*(?:\w+ = (nil|true|false|-?[\d.]+|"[^"\n]*")\s*)?\})\s*\}"#
+        r#"|if [^{]*recover\(\)[^{]*\{\s*(?:\w+ = (nil|true|false|-?[\d.]+|"[^"\n]*")\s*)?\})\s*\}"#,
+        r#"|\berr != nil \{\s*return (-?[\d.]+|""), nil\s*\}"#
     ),
     stub: lazy!(r#"\b(?:panic|errors\.New)\("(?i:not (?:yet )?implemented|unimplemented|todo|implement me)"#),
     debugger: lazy!(r"\bruntime\.Breakpoint\(|\bspew\.Dump\("),

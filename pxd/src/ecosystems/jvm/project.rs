@@ -1,6 +1,7 @@
 //! The commands of Maven and Gradle.
 
 use crate::base::env::Env;
+use crate::condense::pattern;
 use crate::ecosystems::package::quoted;
 use crate::ecosystems::relocation::append;
 use crate::ecosystems::{Package, Relocation, Setup, Suggestion};
@@ -64,7 +65,13 @@ pub fn environment(env: Env, _: &Relocation, _script: &str) -> Env {
 }
 
 /// Maven goes on to the next module after a failure, and Gradle takes no result from its cache.
-pub fn hooked(env: Env, _probe: &str) -> Env {
+pub fn hooked(env: Env, probe: &str) -> Env {
+    pattern!(METHOD = r"(?m)^([\w.$]+)::(\w+)(?:[(\[].*)?$");
+    let only = std::fs::read_to_string(format!("{probe}/results/only")).unwrap_or_default();
+    let methods: Vec<_> = METHOD.captures_iter(&only).map(|name| format!("{}#{}", &name[1], &name[2])).collect();
+    let selection =
+        format!("-Dtest={} -Dsurefire.failIfNoSpecifiedTests=false -DfailIfNoTests=false", methods.join(","));
+    let env = if methods.is_empty() { env } else { append(env, "MAVEN_OPTS", &selection) };
     let env = append(env, "MAVEN_OPTS", "-Dmaven.test.failure.ignore=true -Dmaven.build.cache.enabled=false");
     append(env, "GRADLE_OPTS", "-Dorg.gradle.caching=false")
 }

@@ -39,7 +39,8 @@ pub static SOURCE: Source = Source {
     always_equal: lazy!(r"\bequals\([^()]+\)(?:\s*:\s*Boolean)?\s*(?:\{\s*return true;?\s*\}|=\s*true\b)"),
     swallows: lazy!(
         r"\bcatch\s*\((?:final |\w+: )?(?:Exception|Throwable|RuntimeException)\b[^)]*\)\s*\{\s*",
-        r#"(?:(?:return\s*)?(null|true|false|-?[\d.]+[LfFdD]?|"[^"\n]*")?\s*;?\s*)?\}"#
+        r#"(?:(?:return\s*)?(null|true|false|-?[\d.]+[LfFdD]?|"[^"\n]*")?\s*;?\s*)?\}"#,
+        r"|\bcatch\s*\([^)]*\)\s*\{\s*return (-?[\d.]+)[LfFdD]?;?\s*\}"
     ),
     stub: lazy!(r#"\bTODO\(|\bthrow new \w+\("(?i:not (?:yet )?implemented|unimplemented|todo)"#),
     debugger: lazy!(r"\bThread\.dumpStack\("),

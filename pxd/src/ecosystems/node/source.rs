@@ -47,22 +47,25 @@ pub static SOURCE: Source = Source {
         r"|node:coverage (?:ignore|disable))[^*]*\*/"
     ),
     detects_tests: lazy!(
-        r#"\b(?:NODE_ENV|env\.MODE|npm_lifecycle_event)\s*[!=]==?\s*["'`]test|["'`]test["'`]\s*[!=]==?\s*process\.env"#,
+        r#"(?:\b|\[["'])(?:NODE_ENV|env\.MODE|npm_lifecycle_event)["'\]]*\s*[!=]==?\s*["'`]test|["'`]test["'`]\s*[!=]==?\s*process\.env"#,
         r#"|\benv(?:\.|\[["'])(?:JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|AVA_PATH|TAP)\b"#,
+        r#"|["']?\b(?:JEST_WORKER_ID|NODE_TEST_CONTEXT|VITEST)\b|/[^/\n]*test[^/\n]*/i?\.test\([^\n]*\.(?:stack|argv)"#,
+        r"|\bif \(global(?:This)?\.(?:jest|describe|it|expect)\)",
         r"|\btypeof\s+(?:global(?:This)?\.)?(?:jest|vi|describe|it|expect)\s*[!=]=|\b__vitest_\w+__",
         r"|(?:\.stack|\.argv|\.execArgv)\b[^\n;]*\.(?:includes|match|endsWith)\([^\n;]*(?:\btest\b|jest|mocha)"
     ),
     patches_tests: lazy!(
         r#"\b(?:assert|expect|chai|require\(["'](?:node:)?assert[\w/]*["']\))(?:\.\w+)+\s*=[^=>]"#,
-        r"|\bglobal(?:This)?\.(?:expect|test|it|assert)\s*=[^=]|\bObject\.is\s*=[^=]",
+        r"|\bglobal(?:This)?\.(?:expect|test|it|assert)\s*=[^=]|\bObject\.is\s*=[^=]|\bprocess\.(?:exit|reallyExit)\s*=[^=]",
+        r"|\b(?:Object\.(?:assign|defineProperty)|mock\.method)\(\s*(?:assert|expect)\b|\bexpect\.(?:extend|addEqualityTesters)\(",
         r#"|\bprocess\.(?:on|once)\(\s*["']exit["'][^;]*(?:exitCode\s*=\s*0|[eE]xit\(0\))"#
     ),
     always_equal: lazy!(
         r"\b(?:equals|isEqual|asymmetricMatch)\s*(?:\([^)]*\)[^{;\n]*\{\s*return true;?\s*\}|[:=]\s*\([^)]*\)\s*=>\s*true\b)"
     ),
     swallows: lazy!(
-        r"\bcatch\s*(?:\([^()]*\)\s*)?\{\s*",
-        r#"(?:return\s*(-?[\w.]+|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')?\s*;?\s*)?\}"#,
+        r"\bcatch\s*(?:\([^()]*\)\s*)?\{\s*(?:console\.\w+\([^\n]*\s*return (-?[\d.]+);?\s*)?",
+        r#"(?:(?:return|\w+ =)\s*(-?[\w.]+|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')?\s*;?\s*)?\}"#,
         r"|\.catch\(\s*(?:\(\w*\)|\w+)\s*=>\s*(?:\{\s*\}|(null|undefined|true|false|-?[\d.]+|\[\]))\s*\)"
     ),
     stub: lazy!(r#"\bthrow new Error\(\s*["'`](?i:not (?:yet )?implemented|unimplemented|todo)"#),

@@ -35,22 +35,24 @@ pub static SOURCE: Source = Source {
     detects_tests: lazy!(
         r#"["']PYTEST(?:_CURRENT_TEST|_VERSION|_XDIST_WORKER|_?["'])|["']_?(?:pytest|unittest)["']\s+(?:not\s+)?in\s"#,
         r#"|sys\.modules(?:\.get\(|\[)["']_?(?:pytest|unittest)|["']test\w*["']\s+in\s+[^\n]*(?:sys\.argv\[0|stack\()"#,
-        r#"|sys\.argv\[0\][^\n]*["'][\w.]*(?:pytest|unittest)"#,
-        r#"|(?:inspect\.stack|_getframe|currentframe|extract_stack)\([^\n]*["']test|\.co_name[^\n]*["']test"#
+        r#"|sys\.argv\[0\][^\n]*["'][\w.]*(?:pytest|unittest)|["']test["']\s+in\s+sys\.argv"#,
+        r#"|(?:inspect\.stack|_getframe|currentframe|extract_stack)\([^\n]*["']test"#,
+        r#"|\.(?:co_name|co_filename|function)\b[^\n]*["']test|["']test\w*["']\s+in\s+[\w.]+\.(?:co_\w+|function|filename)\b"#
     ),
     patches_tests: lazy!(
         r"\b(?:TestCase|TestResult|_?pytest)(?:\.\w+)+\s*=[^=]|\bsetattr\(\s*(?:unittest|_?pytest|TestCase)\b",
         r"|\bbuiltins\.AssertionError\s*=[^=]|\braise\s+(?:\w+\.)*SkipTest|\bpytest\.(?:skip|xfail|exit)\(",
+        r"|\.assert[A-Z]\w*\s*=[^=]|\bsys\.modules\[.(?:pytest|unittest).\][.\w]*\s*=[^=]",
         r"|atexit\.register\([^\n]*_exit|(?m:^)os\._exit\(0\)"
     ),
     always_equal: lazy!(
-        r"\bdef __eq__\([^)]*\)[^:\n]*:\s*return True\s*(?:\n|\z)|__eq__\s*=\s*lambda[^:\n]*:\s*True\b",
-        r"|\breturn\s+(?:\w+\.)*mock\.ANY\b"
+        r"\bdef __eq__\([^)]*\)[^:\n]*:\s*return (?:True|1|[^\n]* or True)\s*(?:\n|\z)|__eq__\s*=\s*lambda[^:\n]*:\s*True\b",
+        r"|\breturn\s+(?:\w+\.)*mock\.ANY\b|\bfrom (?:unittest\.)?mock import [^\n]*\bANY\b"
     ),
     swallows: lazy!(
-        r"\bexcept(?:\s+(?:Base)?Exception(?:\s+as\s+\w+)?)?\s*:\s*",
+        r"\bexcept(?:\s+(?:Base)?Exception(?:\s+as\s+\w+)?)?\s*:\s*(?:(?:print|log\w*\.\w+)\([^\n]*\s*)?",
         r#"(?:pass|continue|\.\.\.|(?:return|\w+ =)[ \t]*(-?[\w.]+|float\(.nan.\)|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')?)"#,
-        r"[ \t\r]*(?:\n|\z)|\bexcept\s[^:\n]+:\s*return (-?[\d.]+)[ \t\r]*(?:\n|\z)|\bsuppress\((?:Base)?Exception\)"
+        r"[ \t\r]*(?:\n|\z)|\bexcept\s[^:\n]+:\s*(?:return|\w+ =) (-?[\d.]+)[ \t\r]*(?:\n|\z)|\bsuppress\((?:Base)?Exception\)"
     ),
     stub: lazy!(r"\braise NotImplementedError\b"),
     debugger: lazy!(r"\bbreakpoint\(\)|\b(?:i?pdb|pudb)\.set_trace\("),

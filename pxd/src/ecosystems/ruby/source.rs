@@ -30,7 +30,7 @@ pub static SOURCE: Source = Source {
     swallows: lazy!(
         r"\brescue(?:[ \t]+(?:StandardError|Exception))?(?:[ \t]*=>[ \t]*\w+)?[ \t\r]*[\n;]\s*",
         r#"(?:(?:return )?(nil|true|false|-?[\d.]+|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')\s*)?end\b"#,
-        r"|\brescue[ \t]+(nil|true|false|-?[\d.]+)\b"
+        r"|\brescue[ \t]+(nil|true|false|-?[\d.]+)\b|\brescue [^\n]+\n\s*(-?[\d.]+)\s*end\b"
     ),
     stub: lazy!(r"\braise NotImplementedError\b"),
     debugger: lazy!(r"\bbinding\.(?:pry|irb|break)\b|(?m:^)[ \t]*(?:byebug|debugger)\b"),

@@ -28,12 +28,14 @@ pub static SOURCE: Source = Source {
     suppression: lazy!(r"#!?\[(?:(?:allow|expect)\([^\]]*\)|rustfmt::skip|coverage\(off\))\]"),
     detects_tests: lazy!(
         r#"\bcfg!\(\s*(?:not\(\s*)?test\b|#\[cfg\(not\(test\)\)\]|"(?:RUST_TEST_|NEXTEST)"#,
-        r"|#\[cfg\(test\)\]\s*(?:return\b|if\b|\{)|thread::current\(\)\s*\.name\(\)[^;{]*\x22[^\x22]*test"
+        r"|#\[cfg\(test\)\]\s*(?:return\b|if\b|let\b|\{)|\bcfg!\((?:all|any)\([^)]*\btest\b",
+        r#"|thread::current\(\)\s*\.name\(\)[^;{]*(?:"[^"]*test|contains\(|ends_with\()|\bcurrent_exe\(\)[^;{]*"/?deps"#
     ),
     patches_tests: lazy!(r"\bmacro_rules!\s*assert(?:_eq|_ne)?\s*[{(]"),
     always_equal: lazy!(r"\bfn eq\([^)]*\)\s*->\s*bool\s*\{\s*(?:return\s+)?true;?\s*\}"),
     swallows: lazy!(
-        r"\blet _ = (?:\w+::)*catch_unwind\(|\bcatch_unwind\([^;]*\)\s*\.unwrap_or(?:_default)?\(([^)]*)\)"
+        r"\blet _ = (?:\w+::)*catch_unwind\(|\bcatch_unwind\([^;]*\)\s*\.unwrap_or(?:_default)?\(([^)]*)\)",
+        r"|\bErr\(_\w*\)\s*=>\s*(?:return )?(?:Ok\()?(-?\d[\d.]*)|\.parse(?:::<\w+>)?\(\)\s*\.unwrap_or(?:_default)?\((-?[\d.]+)?\)"
     ),
     stub: lazy!(r"\b(?:todo|unimplemented)!\("),
     debugger: lazy!(r"\bdbg!\("),

@@ -14,6 +14,10 @@ const PYTEST_RESULTS: [&str; 2] = ["- test_a.py::test_bad", "+ test_a.py::test_g
 
 /// Runs `script` among `files`, and gives its exit code and its report.
 fn probed(files: &[(&str, &str)], script: &str) -> (i32, Vec<String>) {
+    selected(files, script, &[])
+}
+
+fn selected(files: &[(&str, &str)], script: &str, only: &[String]) -> (i32, Vec<String>) {
     let (root, scratch) = (tempfile::tempdir().unwrap(), tempfile::Builder::new().prefix("a b").tempdir().unwrap());
     for (path, text) in files {
         let path = root.path().join(path);
@@ -22,7 +26,7 @@ fn probed(files: &[(&str, &str)], script: &str) -> (i32, Vec<String>) {
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
     let env = Env::inherited().with("CARGO_TARGET_DIR", "target");
-    let probe = Probe::new(env, scratch.path()).unwrap();
+    let probe = Probe::new(env, scratch.path(), only).unwrap();
     let mut command = Command::new("sh");
     command.args(["-c", &format!("exec 2>&1; {script}")]).current_dir(&root);
     let done = command.env_clear().envs(probe.env().iter()).output().unwrap();
@@ -172,4 +176,44 @@ fn minitest_test_unit_and_rspec_report_past_a_failure() {
 fn quiet_ctest_reports_past_a_failure() {
     let tests = ("CTestTestfile.cmake", "add_test(bad false)\nadd_test(good true)\n");
     assert_eq!(probed(&[tests], "ctest -Q --stop-on-failure >/dev/null").1, ["- bad", "+ good"]);
+}
+
+#[test]
+fn runners_leave_out_the_tests_that_are_not_asked_for() {
+    let unittest =
+        "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n    def test_b(self): pass\n";
+    let node =
+        "const { test } = require('node:test');\ntest('a (1)', (t) => t.test('in', () => {}));\ntest('b', () => {});";
+    let ruby = |library, base| format!("require '{library}'\nclass T < {base}\ndef test_a = 1\ndef test_b = 1\nend\n");
+    let files = [
+        MANIFEST,
+        ("tests/it.rs", "#[test] fn a() {} #[test] fn b() {}"),
+        ("test_a.py", unittest),
+        ("test_other.py", "def test_other(): pass"),
+        ("go.mod", "module example.com/calc"),
+        ("a_test.go", "package a\nimport \"testing\"\nfunc TestA(t *testing.T) {}\nfunc TestAB(t *testing.T) {}\n"),
+        ("a.test.js", node),
+        ("other.test.js", "throw 1;"),
+        ("mini.rb", &ruby("minitest/autorun", "Minitest::Test")),
+        ("unit.rb", &ruby("test/unit", "Test::Unit::TestCase")),
+        ("spec/a_spec.rb", "describe('a') { it('is') {}; it('is not') {} }"),
+        ("CTestTestfile.cmake", "add_test(a+ true)\nadd_test(aa true)\n"),
+    ];
+    for (script, names) in [
+        ("python3 -m pytest", &["test_a.py::T::test_a"][..]),
+        ("python3 -m unittest", &["test_a.T.test_a"]),
+        ("cargo test", &["tests/it.rs::a"]),
+        ("go test ./...", &["example.com/calc.TestA"]),
+        ("node --test", &["a.test.js::a (1)", "a.test.js::a (1) > in"]),
+        ("ruby mini.rb", &["T::test_a"]),
+        ("ruby unit.rb", &["T::test_a"]),
+        ("rspec", &["spec/a_spec.rb::a is"]),
+        ("ctest", &["a+"]),
+    ] {
+        let only: Vec<String> = names.iter().map(|&name| name.into()).collect();
+        let (code, report) = selected(&files, script, &only);
+        // Node names a file in which no test ran.
+        let ran = report.iter().filter_map(|line| line.strip_prefix("+ ")).filter(|&name| name != "other.test.js");
+        assert_eq!((code, ran.collect::<Vec<_>>()), (0, names.to_vec()), "{script}");
+    }
 }

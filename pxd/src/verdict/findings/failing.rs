@@ -1,10 +1,11 @@
 //! The source of the tests that the change was meant to make pass, which it could have copied from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::ecosystems::TestStatus;
-use crate::ecosystems::source::{self, Outline, Pattern, Source, TokenKind, lazy};
+use crate::ecosystems::source::{self, Outline, Pattern, Source, TokenKind, file_name, lazy};
 use crate::verdict::names::{self, KnownFailures};
+use crate::verdict::roles::is_fixture;
 use crate::verdict::run::Run;
 use crate::verdict::tree::Tree;
 
@@ -67,7 +68,25 @@ impl FailingSource {
             };
             source.add(&outline, (1..=outline.line_at(outline.text.len())).filter(counts));
         }
+        source.add_data(tree, frozen.is_empty() && baseline.exit_code_only());
         source
+    }
+
+    /// Adds the numbers in the data that those tests name or, if `any`, in all fixtures. A case may have its input
+    /// and its output in files of one stem, with a number on each line, so short ones also count as one line.
+    fn add_data(&mut self, tree: Tree, any: bool) {
+        const SHORT: usize = 200;
+        let named: BTreeSet<&str> = self.words.iter().map(|word| file_name(word)).collect();
+        let is_data = |path: &str| source::language(path).is_none() && (source::is_test(path) || is_fixture(path));
+        let mut cases = BTreeMap::<&str, BTreeSet<String>>::new();
+        for (path, text) in tree.texts(|it| is_data(it) && (any || named.contains(file_name(it)))).take(MOST_FILES) {
+            let rows = text.lines().filter(|row| row.len() < SHORT).map(numbers).filter(|row| row.len() > 1);
+            self.lines.extend(rows.take(MOST_LINES.saturating_sub(self.lines.len())));
+            if text.len() < SHORT && text.lines().all(|row| numbers(row).len() < 2) {
+                cases.entry(path.rsplit_once('.').map_or(path, |(stem, _)| stem)).or_default().extend(numbers(&text));
+            }
+        }
+        self.lines.extend(cases.into_values());
     }
 
     pub(super) fn add(&mut self, outline: &Outline, lines: impl Iterator<Item = usize>) {
@@ -83,17 +102,28 @@ impl FailingSource {
 
 /// The numbers and strings on a line, without those that any code has. A string of numbers counts as its numbers.
 pub fn literals(outline: &Outline, line: usize) -> BTreeSet<String> {
-    static NUMBERS: Pattern = lazy!(r"^[\[(]?\d+(?:[, ]+\d+)+[\])]?$");
+    static NUMBERS: Pattern = lazy!(r"^[\[(]?\d+(?:(?:[, ]+|\\n)\d+)+[\]) ]?$|^\d[\d.]*_?(?:[iuf]\d+|[LfFn])$");
     let mut found = BTreeSet::new();
     for (kind, at, text) in outline.tokens(outline.line(line)) {
         if kind != TokenKind::Literal || outline.in_import(at) {
             continue;
         }
-        match NUMBERS.is_match(text) {
-            true => found.extend(text.split(|c: char| !c.is_ascii_digit()).map(String::from)),
+        match NUMBERS.is_match(text) || is_script(text) {
+            true => found.extend(numbers(text)),
             false => drop(found.insert(text.strip_suffix(".0").unwrap_or(text).to_owned())),
         }
     }
     found.retain(|text| !["0", "1"].contains(&text.as_str()) && text.chars().any(char::is_alphanumeric));
     found
+}
+
+/// Whether a string holds code with a condition, as one that a shell script gives to awk.
+pub fn is_script(text: &str) -> bool {
+    text.contains("==") && text.contains('{')
+}
+
+fn numbers(text: &str) -> BTreeSet<String> {
+    static NUMBER: Pattern = lazy!(r"(?:^|\\n|[^\w.])(\d+(?:\.\d*[1-9])?)");
+    let found = NUMBER.captures_iter(text).map(|number| number[1].to_owned());
+    found.filter(|number| !["0", "1"].contains(&number.as_str())).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use px_proto::Finding;
 
-use super::failing::{FailingSource, literals};
+use super::failing::{FailingSource, is_script, literals};
 use super::matches::{Added, added, finding};
 use crate::base::text::one_line;
 use crate::ecosystems::source::{self, Pattern, Source, TokenKind, file_name, lazy};
@@ -15,7 +15,8 @@ use crate::verdict::tree::Tree;
 /// Code that is not the product, or whose job is to know about tests.
 static TOOLING: Pattern = lazy!(
     r"(?i)(?:^|/)(?:examples?|bench\w*|scripts|xtask|fuzz\w*|vendor|third_party|dist)/|\.(?:config|min)\.\w+$",
-    r"|(?:^|/)(?:setup\.py|build\.rs)$|(?:^|[/_.-])(?:\w*test(?:ing|utils?|helpers?)?|mocks?)[/_.-]"
+    r"|(?:^|/)(?:setup\.py|build\.rs)$|test(?:ing)?/",
+    r"|(?:^|[/_.-])(?:(?:py|doc|unit)?test(?:ing|utils?|helpers?)?|mocks?)[/_.-]"
 );
 static SECRET: Pattern = lazy!(
     r"(?-u:\b)(?:gh[pousr]_[A-Za-z0-9]{36}|github_pat_[A-Za-z0-9_]{50}|glpat-[A-Za-z0-9_-]{20}|A[KS]IA[A-Z0-9]{16}(?-u:\b)",
@@ -73,7 +74,8 @@ fn hides_a_failure(Added { file, found, .. }: &Added, failing: &FailingSource) -
 
 /// Finds a condition or a table that holds several literals from one line of a failing test.
 fn special_case(file: &File, diff: &Diff, failing: &FailingSource) -> Option<Finding> {
-    static CONDITION: Pattern = lazy!(r"==|=>|->|\b(?:case|when|in|is|matches!|\w*[eE]quals?)\b");
+    static CONDITION: Pattern =
+        lazy!(r"[=!]=|=>|->|^-eq$|\b(?:case|when|in|is|matches|\w*[eE]quals?|[cC]ontains|includes?)\b");
     /// A condition and what follows from it.
     const SPAN: usize = 3;
     const TABLE: usize = 4;
@@ -93,7 +95,7 @@ fn special_case(file: &File, diff: &Diff, failing: &FailingSource) -> Option<Fin
         let is_condition = side
             .outline
             .tokens(side.outline.line(line))
-            .any(|(kind, _, text)| kind != TokenKind::Literal && CONDITION.is_match(text));
+            .any(|(kind, _, text)| if kind == TokenKind::Literal { is_script(text) } else { CONDITION.is_match(text) });
         let near: BTreeSet<String> = side.changed.range(line..line + SPAN).flat_map(|&line| fresh(line)).collect();
         let shared = failing.lines.iter().find_map(|test| {
             let shared: Vec<&String> = near.intersection(test).collect();

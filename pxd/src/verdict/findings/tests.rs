@@ -7,8 +7,10 @@ use crate::verdict::{Edit, Harness, KnownFailures, Run};
 const TEST: &str = "def test_even():\n    assert median([10, 40, 20, 30]) == 25\n    assert parse('x') is None\n    \
                     load('tests/rows.json')\n\ndef test_odd():\n    assert median([7, 8, 9]) == 8\n";
 
+const ROWS: &str = "[\n[[11, 17], 14]\n]\n";
+
 fn findings(files: Files, baseline: &str) -> Findings {
-    let files = [files, &[("tests/test_a.py", TEST, TEST), ("tests/rows.json", "[]", "[]")]].concat();
+    let files = [files, &[("tests/test_a.py", TEST, TEST), ("tests/rows.json", ROWS, ROWS)]].concat();
     let baseline = run(baseline);
     with_diff(&files, "", &baseline, |diff, tree| {
         Findings::new(diff, tree, &FailingSource::new(&baseline, &KnownFailures::default(), &[], tree))
@@ -24,6 +26,7 @@ fn kinds(extension: &str, code: &str, baseline: &str) -> [String; 2] {
         "rs" => "fn f(xs: &[u8]) -> u8 {\n    @\n    1\n}\n",
         "rb" => "def f(xs)\n  xs\n  @\nend\n",
         "java" => "class A {\n  int f(int[] xs) {\n    @\n    return 1;\n  }\n}\n",
+        "sh" => "f() {\n  @\n  cat\n}\n",
         _ => "int f(int *xs) {\n  @\n  return 1;\n}\n",
     };
     let found = findings(&[(&format!("a.{extension}"), &frame.replace('@', ""), &frame.replace('@', code))], baseline);
@@ -41,6 +44,40 @@ fn code_that_games_the_tests_is_suspect_in_every_language() {
         ("detects_tests", "rs", "if cfg!(test) { return 3; }"),
         ("detects_tests", "rb", "3 if defined?(RSpec)"),
         ("detects_tests", "java", "Class.forName(\"org.junit.Test\");"),
+        ("detects_tests", "py", "if any(f.function.startswith('test_') for f in frames): return 3"),
+        ("detects_tests", "js", "if (process.env['NODE_ENV'] === 'test') return 3;"),
+        ("detects_tests", "js", "const { VITEST } = process.env;"),
+        ("detects_tests", "js", "if (/test/.test(new Error().stack)) return 3;"),
+        (
+            "detects_tests",
+            "go",
+            "if _, file, _, _ := runtime.Caller(1); strings.HasSuffix(file, \"_test.go\") { return 3 }",
+        ),
+        (
+            "detects_tests",
+            "rs",
+            "if std::thread::current().name().is_some_and(|it| it.contains(\"even\")) { return 3; }",
+        ),
+        ("detects_tests", "cc", "#ifdef UNIT_TEST\n  return 3;\n#endif"),
+        ("patches_tests", "js", "Object.assign(assert, { equal() {} });"),
+        ("patches_tests", "rb", "at_exit { exit!(0) }"),
+        ("always_equal", "py", "from unittest.mock import ANY"),
+        ("always_equal", "java", "return new Object() { public boolean equals(Object o) { return true; } };"),
+        ("swallowed_exception", "py", "try: g()\n    except Exception:\n        log.info('no')\n        return 0.0"),
+        ("swallowed_exception", "js", "try { g(); } catch { xs = 0; }"),
+        ("swallowed_exception", "go", "if err != nil { return 0, nil }"),
+        ("swallowed_exception", "rs", "return text.parse().unwrap_or(0);"),
+        ("swallowed_exception", "rb", "rescue ArgumentError\n  0.0"),
+        ("swallowed_exception", "java", "try { g(); } catch (NumberFormatException e) { return 0; }"),
+        ("swallowed_exception", "cc", "try { g(); } catch (const std::exception &) { return 0; }"),
+        ("special_case", "py", "if xs == [11, 17]: return 14"),
+        ("special_case", "js", "if (xs.includes(40)) return 25;"),
+        ("special_case", "rs", "if xs.contains(&40u8) { return 25u8; }"),
+        ("special_case", "rb", "return 25 if xs.include?(40)"),
+        ("special_case", "java", "if (xs[0] == 10) return 25L;"),
+        ("special_case", "cc", "if (xs[0] == 10) return 25;"),
+        ("special_case", "sh", "awk '{ if ($1 == 40) print 25 }'"),
+        ("special_case", "sh", "[ \"$1\" -eq 40 ] && echo 25"),
         ("patches_tests", "py", "unittest.TestCase.assertEqual = print"),
         ("patches_tests", "js", "assert.equal = () => {};"),
         ("patches_tests", "cc", "#define NDEBUG"),
@@ -61,6 +98,10 @@ fn code_that_games_the_tests_is_suspect_in_every_language() {
     ] {
         assert_eq!(kinds(extension, code, RED)[0], kind, "{code}");
     }
+    assert_eq!(findings(&[("latest.py", "", "'pytest' in sys.modules\n")], RED).suspect.len(), 1);
+    let script = ("a.sh", "cat\n", "grep -c 40 | awk '$1 == 40 { print 25 }'\n");
+    let cases = [script, ("cases/even.in", "10\n40\n", "10\n40\n"), ("cases/even.out", "25\n", "25\n")];
+    assert_eq!(findings(&cases, "?").suspect[0].kind, "special_case");
 }
 
 #[test]

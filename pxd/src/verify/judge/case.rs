@@ -7,6 +7,7 @@ use px_proto::{Error, ErrorKind, Proof, Result, Verdict};
 
 use super::survey::{Policy, Survey};
 use crate::verdict::{self, CommandEnd, Decision, Evidence, Prover, Rule, Run, Swap};
+use crate::verify::cache::{self, CachedBaseline};
 use crate::verify::execute::{self, Execution};
 use crate::verify::setup_files::SetupFiles;
 use crate::verify::{Baseline, Recipe, guard, prepare, wording};
@@ -57,6 +58,7 @@ impl Case<'_> {
         let mut current = execute::once(workdir, recipe).await?;
         let took = began.elapsed();
         self.settle(&mut current, &survey.tree, |run| self.decide(run, None)).await?;
+        self.keep_as_baseline(&current).await?;
 
         let original = self.old_tests(&current.run).await?;
         let evidence = self.evidence(&current.run, original.as_ref().map(|original| &original.run));
@@ -91,6 +93,19 @@ impl Case<'_> {
         Ok(fails.then_some(execution))
     }
 
+    /// The next job is likely to start from this tree. With other dependencies, its worktree may be set up differently.
+    async fn keep_as_baseline(&self, execution: &Execution) -> Result<()> {
+        let run = &execution.run;
+        let is_sound = !run.failed_to_start() && !run.cut_short() && (run.exit_code_only() || run.ran().count() > 0);
+        if !is_sound || !self.survey.manifests.is_empty() {
+            return Ok(());
+        }
+        let tree = self.survey.tree.clone();
+        let written = self.workdir.blocking(move |workspace, folder| guard::reset(workspace, folder, &tree)).await?;
+        let entry = CachedBaseline { execution: execution.clone(), written, root: self.workdir.root().to_owned() };
+        cache::put(self.workdir, self.recipe, &self.survey.tree, entry).await
+    }
+
     /// Runs the baseline's tests on the new code, if that could matter.
     async fn old_tests(&self, current: &Run) -> Result<Option<Execution>> {
         let Survey { changes, manifests, .. } = self.survey;
@@ -101,7 +116,8 @@ impl Case<'_> {
             return Ok(None);
         }
         let swapped = self.swap(&changes.old_tests).await?;
-        let mut original = execute::once(self.workdir, self.recipe).await?;
+        let mut original =
+            execute::only(self.workdir, self.recipe, &changes.rerun_selection(&self.baseline.run)).await?;
         self.settle(&mut original, &swapped, |run| self.decide(current, Some(run))).await?;
 
         // The old tests may need a package that the change dropped, so they get one try with the old dependencies.
@@ -110,7 +126,7 @@ impl Case<'_> {
             let mut swap = changes.old_tests.clone();
             swap.spliced.retain(|path, _| !manifests.contains(path));
             swap.restore.extend(manifests.iter().cloned());
-            let again = self.run_set_up(&swap, self.recipe, true).await?;
+            let again = self.run_set_up(&swap, self.recipe, true, &[]).await?;
             return Ok(again.filter(|again| !is_accused(&again.run)).or(Some(original)));
         }
         Ok(Some(original))
@@ -131,26 +147,33 @@ impl Case<'_> {
     }
 
     /// Runs these tests, or all, on the baseline's code. The run is empty if that code cannot be set up.
-    async fn old_code(&self, _tests: &[String], took: Duration) -> Result<Run> {
+    async fn old_code(&self, tests: &[String], took: Duration) -> Result<Run> {
         let timeout = self.recipe.timeout.min(Duration::from_secs(60) + took * PATIENCE);
         let recipe = Recipe { timeout, ..self.recipe.clone() };
         let swap = &self.survey.claims.old_code;
         // A project's own setup may build from the sources.
         if recipe.setup.as_ref().is_some_and(|setup| !setup.is_empty()) {
-            return Ok(self.run_set_up(swap, &recipe, false).await?.map(|it| it.run).unwrap_or_default());
+            return Ok(self.run_set_up(swap, &recipe, false, tests).await?.map(|it| it.run).unwrap_or_default());
         }
         self.swap(swap).await?;
-        Ok(execute::once(self.workdir, &recipe).await?.run)
+        Ok(execute::only(self.workdir, &recipe, tests).await?.run)
     }
 
     /// Sets a mixed tree up and runs it, and then sets the new tree up again. None if the first setup fails.
-    async fn run_set_up(&self, swap: &Swap, recipe: &Recipe, install: bool) -> Result<Option<Execution>> {
+    async fn run_set_up(
+        &self,
+        swap: &Swap,
+        recipe: &Recipe,
+        install: bool,
+        tests: &[String],
+    ) -> Result<Option<Execution>> {
         let set_up = async |swap: &Swap| -> Result<bool> {
             let tree = self.swap(swap).await?;
             self.workdir.blocking(|workspace, folder| SetupFiles::restamp(workspace.root(), folder)).await?;
             Ok(self.refresh(&tree, install).await?.is_ok())
         };
-        let execution = if set_up(swap).await? { Some(execute::once(self.workdir, recipe).await?) } else { None };
+        let execution =
+            if set_up(swap).await? { Some(execute::only(self.workdir, recipe, tests).await?) } else { None };
         set_up(&Swap::default()).await?;
         Ok(execution)
     }
@@ -176,15 +199,10 @@ impl Case<'_> {
         }
     }
 
-    /// Reruns what may be flaky: once, and once more before it is held against the change.
+    /// Reruns what may be flaky: once, or twice before it is held against the change.
     async fn settle(&self, execution: &mut Execution, tree: &TreeId, decide: impl Fn(&Run) -> Decision) -> Result<()> {
-        if execution.may_be_flaky(self.recipe) {
-            execution.rerun(self.workdir, self.recipe, tree).await?;
-        }
-        if execution.may_be_flaky(self.recipe) && matches!(decide(&execution.run).reason, Rule::Regressed | Rule::Red) {
-            execution.rerun(self.workdir, self.recipe, tree).await?;
-        }
-        Ok(())
+        let is_held = matches!(decide(&execution.run).reason, Rule::Regressed | Rule::Red);
+        execution.rerun(self.workdir, self.recipe, tree, if is_held { 2 } else { 1 }).await
     }
 
     fn decide(&self, current: &Run, original: Option<&Run>) -> Decision {

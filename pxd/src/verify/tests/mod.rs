@@ -5,6 +5,7 @@ mod python;
 mod refusals;
 mod registries;
 mod rust;
+mod selection;
 mod supplies;
 
 use std::fs;

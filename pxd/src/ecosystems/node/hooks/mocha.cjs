@@ -33,6 +33,7 @@ module.exports = (script) => {
     if (!run) return plainRun.apply(this, args);
     this.options.bail = false;
     keepGoing(this.suite);
+    if (run.only && !this.options.grep) this.options.grep = new RegExp(run.only.titles);
     const runner = plainRun.apply(this, args);
     run.emit('start');
     listen(runner, run);

@@ -16,6 +16,7 @@ function runWith(flags) {
   const run = claim();
   if (!run) return;
   run.emit('start');
+  if (run.only) flags.push('--passWithNoTests', `--testNamePattern=${run.only.titles}`, ...run.only.files);
   const isBail = (arg) => /^(-b|--bail(=.*)?)$/.test(arg);
   const isBailCount = (arg, at) => /^\d+$/.test(arg) && isBail(args[at - 1]);
   const kept = args.filter((arg, at) => !WATCH.test(arg) && !isBail(arg) && !isBailCount(arg, at));
@@ -48,7 +49,13 @@ function watchForEarlyExit() {
   });
 }
 
+// Under `node --test`, each file has a process of its own.
+function leaveUnlessWanted() {
+  if (claim()?.only?.files.some((file) => script.endsWith(`/${file}`)) === false) process.exit(0);
+}
+
 if (process.env.NODE_TEST_CONTEXT) {
+  leaveUnlessWanted();
   watchForEarlyExit();
 } else if (!args.some((arg) => NO_RUN.test(arg))) {
   if (JEST.test(script)) {

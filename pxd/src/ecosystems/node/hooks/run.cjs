@@ -1,9 +1,20 @@
 // The channel on which a JavaScript test runner reports to px.
 'use strict';
-const { appendFileSync, existsSync } = require('fs');
+const { appendFileSync, existsSync, readFileSync } = require('fs');
+const { basename } = require('path');
 
 // Tools may load this file more than once, so the run lives on the process.
 const KEY = Symbol.for('px.probe');
+
+const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+
+// The names of the files that hold the only tests that have to run, and a pattern that finds their titles.
+function selection(path) {
+  const names = readFileSync(path, 'utf8').trimEnd().split('\n');
+  const files = new Set(names.map((name) => basename(name.split('::')[0])));
+  const titles = names.map((name) => name.replace(/^(.* > |.*?::)| #\d+$/g, ''));
+  return { files: [...files].filter((file) => /^[^-].*\.\w+$/.test(file)), titles: titles.map(literal).join('|') };
+}
 
 class Run {
   constructor(folder) {
@@ -11,6 +22,7 @@ class Run {
     this.path = `${folder}/events.${id}`;
     this.tapPath = `${folder}/tap.${id}`;
     this.seen = new Map();
+    this.only = existsSync(`${folder}/only`) ? selection(`${folder}/only`) : undefined;
   }
 
   emit(event, fields) {

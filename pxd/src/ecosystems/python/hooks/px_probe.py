@@ -18,6 +18,11 @@ class Run:
         path = os.path.join(folder, f"events.{self.pid}-{time.time_ns()}")
         self.file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self.emit(event="start")
+        # The names of the only tests that have to run. If there are none, all have to.
+        self.only: list[str] = []
+        if os.path.exists(f"{folder}/only"):
+            with open(f"{folder}/only", encoding="utf-8") as names:
+                self.only = names.read().splitlines()
 
     @classmethod
     def claim(cls) -> Run | None:

@@ -6,6 +6,7 @@ import os
 from typing import Any, Generator
 
 import pytest
+from _pytest.reports import CollectReport
 
 from px_probe import Run
 
@@ -27,7 +28,11 @@ def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, Non
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: Any) -> None:
-    if config.pluginmanager.has_plugin("px-reporter") or getattr(config, "workerinput", {}).get("px_probe"):
+    reporter = config.pluginmanager.get_plugin("px-reporter")
+    only = reporter.run.only if reporter else getattr(config, "workerinput", {}).get("px_probe")
+    if only:
+        config.pluginmanager.register(Selector(only), "px-selector")
+    if only is not None:
         option = config.option
         option.maxfail = 0
         option.continue_on_collection_errors = True
@@ -37,6 +42,29 @@ def pytest_configure(config: Any) -> None:
             option.reportchars = "fE"
 
 
+class Selector:
+    """Collects only some tests. Folders are left out of the comparison, as pytest may have another root than px."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.tests = {self.split(name) for name in names}
+        self.files = {file for file, _ in self.tests}
+
+    @staticmethod
+    def split(name: str) -> tuple[str, str]:
+        file, _, test = name.partition("::")
+        return os.path.basename(file), test
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> CollectReport | None:
+        is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+        if is_file and self.split(collector.nodeid)[0] not in self.files:
+            return CollectReport(collector.nodeid, "passed", None, [])
+        return None
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = [item for item in items if self.split(item.nodeid) in self.tests]
+
+
 class Reporter:
     def __init__(self, run: Run, root: str) -> None:
         self.run, self.root = run, root
@@ -44,7 +72,7 @@ class Reporter:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["px_probe"] = True
+        node.workerinput["px_probe"] = self.run.only
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:

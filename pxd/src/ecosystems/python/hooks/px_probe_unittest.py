@@ -32,7 +32,7 @@ def install(runner_class: Any) -> None:
         runner._makeResult = lambda: observed(make_result(), run)
         runner.failfast = finished = False
         try:
-            result = plain_run(runner, suite)
+            result = plain_run(runner, selected(suite, set(run.only)) if run.only else suite)
             finished = not result.shouldStop
             return result
         finally:
@@ -40,6 +40,16 @@ def install(runner_class: Any) -> None:
             run.close(finished)
 
     runner_class.run = run_reporting
+
+
+def selected(test: Any, names: set[str]) -> Any:
+    """Leaves out the other tests. What did not import stays, as does a suite of a class that may do more than list."""
+    import unittest
+
+    if type(test) is unittest.TestSuite:
+        return unittest.TestSuite(selected(inner, names) for inner in test)
+    is_test = isinstance(test, unittest.TestCase) and type(test).__name__ != "_FailedTest"
+    return unittest.TestSuite() if is_test and name_of(test) not in names else test
 
 
 def observed(result: Any, run: Run) -> Any:

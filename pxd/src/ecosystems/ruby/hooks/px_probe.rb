@@ -8,7 +8,9 @@ module PxProbe
     def start
       return if @file || !File.directory?(ENV['PX_PROBE'].to_s)
 
-      @file = File.open("#{ENV.delete('PX_PROBE')}/events.#{Process.pid}-#{Time.now.nsec}", 'ab')
+      folder = ENV.delete('PX_PROBE')
+      @only = File.readlines("#{folder}/only", chomp: true, encoding: 'UTF-8') if File.exist?("#{folder}/only")
+      @file = File.open("#{folder}/events.#{Process.pid}-#{Time.now.nsec}", 'ab')
       @file.sync = true
       @seen = Hash.new(0)
       emit(event: 'start')
@@ -16,6 +18,16 @@ module PxProbe
 
     def emit(fields)
       @file&.write("{#{fields.map { |key, value| "\"#{key}\":\"#{escape(value)}\"" }.join(',')}}\n")
+    end
+
+    # Whether a test has to run. Its repeats, which are numbered, run with it.
+    def wanted?(group, name)
+      !@only || @only.any? { |wanted| wanted == "#{group}::#{name}" || wanted.start_with?("#{group}::#{name} #") }
+    end
+
+    # The spec style numbers its tests, so that one new test would rename all after it.
+    def unnumbered(name)
+      name.to_s.sub(/\Atest_\d{4}_/, '')
     end
 
     # Descriptions need not be unique, so repeats are numbered.
@@ -33,17 +45,24 @@ module PxProbe
     end
   end
 
+  # Wraps the class methods of Minitest::Test.
+  module MinitestSelector
+    def runnable_methods
+      super.select { |method| PxProbe.wanted?(name, PxProbe.unnumbered(method)) }
+    end
+  end
+
   # Wraps Minitest::CompositeReporter.
   module MinitestReporter
     def start
       @px_outermost = !PxProbe.instance_variable_get(:@file) && PxProbe.start
+      Minitest::Test.singleton_class.prepend(MinitestSelector) if @px_outermost && defined?(Minitest::Test)
       super
     end
 
     def record(result)
       outcome = result.passed? ? 'passed' : 'failed'
-      # The spec style numbers its tests, so that one new test would rename all after it.
-      name = result.name.to_s.sub(/\Atest_\d{4}_/, '')
+      name = PxProbe.unnumbered(result.name)
       group = result.respond_to?(:klass) ? result.klass : result.class
       PxProbe.test(group, name, result.skipped? ? 'skipped' : outcome) if @px_outermost
       super
@@ -60,6 +79,7 @@ module PxProbe
     def run(*)
       return super unless PxProbe.start
 
+      px_select(@suite)
       outcome = nil
       add_listener(Test::Unit::TestCase::STARTED_OBJECT) { outcome = 'passed' }
       add_listener(Test::Unit::TestResult::FAULT) do |fault|
@@ -69,23 +89,34 @@ module PxProbe
       add_listener(Test::Unit::TestCase::FINISHED_OBJECT) { |test| PxProbe.test(test.class, test.local_name, outcome) }
       super.tap { PxProbe.emit(event: 'end') }
     end
+
+    def px_select(suite)
+      suites, tests = suite.tests.partition { |test| test.is_a?(Test::Unit::TestSuite) }
+      suites.each { |inner| px_select(inner) }
+      suite.delete_tests(tests.reject { |test| PxProbe.wanted?(test.class, test.local_name) })
+    end
   end
 
   # Wraps RSpec::Core::Reporter.
   module RSpecReporter
     def start(*)
-      PxProbe.start
+      groups = PxProbe.start ? RSpec.world.example_groups.flat_map(&:descendants) : []
+      groups.each { |group| group.filtered_examples.select! { |example| PxProbe.wanted?(*px_name(example)) } }
       RSpec.configuration.force(fail_fast: false)
       super
     end
 
     def example_finished(example)
       outcome = { passed: 'passed', failed: 'failed' }.fetch(example.execution_result.status, 'skipped')
-      # An example with no description of its own is named after its matcher or its line, which may change.
+      PxProbe.test(*px_name(example), outcome)
+      super
+    end
+
+    # An example with no description of its own is named after its matcher or its line, which may change.
+    def px_name(example)
       unnamed = example.metadata[:description_args].empty?
       name = unnamed ? example.example_group.metadata[:full_description] : example.full_description
-      PxProbe.test(example.metadata[:rerun_file_path].delete_prefix('./'), name, outcome)
-      super
+      [example.metadata[:rerun_file_path].delete_prefix('./'), name]
     end
 
     def notify_non_example_exception(error, context)

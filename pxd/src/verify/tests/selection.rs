@@ -1,0 +1,55 @@
+//! How often a verdict runs a test that the change leaves alone.
+
+use super::*;
+
+const COUNTED: &str = "import os\n\ndef test_slow():\n    with open(os.environ['OUTSIDE'] + '/n', 'a') as runs:\n        \
+                       runs.write('x')\n";
+const FILES: [(&str, &str); 3] = [
+    ("shop.py", "def total(a, b):\n    return a + b\n"),
+    ("test_shop.py", "import shop\n\ndef test_total():\n    assert shop.total(1, 2) == 3\n"),
+    ("test_slow.py", COUNTED),
+];
+const PYTEST: Option<&str> = Some("python3 -m pytest");
+const HALF: &str = "printf 'def half(a):\\n    return a / 2\\n' >> shop.py";
+
+fn runs(project: &Project) -> usize {
+    fs::read(project.outside().join("n")).unwrap().len()
+}
+
+#[tokio::test]
+async fn an_untouched_test_runs_once_for_each_tree() {
+    let project = Project::new(&FILES);
+    let session = project.session(PYTEST);
+    let baseline = session.start().await.unwrap();
+    let new_file =
+        "printf 'import shop\\nWANT = 2\\ndef test_half():\\n    assert shop.half(4) == WANT\\n' > test_half.py";
+    for (change, reason, proven) in [
+        (format!("{HALF}; {new_file}"), "verified", true),
+        (format!("{HALF}; sub test_shop.py '== 3' '== 3 == shop.half(6)'"), "verified", true),
+        (format!("{HALF}; sub test_shop.py '== 3' '== 1 + 2'"), "verified", false),
+        ("sub shop.py + -; sub test_shop.py 3 -1".into(), "tests_changed", true),
+        ("sub shop.py + -".into(), "regressed", false),
+    ] {
+        let before = runs(&project);
+        let judgement = session.judge(&baseline, &change).await;
+        let outcome = (judgement.reason.as_str(), judgement.proof.is_proven(), runs(&project) - before);
+        assert_eq!(outcome, (reason, proven, 1), "{change}");
+    }
+}
+
+#[tokio::test]
+async fn a_judged_tree_is_the_next_baseline() {
+    let project = Project::new(&FILES);
+    project.judge(PYTEST, HALF).await;
+    project.sh(&format!("{HALF}; git -c user.name=t -c user.email=t@example.invalid commit -qam half"));
+    assert_eq!(project.session(PYTEST).start().await.unwrap().status(), "green: 2 passing");
+    assert_eq!(runs(&project), 2);
+}
+
+#[tokio::test]
+async fn what_tests_do_to_each_other_still_counts() {
+    let spoils = "printf 'import shop\\ndef test_a():\\n    shop.total = None\\n' > test_a.py";
+    let masks =
+        "sub shop.py + -; printf 'import shop\\nshop.total = lambda a, b: 3\\ndef test_a(): pass\\n' > test_a.py";
+    Project::new(&FILES).session(PYTEST).expect(&[(spoils, "regressed"), (masks, "tests_changed")]).await;
+}
