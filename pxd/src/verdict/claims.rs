@@ -15,6 +15,8 @@ pub struct Claims {
     pub(super) code_changed: bool,
     /// Whether a test, its data or a helper changed in a way that the old code can be run against.
     pub(super) tests_changed: bool,
+    /// Whether changed tests are built into programs, as in C. A runner may name only those.
+    pub(super) in_programs: bool,
     /// The new and changed tests, by the name that their source gives them.
     pub(super) tests: BTreeMap<String, Claim>,
     /// What stands for a test that px cannot find in the source, such as one that a macro makes.
@@ -75,6 +77,9 @@ impl Claims {
         Self {
             code_changed: !diff.changed_code().is_empty(),
             tests_changed: diff.with_role(Role::Test).any(|file| file.new.exists) || !old_code.spliced.is_empty(),
+            in_programs: diff
+                .with_role(Role::Test)
+                .any(|file| file.new.outline.language.is_some_and(|it| it.lists_test_files)),
             elsewhere: Claim {
                 link: on_test_lines.map(|(_, name)| link(name)).max().unwrap_or_default(),
                 in_new_code: false,

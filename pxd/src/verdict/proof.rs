@@ -88,7 +88,8 @@ impl Prover<'_> {
             Some(run) => {
                 let there = run.tests();
                 let all_pass = candidates.iter().all(|(name, _)| there.get(name) == Some(&TestStatus::Passed));
-                if all_pass && !run.cut_short() { "passes_on_old_code" } else { "inconclusive" }
+                let is_broken = run.cut_short() || (self.claims.in_programs && run.failed_to_start());
+                if all_pass && !is_broken { "passes_on_old_code" } else { "inconclusive" }
             }
         })
     }
@@ -122,15 +123,15 @@ impl Prover<'_> {
 
     /// Whether some command may run tests without naming them.
     fn has_unnamed_tests(&self) -> bool {
-        self.evidence.current.steps.iter().any(CommandRun::exit_code_only)
+        self.claims.in_programs || self.evidence.current.steps.iter().any(CommandRun::exit_code_only)
     }
 
     /// An untouched test counts only if data or helpers changed, as nothing else could have made it fail.
     fn failing_on(&self, old_code: &Run) -> Vec<String> {
         let there = old_code.tests();
-        let selection: Option<BTreeSet<String>> =
-            self.evidence.changes.affected.as_ref().map(|_| self.selection().into_iter().collect());
-        let tests = self.passing().filter(|&name| selection.as_ref().is_none_or(|names| names.contains(name)));
+        let selection: BTreeSet<String> = self.selection().into_iter().collect();
+        let any_counts = self.evidence.changes.affected.is_none() || self.claims.in_programs;
+        let tests = self.passing().filter(|&name| any_counts || selection.contains(name));
         tests.filter(|name| there.get(name) == Some(&TestStatus::Failed)).map(String::from).collect()
     }
 
@@ -142,13 +143,20 @@ impl Prover<'_> {
         closest(self.candidates().into_iter().filter(|(name, _)| broken && !there.contains_key(name)))
     }
 
-    /// The commands without test names that the new tests turn red on the old code.
+    /// The commands that the new tests turn red on the old code, where no test's name can stand for that: the command
+    /// names none, or it does not build with test code that belongs to no single test.
     fn red_on(&self, old_code: &Run) -> Vec<String> {
         let Evidence { baseline, current, .. } = self.evidence;
         let steps = baseline.steps.iter().zip(&current.steps).zip(&old_code.steps);
+        let is_tied = self.candidates().is_empty() && self.claims.elsewhere.link > Link::None;
         let proving = steps.filter(|((before, now), there)| {
             let green = |step: &CommandRun| step.ending == CommandEnd::Green && step.flaky.is_empty();
-            now.exit_code_only() && green(before) && green(now) && !green(there) && !there.cut_short()
+            let is_unbuilt = there.ending == CommandEnd::Unexplained || !there.report.build_errors.is_empty();
+            (now.exit_code_only() || (is_tied && is_unbuilt))
+                && green(before)
+                && green(now)
+                && !green(there)
+                && !there.cut_short()
         });
         proving.map(|((_, now), _)| now.command.clone()).collect()
     }

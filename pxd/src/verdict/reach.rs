@@ -117,8 +117,7 @@ fn tests_besides<'a>(side: &'a Side, left_out: &[&Definition]) -> Vec<&'a str> {
     let is_kept = |at: usize| !outline.in_import(at) && !left_out.iter().any(|it| it.range.contains(&at));
     let in_test = |at: usize| side.definitions(true).any(|it| it.is_test && it.body.contains(&at));
     let comments = outline.comments.iter().filter(|comment| is_kept(comment.start) && in_test(comment.start));
-    let indented = |(at, line): (usize, &str)| &outline.code[outline.line(outline.line_at(at)).start..at + line.len()];
-    let lines = side.lines(true).filter(|&(at, _)| is_kept(at)).map(indented);
+    let lines = side.lines(true).filter(|&(at, _)| is_kept(at)).map(|(_, line)| line);
     lines.chain(comments.map(|comment| &outline.text[comment.clone()])).collect()
 }
 

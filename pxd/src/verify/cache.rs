@@ -108,12 +108,6 @@ pub async fn put(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, mut entry: C
     Ok(())
 }
 
-/// Whether `tree` has no cached run, though its tests have run before with the same dependencies and settings.
-pub async fn is_known_to_run(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<bool> {
-    let Some(last) = disk::load::<String>(&runnable_file(workdir, recipe).await?) else { return Ok(false) };
-    Ok(!is_fresh(&entry_file(workdir, recipe, tree).await?) && last == settings(workdir, tree).await?)
-}
-
 /// A cache that cannot be written costs only time.
 fn save(file: &Path, value: &impl Serialize) {
     if let Err(error) = disk::save(file, value) {

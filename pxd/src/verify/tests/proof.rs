@@ -49,6 +49,75 @@ async fn an_inline_test_proves_code_that_it_does_not_compile_without() {
 }
 
 #[tokio::test]
+async fn in_each_ecosystem_only_a_test_that_needs_the_change_is_proof() {
+    let go = [
+        ("go.mod", "module shop\n"),
+        ("shop.go", "package shop\n\nfunc One() int { return 1 }\n"),
+        ("shop_test.go", "package shop\n\nimport \"testing\"\n\nfunc TestOne(t *testing.T) { One() }\n"),
+    ];
+    let node = [
+        ("shop.mjs", "export const one = () => 1;\n"),
+        (
+            "shop.test.mjs",
+            "import test from 'node:test';\nimport { one } from './shop.mjs';\ntest('one', () => one());\n",
+        ),
+    ];
+    let ruby = [
+        ("lib/shop.rb", "def one = 1\n"),
+        ("spec/shop_spec.rb", "require 'shop'\ndescribe('shop') do\n  it('has one') { one }\nend\n"),
+    ];
+    const BUILD_AND_TEST: &str = "cmake -B build && cmake --build build && ctest --test-dir build";
+    let cmake = [
+        ("CMakeLists.txt", "project(shop C)\nenable_testing()\nadd_executable(t test/t.c shop.c)\nadd_test(one t)\n"),
+        ("shop.c", "int one(void) { return 1; }\n"),
+        ("test/t.c", "int one(void), two(void);\nint main(void) {\n  return one() - 1;\n}\n"),
+    ];
+    // In each test, `NAME` becomes the old function or the new one.
+    for (files, command, code, test, proof) in [
+        (
+            &go[..],
+            "go test ./...",
+            "echo 'func Two() int { return 2 }' >> shop.go",
+            ("echo 'func TestNew(t *testing.T) { NAME() }' >> shop_test.go", ["One", "Two"]),
+            "shop.TestNew",
+        ),
+        (
+            &node,
+            "node --test",
+            "echo 'export const two = () => 2;' >> shop.mjs",
+            (
+                "head -1 shop.test.mjs > new.test.mjs
+                 echo \"import { NAME } from './shop.mjs'; test('new', () => NAME());\" >> new.test.mjs",
+                ["one", "two"],
+            ),
+            "new.test.mjs::new",
+        ),
+        (
+            &ruby,
+            "rspec",
+            "echo 'def two = 2' >> lib/shop.rb",
+            ("sub spec/shop_spec.rb end $'  it(\"is new\") { NAME }\\nend'", ["one", "two"]),
+            "spec/shop_spec.rb::shop is new",
+        ),
+        (
+            &cmake,
+            BUILD_AND_TEST,
+            "echo 'int two(void) { return 2; }' >> shop.c",
+            ("sub test/t.c '  return' $'  NAME();\\n  return'", ["one", "two"]),
+            BUILD_AND_TEST,
+        ),
+    ] {
+        let project = Project::new(files);
+        let session = project.session(Some(command));
+        let baseline = session.start().await.unwrap();
+        for (name, expected) in test.1.into_iter().zip(["passes_on_old_code", proof]) {
+            let judgement = session.judge(&baseline, &format!("{code}\n{}", test.0.replace("NAME", name))).await;
+            assert_eq!((&*judgement.reason, &*shown(&judgement)), ("verified", expected), "{}", judgement.feedback);
+        }
+    }
+}
+
+#[tokio::test]
 async fn the_old_code_is_set_up_afresh_before_it_is_tried() {
     let recipe = (".px/verify.toml", "setup = 'mkdir -p made; cp answer made/'\ncommands = 'sh check.sh'");
     let project = Project::new(&[("answer", "41\n"), ("check.sh", "grep -q 41 made/answer\n"), recipe]);
