@@ -4,7 +4,8 @@ mod pull_request;
 
 use crate::harness::*;
 
-const GOLDEN: &str = include_str!("../../pxd/src/prompt/golden/fast.json");
+/// A request on the default lane.
+const GOLDEN: &str = include_str!("../../pxd/src/prompt/golden/think.json");
 
 /// The reference session's tokens by the stand-in's estimate, canary included, with about 5% of room.
 /// Raise one only with a `Cache-impact:` line that says what the tokens buy.
@@ -94,7 +95,7 @@ fn a_clock_leaked_into_zone_a_trips_the_guard() {
     assert_eq!(breaches(&each_turn), [Breach::NotGolden(0), Breach::NotGolden(1), Breach::Rewritten(1)]);
 
     // A lane's own fields are in Zone A, so this makes the daemon itself leak a time, once a session.
-    px.configure(format!("[lanes.fast]\nextra_body = {{ user = \"{PEAK}\" }}\n"));
+    px.configure(format!("[lanes.think]\nextra_body = {{ user = \"{PEAK}\" }}\n"));
     let each_session = two_sittings(&px, &px.repo, [PEAK, OFF_PEAK]);
     assert_eq!(breaches(&each_session), [Breach::NotGolden(0), Breach::NotGolden(1)]);
 }

@@ -2,9 +2,9 @@
 
 use super::*;
 
-const THREE: &[&str] = &["--best-of", "3"];
+const THREE: &[&str] = &["--best-of", "3", "--lane", "fast"];
 
-/// The first attempt is the one that runs at temperature 0.
+/// On the fast lane, the first attempt is the one that runs at temperature 0.
 fn is_first(request: &Request) -> bool {
     request.json()["temperature"].as_f64() == Some(0.0)
 }
@@ -29,7 +29,7 @@ fn the_first_to_pass_wins_and_the_jobs_id_stands_for_it() {
     fs::create_dir(&shared).unwrap();
     px.configure(format!("[sandbox]\nwritable = [{shared:?}]"));
     let verify = format!("{VERIFY} || {{ echo \"$PWD\" >> {}/baselines; false; }}", text(&shared));
-    let job = px.run("Fix add.", &["--verify", &verify, "--best-of", "3"]).ended(Verdict::Passed);
+    let job = px.run("Fix add.", &[THREE, &["--verify", &verify]].concat()).ended(Verdict::Passed);
 
     let all = attempts(&px, job.id());
     assert_eq!(all[0].reason.as_deref(), Some("cancelled"));
@@ -69,7 +69,7 @@ fn with_no_pass_the_best_result_is_reported() {
         (false, 0) => Reply::write("notes.txt", "Half of the way.\n"),
         _ => Reply::finish(),
     }));
-    let job = px.run("Fix add.", &["--verify", VERIFY, "--best-of", "2"]).ended(Verdict::Partial);
+    let job = px.run("Fix add.", &["--verify", VERIFY, "--best-of", "2", "--lane", "fast"]).ended(Verdict::Partial);
     assert_eq!(attempts(&px, job.id())[0].verdict, Some(Verdict::Failed));
     assert_eq!(px.repo.show(job.branch(), "notes.txt"), "Half of the way.\n");
 }
@@ -103,7 +103,7 @@ fn a_job_says_what_its_attempts_wait_for_and_can_go_on_after_an_early_cancel() {
 fn a_race_goes_on_after_a_restart_and_its_winner_is_applied_and_announced_once() {
     let px = Px::new(stuck_first(|_| Reply::hang()));
     let told = notified(&px);
-    let job = submit(&px, "Fix add.", &["--best-of", "3", "--apply"]);
+    let job = submit(&px, "Fix add.", &[THREE, &["--apply"]].concat());
     until_turns(&px, 4);
     px.kill_daemon();
     px.api.play(Script::per_session([Reply::write("more.txt", "More.\n"), fix()]));

@@ -6,10 +6,10 @@ use super::*;
 fn the_bill_is_grouped_drawn_and_exported() {
     let mut px = Px::new(Script::per_session([fix()]));
     px.env.insert("TZ".into(), "CST-8".into());
-    let first = px.run("Fix add.", &["--verify", VERIFY]).ended(Verdict::Passed);
+    let first = px.run("Fix add.", &["--verify", VERIFY, "--lane", "fast"]).ended(Verdict::Passed);
     px.set_clock("2027-01-11T16:00:00Z");
     px.repo = Repo::sample(&px.path("=odd, \"name\""));
-    let second = px.run("Fix add.", &["--verify", VERIFY, "--lane", "think"]).ended(Verdict::Passed);
+    let second = px.run("Fix add.", &["--verify", VERIFY]).ended(Verdict::Passed);
 
     for (by, keys) in [
         ("day", json!(["2027-01-11", "2027-01-12"])),
@@ -20,13 +20,13 @@ fn the_bill_is_grouped_drawn_and_exported() {
         let bill = px.json(&["cost", "--by", by]);
         let groups = bill["groups"].as_array().unwrap();
         assert_eq!(groups.iter().map(|group| group["key"].clone()).collect::<Value>(), keys);
-        assert_eq!(groups.iter().map(|group| group["calls"].as_u64().unwrap()).sum::<u64>(), 6);
+        assert_eq!(groups.iter().map(|group| group["calls"].as_u64().unwrap()).sum::<u64>(), 8);
         assert_contains(&px.ctl(&["cost", "--by", by]).ok(), "█");
     }
     assert_eq!(px.json(&["cost", "--since", "2027-01-12"])["usd"], json!(second.usd));
 
     let csv = px.ctl(&["cost", "--csv"]).ok();
-    assert_eq!(csv.lines().count(), 7, "{csv}");
+    assert_eq!(csv.lines().count(), 9, "{csv}");
     assert_contains(&csv, &format!("2027-01-12T00:00:00+08:00,{},\"/", second.id));
     assert_contains(&csv, "=odd, \"\"name\"\"\",2,turn,think,deepseek-flash,");
 }
@@ -41,7 +41,7 @@ fn a_reply_is_priced_by_the_model_that_gave_it() {
     };
     assert_eq!(served_by("deepseek-v4-flash"), (0, Some(usd("0.60"))));
     assert_eq!(served_by("deepseek-v4-pro"), (0, Some(usd("1.98"))));
-    assert_eq!(served_by("=mystery()"), (2, None));
+    assert_eq!(served_by("=mystery()"), (3, None));
     assert_contains(&px.ctl(&["cost", "--csv"]).ok(), ",'=mystery(),");
     px.configure("[[prices]]\nmodel = \"deepseek-flash\"\nhit = 0\nmiss = 0\noutput = 3");
     assert_eq!(served_by("=mystery()"), (0, Some(usd("3"))));

@@ -37,6 +37,7 @@ fn in_a_chat_only_approval_ends_plan_mode_and_the_plan_is_shown_once() {
 fn a_planner_thinks_in_a_session_of_its_own_and_hands_over_only_its_plan() {
     let looks = Reply::bash("echo PLANNER-$((1+1))").and(Reply::write("early.txt", "x"));
     let px = Px::new([looks, Reply::text(PLAN), fix()]);
+    px.configure("lane = 'fast'\nsecond_opinion = false");
     let run = px.run("Fix add.", &[VERIFY, "--plan-first"]).ended(Verdict::Passed);
 
     let turns = px.api.turns();

@@ -22,7 +22,7 @@ fn the_ledger_equals_the_servers_counts_at_the_moments_price() {
 
         let (cost, tokens) = (px.json(&["cost"]), counted(&px));
         let usd = Money::from_nanos(factor * (tokens.hit * 3 + tokens.miss * 150 + tokens.output * 600));
-        assert_eq!([&cost["calls"], &cost["tokens"], &cost["usd"]], [&json!(5), &json!(tokens), &json!(usd)]);
+        assert_eq!([&cost["calls"], &cost["tokens"], &cost["usd"]], [&json!(6), &json!(tokens), &json!(usd)]);
         assert!(px.ledger().iter().all(|call| call.band == band && call.fingerprint.as_deref() == Some("fp_standin")));
     }
 }
@@ -34,7 +34,7 @@ fn every_attempt_has_a_row_and_an_unknown_cost_is_not_zero() {
 
     let ledger = px.ledger();
     let outcomes: Vec<_> = ledger.iter().map(|call| call.outcome.as_str()).collect();
-    assert_eq!(outcomes, ["ok", "ok", "rejected", "cut", "ok", "ok"]);
+    assert_eq!(outcomes, ["ok", "ok", "rejected", "cut", "ok", "ok", "ok"]);
     assert_eq!((ledger[3].output, ledger[3].usd), (None, None));
     assert_eq!(px.json(&["cost"])["unpriced_calls"], 1);
 }
@@ -46,7 +46,7 @@ fn a_model_is_unpriced_until_the_settings_price_it() {
     let lane = "[lanes.fast]\nmodel = \"local\"\nextra_body = { thinking = { type = \"disabled\" } }\n";
     px.configure(lane);
     let unpriced = px.run("Fix add.", &[]).ended(Verdict::Passed);
-    assert_eq!((unpriced.unpriced_calls, unpriced.usd), (2, Money::ZERO));
+    assert_eq!((unpriced.unpriced_calls, unpriced.usd), (3, Money::ZERO));
 
     px.configure(format!("{lane}[[prices]]\nmodel = \"local\"\nhit = 0\nmiss = 0\noutput = 1\n"));
     let priced = px.run("Fix add.", &[]).ended(Verdict::Passed);

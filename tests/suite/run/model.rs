@@ -56,6 +56,7 @@ fn cut_arguments_are_neither_run_nor_kept() {
 #[test]
 fn a_reply_that_loops_is_asked_for_again_at_a_higher_temperature() {
     let px = Px::quick(Script::new());
+    px.configure("lane = 'fast'");
     recovers(&px, &[Reply::text("Let me check once more. ".repeat(200)).finish_reason("length")]);
     let temperature = |turn: usize| px.api.turns()[turn].json()["temperature"].as_f64().unwrap();
     assert!(temperature(0) == 0.0 && temperature(1) > 0.0);

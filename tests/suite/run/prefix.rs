@@ -1,6 +1,6 @@
 //! The canary, the shared prefix and the check for drift.
 
-use px_proto::{Canary, MissCause};
+use px_proto::{Canary, MissCause, Purpose};
 
 use crate::harness::*;
 
@@ -28,7 +28,8 @@ fn a_snapshot_holds_the_bytes_that_open_every_request() {
     px.run("Fix add.", &[]).ended(Verdict::Passed);
     let listed = px.json(&["prefix"]);
     let shown = px.json(&["prefix", &listed[0]["hash"].as_str().unwrap()[..8]]);
-    assert!(px.api.requests().iter().all(|request| request.body.starts_with(shown["text"].as_str().unwrap())));
+    let sent = [px.api.canaries(), px.api.turns()].concat();
+    assert!(sent.iter().all(|request| request.body.starts_with(shown["text"].as_str().unwrap())));
 }
 
 #[test]
@@ -77,5 +78,6 @@ fn a_miss_that_px_did_not_cause_is_put_down_to_the_server() {
     let run = px.run("Fix add.", &["--max-turns", "1"]).stopped("turns");
     px.api.expire_cache();
     px.session(&["send", run.id(), "Go on."]).ended(Verdict::Passed);
-    assert_eq!(px.ledger().last().unwrap().excess_miss.map(|miss| miss.cause), Some(MissCause::Server));
+    let last_turn = px.ledger().into_iter().rfind(|call| call.purpose == Purpose::Turn).unwrap();
+    assert_eq!(last_turn.excess_miss.map(|miss| miss.cause), Some(MissCause::Server));
 }

@@ -188,5 +188,5 @@ fn best_of_waits_for_a_proven_attempt() {
             _ => Reply::finish(),
         }
     }));
-    assert!(proof(&px.run("Add half.", &["--best-of", "2"]).ended(Verdict::Passed)).is_proven());
+    assert!(proof(&px.run("Add half.", &["--best-of", "2", "--lane", "fast"]).ended(Verdict::Passed)).is_proven());
 }
