@@ -19,7 +19,14 @@ impl Rig {
         let mut px = Px::new(script);
         px.env.remove("PX_CLOCK_FILE");
         px.repo = reference::repository(&px.path("units"));
-        Self { px, pxctl: options.pxctl() }
+        let rig = Self { px, pxctl: options.pxctl() };
+        rig.configure("");
+        rig
+    }
+
+    /// Writes the settings. The lane is always `fast`, as the other agents are measured with thinking off.
+    pub fn configure(&self, toml: &str) {
+        self.px.configure(format!("lane = 'fast'\n{toml}"));
     }
 
     /// Runs `pxctl ARGS` to its end, and asserts its exit code.

@@ -85,7 +85,7 @@ fn files(rig: &Rig, count: usize) -> Duration {
 fn ledger(rig: &Rig, rows: usize) -> Duration {
     rig.ctl(&["daemon", "stop"], 0);
     fill_ledger(&rig.px, rows).unwrap();
-    rig.px.configure("daily_budget = 1000\n");
+    rig.configure("daily_budget = 1000\n");
     rig.px.api.play([Reply::write("done.txt", "")]);
     rig.run(&[], Verdict::Passed) + rig.ctl(&["cost", "--by", "day", "--since", "2000-01-01"], 0)
 }

@@ -23,7 +23,7 @@ pub fn report(options: &Options) {
         None => Reply::hang(),
     };
     let rig = Rig::new(options, Script::new().otherwise(model));
-    rig.px.configure(format!("max_jobs = {SESSIONS}\n"));
+    rig.configure(&format!("max_jobs = {SESSIONS}\n"));
     rig.warm_up();
     let idle = rig.resident_mb();
     for _ in 0..SESSIONS {

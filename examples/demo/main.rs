@@ -1,10 +1,13 @@
 //! A whole `pxctl run` on a sample crate, with a script in place of the model. `scripts/demo` builds and starts it.
-//! With `night`, it queues a night's jobs instead, and opens the review page on them.
+//! With `night`, it queues a night's jobs instead, and opens the review page on them. With `shell`, it opens a
+//! shell in which to follow the tutorial.
 
 mod night;
 mod sample;
 
+use std::env;
 use std::error::Error;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
@@ -24,19 +27,33 @@ fn main() -> ExitCode {
 }
 
 fn demo() -> Result<()> {
-    let args: Vec<String> = std::env::args().skip(1).collect();
+    let args: Vec<String> = env::args().skip(1).collect();
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
-    let (script, web_flags) = match &args[..] {
-        [] => (script(), None),
-        ["night", flags @ ..] => (night::script(), Some(flags)),
-        _ => return Err("usage: scripts/demo [night [FLAGS OF pxctl web]]".into()),
+    let script = match &args[..] {
+        [] => script(),
+        ["night", ..] | ["shell"] => night::script(),
+        _ => return Err("usage: scripts/demo [shell | night [FLAGS OF pxctl web]]".into()),
     };
     println!("{NOTICE}");
     outlive_ctrl_c()?;
     let folder = tempfile::Builder::new().prefix("px-demo-").tempdir()?;
     let api = StandIn::start(script, Settings::default())?;
     let px = Px { program: pxctl()?, folder: folder.path(), url: api.url() };
-    web_flags.map_or_else(|| one_run(&px), |flags| a_night(&px, flags))
+    match &args[..] {
+        ["night", web_flags @ ..] => a_night(&px, web_flags),
+        ["shell"] => a_shell(&px),
+        _ => one_run(&px),
+    }
+}
+
+fn a_shell(px: &Px) -> Result<()> {
+    night::create(&px.repo())?;
+    println!("\nThis shell is in a sample repository. The script knows the tutorial's tasks. Leave with `exit`.");
+    let programs = px.program.parent().map(Path::to_owned);
+    let path = env::join_paths(programs.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?;
+    // The user's own start-up files could point px at the real service.
+    px.in_sample("bash").arg("--norc").env("PATH", path).env("PS1", "(px demo) $ ").status()?;
+    Ok(())
 }
 
 fn a_night(px: &Px, web_flags: &[&str]) -> Result<()> {
@@ -104,8 +121,14 @@ impl Px<'_> {
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        let mut command = sample::command(&self.program, &self.repo());
-        command.args(args).env("PX_HOME", self.folder.join("px"));
+        let mut command = self.in_sample(&self.program);
+        command.args(args);
+        command
+    }
+
+    fn in_sample(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = sample::command(program, &self.repo());
+        command.env("PX_HOME", self.folder.join("px"));
         command.env("DEEPSEEK_BASE_URL", &self.url).env("DEEPSEEK_API_KEY", "scripted-demo-key").env("no_proxy", "*");
         command
     }
@@ -119,7 +142,7 @@ impl Drop for Px<'_> {
 
 /// Cargo puts examples one folder below the binaries.
 fn pxctl() -> Result<PathBuf> {
-    let program = std::env::current_exe()?.ancestors().nth(2).map(|folder| folder.join("pxctl"));
+    let program = env::current_exe()?.ancestors().nth(2).map(|folder| folder.join("pxctl"));
     Ok(program.filter(|program| program.exists()).ok_or("pxctl is not built; run scripts/demo")?)
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use px_standin::{Reply, Request, Script, json};
 
-use crate::{Result, sample};
+use super::{Result, sample};
 
 pub struct Job {
     pub task: &'static str,
@@ -109,8 +109,9 @@ pub fn jobs() -> Vec<Job> {
 pub fn script() -> Script {
     let jobs = jobs();
     Script::new().otherwise(move |request| {
-        let job = jobs.iter().find(|job| request.prompt.contains(job.task));
-        let scripted = job.and_then(|job| job.reply(request));
+        // The job's own task comes first. Those of applied jobs follow, as the subjects of recent commits.
+        let mentioned = jobs.iter().filter_map(|job| Some((request.prompt.find(job.task)?, job)));
+        let scripted = mentioned.min_by_key(|(at, _)| *at).and_then(|(_, job)| job.reply(request));
         let summary = "This model is a script, and has nothing more to add.";
         scripted.unwrap_or_else(|| Reply::call("finish", json!({ "summary": summary }))).paced(Duration::from_millis(5))
     })

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::Result;
+use super::Result;
 
 pub const WRONG_LINE: &str = "    year % 4 == 0";
 pub const HALF_RIGHT_LINE: &str = "    year % 4 == 0 && year % 100 != 0";

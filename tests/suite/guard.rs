@@ -9,7 +9,7 @@ const GOLDEN: &str = include_str!("../../pxd/src/prompt/golden/think.json");
 
 /// The reference session's tokens by the stand-in's estimate, canary included, with about 5% of room.
 /// Raise one only with a `Cache-impact:` line that says what the tokens buy.
-const FIRST_PROMPT_BUDGET: u64 = 1_500;
+const FIRST_PROMPT_BUDGET: u64 = 1_600;
 const MISS_BUDGET: u64 = 12_900;
 const PROMPT_BUDGET: u64 = 224_000;
 

@@ -1,4 +1,12 @@
-//! px against a server that shares no code with the stand-in. docs/performance.md says how to start one.
+//! px against llama.cpp's server, which has a real prefix cache and shares no code with the stand-in.
+//!
+//! Give it a model too small to fix a bug, such as SmolLM2-135M-Instruct, and a chat template that renders `tools`
+//! (that model's own does not). The second slot keeps a side request from evicting the conversation.
+//!
+//! ```sh
+//! llama-server -m model.gguf --jinja --chat-template-file tools.jinja -c 16384 -np 2 --metrics --port 8080 &
+//! PX_LLAMA_URL=http://127.0.0.1:8080 scripts/test llama -- --ignored --nocapture
+//! ```
 
 use std::collections::HashMap;
 use std::io::{Read, Write};

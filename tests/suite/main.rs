@@ -17,5 +17,6 @@ mod nvim;
 mod run;
 mod service;
 mod trust;
+mod tutorial;
 mod upgrade;
 mod web;

@@ -16,7 +16,8 @@ const TAKEN_BACK: &str = "The edits that followed this pass were taken back, as 
 
 #[derive(Default)]
 pub struct Advice {
-    parts: Vec<String>,
+    /// What each part is called for the user, and its text for the model.
+    parts: Vec<(&'static str, String)>,
     heard: Vec<String>,
     /// The files that a second opinion was asked about, and whether the model is to hear an objection.
     opinion: Option<(TreeId, bool)>,
@@ -39,8 +40,8 @@ impl Advice {
         // A line's number changes with edits above it. The findings that gave the verdict are in the feedback.
         findings.retain(|Finding { kind, path, message, .. }| is_news(format!("{kind} {path} {message}")));
         findings.retain(|finding| !judgement.feedback.contains(&finding.to_string()));
-        advice.parts.extend(request);
-        advice.parts.extend((!findings.is_empty()).then(|| about_findings(&findings)));
+        advice.parts.extend(request.map(|text| ("a request for a test", text)));
+        advice.parts.extend((!findings.is_empty()).then(|| ("findings", about_findings(&findings))));
         advice
     }
 
@@ -63,10 +64,11 @@ impl Advice {
             Opinion::Missing(why) => ending.notes.push(format!("there is no second opinion: {why}")),
             Opinion::Objects(finding) => {
                 if !exchange.objected {
-                    self.parts.push(format!(
+                    let text = format!(
                         "A reviewer who saw only the task and the diff objects: {finding}\n\
                          If that is right, mend it. Then finish again."
-                    ));
+                    );
+                    self.parts.push(("an objection", text));
                 }
                 ending.add_finding(finding);
             }
@@ -80,7 +82,13 @@ impl Advice {
     }
 
     pub fn text(&self) -> String {
-        self.parts.join("\n")
+        self.parts.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Tells the user why a pass is not yet the end.
+    pub fn note(&self) -> String {
+        let names: Vec<_> = self.parts.iter().map(|(name, _)| *name).collect();
+        if names.is_empty() { String::new() } else { format!("sent back with {}", names.join(" and ")) }
     }
 
     pub fn take_effect(self, record: &mut Record) {

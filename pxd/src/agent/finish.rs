@@ -77,7 +77,7 @@ async fn judge(work: &Work, record: &Record, summary: String, task: &[String]) -
     lines.retain(|line| !line.is_empty());
     let ok = matches!(verdict, Verdict::Passed | Verdict::Review);
     // People hear the verdict from the `Verified` event.
-    let result = ToolResult { ok, ..ToolResult::ok(lines.join("\n"), "") };
+    let result = ToolResult { ok, ..ToolResult::ok(lines.join("\n"), advice.note()) };
     Ok(Finish { result, ending, ends, advice, subject: None })
 }
 

@@ -41,7 +41,7 @@ pub async fn ask(work: &Work, task: &[String], judged: &Judged) -> Result<Opinio
     let record = work.journal.record();
     let start = record.files().start_tree().unwrap_or(&judged.tree).clone();
     let tree = judged.tree.clone();
-    work.journal.phase("opinion", "")?;
+    work.journal.phase("opinion", "does the change do what was asked?")?;
     let diff = work.workdir.git(move |workspace| workspace.diff(&start, &tree)).await?;
     // A byte is at most a token, so this leaves a small window room for the task and the reply.
     let room = MAX_DIFF_BYTES.min(work.window() as usize / 2);

@@ -39,6 +39,7 @@ fn the_model_is_asked_once_for_a_test_and_the_prefix_holds() {
     assert_contains(px.api.turns()[2].result(), "Add a test that fails on the old code");
     assert_eq!((proof(&run).is_proven(), &proof(&run).tests[..]), (true, &["test_half.py::test_half".into()][..]));
     assert_contains(&px.ctl(&["show", run.id()]).ok(), "proven by     test_half.py::test_half");
+    assert_contains(&run.stderr, "sent back with a request for a test");
     assert!(px.api.appends_only());
 }
 
