@@ -1,6 +1,6 @@
 //! The command line. Each command's options and examples live in its own file.
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use px_proto::Result;
 
 use crate::commands::*;
@@ -90,7 +90,7 @@ impl Command {
             Self::Login(command) => command.run().await,
             Self::Trust(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
-            Self::Completions(command) => command.run(),
+            Self::Completions(command) => command.run(Cli::command()),
             Self::Acp(command) => command.run(json).await,
             Self::Daemon(command) => command.run().await,
         }
@@ -99,8 +99,6 @@ impl Command {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

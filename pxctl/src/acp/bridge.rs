@@ -13,9 +13,9 @@ use px_proto::{Error, ErrorKind, IdParams, Kind, ListParams, McpServer, Result, 
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
-use super::editor::Editor;
+use super::editor::{Connection, Editor};
 use super::thread::Thread;
-use super::{Connection, options, view};
+use super::{options, view};
 use crate::chat::slash;
 use crate::connection::Client;
 use crate::terminal::Stream;

@@ -1,9 +1,9 @@
 //! The editor, as one session speaks to it.
 
-use agent_client_protocol::v1::schema as acp;
+use agent_client_protocol::v1::{ConnectionTo, schema as acp};
 use px_proto::{Answer, SessionId};
 
-use super::Connection;
+pub type Connection = ConnectionTo<agent_client_protocol::Client>;
 
 #[derive(Clone)]
 pub struct Editor {

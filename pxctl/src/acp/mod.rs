@@ -14,7 +14,7 @@ use std::future::ready;
 use std::io;
 use std::sync::Arc;
 
-use agent_client_protocol::v1::{ConnectionTo, Responder, schema as acp};
+use agent_client_protocol::v1::{Responder, schema as acp};
 use agent_client_protocol::{
     Agent, ConnectTo, ErrorCode, JsonRpcResponse, Lines, on_receive_notification, on_receive_request,
 };
@@ -24,8 +24,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 
 use self::bridge::Bridge;
-
-type Connection = ConnectionTo<agent_client_protocol::Client>;
+use self::editor::Connection;
 
 /// Well above what the daemon takes, so that too large a prompt gets an answer and not a hang-up.
 const MAX_LINE_BYTES: usize = 4 * MAX_MESSAGE_BYTES;

@@ -1,8 +1,6 @@
-use clap::CommandFactory;
 use clap_complete::Shell;
 use px_proto::Result;
 
-use crate::cli::Cli;
 use crate::report::Report;
 
 /// Print a shell's completion script
@@ -17,9 +15,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<Report> {
+    pub fn run(self, mut pxctl: clap::Command) -> Result<Report> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "pxctl", &mut script);
+        clap_complete::generate(self.shell, &mut pxctl, "pxctl", &mut script);
         let script = String::from_utf8_lossy(&script);
         Report::new(serde_json::json!({ "script": script }), script)
     }

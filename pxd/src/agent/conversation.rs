@@ -34,8 +34,8 @@ impl Conversation {
         let (mut transcript, mut seen, mut words) = (Transcript::default(), Seen::default(), Vec::new());
         for (bytes, aside) in store.messages(record.id(), record.cursor())? {
             transcript.push_stored(&bytes)?;
-            for sight in &aside.sights {
-                seen.apply(sight);
+            for showing in &aside.showings {
+                seen.apply(showing);
             }
             words.extend(aside.words);
         }
@@ -104,7 +104,7 @@ impl Conversation {
         self.words.extend(words.clone());
         self.step = Step { before, prompts, ..Step::default() };
         let count = words.len();
-        let messages = Vec::from_iter(bytes.map(|bytes| (bytes, Aside { words, sights: Vec::new() })));
+        let messages = Vec::from_iter(bytes.map(|bytes| (bytes, Aside { words, showings: Vec::new() })));
         let batch = Batch { messages, step: Some(self.step.clone()), ..Batch::default() };
         journal
             .commit_with(&batch, |record| record.begin_request(count, self.step.before.notes.len(), status))
@@ -152,12 +152,12 @@ impl Conversation {
         result: ToolResult,
         also: impl FnOnce(&mut Record) -> Events,
     ) -> Result<()> {
-        let ToolResult { text, images, sights, .. } = result;
+        let ToolResult { text, images, showings, .. } = result;
         let bytes = self.transcript.push(Message::Tool { call: call.into(), text, images })?;
-        for sight in &sights {
-            Arc::make_mut(&mut self.seen).apply(sight);
+        for showing in &showings {
+            Arc::make_mut(&mut self.seen).apply(showing);
         }
-        let messages = vec![(bytes, Aside { words: Vec::new(), sights })];
+        let messages = vec![(bytes, Aside { words: Vec::new(), showings })];
         journal.commit_with(&Batch { messages, step: Some(self.step.clone()), ..Batch::default() }, also).map(drop)
     }
 
@@ -169,7 +169,7 @@ impl Conversation {
         also: impl FnOnce(&mut Record) -> E,
     ) -> Result<()> {
         Arc::make_mut(&mut self.seen).compacted();
-        let mut inherited = Some(Aside { words: self.words.clone(), sights: self.seen.snapshot() });
+        let mut inherited = Some(Aside { words: self.words.clone(), showings: self.seen.snapshot() });
         self.transcript = transcript;
         let messages = self.transcript.stored().map(|bytes| (bytes.into(), inherited.take().unwrap_or_default()));
         let restart = |record: &mut Record| {

@@ -14,7 +14,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use resolve::{Refusal, Repeat, View};
-pub use seen::{Seen, Showing, Showing as Sight};
+pub use seen::{Seen, Showing};
 
 /// A line's number, from 1, and two letters that follow from its text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::seen::{Line, Numbering};
+use super::seen::{Line, Numbering, Seen};
 use super::{Anchor, Fingerprint, Splice, Version, carry};
 
 /// After a change that px did not make, this many shown lines on each side must vouch for a range.
@@ -50,15 +50,19 @@ struct Mark {
     line: Line,
 }
 
-impl<'a> View<'a> {
-    pub(super) fn new(history: Vec<&'a Numbering>, version: Version, lines: &'a [&'a str]) -> Self {
+impl Seen {
+    /// What was shown of `path`, held against the `lines` that it has now.
+    pub fn view<'a>(&'a self, path: &str, version: Version, lines: &'a [&'a str]) -> View<'a> {
+        let history = self.history(path);
         let trusted_from = match history.last() {
             Some(last) if last.version == version => history.iter().rposition(|n| n.made_by.is_none()).unwrap_or(0),
             _ => history.len(),
         };
-        Self { history, version, lines, trusted_from }
+        View { history, version, lines, trusted_from }
     }
+}
 
+impl View<'_> {
     /// The lines that `from` and `to` bound, if there is no doubt which they are and all are as shown.
     pub fn resolve(&self, from: Anchor, to: Anchor) -> Result<Range<usize>, Refusal> {
         let (firsts, lasts) = (self.meanings(from)?, self.meanings(to)?);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fingerprint, Splice, Version, View};
+use super::{Fingerprint, Splice, Version};
 
 /// Anchors from more versions ago than this are forgotten, and so refused.
 const MAX_VERSIONS: usize = 256;
@@ -122,9 +122,9 @@ impl Seen {
         lines.iter().map(|line| take(&mut written, line) || (line.len() <= cut_at && take(&mut shown, line))).collect()
     }
 
-    /// What was shown of `path`, held against the `lines` that it has now.
-    pub fn view<'a>(&'a self, path: &str, version: Version, lines: &'a [&'a str]) -> View<'a> {
-        View::new(self.files.get(path).into_iter().flatten().collect(), version, lines)
+    /// Each numbering under which `path` was shown, oldest first.
+    pub(super) fn history(&self, path: &str) -> Vec<&Numbering> {
+        self.files.get(path).into_iter().flatten().collect()
     }
 }
 

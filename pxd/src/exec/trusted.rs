@@ -28,14 +28,14 @@ const GRACE: Duration = Duration::from_secs(1);
 /// An empty file that this daemon has locked. Programs get it as their input, and so hold the lock while they live.
 static IDLE_INPUT: OnceLock<File> = OnceLock::new();
 
-/// Runs a program that px or the user chose, such as git, outside the sandbox and with no terminal.
-/// It blocks until that program exits, whatever it leaves running.
-#[cfg_attr(not(test), allow(dead_code))]
+#[cfg(test)]
 pub fn trusted(program: &str, args: &[impl AsRef<OsStr>], cwd: &Path, env: &Env, stdin: &[u8]) -> io::Result<Output> {
     trusted_until(&CancellationToken::new(), program, args, cwd, env, stdin)
 }
 
-/// Does the same, but ends the program and its process group if `cancel` is set off.
+/// Runs a program that px or the user chose, such as git, outside the sandbox and with no terminal.
+/// It blocks until that program exits, whatever it leaves running.
+/// It ends the program and its process group if `cancel` is set off.
 pub fn trusted_until(
     cancel: &CancellationToken,
     program: &str,
@@ -60,7 +60,6 @@ pub fn trusted_until(
 
 /// Waits for the trusted programs that a killed daemon left, and ends the slow ones, so that none races this daemon's.
 /// Call it once, before anything is started. `lock` is a file of its own.
-#[allow(dead_code)]
 pub fn outlast_earlier_programs(lock: &Path) -> io::Result<()> {
     let open = || File::options().read(true).append(true).create(true).open(lock);
     let earlier = open()?;

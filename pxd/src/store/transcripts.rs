@@ -5,7 +5,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::database::{Json, Store};
-use crate::anchors::Sight;
+use crate::anchors::Showing;
 use crate::state::{Cursor, Prompt, Record};
 use crate::workspace::TreeId;
 
@@ -16,8 +16,9 @@ pub struct Aside {
     /// The user's own words in it, which compaction keeps verbatim.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub words: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub sights: Vec<Sight>,
+    /// What it shows of files. The stored name is that of format 1.
+    #[serde(rename = "sights", skip_serializing_if = "Vec::is_empty")]
+    pub showings: Vec<Showing>,
 }
 
 /// One request and what came of it. A turn has several steps only if requests went unanswered.

@@ -18,6 +18,5 @@ pub use host::{Host, Permission, ToolError};
 pub use result::ToolResult;
 pub use todo::{TODOS, checklist};
 pub use tool::{Action, Effect, Tool};
-#[allow(unused_imports)]
 pub use tool::{FinishArgs, FinishStatus};
 pub use toolbox::Toolbox;

@@ -16,7 +16,7 @@ pub struct ToolResult {
     /// Data URLs.
     pub images: Vec<String>,
     /// What `text` shows of files. A refusal can show lines too.
-    pub sights: Vec<Showing>,
+    pub showings: Vec<Showing>,
 }
 
 impl ToolResult {

@@ -94,7 +94,7 @@ impl<H: Host> Toolbox<H> {
             let changes = self.on_files(seen, |files, _| Ok(followed.and_then(|file| file.changes(files)))).await?;
             if let (Some((text, showings)), Some(last)) = (changes, results.last_mut()) {
                 last.text += &format!("\n{text}");
-                last.sights.extend(showings);
+                last.showings.extend(showings);
             }
             Ok(results)
         };

@@ -32,7 +32,7 @@ pub fn folders(files: &BTreeSet<String>) -> BTreeSet<&str> {
 }
 
 /// What is under `root` and not among `files`, each by its topmost path.
-pub fn strays(root: &Path, files: &BTreeSet<String>) -> BTreeSet<String> {
+pub fn extra_paths(root: &Path, files: &BTreeSet<String>) -> BTreeSet<String> {
     let folders = folders(files);
     let inside = folders.iter().filter(|folder| is_plain(root, folder)).flat_map(|folder| children(&root.join(folder)));
     let paths = inside.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned()));

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use px_proto::{Context, ErrorKind, Result};
+use px_proto::{Context, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::script::unmasked;
-use super::{Recipe, cancelled, disk, environment, guard, ports};
+use super::{Recipe, disk, environment, guard, ports};
 use crate::base::env::Env;
 use crate::ecosystems::{self, Probe, Report};
 use crate::exec::{Access, Command, Exit, Finished};
@@ -243,4 +243,8 @@ fn junit_files(root: &Path, patterns: &[String]) -> BTreeMap<PathBuf, Option<Sys
         false => vec![path],
     });
     files.map(|file| (file.clone(), disk::modified(&file))).collect()
+}
+
+pub fn cancelled() -> Error {
+    Error::new(ErrorKind::Verify, "verify was cancelled")
 }

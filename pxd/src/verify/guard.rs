@@ -108,7 +108,7 @@ fn reset_sparing(
         remove_all(&root.join(path))?;
     }
     let caches: Vec<String> =
-        disk::strays(root, &files).into_iter().filter(|path| is_build_cache(&root.join(path))).collect();
+        disk::extra_paths(root, &files).into_iter().filter(|path| is_build_cache(&root.join(path))).collect();
     workspace.exclude(&caches)?;
     let written = workspace.changes(tree, &workspace.checkpoint()?.tree)?;
     restore(workspace, tree, written.into_iter().map(|change| change.path).collect())?;
@@ -138,7 +138,7 @@ pub fn files(workspace: &Workspace, tree: &TreeId) -> Result<BTreeSet<String>> {
 /// What is neither in the tree, nor supplied, nor a build cache.
 fn foreign(workspace: &Workspace, folder: &Path, files: &BTreeSet<String>) -> Vec<String> {
     let (root, setup_files) = (workspace.root(), SetupFiles::load(folder));
-    disk::strays(root, files)
+    disk::extra_paths(root, files)
         .into_iter()
         .filter(|path| !setup_files.covers(path) && !is_build_cache(&root.join(path)))
         .collect()

@@ -23,18 +23,13 @@ mod submodules;
 mod tests;
 mod wording;
 
-use px_proto::{Error, ErrorKind};
-
 pub use baseline::Baseline;
 use baseline::baseline;
 pub use environment::environment;
+use execute::cancelled;
 pub use gate::Gate;
 pub use guard::{recover, tree_under_test};
 pub use judge::Judgement;
 pub use prepare::prepare;
 pub use recipe::Recipe;
 pub use wording::about_findings;
-
-fn cancelled() -> Error {
-    Error::new(ErrorKind::Verify, "verify was cancelled")
-}

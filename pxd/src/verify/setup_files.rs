@@ -34,7 +34,7 @@ impl SetupFiles {
         if folder.join(RECORD).exists() {
             return Ok(());
         }
-        Self { given: disk::strays(root, files), ..Self::default() }.save(folder)
+        Self { given: disk::extra_paths(root, files), ..Self::default() }.save(folder)
     }
 
     fn save(&self, folder: &Path) -> Result<()> {
@@ -54,7 +54,7 @@ impl SetupFiles {
         install_failure: Option<Error>,
     ) -> Result<()> {
         let (root, given) = (workspace.root(), Self::load(folder).given);
-        let mut made: Vec<String> = disk::strays(root, files).into_iter().collect();
+        let mut made: Vec<String> = disk::extra_paths(root, files).into_iter().collect();
         made.retain(|path| !given.contains(path) && !is_build_cache(&root.join(path)));
         workspace.exclude(&made)?;
         Self { given, made: made.into_iter().map(|path| (path, String::new())).collect(), install_failure }.save(folder)

@@ -17,8 +17,8 @@ pub fn remember(root: &Path, folder: &Path, files: &BTreeSet<String>) -> Result<
     if !files.contains(".gitmodules") || folder.join(RECORD).exists() {
         return Ok(());
     }
-    let strays = disk::strays(root, files);
-    let homes = files.iter().chain(&strays).map(|path| root.join(path)).filter(|home| home.join(".git").is_file());
+    let extra_paths = disk::extra_paths(root, files);
+    let homes = files.iter().chain(&extra_paths).map(|path| root.join(path)).filter(|home| home.join(".git").is_file());
     let walks = homes.flat_map(|home| ignore::WalkBuilder::new(home).parents(false).build().flatten());
     let contents: BTreeMap<String, String> = walks
         .filter_map(|entry| Some((entry.path().strip_prefix(root).ok()?.to_str()?.into(), content(entry.path())?)))

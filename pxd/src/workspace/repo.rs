@@ -104,7 +104,6 @@ impl Repo {
     }
 
     /// The subjects of the latest commits up to `commit`, newest first, without merges.
-    #[allow(dead_code)]
     pub fn recent_subjects(&self, commit: &CommitId, count: usize) -> Result<Vec<String>> {
         let log = self.git.call(&["log", "--no-merges", "--no-show-signature", "--format=%s", &format!("-{count}")]);
         Ok(log.args(&[commit.as_str(), "--"]).text()?.lines().map(Into::into).collect())

@@ -64,7 +64,7 @@ fn refusal(objection: Option<Objection>, place: &Place, lines: &Lines, version: 
     match listing.finish(&place.name, version) {
         (shown, _) if shown.is_empty() => ToolResult::error(why),
         (shown, showing) => ToolResult {
-            sights: vec![if settles { showing.settling() } else { showing }],
+            showings: vec![if settles { showing.settling() } else { showing }],
             ..ToolResult::error(format!("{why}\n{shown}"))
         },
     }
@@ -74,9 +74,9 @@ fn refusal(objection: Option<Objection>, place: &Place, lines: &Lines, version: 
 fn successes(place: &Place, original: &str, before: Version, revisions: &[Revision]) -> Vec<ToolResult> {
     let lines = Lines::new(revisions.last().map_or(original, |revision| &revision.text));
     let after = Version::of(lines.source);
-    let mut sights = Showing::edited(&place.name, before, after, splices(revisions).copied().collect()).to_vec();
+    let mut showings = Showing::edited(&place.name, before, after, splices(revisions).copied().collect()).to_vec();
     let untouched: HashSet<&str> = Lines::new(original).text.into_iter().collect();
-    sights.push(Showing::written(
+    showings.push(Showing::written(
         &place.name,
         after,
         lines.text.iter().copied().filter(|line| !untouched.contains(line)),
@@ -98,9 +98,9 @@ fn successes(place: &Place, original: &str, before: Version, revisions: &[Revisi
         let head =
             if revision.splices.len() > 1 { format!("ok, {} places", revision.splices.len()) } else { "ok".into() };
         let text = if shown.is_empty() { head } else { format!("{head}\n{shown}") };
-        sights.push(showing);
+        showings.push(showing);
         let outcome = change::outcome(text, place, Some(previous), &revision.text);
-        outcomes.push(ToolResult { sights: std::mem::take(&mut sights), ..outcome });
+        outcomes.push(ToolResult { showings: std::mem::take(&mut showings), ..outcome });
         previous = &revision.text;
     }
     if let Some(last) = outcomes.last_mut() {

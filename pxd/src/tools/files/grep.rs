@@ -51,7 +51,7 @@ struct Search<'a> {
     args: &'a Grep,
     regex: Regex,
     sections: Vec<String>,
-    sights: Vec<Showing>,
+    showings: Vec<Showing>,
     notices: Vec<String>,
     shown: usize,
     bytes_left: usize,
@@ -80,7 +80,7 @@ impl<'a> Search<'a> {
             args,
             regex,
             sections: Vec::new(),
-            sights: Vec::new(),
+            showings: Vec::new(),
             notices,
             shown: 0,
             bytes_left: max_bytes,
@@ -140,7 +140,7 @@ impl<'a> Search<'a> {
         if next > 0 {
             let (shown, showing) = listing.finish(name, Version::of(text));
             self.sections.push(format!("{name}\n{shown}"));
-            self.sights.push(showing);
+            self.showings.push(showing);
         }
     }
 
@@ -175,6 +175,6 @@ impl<'a> Search<'a> {
         self.notices.extend(self.skipped.iter().map(|(why, files)| format!("skipped {} {why}", count(*files, "file"))));
         self.sections.extend(self.notices.iter().map(|notice| format!("[px: {notice}]")));
         let note = count(self.shown + self.left_out, if self.args.names_only { "file" } else { "line" });
-        ToolResult { sights: self.sights, ..ToolResult::ok(self.sections.join("\n"), note) }
+        ToolResult { showings: self.showings, ..ToolResult::ok(self.sections.join("\n"), note) }
     }
 }

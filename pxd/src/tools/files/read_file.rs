@@ -73,11 +73,11 @@ fn page(path: &str, lines: &Lines, asked: Range<usize>, seen: &Seen, max_bytes: 
     }
 
     let (text, showing) = listing.finish(path, version);
-    let mut sights = vec![showing];
+    let mut showings = vec![showing];
     if asked_again || pointed.is_some() {
-        sights.push(Showing::pointed(path, version, pointed));
+        showings.push(Showing::pointed(path, version, pointed));
     }
-    ToolResult { sights, ..ToolResult::ok(text, count(next - wanted.start, "line")) }
+    ToolResult { showings, ..ToolResult::ok(text, count(next - wanted.start, "line")) }
 }
 
 fn point_to(listing: &mut Listing, Repeat { lines, shown_at }: Repeat) {

@@ -38,8 +38,8 @@ pub fn write_file(files: &Files, args: &WriteFile, seen: &Seen) -> Result<ToolRe
     old.save(&place, &after)?;
     let text = format!("{} {}", if existed { "wrote" } else { "created," }, count(new_lines.len(), "line"));
     let text = text + &change::syntax_warning(&place.name, &old.text, &after);
-    let sights = vec![Showing::written(&place.name, Version::of(&after), new_lines.text.iter().copied())];
-    Ok(ToolResult { sights, ..change::outcome(text, &place, existed.then_some(&old.text), &after) })
+    let showings = vec![Showing::written(&place.name, Version::of(&after), new_lines.text.iter().copied())];
+    Ok(ToolResult { showings, ..change::outcome(text, &place, existed.then_some(&old.text), &after) })
 }
 
 /// Refuses a write that would drop lines which the model has neither read nor written.
@@ -69,7 +69,7 @@ fn refuse_to_lose(name: &str, old: &Lines, new: &Lines, seen: &Seen) -> Option<T
     }
     let (shown, showing) = listing.finish(name, Version::of(old.source));
     let text = format!("{why}. Edit the file instead, or write it again now that you have seen them:\n{shown}");
-    Some(ToolResult { sights: vec![showing], ..ToolResult::error(text) })
+    Some(ToolResult { showings: vec![showing], ..ToolResult::error(text) })
 }
 
 /// A line that was there keeps its ending, and a new one takes that of the line above. Content that

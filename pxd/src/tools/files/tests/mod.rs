@@ -103,7 +103,7 @@ impl Desk {
     }
 
     fn heard(&mut self, outcome: ToolResult) -> ToolResult {
-        outcome.sights.iter().for_each(|showing| self.seen.apply(showing));
+        outcome.showings.iter().for_each(|showing| self.seen.apply(showing));
         outcome
     }
 }
