@@ -100,7 +100,7 @@ impl Locked {
 
 /// The subject and the summary.
 pub fn commit_message(record: &Record, ending: Option<&Ending>) -> String {
-    let subject = record.cursor().subject.as_deref().unwrap_or(record.title());
+    let subject = record.cursor().subject.as_deref().unwrap_or(record.title().trim_end_matches(" …"));
     let subject = one_line(subject.trim().trim_end_matches('.'), MAX_SUBJECT_CHARS);
     let summary = cap(ending.map_or("", |ending| ending.summary.trim()), MAX_SUMMARY_BYTES);
     let lines: Vec<_> = summary.lines().map(wrap).collect();

@@ -7,7 +7,7 @@ use std::path::Path;
 use px_proto::{Context, ErrorKind, Result};
 
 use super::disk::RelPath;
-use super::git::{fields, records};
+use super::git::{Git, fields, records};
 use super::ids::CommitId;
 use super::repo::Repo;
 use crate::base::fs::private_folder;
@@ -118,11 +118,28 @@ fn three_way(repo: &Repo, base: &CommitId, ours: &CommitId, theirs: &CommitId, f
     let merge = merge.env(&format!("GITHEAD_{ours}"), OURS).env(&format!("GITHEAD_{theirs}"), THEIRS);
     let mut conflicts = BTreeSet::<RelPath>::new();
     if merge.setting("merge.conflictStyle=merge").dense().without_filters()?.answer()?.is_none() {
-        let unmerged = git.call(&["ls-files", "-z", "--unmerged"]).dense().bytes()?;
-        conflicts.extend(records(&unmerged).filter_map(fields::<3>).map(|(_, path)| path));
-        let add = git.call(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
-        add.dense().without_filters()?.paths(&conflicts).run()?;
+        conflicts = stage_conflicts(&git)?;
     }
     let tree = git.call(&["write-tree"]).dense().without_filters()?.text()?;
     merged(tree, conflicts.iter().map(RelPath::to_string).collect())
+}
+
+/// Stages what git left of each conflict, and returns their paths. Where a file met a folder, that is both, with the
+/// file under another name. Where git wrote nothing, as for a submodule or a file that the change deletes, ours stays.
+fn stage_conflicts(git: &Git) -> Result<BTreeSet<RelPath>> {
+    let update = |options: &[&str]| git.call(&["update-index", "-z"]).args(options).dense().without_filters();
+    let unmerged = git.call(&["ls-files", "-z", "--unmerged"]).dense().bytes()?;
+    let mut conflicts = BTreeSet::new();
+    let mut unwritten = Vec::new();
+    for ([mode, id, stage], path) in records(&unmerged).filter_map(fields::<3>) {
+        if stage == "2" && git.root.join(path.as_path()).symlink_metadata().is_err() {
+            unwritten.extend([format!("{mode} {id}\t").as_bytes(), path.bytes(), b"\0"].concat());
+        }
+        conflicts.insert(path);
+    }
+    update(&["--force-remove", "--stdin"])?.paths(&conflicts).run()?;
+    update(&["--index-info"])?.stdin(unwritten).run()?;
+    let written = git.call(&["ls-files", "-z", "--others"]).dense().bytes()?;
+    update(&["--add", "--replace", "--stdin"])?.stdin(written).run()?;
+    Ok(conflicts)
 }

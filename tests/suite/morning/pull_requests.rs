@@ -27,9 +27,14 @@ fn a_pull_request_is_opened_once_and_then_updated() {
         assert_eq!(remote.git(&["branch", "--list", "px/*"]), "", "only `pr` pushes");
 
         assert_contains(&px.ctl(&["pr", run.id(), "--draft"]).ok(), "Opened https://forge.invalid/7");
-        for part in
-            [&format!("{create}\n{}\n", run.branch()), "\n> /merge\n", "## Summary", "**unproven**", "\nmain\n--draft"]
-        {
+        for part in [
+            &format!("{create}\n{}\n", run.branch()),
+            ">> list\n--",
+            "\n> /merge\n",
+            "## Summary",
+            "**unproven**",
+            "\nmain\n--draft",
+        ] {
             assert_contains(&said(), part);
         }
         px.session(&["send", run.id(), "Run: echo three >> list"]).ended(Verdict::Passed);

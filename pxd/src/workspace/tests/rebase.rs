@@ -38,3 +38,18 @@ fn any_marker_that_is_left_counts_but_a_heading_does_not() {
     assert_eq!(unresolved("mv z.txt a.txt; swap '/^[<>]/d' a.txt"), ["a.txt"]);
     assert_eq!(unresolved("swap 1,2d a.txt"), [""; 0]);
 }
+
+#[test]
+fn a_conflict_that_markers_cannot_show_loses_neither_side() {
+    for (ours, theirs, conflict, left) in [
+        ("mkdir new; echo px > new/c", "echo mine > new", "new", "new/c new~upstream"),
+        ("echo px > new", "mkdir new; echo mine > new/c", "new", "new/c new~this change"),
+        ("rm b.txt", "echo mine > b.txt", "b.txt", "b.txt"),
+        ("echo px > b.txt", "rm b.txt", "b.txt", "b.txt"),
+    ] {
+        let (_user, run, conflicts) = rebased("", ours, theirs);
+        assert_eq!(conflicts, [conflict], "{ours}");
+        let (first, second) = left.split_once(' ').unwrap_or((left, left));
+        assert!([first, second].iter().all(|path| run.workspace.root().join(path).exists()), "{ours}");
+    }
+}
