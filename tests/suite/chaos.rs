@@ -54,7 +54,7 @@ fn chaos(jobs: usize, kills: usize) {
         assert_eq!(ran.lines().count(), ran.lines().collect::<HashSet<_>>().len(), "a command ran twice: {ran}");
         let asked: Vec<_> = requests.iter().filter(|request| request.prompt.contains(&task(number))).cloned().collect();
         let turns: Vec<_> = asked.iter().filter(|request| !request.is_opinion()).collect();
-        assert!(turns.windows(2).all(|pair| pair[1].extends(&pair[0])), "{} lost its prefix", run.id);
+        assert!(turns.windows(2).all(|pair| pair[1].extends(pair[0])), "{} lost its prefix", run.id);
         assert_accounted(&asked, ledger.iter().filter(|call| call.session.as_ref() == Some(&run.id)));
     }
     assert_accounted(&requests, &ledger);
