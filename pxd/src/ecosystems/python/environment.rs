@@ -3,6 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use reqwest::Url;
+use serde_json::Value;
+
 use super::manifest::PACKAGING;
 use crate::base::env::Env;
 use crate::base::fs::{children, file_name};
@@ -30,9 +33,10 @@ pub fn environment(env: Env, relocation: &Relocation, script: &str) -> Env {
         env = env.with("VIRTUAL_ENV", venv.to_string_lossy());
     }
     let env = prepend(env, "PATH", vec![venv.join("bin"), worktree.join(TOOLS).join("bin")]);
-    let sites = site_packages(&env).into_iter().chain(sites_named_in(script, &env));
-    let outside = sites.filter(|site| !site.starts_with(worktree));
-    let mut roots: Vec<PathBuf> = outside.flat_map(|site| editable_roots(&site, relocation)).collect();
+    let sites = [site_packages(&env), sites_named_in(script, &env)].concat();
+    let outside = sites.iter().filter(|site| !site.starts_with(worktree));
+    let mut roots: Vec<PathBuf> = outside.flat_map(|site| editable_roots(site, relocation)).collect();
+    roots.extend(sites.iter().flat_map(|site| children(site)).filter_map(|entry| root_of_copy(&entry, relocation)));
     let package = start_folder(script);
     roots.extend(package.and_then(|folder| source_root(&worktree.join(folder))));
     roots.extend(source_root(worktree));
@@ -121,4 +125,22 @@ fn editable_roots(site: &Path, relocation: &Relocation) -> Vec<PathBuf> {
         }
     }
     roots
+}
+
+/// Where the worktree has the modules of a package that was installed from the repository as a copy, which no edit
+/// would reach. `record` is the package's `.dist-info` folder. A compiled extension exists only in the copy, which stays.
+fn root_of_copy(record: &Path, relocation: &Relocation) -> Option<PathBuf> {
+    if !file_name(record).ends_with(".dist-info") {
+        return None;
+    }
+    let origin: Value = serde_json::from_slice(&fs::read(record.join("direct_url.json")).ok()?).ok()?;
+    let folder = Url::parse(origin["url"].as_str()?).ok()?.to_file_path().ok()?;
+    let home = if folder.starts_with(relocation.worktree) { folder } else { relocation.path(&folder)? };
+    let listing = fs::read_to_string(record.join("RECORD")).ok()?;
+    if origin["dir_info"]["editable"] == true || listing.contains(".so,") {
+        return None;
+    }
+    let modules = || listing.lines().filter_map(|line| line.split(',').next()).filter(|path| path.ends_with(".py"));
+    let roots = [home.join("src"), home.join("lib"), home];
+    roots.into_iter().find(|root| modules().any(|module| root.join(module).is_file()))
 }

@@ -135,3 +135,13 @@ async fn a_rewritten_makefile_or_recipe_is_a_review() {
     ];
     project.session(Some("make test")).expect(&cases).await;
 }
+
+#[tokio::test]
+async fn a_package_that_was_installed_as_a_copy_leads_to_the_worktree() {
+    let project = Project::new(&[("libs/my shop/shop.py", "ANSWER = 42\n"), (".gitignore", ".venv\n")]);
+    project.sh(r#"python3 -m venv --without-pip .venv; from=$PWD; cd .venv/lib/*/site-packages
+        cp "$from/libs/my shop/shop.py" .; mkdir shop-1.dist-info; echo shop.py,, > shop-1.dist-info/RECORD
+        echo "{\"url\": \"file://$from/libs/my%20shop\", \"dir_info\": {}}" > shop-1.dist-info/direct_url.json"#);
+    let command = "python -c 'import shop; assert shop.ANSWER == 42'";
+    assert_eq!(project.judge(Some(command), "echo 'ANSWER = 41' > 'libs/my shop/shop.py'").await.reason, "red");
+}
