@@ -52,11 +52,11 @@ fn choose(package: Package) -> Option<Inferred> {
         first.reason.extend(in_ci.map(|(_, file)| format!(", and {file} uses it")));
         chosen.push(first);
     }
-    let list = |suggestions: &[Suggestion]| {
-        suggestions.iter().map(|it| format!("`{}`", it.command)).collect::<Vec<_>>().join(" and ")
-    };
+    let commands: Vec<String> = chosen.iter().map(|it| it.command.clone()).collect();
+    let rivals = chosen.iter().filter_map(|it| it.rival.clone());
+    let others: Vec<String> = rivals.chain(others.into_iter().map(|it| it.command)).collect();
     let reasons = chosen.iter().map(|it| it.reason.as_str()).collect::<Vec<_>>().join(" and ");
-    let choice =
-        (!others.is_empty()).then(|| format!("px runs {} and not {}, as {reasons}", list(&chosen), list(&others)));
-    (!chosen.is_empty()).then(|| Inferred { commands: chosen.into_iter().map(|it| it.command).collect(), choice })
+    let choice = (!others.is_empty())
+        .then(|| format!("px runs `{}` and not `{}`, as {reasons}", commands.join("` and `"), others.join("` or `")));
+    (!commands.is_empty()).then_some(Inferred { commands, choice })
 }

@@ -33,6 +33,8 @@ pub struct Suggestion {
     /// Set for a command that may only wrap another or test a part of the project, so that a language's own
     /// comes first. It holds the words by which a CI file shows that it is the one.
     pub fallback: Option<&'static str>,
+    /// Another command of the same ecosystem that the files suggest, and that this one was preferred to.
+    pub rival: Option<String>,
 }
 
 /// A package in a worktree, which is about to get its dependencies.
@@ -120,7 +122,13 @@ impl<'a> Package<'a> {
 
     pub fn suggest(self, command: &str, file: &str, evidence: &str) -> Suggestion {
         let reason = format!("{} {evidence}", self.path(file));
-        Suggestion { command: self.script(command), reason, fallback: None }
+        Suggestion { command: self.script(command), reason, fallback: None, rival: None }
+    }
+}
+
+impl Suggestion {
+    pub fn instead_of(self, rival: Option<impl Into<String>>) -> Self {
+        Self { rival: rival.map(Into::into), ..self }
     }
 }
 

@@ -20,8 +20,10 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     }
     match (maven(package), gradle(package)) {
         (Some(maven), Some(gradle)) => Some(match (package.ci_file_with("gradle"), package.ci_file_with("mvn")) {
-            (Some(file), None) => Suggestion { reason: format!("{file} runs Gradle"), ..gradle },
-            _ => maven,
+            (Some(file), None) => {
+                Suggestion { reason: format!("{file} runs Gradle"), ..gradle }.instead_of(Some(maven.command))
+            }
+            _ => maven.instead_of(Some(gradle.command)),
         }),
         (maven, gradle) => maven.or(gradle),
     }

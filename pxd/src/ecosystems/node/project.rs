@@ -20,7 +20,10 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     if let Some(script) = test_script(&manifest) {
         let run = if script == "test" && manager != "bun" { "" } else { "run " };
         let build = if needs_build(&manifest, script) { format!("{manager} run build && ") } else { String::new() };
-        return Some(package.suggest(&format!("{build}{manager} {run}{script}"), "package.json", "has that script"));
+        let passed_over = script != "test" && manifest.script("test").is_some_and(does_something);
+        let evidence = if passed_over { "keeps the tests themselves in that script" } else { "has that script" };
+        let suggestion = package.suggest(&format!("{build}{manager} {run}{script}"), "package.json", evidence);
+        return Some(suggestion.instead_of(passed_over.then(|| format!("{manager} run test"))));
     }
     let has_test =
         |member: Package| Manifest::read(member).is_some_and(|it| it.script("test").is_some_and(does_something));

@@ -22,7 +22,8 @@ pub fn infer(package: Package) -> Option<Suggestion> {
         Some(package.suggest(&format!("{}{command}", if bundled { "bundle exec " } else { "" }), file, evidence))
     };
     if has_specs && is_rspec {
-        suggest("rspec", "spec/", "has examples")
+        let rspec = suggest("rspec", "spec/", "has examples")?;
+        Some(rspec.instead_of((has_tests && has_task).then_some("rake test")))
     } else if has_tests && package.has("bin/rails") {
         Some(package.suggest("bin/rails test", "test/", "has tests"))
     } else if has_task {

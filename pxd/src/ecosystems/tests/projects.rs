@@ -98,6 +98,27 @@ fn ctest_comes_before_make_unless_ci_runs_only_make() {
 }
 
 #[test]
+fn a_rival_of_the_same_ecosystem_is_named() {
+    let scripts = r#"{"scripts": {"test": "eslint .", "unit": "ava"}}"#;
+    let cases: [(Files, &str); 3] = [
+        (
+            &[("pom.xml", ""), ("build.gradle", ""), (".travis.yml", "gradle check"), ("src/test/ATest.java", "")],
+            "`gradle test --continue` and not `mvn -B test`, as .travis.yml runs Gradle",
+        ),
+        (&[("package.json", scripts)], "`npm run unit` and not `npm run test`, as package.json keeps"),
+        (
+            &[(".rspec", ""), ("spec/a_spec.rb", ""), ("test/a_test.rb", ""), ("Rakefile", "task :test do")],
+            "`rspec` and not `rake test`, as spec/ has",
+        ),
+    ];
+    for (files, words) in cases {
+        let choice = with_package("", files, infer).unwrap().choice.unwrap();
+        assert!(choice.contains(words), "{choice}");
+    }
+    assert_eq!(with_package("", &[("package.json", JEST)], infer).unwrap().choice, None);
+}
+
+#[test]
 fn a_run_takes_the_tests_of_the_nearest_package() {
     let files = [
         ("package.json", r#"{"packageManager": "pnpm@9.1.0+sha1.0", "scripts": {"test": "turbo test"}}"#),
