@@ -39,8 +39,9 @@ params! {
 }
 
 results! {
-    /// How a result fits the checkout as it is now. It says nothing about the tests.
+    /// How a result fits the checkout as it is now. No test is run to find out.
     pub struct Merge {
+        /// False if there are conflicts, or if an apply has seen the merge fail its tests.
         pub clean: bool,
         pub conflicts: Vec<String>,
     }

@@ -56,8 +56,9 @@ export function hasResult(job) {
  */
 export function obstacle(job) {
   if (!hasResult(job)) return null;
-  if (job.merge?.clean === false) return `It conflicts with your branch in ${job.merge.conflicts.join(", ")}`;
-  return jobs.left.get(job.id)?.why ?? null;
+  if (job.merge?.conflicts.length) return `It conflicts with your branch in ${job.merge.conflicts.join(", ")}`;
+  const red = job.merge?.clean === false ? "It failed the tests when merged with your branch" : null;
+  return jobs.left.get(job.id)?.why ?? red;
 }
 
 /**
@@ -84,7 +85,7 @@ export function badges(job) {
   return [
     badge(...standing(job)),
     Boolean(job.pull_request) && badge("plain outline", "pull request"),
-    job.merge?.clean === false && badge("bad", "conflicts"),
+    job.merge?.clean === false && badge("bad", job.merge.conflicts.length > 0 ? "conflicts" : "red when merged"),
     proof?.level === "proven" && badge("good outline", "proven"),
     proof?.level === "unproven" && job.verdict === "passed" && badge("plain outline", "unproven"),
     findings > 0 && badge("warn outline", plural(findings, "finding")),

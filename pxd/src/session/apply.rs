@@ -17,6 +17,7 @@ use crate::base::env::Env;
 use crate::base::task::{blocking, cancelling_on};
 use crate::config::settings::Settings;
 use crate::state::{Options, Record};
+use crate::store::attachment;
 use crate::verify::Judgement;
 use crate::workspace::{Apply, Changeset, CommitId, Fit, Plan, Repo, Switch, Workspace, name_some};
 
@@ -114,10 +115,8 @@ async fn try_once(
     if let Some((theirs, merged)) = &unjudged {
         let Judgement { verdict, feedback, .. } = judge_merge(hub, session, repo, theirs, merged, options).await?;
         if verdict != Verdict::Passed && Some(verdict) != record.verdict() {
-            return needs_rebase(
-                format!("your branch has moved, and merged with it the change's verdict is {verdict}"),
-                feedback,
-            );
+            hub.services.store.attach(session.id(), attachment::RED_MERGE, &change.result)?;
+            return needs_rebase(format!("merged with your branch, the change's verdict is {verdict}"), feedback);
         }
     }
 

@@ -10,6 +10,7 @@ use px_proto::{Merge, Result, Session};
 
 use super::registry::Hub;
 use crate::base::env::Env;
+use crate::store::attachment;
 use crate::workspace::{Changeset, CommitId, Repo};
 
 /// Jobs that are not reached in this time go without an answer, until the next call finds the others remembered.
@@ -31,7 +32,10 @@ pub fn add_merges(hub: &Hub, env: &Env, sessions: &mut [Session]) {
             let repo = Repo::discover(&job.repo, env).ok()?;
             change.destination(&repo).ok().map(|onto| (repo, onto))
         });
-        job.merge = destination.as_ref().and_then(|(repo, onto)| merge(repo, change, onto, &worker.folder()).ok());
+        let red = hub.services.store.attachment(worker.id(), attachment::RED_MERGE).unwrap_or_default();
+        let is_red = red.as_ref() == Some(&change.result);
+        let merge = destination.as_ref().and_then(|(repo, onto)| merge(repo, change, onto, &worker.folder()).ok());
+        job.merge = merge.map(|merge| Merge { clean: merge.clean && !is_red, ..merge });
     }
 }
 

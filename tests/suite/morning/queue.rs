@@ -24,6 +24,19 @@ fn eight_jobs_land_with_ls_and_one_apply_though_two_conflict_and_two_break_toget
 }
 
 #[test]
+fn a_job_whose_merge_failed_its_tests_is_no_longer_called_ready() {
+    let px = night("echo 'old new' > name");
+    let run = job(&px, "echo new > name");
+    px.repo.commit(&[("checks/name", "grep -q old name\n")]);
+    px.ctl(&["apply", run.id()]).refused("pxctl rebase");
+    px.ctl(&["daemon", "stop"]).ok();
+    let report = px.ctl(&["ls"]).ok();
+    assert!(report.contains("failed the tests when merged") && report.ends_with(" --repair\n"), "{report}");
+    assert_eq!(px.session(&["rebase", run.id()]).verdict, Some(Verdict::Passed));
+    assert_contains(&px.ctl(&["ls"]).ok(), "Ready to apply");
+}
+
+#[test]
 fn a_job_that_is_left_holds_back_only_those_that_build_on_it() {
     let px = night(KEEP_BOTH);
     let first = job(&px, "echo two >> list");

@@ -38,7 +38,7 @@ impl Group {
             _ if is_refused(session) && session.parent.is_none() && age < REFUSAL_MILLIS => Self::NeedsLook,
             _ if over || (session.kind == Kind::Chat && session.verdict.is_none()) => Self::Done,
             Some(Verdict::Passed) if session.pull_request.is_some() => Self::Done,
-            Some(Verdict::Passed) if conflicts(session).is_empty() => Self::Ready,
+            Some(Verdict::Passed) if obstacle(session).is_none() => Self::Ready,
             _ => Self::NeedsLook,
         }
     }
@@ -80,8 +80,12 @@ pub fn listing(sessions: &[Session], columns: Option<usize>, cwd: &Path, limited
     lines.join("\n")
 }
 
-fn conflicts(session: &Session) -> &[String] {
-    session.merge.as_ref().map_or(&[], |merge| &merge.conflicts)
+/// Why a result does not fit the user's branch, in a word and in full.
+fn obstacle(session: &Session) -> Option<(&'static str, String)> {
+    Some(match session.merge.as_ref().filter(|merge| !merge.clean)?.conflicts.as_slice() {
+        [] => ("red", "it failed the tests when merged with your branch".into()),
+        paths => ("conflict", format!("conflicts in {}", paths.join(", "))),
+    })
 }
 
 /// The lines below a session's row.
@@ -92,9 +96,7 @@ fn remarks(session: &Session) -> Vec<String> {
     if Group::of(session) == Group::Done {
         return remarks;
     }
-    if !conflicts(session).is_empty() {
-        remarks.push(format!("conflicts in {}", conflicts(session).join(", ")));
-    }
+    remarks.extend(obstacle(session).map(|(_, why)| why));
     let findings = session.proof.as_ref().map_or(&[][..], |proof| &proof.findings);
     remarks.extend(findings.iter().take(FINDINGS_SHOWN).map(ToString::to_string));
     if findings.len() > FINDINGS_SHOWN {
@@ -115,7 +117,7 @@ fn next_command(sorted: &[&Session], cwd: &Path) -> Option<String> {
     let here = passed.iter().any(|job| cwd.starts_with(&job.repo));
     passed.retain(|job| !here || cwd.starts_with(&job.repo));
     passed.sort_by_key(|job| job.created_at);
-    let repair = if passed.iter().any(|job| !conflicts(job).is_empty()) { " --repair" } else { "" };
+    let repair = if passed.iter().any(|job| obstacle(job).is_some()) { " --repair" } else { "" };
     match passed.as_slice() {
         [] if Group::of(first) == Group::Done => None,
         [] => next_step(first).or_else(|| Some(format!("pxctl show {}", first.id))),
@@ -146,7 +148,7 @@ fn table(sessions: &[&Session], without: &[&str]) -> String {
 
 fn row(session: &Session) -> [String; 11] {
     let or_dash = |text: String| if text.is_empty() { "-".into() } else { text };
-    let merge = session.merge.as_ref().map(|merge| if merge.clean { "clean".into() } else { red("conflict") });
+    let merge = session.merge.as_ref().map(|_| obstacle(session).map_or("clean".into(), |(word, _)| red(word)));
     let proof =
         session.proof.as_ref().map(|proof| if proof.is_proven() { green(proof.level) } else { yellow(proof.level) });
     [
