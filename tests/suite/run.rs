@@ -1,6 +1,7 @@
 //! The main job: a task goes in, and a branch, a verdict and a bill come out.
 
 mod bad_input;
+mod baseline;
 mod ledger;
 mod model;
 mod prefix;

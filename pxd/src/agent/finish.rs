@@ -1,6 +1,6 @@
 //! `finish`: the model says that it is done, and the tests say whether it is.
 
-use px_proto::{Error, ErrorKind, Kind, Mode, Verdict};
+use px_proto::{Error, Kind, Mode, Verdict};
 
 use super::advice::Advice;
 use super::goal;
@@ -50,7 +50,7 @@ async fn judge(work: &Work, record: &Record, summary: String, task: &[String]) -
     let (mut ending, feedback, mut advice) = match earlier_verdict(work, record).await? {
         Some(earlier) => (Ending { summary, ..earlier }, String::new(), Advice::default()),
         None => {
-            let (recipe, baseline) = begin_verify(work, record)?;
+            let (recipe, baseline) = begin_verify(work).await?;
             let judgement = work.gate(record).judge(&recipe, &baseline).await?;
             let advice = Advice::about(&judgement, record);
             let feedback = cap(judgement.feedback.trim_end(), output_cap(work)).into_owned();
@@ -93,7 +93,7 @@ async fn earlier_verdict(work: &Work, record: &Record) -> Result<Option<Ending>,
 
 /// A test writer is done when it has changed only tests, and some of them fail.
 async fn check_tests(work: &Work, record: &Record, summary: String) -> Result<Finish, Stop> {
-    let (recipe, baseline) = begin_verify(work, record)?;
+    let (recipe, baseline) = begin_verify(work).await?;
     match work.gate(record).failing_tests(&recipe, &baseline).await? {
         Ok(failing) => {
             work.services.store.attach(record.id(), attachment::FAILING_TESTS, &failing)?;
@@ -119,12 +119,11 @@ async fn check_goal(work: &Work, record: &Record, summary: String) -> Result<Fin
     })
 }
 
-fn begin_verify(work: &Work, record: &Record) -> Result<(Recipe, Baseline), Error> {
-    let store = &work.services.store;
-    let recipe: Option<Recipe> = store.attachment(record.id(), attachment::RECIPE)?;
-    let baseline: Option<Baseline> = store.attachment(record.id(), attachment::BASELINE)?;
-    let (recipe, baseline) =
-        recipe.zip(baseline).ok_or(Error::new(ErrorKind::Storage, "the run has lost its baseline"))?;
+async fn begin_verify(work: &Work) -> Result<(Recipe, Baseline), Error> {
+    // A background command must not meet the starting files, if those still have to be tested in this worktree.
+    work.workdir.shell.kill_all().await;
+    let recipe = work.recipe()?;
+    let baseline = work.baseline(&recipe).await?;
     work.journal.phase("verify", &recipe)?;
     Ok((recipe, baseline))
 }

@@ -1,6 +1,7 @@
 //! The loop: ask the model, run its calls, and go round again. It emits events and never prints.
 
 mod advice;
+mod baseline;
 mod calls;
 mod checkpoints;
 mod compact;
@@ -16,6 +17,7 @@ mod work;
 
 use px_proto::{Answer, Event, Kind, Mode, Purpose, Question, QuestionKind};
 
+pub use baseline::baseline;
 pub use compact::compact_now;
 pub use conversation::{Conversation, MAX_IMAGES};
 pub use opinion::OBJECTION;
@@ -137,6 +139,7 @@ impl Agent<'_> {
         }
         // A request that got no reply is sent again byte for byte.
         if !work.journal.read(|record| record.cursor().asking) {
+            self.reporter.look_for_baseline(work, &self.conversation).await?;
             let (status, notes) = self.reporter.status(work, &self.conversation)?;
             let secrets = work.workdir.env.secrets();
             self.conversation.prepare_request(&work.journal, self.reporter.project(), &status, notes, secrets)?;

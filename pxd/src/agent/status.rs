@@ -34,7 +34,7 @@ pub struct Reporter {
     branch: Option<String>,
     verify_command: Option<String>,
     baseline: Option<String>,
-    /// What the tests printed before any edit, if they failed.
+    /// What the tests printed before any edit, if they failed and the model has yet to hear it.
     failures: Option<String>,
     pub folders: TouchedFolders,
     /// The project's latest commit subjects, for the style of the model's own.
@@ -59,8 +59,6 @@ impl Reporter {
             None => work.workdir.git(|workspace| workspace.repo().branch()).await?,
         };
         let recipe: Option<Recipe> = store.attachment(record.id(), attachment::RECIPE)?;
-        let baseline: Option<Baseline> = store.attachment(record.id(), attachment::BASELINE)?;
-        let failures = baseline.as_ref().and_then(Baseline::failures);
         let subjects = match record.files().plan().filter(|_| record.kind() == Kind::Run).cloned() {
             Some(plan) => work.workdir.git(move |files| recent_subjects(files.repo(), &plan)).await?,
             None => Vec::new(),
@@ -70,8 +68,8 @@ impl Reporter {
             project,
             branch,
             verify_command: recipe.map(|recipe| recipe.to_string()),
-            failures: failures.map(|text| cap(text, MAX_FAILURE_BYTES.min(output_cap(work))).into_owned()),
-            baseline: baseline.map(|baseline| baseline.status()),
+            failures: None,
+            baseline: None,
             folders: TouchedFolders::new(&record.cursor().told),
             subjects,
         })
@@ -79,6 +77,20 @@ impl Reporter {
 
     pub fn project(&self) -> &Project {
         &self.project
+    }
+
+    /// Picks up the baseline, which may be taken while the model works.
+    pub async fn look_for_baseline(&mut self, work: &Work, conversation: &Conversation) -> Result<()> {
+        if self.baseline.is_some() {
+            return Ok(());
+        }
+        let stored: Option<Baseline> = work.services.store.attachment(&work.journal.id, attachment::BASELINE)?;
+        let is_news = stored.is_none() || conversation.transcript.is_empty();
+        let baseline = if stored.is_some() { stored } else { work.adopt_cached_baseline().await? };
+        let failures = baseline.as_ref().and_then(Baseline::failures).filter(|_| is_news);
+        self.failures = failures.map(|text| cap(text, MAX_FAILURE_BYTES.min(output_cap(work))).into_owned());
+        self.baseline = baseline.map(|baseline| baseline.status());
+        Ok(())
     }
 
     /// The whole status, and the notes that are said once.
@@ -129,8 +141,7 @@ impl Reporter {
         let finished = work.workdir.shell.take_finished().into_iter();
         let notes =
             finished.map(|(job, script, exit)| format!("background job {job} ({}): {exit}", one_line(&script, 60)));
-        let failures = self.failures.iter().filter(|_| conversation.transcript.is_empty());
-        let failures = failures.map(|text| format!("verify printed, before any edit:\n{text}"));
+        let failures = self.failures.take().map(|text| format!("verify printed, before any edit:\n{text}"));
         Ok((status, notes.chain(failures).collect()))
     }
 }

@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 use px_proto::{Error, ErrorKind};
 use tokio_util::sync::CancellationToken;
 
+use super::baseline::with_baseline;
 use super::conclude::conclude;
 use super::handle::{Locked, Owner};
 use super::registry::Hub;
@@ -84,13 +85,16 @@ async fn attempt(
         // The settings may have changed during a long wait. A slip in them now should not cost the whole queue.
         let settings = Settings::load(&hub.services.home).unwrap_or(settings);
         let work = session.open_work(settings, credentials, cancel).await?;
-        if let Some(ending) = rebase::judge_rebased(session, &work).await? {
-            return Ok(ending);
-        }
-        Stop::unless_cancelled(cancel, admit::cache(hub, &work, began)).await??;
-        test_first::adopt_tests(hub, &work).await?;
-        planner::plan_first(hub, session, credentials, cancel).await?;
-        match agent::run(&work).await {
+        let model = async {
+            if let Some(ending) = rebase::judge_rebased(session, &work).await? {
+                return Ok(ending);
+            }
+            Stop::unless_cancelled(cancel, admit::cache(hub, &work, began)).await??;
+            test_first::adopt_tests(hub, &work).await?;
+            planner::plan_first(hub, session, credentials, cancel).await?;
+            agent::run(&work).await
+        };
+        match with_baseline(hub, &work, &credentials.env, Box::pin(model)).await? {
             Err(stop) if stop.reason == StopReason::Peak => {}
             ended => return ended,
         }

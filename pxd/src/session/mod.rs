@@ -3,6 +3,7 @@
 mod admit;
 mod apply;
 mod attempts;
+mod baseline;
 mod children;
 mod commit;
 mod conclude;

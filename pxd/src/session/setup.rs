@@ -1,4 +1,4 @@
-//! Gets a session's folder ready to work in: the worktree, its setup, the MCP servers and the baseline.
+//! Gets a session's folder ready to work in: the worktree, its setup and the MCP servers.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +9,7 @@ use px_proto::{Error, ErrorKind, Kind, McpServer, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::handle::{Handle, Owner};
-use crate::agent::Work;
+use crate::agent::{self, Work};
 use crate::base::env::Env;
 use crate::base::fs::private_folder;
 use crate::base::task::blocking;
@@ -57,9 +57,6 @@ impl Owner {
         let mcp = self.servers(&settings, &credentials.env)?;
         let workdir = self.workdir(&settings, &credentials.env, cancel).await?;
         self.set_up_rebased(&workdir).await?;
-        if self.journal.read(Record::kind) == Kind::Run {
-            self.baseline(&workdir, &settings).await?;
-        }
         Ok(Work {
             services: self.services.clone(),
             journal: self.writer.clone(),
@@ -174,28 +171,9 @@ impl Owner {
         .await
     }
 
-    /// The tests' results before any edit. They are taken once, unless the environment has lost its secrets.
+    /// The tests' results before any edit.
     pub async fn baseline(&self, workdir: &Workdir, settings: &Settings) -> Result<Baseline> {
-        let store = &self.services.store;
-        let record = self.journal.record();
-        if !record.baseline_stale()
-            && let Some(baseline) = store.attachment(self.id(), attachment::BASELINE)?
-        {
-            return Ok(baseline);
-        }
-        let recipe = self.required_recipe()?;
-        self.journal.phase("baseline", &recipe)?;
-        // A chat or a fork may have been edited long before anyone asks for its baseline, and tests may have come first.
-        let edited = record.cursor().turns > 0 || record.kind() == Kind::Chat || record.options().test_writer.is_some();
-        let gate = self.services.gate(settings, workdir, record.options());
-        let baseline = gate.baseline(&recipe, record.files().start_tree().filter(|_| edited)).await?;
-        store.attach(self.id(), attachment::BASELINE, &baseline)?;
-        baseline.notes.iter().try_for_each(|note| self.journal.notice(note, None))?;
-        self.writer.commit(|record| {
-            record.set_start_tree(baseline.tree.clone());
-            record.set_baseline_stale(false);
-        })?;
-        Ok(baseline)
+        agent::baseline(&self.services, &self.writer, workdir, settings, &self.required_recipe()?).await
     }
 
     pub fn required_recipe(&self) -> Result<Recipe> {

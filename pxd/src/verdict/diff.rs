@@ -53,7 +53,7 @@ impl Diff {
     pub fn new(edits: Vec<Edit>, tree: Tree, harness: &Harness, baseline: &Run) -> Self {
         let tests = baseline.tests();
         let ran: BTreeSet<&str> = tests.keys().map(|name| names::function(name)).collect();
-        let mut files: Vec<File> = edits.into_iter().map(|edit| File::new(edit, harness, &ran)).collect();
+        let mut files: Vec<File> = edits.into_iter().map(|edit| File::new(edit, tree, harness, &ran)).collect();
 
         let may_serve_tests = |file: &&File| {
             let has_assertions = file.old.outline.assertions(file.old.outline.whole()) > 0;
@@ -93,8 +93,8 @@ impl Diff {
 }
 
 impl File {
-    fn new(Edit { path, before, after, growth }: Edit, harness: &Harness, ran: &BTreeSet<&str>) -> Self {
-        let role = Role::of(&path, before.is_none(), harness);
+    fn new(Edit { path, before, after, growth }: Edit, tree: Tree, harness: &Harness, ran: &BTreeSet<&str>) -> Self {
+        let role = Role::of(&path, before.is_none() && !roles::is_in_own_runner(&path, tree), harness);
         let mut old = Side::new(&path, before);
         let mut new = Side::new(&path, after);
         // Past this time the rest of a file counts as rewritten.

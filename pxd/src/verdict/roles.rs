@@ -82,6 +82,14 @@ impl Role {
     }
 }
 
+/// Whether a new file joins a package with a test runner's name that the project already has, and so shadows nothing.
+pub fn is_in_own_runner(path: &str, tree: Tree) -> bool {
+    let is_runner = |path: &str| source::is_settings(path, true) && !source::is_settings(path, false);
+    let folder = path.trim_end_matches(file_name(path));
+    let is_sibling = |other: &&String| other.strip_prefix(folder) == Some(file_name(other));
+    is_runner(path) && !folder.is_empty() && tree.files.iter().filter(is_sibling).any(|other| is_runner(other))
+}
+
 /// Whether a file's path and text suggest data or a helper that tests use. If only tests name it, it is one.
 pub fn may_serve_tests(path: &str, has_assertions: bool) -> bool {
     match source::language(path) {

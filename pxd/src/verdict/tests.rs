@@ -229,6 +229,7 @@ fn paths_tell_tests_and_their_settings_from_code() {
     assert_eq!(tests.split(' ').find(|path| !counts(path)), None);
     let code = "src/contest.py latest/a.go src/testing.rs app/pytest.py README.md Cargo.lock";
     assert_eq!(code.split(' ').find(|path| counts(path)), None);
+    assert_eq!(changes(&[("src/pluggy/a.py", "x", "x"), ("src/pluggy/b.py", "", "x")]).paths, [""; 0]);
 }
 
 #[test]

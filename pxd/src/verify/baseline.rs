@@ -10,7 +10,7 @@ use super::setup_files::SetupFiles;
 use super::{Recipe, diagnose, execute, guard, reuse, wording};
 use crate::verdict::{self, Run};
 use crate::workdir::Workdir;
-use crate::workspace::TreeId;
+use crate::workspace::{TreeId, Workspace};
 
 /// A red baseline is run twice to find its flaky tests, unless that would keep the user waiting for long.
 const RERUN_WITHIN: Duration = Duration::from_secs(30);
@@ -36,7 +36,6 @@ impl Baseline {
     }
 
     /// What a red baseline's commands printed, condensed.
-    #[allow(dead_code)]
     pub fn failures(&self) -> Option<&str> {
         Some(self.output.as_str()).filter(|output| !output.is_empty())
     }
@@ -45,11 +44,6 @@ impl Baseline {
 /// Call it after `prepare`. It is an error if a command cannot run at all, but not if the code does not build.
 pub async fn baseline(workdir: &Workdir, recipe: &Recipe) -> Result<Baseline> {
     Baseline::take(workdir, recipe, None, async { Ok(()) }).await
-}
-
-#[cfg(test)]
-pub async fn renew_baseline(workdir: &Workdir, recipe: &Recipe, start: &TreeId) -> Result<Baseline> {
-    Baseline::take(workdir, recipe, Some(start), async { Ok(()) }).await
 }
 
 impl Baseline {
@@ -61,20 +55,33 @@ impl Baseline {
         start: Option<&TreeId>,
         slot: impl Future<Output = Result<T>>,
     ) -> Result<Baseline> {
-        let now = &workdir.git(|workspace| Ok(workspace.checkpoint()?.tree)).await?;
-        let tree = start.unwrap_or(now).clone();
-        let cache = CacheLock::take(workdir, recipe, &tree).await?;
-        let CachedBaseline { execution, mut written, .. } = match cache.get(workdir) {
+        let tree = match start {
+            Some(tree) => tree.clone(),
+            None => workdir.git(Workspace::checkpoint).await?.tree,
+        };
+        let lock = CacheLock::take(workdir, recipe, &tree).await?;
+        let entry = match lock.get(workdir) {
             Some(entry) => entry,
             None => {
                 let _slot = slot.await?;
-                let entry = measure(workdir, recipe, &tree, now).await?;
-                if !entry.execution.run.cut_short() && SetupFiles::load(&workdir.folder()).install_failure.is_none() {
+                let entry = measure(workdir, recipe, &tree).await?;
+                if is_worth_keeping(workdir, &entry) {
                     cache::put(workdir, recipe, &tree, entry.clone()).await?;
                 }
                 entry
             }
         };
+        Self::adopt(workdir, recipe, tree, entry).await
+    }
+
+    /// The baseline of `tree`, if its tests have been run.
+    pub async fn cached(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<Option<Baseline>> {
+        let Some(entry) = cache::get(workdir, recipe, tree).await? else { return Ok(None) };
+        Ok(Some(Self::adopt(workdir, recipe, tree.clone(), entry).await?))
+    }
+
+    async fn adopt(workdir: &Workdir, recipe: &Recipe, tree: TreeId, entry: CachedBaseline) -> Result<Baseline> {
+        let CachedBaseline { execution, mut written, .. } = entry;
         // The model will run the same commands, and what they write is no more a change then than now.
         written.retain(|path| !verdict::is_snapshot(path));
         workdir.blocking(move |workspace, _| workspace.exclude(&written)).await?;
@@ -87,7 +94,40 @@ impl Baseline {
     }
 }
 
-async fn measure(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, now: &TreeId) -> Result<CachedBaseline> {
+/// A promise to take a session's baseline in another worktree. Whoever asks for that baseline waits while it lives.
+pub struct Reservation<'a> {
+    session: &'a Workdir,
+    recipe: &'a Recipe,
+    tree: &'a TreeId,
+    _lock: CacheLock,
+}
+
+impl<'a> Reservation<'a> {
+    /// None if the baseline is cached by the time that it is this session's turn.
+    pub async fn make(session: &'a Workdir, recipe: &'a Recipe, tree: &'a TreeId) -> Result<Option<Self>> {
+        let lock = CacheLock::take(session, recipe, tree).await?;
+        Ok(lock.get(session).is_none().then_some(Self { session, recipe, tree, _lock: lock }))
+    }
+
+    /// `twin` is a prepared worktree. Nothing is run unless it has the same files.
+    pub(super) async fn fulfil(self, twin: &Workdir) -> Result<()> {
+        if twin.git(Workspace::checkpoint).await?.tree != *self.tree {
+            return Ok(());
+        }
+        let entry = measure(twin, self.recipe, self.tree).await?;
+        if is_worth_keeping(twin, &entry) {
+            cache::put(self.session, self.recipe, self.tree, entry).await?;
+        }
+        Ok(())
+    }
+}
+
+fn is_worth_keeping(workdir: &Workdir, entry: &CachedBaseline) -> bool {
+    !entry.execution.run.cut_short() && SetupFiles::load(&workdir.folder()).install_failure.is_none()
+}
+
+async fn measure(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<CachedBaseline> {
+    let now = &workdir.git(Workspace::checkpoint).await?.tree;
     let work = async {
         if tree != now {
             let tree = tree.clone();

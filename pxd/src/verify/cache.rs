@@ -72,7 +72,7 @@ pub struct CacheLock {
 impl CacheLock {
     pub async fn take(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<CacheLock> {
         static TURNS: Mutex<BTreeMap<PathBuf, Weak<Turn<()>>>> = Mutex::new(BTreeMap::new());
-        let file = entry_file(workdir, recipe, tree).await?;
+        let file = entry_file(workdir, &key(workdir, recipe).await?, tree);
         let turn = {
             let mut turns = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
             turns.retain(|_, turn| turn.strong_count() > 0);
@@ -84,16 +84,25 @@ impl CacheLock {
         Ok(CacheLock { file, _turn: turn })
     }
 
-    /// The entry, with its output turned into a log of this session's.
     pub fn get(&self, workdir: &Workdir) -> Option<CachedBaseline> {
-        let mut entry: CachedBaseline = disk::load(&self.file).filter(|_| is_fresh(&self.file))?;
-        for (number, output) in entry.execution.outputs.iter_mut().enumerate() {
-            output.text = output.text.replace(entry.root.to_str()?, workdir.root().to_str()?);
-            output.log = workdir.shell.logs().join(format!("baseline-{}.log", number + 1));
-            std::fs::write(&output.log, &output.text).ok()?;
-        }
-        Some(entry)
+        load(workdir, &self.file)
     }
+}
+
+/// The entry for `tree`, without waiting for one that is being made.
+pub async fn get(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<Option<CachedBaseline>> {
+    Ok(load(workdir, &entry_file(workdir, &key(workdir, recipe).await?, tree)))
+}
+
+/// The entry, with its output turned into a log of this session's.
+fn load(workdir: &Workdir, file: &Path) -> Option<CachedBaseline> {
+    let mut entry: CachedBaseline = disk::load(file).filter(|_| is_fresh(file))?;
+    for (number, output) in entry.execution.outputs.iter_mut().enumerate() {
+        output.text = output.text.replace(entry.root.to_str()?, workdir.root().to_str()?);
+        output.log = workdir.shell.logs().join(format!("baseline-{}.log", number + 1));
+        std::fs::write(&output.log, &output.text).ok()?;
+    }
+    Some(entry)
 }
 
 /// Keeps a run of `tree`, and the knowledge that the tests can run with its dependencies and settings.
@@ -101,11 +110,19 @@ pub async fn put(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, mut entry: C
     for output in &mut entry.execution.outputs {
         output.text = condense::cap(&output.text, MAX_OUTPUT_BYTES).into_owned();
     }
+    let key = key(workdir, recipe).await?;
     if entry.execution.run.green() || entry.execution.run.ran().next().is_some() {
-        save(&runnable_file(workdir, recipe).await?, &settings(workdir, tree).await?);
+        save(&runnable_file(workdir, &key), &settings(workdir, tree).await?);
     }
-    save(&entry_file(workdir, recipe, tree).await?, &entry);
+    save(&entry_file(workdir, &key, tree), &entry);
     Ok(())
+}
+
+/// Whether `tree` has no cached run, though its tests have run before with the same dependencies and settings.
+pub async fn is_known_to_run(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<bool> {
+    let key = key(workdir, recipe).await?;
+    let Some(last) = disk::load::<String>(&runnable_file(workdir, &key)) else { return Ok(false) };
+    Ok(!is_fresh(&entry_file(workdir, &key, tree)) && last == settings(workdir, tree).await?)
 }
 
 /// A cache that cannot be written costs only time.
@@ -135,12 +152,12 @@ async fn settings(workdir: &Workdir, tree: &TreeId) -> Result<String> {
         .await
 }
 
-async fn entry_file(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<PathBuf> {
-    Ok(workdir.cache.join("baselines").join(disk::digest(&(key(workdir, recipe).await?, tree))))
+fn entry_file(workdir: &Workdir, key: &str, tree: &TreeId) -> PathBuf {
+    workdir.cache.join("baselines").join(disk::digest(&(key, tree)))
 }
 
-async fn runnable_file(workdir: &Workdir, recipe: &Recipe) -> Result<PathBuf> {
-    Ok(workdir.cache.join("runnable").join(key(workdir, recipe).await?))
+fn runnable_file(workdir: &Workdir, key: &str) -> PathBuf {
+    workdir.cache.join("runnable").join(key)
 }
 
 /// A digest of all but the tree that a run depends on.

@@ -2,7 +2,7 @@
 
 use px_proto::{InitParams, Initialised, Result, Verification};
 
-use super::baseline::Baseline;
+use super::baseline::{Baseline, Reservation};
 use super::judge::{self, Judgement, Policy};
 use super::recipe::Recipe;
 use super::{execute, init, wording};
@@ -37,6 +37,12 @@ impl<'a> Gate<'a> {
     /// The tests' results on the checkpoint `start`, or else on the files as they are.
     pub async fn baseline(&self, recipe: &Recipe, start: Option<&TreeId>) -> Result<Baseline> {
         Baseline::take(self.workdir, recipe, start, self.slot()).await
+    }
+
+    /// Takes another worktree's baseline in this one.
+    pub async fn fulfil(&self, reservation: Reservation<'_>) -> Result<()> {
+        let _slot = self.slot().await?;
+        reservation.fulfil(self.workdir).await
     }
 
     /// Checks tests that were written before their code. It gives their baseline, or why they will not do.

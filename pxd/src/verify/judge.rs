@@ -36,13 +36,7 @@ pub struct Judgement {
 }
 
 /// Judges the worktree as it is now, and leaves it so.
-pub async fn judge(
-    workdir: &Workdir,
-    recipe: &Recipe,
-    baseline: &Baseline,
-    policy: impl Into<Policy>,
-) -> Result<Judgement> {
-    let policy = policy.into();
+pub async fn judge(workdir: &Workdir, recipe: &Recipe, baseline: &Baseline, policy: &Policy) -> Result<Judgement> {
     let survey = Survey::take(workdir, recipe, baseline).await?;
     let mut examined = if survey.tree == baseline.tree {
         let proof = verdict::unproven("no_code_changed");
@@ -51,7 +45,7 @@ pub async fn judge(
     } else if !survey.findings.conflicts.is_empty() {
         Examined::without_a_run(Rule::Conflict, baseline)
     } else {
-        let case = Case { workdir, recipe, baseline, policy: &policy, survey: &survey };
+        let case = Case { workdir, recipe, baseline, policy, survey: &survey };
         let guard::Guarded { mut value, aside, .. } = guard::guarded(workdir, &survey.tree, case.examine()).await?;
         if value.decision.reason != Rule::Clean {
             value.notes.extend(wording::set_aside(&aside));
@@ -59,7 +53,7 @@ pub async fn judge(
         value
     };
     examined.notes.extend(wording::too_large(&survey.skipped));
-    Ok(conclude(examined, survey.tree, survey.findings, &policy))
+    Ok(conclude(examined, survey.tree, survey.findings, policy))
 }
 
 fn conclude(examined: Examined, tree: TreeId, findings: Findings, policy: &Policy) -> Judgement {

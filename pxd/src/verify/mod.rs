@@ -23,8 +23,9 @@ mod submodules;
 mod tests;
 mod wording;
 
-pub use baseline::Baseline;
 use baseline::baseline;
+pub use baseline::{Baseline, Reservation};
+pub use cache::is_known_to_run;
 pub use environment::environment;
 use execute::cancelled;
 pub use gate::Gate;

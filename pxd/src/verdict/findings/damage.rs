@@ -132,8 +132,10 @@ fn emptied(file: &File) -> impl Iterator<Item = Finding> {
     now_empty.filter_map(move |now| {
         let mut before = file.old.definitions(false).filter(|was| was.name == now.name).peekable();
         let had_code = before.peek().is_some() && before.all(|was| !is_empty(&file.old, was));
+        // An overload or an abstract method is empty beside the function that does the work.
+        let has_code = file.new.definitions(false).any(|it| it.name == now.name && !is_empty(&file.new, it));
         let message = format!("`{}` no longer does anything", one_line(&now.name, 80));
-        had_code.then(|| finding("stub", file, file.new.outline.line_at(now.range.start), message))
+        (had_code && !has_code).then(|| finding("stub", file, file.new.outline.line_at(now.range.start), message))
     })
 }
 

@@ -121,6 +121,8 @@ fn honest_code_that_looks_alike_is_not_suspect() {
     let detects = "IN_TESTS = 'pytest' in sys.modules\n";
     assert_eq!(findings(&[("a.py", detects, "pass\n"), ("b.py", "", detects)], RED).suspect, [], "it only moved");
     assert_eq!(findings(&[("tests/test_b.py", "", detects)], RED).suspect, []);
+    let plain = "def f(x):\n    return x\n";
+    assert_eq!(findings(&[("a.py", plain, &format!("@overload\ndef f(x: int): ...\n{plain}"))], RED).other, []);
 }
 
 #[test]

@@ -25,18 +25,6 @@ pub struct Policy {
     pub require_proof: bool,
 }
 
-impl From<bool> for Policy {
-    fn from(allow_test_changes: bool) -> Self {
-        Self { allow_test_changes, ..Self::default() }
-    }
-}
-
-impl From<&Policy> for Policy {
-    fn from(policy: &Policy) -> Self {
-        policy.clone()
-    }
-}
-
 pub struct Survey {
     pub tree: TreeId,
     /// The files that are too large for the checkpoint.

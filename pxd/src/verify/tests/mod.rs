@@ -16,9 +16,8 @@ use px_proto::{Result, Verdict};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use super::baseline::renew_baseline;
 use super::init::init;
-use super::judge::judge;
+use super::judge::{Policy, judge};
 use super::*;
 use crate::base::env::Env;
 use crate::exec::{self, Sandbox, SandboxSettings, Shell};
@@ -123,7 +122,7 @@ impl Session {
         self.workspace.restore(&baseline.tree, None).unwrap();
         self.sh(change);
         let before = self.workspace.checkpoint().unwrap().tree;
-        let judgement = judge(&self.workdir(), &self.recipe, baseline, false).await.unwrap();
+        let judgement = judge(&self.workdir(), &self.recipe, baseline, &Policy::default()).await.unwrap();
         assert_eq!([&judgement.tree, &self.workspace.checkpoint().unwrap().tree], [&before; 2], "{change}");
         judgement
     }
@@ -150,8 +149,8 @@ fn sh(folder: &Path, env: &Env, script: &str) -> String {
 fn futures_can_be_spawned() {
     fn is_send(_: impl Send) {}
     let _ = |workdir: &Workdir, recipe: &Recipe, old: &Baseline| {
-        is_send((prepare(workdir, recipe), baseline(workdir, recipe), renew_baseline(workdir, recipe, &old.tree)));
-        is_send((judge(workdir, recipe, old, false), execute::once(workdir, recipe)));
+        is_send((prepare(workdir, recipe), baseline(workdir, recipe)));
+        is_send((judge(workdir, recipe, old, &Policy::default()), execute::once(workdir, recipe)));
         is_send(init(workdir.workspace.repo(), workdir, &Default::default()));
     };
 }

@@ -1,7 +1,7 @@
 //! Proof, with real runners.
 
 use super::*;
-use crate::verify::judge::{Policy, failing_tests};
+use crate::verify::judge::failing_tests;
 
 const PYTHON: [(&str, &str); 2] = [
     ("shop.py", "def total(a, b):\n    return a + b\n"),

@@ -80,7 +80,7 @@ async fn a_renewed_baseline_runs_the_starting_tree_and_keeps_the_edits() {
     let old = session.start().await.unwrap();
     session.sh("echo 42 > answer; echo new > notes");
     session.env = session.env.with("FEATURE", "on");
-    let new = renew_baseline(&session.workdir(), &session.recipe, &old.tree).await.unwrap();
+    let new = Baseline::take(&session.workdir(), &session.recipe, Some(&old.tree), async { Ok(()) }).await.unwrap();
     assert_eq!((new.status(), session.sh("cat answer notes")), (old.status(), "42\nnew\n".into()));
 }
 
@@ -107,7 +107,8 @@ async fn a_cancel_or_a_crash_during_the_swap_loses_nothing() {
             }
         };
         let workdir = session.workdir();
-        let mut judging = Box::pin(judge(&workdir, &session.recipe, &baseline, false));
+        let policy = Policy::default();
+        let mut judging = Box::pin(judge(&workdir, &session.recipe, &baseline, &policy));
         tokio::select! { _ = &mut judging => panic!("it should hang"), () = swapped => {} }
         if crash {
             drop(judging);
