@@ -99,12 +99,16 @@ impl Advice {
     }
 }
 
-/// Goes back to the last pass if following the advice on it ran into a limit, or if an objection led to a worse
-/// verdict. A test that the model added on request, and that fails, is a real result and stands.
+/// Goes back to the last pass if following the advice on it ran into a limit or led to a worse result.
+/// A test that the model added on request, and that fails, is a real result and stands. So does giving up.
 pub async fn keep_pass(work: &Work, ended: Result<Ending, Stop>) -> Result<Ending, Stop> {
     let exchange = work.journal.read(|record| record.exchange().clone());
+    let test_requested = work.journal.read(|record| record.cursor().heard.iter().any(|key| key == TEST_REQUEST));
     let lost = match &ended {
-        Ok(ending) => exchange.objected && ending.judged().is_some_and(|judged| judged.verdict != Verdict::Passed),
+        Ok(ending) => match ending.judged() {
+            Some(judged) => judged.verdict != Verdict::Passed && (exchange.objected || !test_requested),
+            None => ending.stop_reason() == Some(StopReason::Answered),
+        },
         Err(stop) => stop.reason != StopReason::Peak && !work.cancel.is_cancelled(),
     };
     let Some(mut pass) = exchange.pass.filter(|_| lost) else { return ended };

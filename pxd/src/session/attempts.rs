@@ -36,8 +36,8 @@ pub async fn race(
         }
     };
     children::supervise(hub, job, &attempts, cancel, contest).await?;
-    let best = attempts.iter().map(|attempt| attempt.journal.record()).min_by_key(rank);
-    let best = best.and_then(|best| Some((best.id().clone(), best.ending()?.clone())));
+    let records: Vec<_> = attempts.iter().map(|attempt| attempt.journal.record()).collect();
+    let best = best(&records).and_then(|best| Some((best.id().clone(), best.ending()?.clone())));
     let (winner, ending) = best.ok_or_else(|| Error::new(ErrorKind::Other, "no attempt has a result"))?;
     job.writer.commit(|record| {
         record.choose_winner(winner);
@@ -90,10 +90,22 @@ async fn until_one_passes(job: &Owner, attempts: &[Arc<Handle>]) -> Result<()> {
     Ok(())
 }
 
+pub fn best(attempts: &[Record]) -> Option<&Record> {
+    attempts.iter().min_by_key(|attempt| rank(attempt))
+}
+
 /// Sorts the best result first: by verdict and proof, then by tests fixed and broken, then by findings and size.
-pub fn rank(attempt: &Record) -> impl Ord + use<> {
-    let order = [Verdict::Passed, Verdict::Review, Verdict::Partial, Verdict::Failed, Verdict::Stopped];
-    let verdict = order.iter().position(|verdict| Some(*verdict) == attempt.verdict()).unwrap_or(order.len());
+fn rank(attempt: &Record) -> impl Ord + use<> {
+    let verdict = match attempt.verdict() {
+        Some(Verdict::Passed) => 0,
+        Some(Verdict::Review) => 1,
+        // The user can answer a question, which is more than they can do with a failure.
+        _ if attempt.ending().and_then(Ending::stop_reason) == Some(StopReason::Blocked) => 2,
+        Some(Verdict::Partial) => 3,
+        Some(Verdict::Failed) => 4,
+        Some(Verdict::Stopped) => 5,
+        None => 6,
+    };
     let tests = attempt.judged().map(|judged| judged.tests.clone()).unwrap_or_default();
     let size = attempt.ending().map_or(0, |ending| ending.diffstat.insertions + ending.diffstat.deletions);
     let proof = attempt.ending().and_then(Ending::proof).cloned().unwrap_or_default();

@@ -6,10 +6,10 @@ use tokio_util::sync::CancellationToken;
 use super::apply::{ApplyOptions, ApplyOutcome, apply};
 use super::handle::Locked;
 use super::registry::Hub;
-use super::{attempts, children, notify, test_first, view};
+use super::{attempts, children, notify, retry, test_first, view};
 use crate::base::env::Env;
 use crate::base::task::{blocking, cancelling_on};
-use crate::state::{Ending, Files, Outcome, Record, Stop, StopReason};
+use crate::state::{Ending, Files, Outcome, Record, Role, Stop, StopReason};
 use crate::store::attachment;
 use crate::workspace::Workspace;
 
@@ -22,8 +22,12 @@ pub async fn conclude(hub: &Hub, session: &Locked, ended: Result<Ending, Stop>, 
             if let Err(error) = stop_children(hub, session, &stop).await {
                 tracing::warn!(%error, "a job's children were not all stopped");
             }
-            let refused = stop.reason.refuses() && record.cursor().turns == 0;
-            if refused { Ending::refused(stop.into()) } else { Ending::stopped(stop) }
+            match record.ending() {
+                // The stop was a retry's. The job's own attempt had ended before it.
+                Some(own) if retry::under_way(&record) => own.clone(),
+                _ if stop.reason.refuses() && record.cursor().turns == 0 => Ending::refused(stop.into()),
+                _ => Ending::stopped(stop),
+            }
         }
     };
     // A verdict is about a branch, so with no branch there is none. An earlier error says more than this one.
@@ -35,7 +39,7 @@ pub async fn conclude(hub: &Hub, session: &Locked, ended: Result<Ending, Stop>, 
     let missing_tests = test_first::missing_tests(hub, &record).unwrap_or_default();
     ending.notes.extend(missing_tests.filter(|note| ending.judged().is_some() && !ending.notes.contains(note)));
     let winner = record.role().winner().and_then(|winner| hub.services.store.record(winner).ok());
-    if record.options().apply && winner.map_or(ending.verdict(), |winner| winner.verdict()) == Some(Verdict::Passed) {
+    if applies(hub, &record) && winner.map_or(ending.verdict(), |winner| winner.verdict()) == Some(Verdict::Passed) {
         ending = match apply_result(hub, session, ending, &env, cancel).await {
             Ok(ending) => ending,
             // The record stays as it is, and the next daemon applies the result.
@@ -70,8 +74,20 @@ pub fn rest(hub: &Hub, session: &Locked, ending: Ending) {
 /// Children stop for the same reason as their job, and one attempt then stands for it.
 async fn stop_children(hub: &Hub, job: &Locked, stop: &Stop) -> Result<()> {
     children::stop(&hub.children(job)?, stop).await;
-    let Some(best) = attempts::best_stopped(&attempts::of(hub, job)?, stop.reason) else { return Ok(()) };
-    job.writer.commit(|record| record.choose_winner(best))
+    let record = job.journal.record();
+    let best = match record.role() {
+        Role::Lead { .. } => attempts::best_stopped(&attempts::of(hub, job)?, stop.reason),
+        _ if retry::under_way(&record) => attempts::best(&retry::tried(hub, job)?).map(|best| best.id().clone()),
+        _ => None,
+    };
+    best.map_or(Ok(()), |best| job.writer.commit(|record| record.choose_winner(best)))
+}
+
+/// Whether a pass is to be applied. An attempt that is continued in its job's place does as the job was asked to.
+fn applies(hub: &Hub, record: &Record) -> bool {
+    let job = record.role().parent().and_then(|job| hub.services.store.record(job).ok());
+    let ended_job = job.as_ref().filter(|job| job.at_rest() && job.role().winner() == Some(record.id()));
+    ended_job.unwrap_or(record).options().apply
 }
 
 /// Ends the session's processes, and commits its worktree, or removes it if the work never began.

@@ -64,7 +64,7 @@ async fn work(hub: &Arc<Hub>, session: &Owner, cancel: &CancellationToken) -> Re
 }
 
 async fn attempt(
-    hub: &Hub,
+    hub: &Arc<Hub>,
     session: &Owner,
     credentials: &Credentials,
     cancel: &CancellationToken,
@@ -75,7 +75,7 @@ async fn attempt(
         session.writer.set_wait(None)?;
         return Ok(ending.clone());
     }
-    test_first::write_tests(hub, session, credentials, cancel).await?;
+    test_first::write_tests(hub, session, credentials, cancel, |writer| launch(hub, writer)).await?;
     if record.role().is_lead() {
         return attempts::race(hub, session, credentials, cancel).await;
     }

@@ -70,7 +70,8 @@ pub async fn judge_rebased(session: &Owner, work: &Work) -> Result<Option<Ending
 
     let was = before.as_ref().and_then(Ending::verdict);
     let mut ending = before.unwrap_or_else(|| Ending::new(Outcome::Unjudged, ""));
-    if let Some(recipe) = session.recipe()? {
+    // Work that was stopped or blocked is not done, whatever the tests say of it.
+    if let Some(recipe) = session.recipe()?.filter(|_| was != Some(Verdict::Stopped)) {
         let baseline = session.baseline(&work.workdir, &work.settings).await?;
         session.journal.phase("verify", &recipe)?;
         let judgement = work.gate(&session.journal.record()).judge(&recipe, &baseline).await?;

@@ -45,8 +45,7 @@ pub async fn retry(
             children::run(hub, job, latest, credentials, cancel).await?;
             job.writer.set_wait(None)?;
         }
-        let others = attempts.iter().map(|attempt| attempt.journal.record());
-        let tried: Vec<_> = [job.journal.record()].into_iter().chain(others).collect();
+        let tried = tried(hub, job)?;
         let spent = hub.services.store.held(Scope::Account(job.id()))?.spent;
         let worth_another = tried.last().and_then(Record::ending).is_some_and(fell_short);
         if !worth_another || attempts.len() >= record.options().retries as usize || spent >= record.limits().budget {
@@ -56,10 +55,21 @@ pub async fn retry(
         attempt.set_client_servers(job.resources.lock().client_servers.clone());
         launch(&attempt);
     };
-    if let Some(best) = attempts.iter().min_by_key(|attempt| attempts::rank(attempt)) {
+    if let Some(best) = attempts::best(&attempts) {
         job.writer.commit(|record| record.choose_winner(best.id().clone()))?;
     }
     Ok(ending)
+}
+
+/// Whether the job has gone on to a retry, and has not been continued by a message since.
+pub fn under_way(job: &Record) -> bool {
+    job.options().retries > 0 && !job.role().attempts().is_empty() && job.ending().is_some()
+}
+
+/// The job's own attempt, and then its retries.
+pub fn tried(hub: &Hub, job: &Handle) -> Result<Vec<Record>> {
+    let retries = attempts::of(hub, job)?.into_iter().map(|attempt| attempt.journal.record());
+    Ok([job.journal.record()].into_iter().chain(retries).collect())
 }
 
 fn fell_short(ending: &Ending) -> bool {
@@ -95,9 +105,12 @@ async fn add_attempt(hub: &Hub, job: &Owner, tried: &[Record]) -> Result<Arc<Han
         inbox: prompts.chain(record.inbox().iter().cloned()).collect(),
     };
     store.attach(&id, attachment::RECIPE, &job.required_recipe()?)?;
-    let batch = Batch { child: Some(Record::new(attempt, clock::millis())), durable: true, ..Batch::default() };
+    let mut attempt = Record::new(attempt, clock::millis());
+    attempt.follow_as(&record);
+    let batch = Batch { child: Some(attempt), durable: true, ..Batch::default() };
     job.writer.commit_with(&batch, |record| record.add_retry(id.clone()))?;
-    job.journal.phase("retry", format!("attempt {} ({id}), on {lane}", tried.len() + 1))?;
+    let number = tried.len() + 1;
+    job.journal.phase("retry", format!("attempt {number}, on {lane}; `pxctl attach {id}` shows its steps"))?;
     hub.session(&id)
 }
 

@@ -4,20 +4,22 @@ use px_proto::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::children;
-use super::handle::Owner;
+use super::create::key;
+use super::handle::{Locked, Owner};
 use super::registry::Hub;
 use crate::agent::Work;
 use crate::model::credentials::Credentials;
-use crate::state::{Record, Stop};
+use crate::state::{Ending, Record, Stop, StopReason};
 use crate::store::attachment;
 use crate::verify::Baseline;
 
-/// Runs the job's test writer, unless that has ended.
+/// Runs the job's test writer, unless that has ended. `launch` starts the task of one that was interrupted.
 pub async fn write_tests(
     hub: &Hub,
     job: &Owner,
     credentials: &Credentials,
     cancel: &CancellationToken,
+    launch: impl Fn(&Locked),
 ) -> Result<(), Stop> {
     let record = job.journal.record();
     let Some(writer) = record.options().test_writer.as_ref().filter(|_| record.role().parent().is_none()) else {
@@ -25,11 +27,26 @@ pub async fn write_tests(
     };
     let writer = hub.session(writer)?;
     if writer.at_rest() {
-        return Ok(());
+        let reason = writer.journal.read(|writer| writer.ending().and_then(Ending::stop_reason));
+        if record.cursor().steps > 0 || !reason.is_some_and(was_interrupted) {
+            return Ok(());
+        }
+        let writer = writer.lock().await;
+        writer.writer.commit(|writer| {
+            writer.extend_limits(Some(record.limits().budget), None);
+            writer.wake(key(credentials), record.options().detached)
+        })?;
+        launch(&writer);
     }
     job.journal.phase("tests", format!("session {}", writer.id()))?;
     children::run(hub, job, &writer, credentials, cancel).await?;
     Ok(missing_tests(hub, &record)?.map_or(Ok(()), |note| job.journal.notice(note, None))?)
+}
+
+/// Whether a writer was stopped by something other than its own failure to write a test.
+fn was_interrupted(reason: StopReason) -> bool {
+    use StopReason::*;
+    matches!(reason, Cancelled | After | Budget | Provider | Account | Cache | Storage)
 }
 
 /// Puts the writer's tests in a worktree that has had no turn yet, and makes them its baseline.

@@ -147,6 +147,11 @@ impl Record {
         }
     }
 
+    /// Makes a retry come after the same job as `first`, whose start it has.
+    pub fn follow_as(&mut self, first: &Self) {
+        self.followed.clone_from(&first.followed);
+    }
+
     /// Notes the checkpoint that the work starts from. This makes a planned worktree ready.
     pub fn set_start_tree(&mut self, tree: TreeId) {
         match &mut self.files {

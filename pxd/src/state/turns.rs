@@ -121,7 +121,8 @@ impl Record {
             _ if ends => self.end_with(ending),
             Some(Verdict::Passed) => {
                 self.exchange.advised += 1;
-                self.exchange.pass = Some(ending);
+                // A message that came during the tests has changed the task.
+                self.exchange.pass = self.inbox.is_empty().then_some(ending);
             }
             verdict => {
                 self.exchange.finishes += 1;

@@ -44,7 +44,8 @@ fn the_first_attempt_stands_if_no_retry_does_better_and_can_be_continued() {
     let job = wait(&px, &id).ended(Verdict::Partial);
     let standing: Vec<_> = job.attempt_results.iter().map(|attempt| attempt.stands).collect();
     assert_eq!((standing, job.lane), (vec![true, false, false], Lane::Think));
-    px.api.play([fix()]);
+    px.api.play([Reply::write("more.txt", "More.\n"), fix()]);
+    assert_eq!(px.session(&["send", &id, "Go on.", "--max-turns", "1"]).stopped("turns").branch, job.branch);
     assert_eq!(px.session(&["send", &id, "Look at add."]).ended(Verdict::Passed).attempts.len(), 3);
     px.ctl(&["discard", &id]).ok();
     assert_eq!(px.repo.git(&["branch", "--format=%(refname:short)"]), "main");
@@ -79,7 +80,8 @@ fn a_retry_survives_a_crash_and_none_follows_a_cancel() {
     let cancelled = submit(&px, "Fix add.", &[]);
     until("the job is retried", || retries() == 1);
     px.ctl(&["cancel", &cancelled]);
-    assert_eq!(wait(&px, &cancelled).stopped("cancelled").attempts.len(), 2);
+    let reasons = wait(&px, &cancelled).ended(Verdict::Partial).session.attempt_results.into_iter();
+    assert_eq!(reasons.filter_map(|attempt| attempt.reason).collect::<Vec<_>>(), ["still_red", "cancelled"]);
 
     let id = submit(&px, "Fix add.", &[]);
     until("the job is retried", || retries() == 2);
@@ -94,4 +96,25 @@ fn settings_for_only_the_fast_lane_keep_every_attempt_on_it() {
     px.api.configure(|settings| settings.aliases = vec!["local".into()]);
     px.configure("retries = 1\n[lanes.fast]\nmodel = 'local'\nextra_body.thinking.type = 'disabled'");
     assert_eq!(lanes(&wait(&px, &submit(&px, "Fix add.", &[]))), [Lane::Fast, Lane::Fast]);
+}
+
+#[test]
+fn a_retrys_question_stands_and_its_answer_is_applied() {
+    let px = Px::new(wrong_then(Reply::call("finish", json!({"summary": "Which add?", "status": "blocked"}))));
+    let id = submit(&px, "Fix add.", &["--apply"]);
+    assert_eq!(wait(&px, &id).stopped("blocked").summary, "Which add?");
+    px.api.play([fix()]);
+    assert!(px.session(&["send", &id, "That in calc.py."]).ended(Verdict::Passed).applied);
+}
+
+#[test]
+fn a_retry_is_not_applied_without_the_job_that_it_came_after() {
+    let px = Px::new([Reply::write("notes.md", "Notes.\n")]);
+    let first = submit(&px, "Write notes.", &["--verify", "test -f notes.md"]);
+    wait(&px, &first).ended(Verdict::Passed);
+    px.api.play(wrong_then(fix()));
+    let second = submit(&px, "Fix add.", &["--after", &first]);
+    assert_eq!(wait(&px, &second).ended(Verdict::Passed).attempts.len(), 2);
+    px.repo.commit(&[("notes.md", "Other notes.\n")]);
+    assert_eq!(px.json(&["apply", "--all"])["applied"], json!([]));
 }

@@ -1,6 +1,7 @@
 //! Proof, the advice at `finish`, the honest ways out, questions, and tests that come first.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use px_proto::{Proof, Purpose};
 
@@ -61,6 +62,35 @@ fn a_pass_stands_when_the_advice_on_it_runs_into_a_limit() {
 }
 
 #[test]
+fn neither_a_late_answer_nor_a_badly_mended_finding_costs_a_pass() {
+    let px = green([half(), Reply::finish(), finish_as("answered", "No test can show it.")]);
+    px.run("Add half.", &[]).ended(Verdict::Passed);
+
+    let scratch = Reply::write("debug_add.py", "print(1)\n");
+    let px = Px::quick([fix(), scratch, Reply::finish(), Reply::replace("calc.py", "a + b", "a * b")]);
+    let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
+    assert_contains(&px.repo.show(run.branch(), "calc.py"), "a + b");
+}
+
+#[test]
+fn work_on_a_message_that_came_during_a_finish_is_not_taken_back() {
+    let px = Px::quick(Script::new());
+    let id = Arc::new(OnceLock::<String>::new());
+    let (send, known) = (Mutex::new(Some(px.program("sh", &["-c"]).into_command())), id.clone());
+    let interrupting = move |_: &Request| {
+        if let Some(mut send) = send.lock().unwrap().take() {
+            let line = format!("{} send --detach {} 'Also write notes.'", env!("CARGO_BIN_EXE_pxctl"), known.wait());
+            assert!(send.arg(line).output().unwrap().status.success());
+        }
+        Reply::text(OBJECTION)
+    };
+    px.api.play(Script::from([fix(), Reply::finish(), Reply::write("notes.md", "Notes.\n")]).opinion(interrupting));
+    let id = id.get_or_init(|| px.ctl(&["run", "Fix add.", "--detach", "--max-turns", "3"]).ok().trim().into());
+    let run = px.session(&["wait", id]).stopped("turns");
+    assert_eq!(px.repo.show(run.branch(), "notes.md"), "Notes.\n");
+}
+
+#[test]
 fn the_model_hears_of_a_finding_once() {
     let px = Px::new([fix(), Reply::write("debug_add.py", "import calc\n\nprint(calc.add(1, 2))\n")]);
     let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
@@ -75,6 +105,8 @@ fn blocked_work_is_saved_never_applied_and_goes_on_with_an_answer() {
     assert_eq!((run.summary.as_str(), run.proof.is_none(), run.attempts.len()), ("Should it add strings?", true, 0));
     assert_contains(&px.repo.show(run.branch(), "calc.py"), "a + b");
     assert_eq!((px.repo.read("calc.py").as_str(), px.ctl(&["apply", run.id()]).exit), (CALC, 2));
+    px.repo.commit(&[("notes.md", "Notes.\n")]);
+    assert!(!px.session(&["rebase", run.id()]).stopped("blocked").applied);
     px.session(&["send", run.id(), "No."]).ended(Verdict::Passed);
 
     px.api.play([finish_as("answered", "It adds.")]);
@@ -165,6 +197,16 @@ fn tests_that_were_written_first_prove_the_change_and_may_not_be_bent() {
     px.run("Add half.", &["--test-first", "--allow-test-changes"]).ended(Verdict::Review);
     px.ctl(&["apply", run.id()]).ok();
     assert_eq!(px.repo.read("test_half.py"), HALF_TEST);
+}
+
+#[test]
+fn a_test_writer_that_was_cancelled_goes_on_with_its_job() {
+    let px = green([Reply::hang()]);
+    let id = px.ctl(&["run", "Add half.", "--test-first", "--detach"]).ok();
+    until("the writer is at work", || !px.api.turns().is_empty());
+    px.ctl(&["cancel", id.trim()]).ok();
+    px.api.play(writer_then_worker(vec![Reply::write("test_half.py", HALF_TEST)], vec![half()]));
+    assert!(proof(&px.session(&["send", id.trim(), "Go on."]).ended(Verdict::Passed)).is_proven());
 }
 
 #[test]
