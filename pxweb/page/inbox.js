@@ -4,7 +4,7 @@ import { arrange, button, diffstat, empty, fill, h, redraw, sentence } from "./d
 import { ago, basename, count } from "./format.js";
 import { LIMIT, jobs } from "./jobs.js";
 import { applyAll, candidates } from "./landing.js";
-import { GROUPS, badges, byUrgency, groupOf, obstacle, standing, waitText } from "./standing.js";
+import { GROUPS, asked, badges, byUrgency, groupOf, obstacle, standing, waitText } from "./standing.js";
 import { newTask } from "./task.js";
 
 export class Inbox {
@@ -96,7 +96,7 @@ export class Inbox {
       if (job.id === this.#selected) row.ariaCurrent = "true";
       this.#rows.set(job.id, row);
     }
-    const why = job.question?.text ?? (job.waiting && waitText(job.waiting)) ?? obstacle(job) ?? job.error?.message;
+    const why = asked(job) ?? (job.waiting && waitText(job.waiting)) ?? obstacle(job) ?? job.error?.message;
     const age = ago(job.updated_at);
     redraw(row, [job, why, age], () => [
       h("span", "row-top", h("span", "row-title", job.title || "Untitled"), h("span", "muted", age)),

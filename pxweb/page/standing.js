@@ -18,8 +18,9 @@ const DAY = 24 * 60 * 60 * 1000;
 export function groupOf(job) {
   if (!atRest(job)) return job.question || WAITS_FOR_USER.includes(job.waiting?.cause ?? "") ? "needs" : "working";
   if (job.applied || job.kind === "chat" || (job.verdict === "passed" && job.pull_request)) return "done";
-  // A refused job has nothing to discard, so it leaves by itself.
-  if (!job.worktree) return isRefused(job) && Date.now() - job.updated_at < DAY ? "needs" : "done";
+  // A job that never began has nothing to discard, so it leaves by itself.
+  const neverBegan = isRefused(job) || job.reason === "after";
+  if (!job.worktree) return neverBegan && Date.now() - job.updated_at < DAY ? "needs" : "done";
   return job.verdict === "passed" && !obstacle(job) ? "ready" : "needs";
 }
 
@@ -29,7 +30,15 @@ export function groupOf(job) {
  * @param {Session} b
  */
 export function byUrgency(a, b) {
-  return Number(Boolean(b.question)) - Number(Boolean(a.question)) || b.created_at - a.created_at;
+  return Number(Boolean(asked(b))) - Number(Boolean(asked(a))) || b.created_at - a.created_at;
+}
+
+/**
+ * What the job wants to know from the user. A model that is blocked says it in its summary.
+ * @param {Session} job
+ */
+export function asked(job) {
+  return job.question?.text ?? (job.reason === "blocked" && job.worktree ? job.summary : null);
 }
 
 /** @param {Session} job */
@@ -73,7 +82,7 @@ export function standing(job) {
   if (isRefused(job)) return ["bad", "refused"];
   if (job.kind === "chat") return ["plain", "chat"];
   if (job.reason === "answered") return ["plain", "answered"];
-  if (!job.worktree) return ["plain", "discarded"];
+  if (!job.worktree && job.reason !== "after") return ["plain", "discarded"];
   if (job.verdict === "stopped" && job.reason) return ["warn", `stopped: ${spaced(job.reason)}`];
   return job.verdict ? [VERDICT_TONES[job.verdict], job.verdict] : ["plain", job.state];
 }

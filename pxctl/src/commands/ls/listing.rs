@@ -14,8 +14,8 @@ const HEADINGS: [&str; 11] =
 const DISPENSABLE: [&str; 5] = ["STARTED", "REPO", "TESTS", "MERGE", "CHANGED"];
 const TASK_ROOM: usize = 20;
 const FINDINGS_SHOWN: usize = 3;
-/// How long a refused job asks for a look. It has nothing to discard, so it has to leave by itself.
-const REFUSAL_MILLIS: i64 = 24 * 60 * 60 * 1000;
+/// How long a job that never began asks for a look. It has nothing to discard, so it has to leave by itself.
+const UNBEGUN_MILLIS: i64 = 24 * 60 * 60 * 1000;
 
 /// The parts of the report, in their order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,11 +32,13 @@ impl Group {
         let cause = session.waiting.as_ref().map(|waiting| waiting.cause.as_str());
         let over = session.applied || session.worktree.is_none() || session.parent.is_some();
         let age = jiff::Timestamp::now().as_millisecond() - session.updated_at;
+        let never_began = is_refused(session) || session.reason.as_deref() == Some("after");
         match session.verdict {
             _ if matches!(cause, Some("answer" | "key" | "cache")) => Self::Asking,
             _ if !session.state.at_rest() => Self::Working,
-            _ if is_refused(session) && session.parent.is_none() && age < REFUSAL_MILLIS => Self::NeedsLook,
+            _ if never_began && session.parent.is_none() && age < UNBEGUN_MILLIS => Self::NeedsLook,
             _ if over || (session.kind == Kind::Chat && session.verdict.is_none()) => Self::Done,
+            _ if is_blocked(session) => Self::Asking,
             Some(Verdict::Passed) if session.pull_request.is_some() => Self::Done,
             Some(Verdict::Passed) if obstacle(session).is_none() => Self::Ready,
             _ => Self::NeedsLook,
@@ -80,6 +82,11 @@ pub fn listing(sessions: &[Session], columns: Option<usize>, cwd: &Path, limited
     lines.join("\n")
 }
 
+/// Whether the model stopped to ask the user something, which is then its summary.
+fn is_blocked(session: &Session) -> bool {
+    session.reason.as_deref() == Some("blocked")
+}
+
 /// Why a result does not fit the user's branch, in a word and in full.
 fn obstacle(session: &Session) -> Option<(&'static str, String)> {
     Some(match session.merge.as_ref().filter(|merge| !merge.clean)?.conflicts.as_slice() {
@@ -91,7 +98,8 @@ fn obstacle(session: &Session) -> Option<(&'static str, String)> {
 /// The lines below a session's row.
 fn remarks(session: &Session) -> Vec<String> {
     let error = || session.error.as_ref().map(|error| error.message.clone());
-    let mut remarks: Vec<String> = session.waiting.as_ref().map(waiting).or_else(error).into_iter().collect();
+    let question = || Some(session.summary.clone()).filter(|summary| is_blocked(session) && !summary.is_empty());
+    let mut remarks = Vec::from_iter(session.waiting.as_ref().map(waiting).or_else(question).or_else(error));
     remarks.extend(session.pull_request.clone().filter(|_| !session.applied));
     if Group::of(session) == Group::Done {
         return remarks;
@@ -230,6 +238,17 @@ mod tests {
             ["Needs a look", "└ no tests ran", "next: pxctl show no"]
         );
         assert_eq!(report(&[old], "/")[1], "Done");
+    }
+
+    #[test]
+    fn a_blocked_job_shows_its_question_and_one_that_was_to_follow_it_needs_a_look() {
+        let updated_at = jiff::Timestamp::now().as_millisecond();
+        let stopped =
+            |id: &str| Session { verdict: Some(Verdict::Stopped), reason: Some(id.into()), updated_at, ..passed(id) };
+        let blocked = Session { summary: "Which port?".into(), ..stopped("blocked") };
+        let lines = report(&[Session { worktree: None, ..stopped("after") }, blocked], "/");
+        assert_eq!([&lines[1], &lines[3], &lines[4]], ["Waiting for you", "└ Which port?", "Needs a look"]);
+        assert_eq!(lines.last().unwrap(), "next: pxctl send blocked \"your answer\"");
     }
 
     #[test]
