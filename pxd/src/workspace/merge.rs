@@ -9,7 +9,7 @@ use px_proto::{Context, ErrorKind, Result};
 use super::disk::RelPath;
 use super::git::{Git, fields, records};
 use super::ids::CommitId;
-use super::repo::Repo;
+use super::repo::{Repo, find_commit};
 use crate::base::fs::private_folder;
 
 /// What the markers of a conflict call its two sides.
@@ -81,7 +81,7 @@ struct Touched {
 
 impl Touched {
     fn between(objects: &git2::Repository, from: &CommitId, to: &CommitId) -> Option<Self> {
-        let tree = |commit: &CommitId| objects.find_commit(commit.as_str().parse().ok()?).ok()?.tree().ok();
+        let tree = |commit: &CommitId| find_commit(objects, commit)?.tree().ok();
         let diff = objects.diff_tree_to_tree(Some(&tree(from)?), Some(&tree(to)?), None).ok()?;
         let mut touched = Self { files: BTreeSet::new(), folders: BTreeSet::new() };
         for delta in diff.deltas() {

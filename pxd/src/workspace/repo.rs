@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use git2::{Odb, Oid, Repository};
+use git2::{ObjectType, Odb, Repository, TreeWalkMode, TreeWalkResult};
 use px_proto::{Context, Error, ErrorKind, Result, SessionId};
 use tempfile::TempDir;
 
@@ -68,6 +68,9 @@ impl Repo {
     }
 
     pub fn files(&self, commit: &CommitId) -> Result<Vec<String>> {
+        if let Some(files) = self.objects().and_then(|objects| list_directly(&objects, commit)) {
+            return Ok(files);
+        }
         let output = self.git.call(&["ls-tree", "-r", "-z", commit.as_str()]).bytes()?;
         let blobs = records(&output).filter_map(fields).filter(|([_, kind, _], _)| *kind == "blob");
         Ok(blobs.map(|(_, path)| path.to_string()).collect())
@@ -105,6 +108,18 @@ impl Repo {
 
     /// The subjects of the latest commits up to `commit`, newest first, without merges.
     pub fn recent_subjects(&self, commit: &CommitId, count: usize) -> Result<Vec<String>> {
+        if let Some(objects) = self.objects()
+            && let Some(latest) = find_commit(&objects, commit)
+        {
+            // A merge's last parent is the work that it brought in.
+            let line = std::iter::successors(Some(latest), |commit| {
+                objects.find_commit(commit.parent_ids().next_back()?).ok()
+            });
+            let plain = line.filter(|commit| commit.parent_count() < 2).take(count);
+            return Ok(plain
+                .filter_map(|commit| Some(String::from_utf8_lossy(commit.summary_bytes()?).into()))
+                .collect());
+        }
         let log = self.git.call(&["log", "--no-merges", "--no-show-signature", "--format=%s", &format!("-{count}")]);
         Ok(log.args(&[commit.as_str(), "--"]).text()?.lines().map(Into::into).collect())
     }
@@ -199,9 +214,25 @@ pub(super) fn read_only(folders: impl IntoIterator<Item = PathBuf>) -> Result<Re
     Repository::from_odb(objects)
 }
 
+pub(super) fn find_commit<'a>(objects: &'a Repository, commit: &CommitId) -> Option<git2::Commit<'a>> {
+    objects.find_commit(commit.as_str().parse().ok()?).ok()
+}
+
+/// None if only git can tell, as when a partial clone lacks a folder.
+fn list_directly(objects: &Repository, commit: &CommitId) -> Option<Vec<String>> {
+    let mut files = Vec::new();
+    let walked = find_commit(objects, commit)?.tree().ok()?.walk(TreeWalkMode::PreOrder, |folder, entry| {
+        if entry.kind() == Some(ObjectType::Blob) {
+            files.push(RelPath::new([folder.as_bytes(), entry.name_bytes()].concat()).to_string());
+        }
+        TreeWalkResult::Ok
+    });
+    walked.ok().map(|()| files)
+}
+
 /// The outer None means that only git can tell, as when a link is on the way or a partial clone lacks the file.
 fn read_directly(objects: &Repository, commit: &CommitId, path: &str) -> Option<Option<Vec<u8>>> {
-    let tree = objects.find_commit(Oid::from_str(commit.as_str()).ok()?).ok()?.tree().ok()?;
+    let tree = find_commit(objects, commit)?.tree().ok()?;
     let path = RelPath::tidy(path);
     let mut found = None;
     for part in path.lineage().map(RelPath::new) {
@@ -212,6 +243,6 @@ fn read_directly(objects: &Repository, commit: &CommitId, path: &str) -> Option<
             return None;
         }
     }
-    let Some(file) = found.filter(|entry| entry.kind() == Some(git2::ObjectType::Blob)) else { return Some(None) };
+    let Some(file) = found.filter(|entry| entry.kind() == Some(ObjectType::Blob)) else { return Some(None) };
     Some(Some(objects.find_blob(file.id()).ok()?.content().to_vec()))
 }

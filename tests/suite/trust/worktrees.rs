@@ -101,5 +101,5 @@ fn few_git_processes_run_before_the_first_request_however_many_manifests_are_rea
     }));
     px.run("Fix add.", &[]).ended(Verdict::Passed);
     let calls = std::fs::read_to_string(seen).unwrap();
-    assert!(calls.lines().count() <= 10, "{calls}");
+    assert!(calls.lines().count() <= 8, "{calls}");
 }

@@ -274,3 +274,16 @@ fn a_git_that_is_too_old_is_refused() {
     let env = user.env.clone().with("PATH", user.path("old").to_str().unwrap());
     assert_fails(Repo::discover(user.repo.root(), &env), &["2.33.8 is too old", "2.34"]);
 }
+
+#[test]
+fn files_and_subjects_are_the_same_with_and_without_a_git_process() {
+    let history = "mkdir -p a/b; touch a/b/é a.txt; ln -s a link; git add -A
+        GIT_COMMITTER_DATE=2020-01-01T00:00:00Z git commit -qm first
+        git switch -qc side; git commit -q --allow-empty -m second; git switch -q main; git merge -q --no-ff side -m merge";
+    for flags in ["", "--object-format=sha256"] {
+        let user = User::with(flags, history);
+        let (repo, head) = (&user.repo, user.repo.resolve("HEAD").unwrap());
+        assert_eq!(repo.files(&head).unwrap(), ["a.txt", "a/b/é", "link"]);
+        assert_eq!(repo.recent_subjects(&head, 3).unwrap(), ["second", "first"]);
+    }
+}
