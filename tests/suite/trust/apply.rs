@@ -29,7 +29,7 @@ fn a_branch_that_moved_is_merged_and_verified_again() {
     let run = px.run("Fix add.", &["--verify", &format!("{CHECK} && ! grep -q no veto")]).ended(Verdict::Passed);
     px.repo.commit(&[("veto", "no")]);
     let before = state(&px.repo);
-    px.ctl(&["apply", run.id()]).refused("your branch has moved");
+    px.ctl(&["apply", run.id()]).refused("merged with your branch");
     assert_eq!(state(&px.repo), before);
 
     px.repo.commit(&[("veto", "yes"), ("calc.py", &format!("{CALC}\n\nPI = 3\n"))]);
