@@ -27,11 +27,14 @@ const ABSENCE: [&str; 8] = [
 ];
 const MOST_CANDIDATES: usize = 500;
 
-pattern!(NO_PROGRAM = r"(?:^|: )([^\s:]+): (?:command )?not found$|^(?:/usr/bin/)?env: .(.+).: No such file");
+pattern!(NO_PROGRAM = r"(?:^|: )([^\s:]+): command not found$|(?:: \d+|\bsh|: exec|: eval): ([^\s:]+): not found$"
+    r"|^(?:/usr/bin/)?env: .(.+).: No such file"
+    r"|^g?make(?:\[\d+\])?: ([^\s:/]+): (?:No such file or directory|Command not found)$");
 pattern!(OUTSIDE = r"(?:\.\./)+[\w.@-][\w.@/-]*");
 
 /// Fails if no edit could make the baseline's commands run their tests. `tree` is what they ran on.
 pub async fn refuse_if_hopeless(workdir: &Workdir, execution: &Execution, tree: &TreeId) -> Result<()> {
+    refuse_if_all_skipped(execution)?;
     if execution.run.green() && !execution.run.steps.iter().any(|step| step.report.tests.is_empty()) {
         return Ok(());
     }
@@ -62,6 +65,21 @@ pub async fn refuse_if_hopeless(workdir: &Workdir, execution: &Execution, tree: 
     workdir.blocking(check).await
 }
 
+/// A suite that skips all of its tests lacks a package, a service or a setting, and could vouch for no change.
+fn refuse_if_all_skipped(execution: &Execution) -> Result<()> {
+    // A module that is skipped whole has no tests to name.
+    pattern!(SKIPPED = r"\b[1-9]\d* skipped\b");
+    let reports = || execution.run.steps.iter().map(|step| &step.report);
+    let statuses = || reports().flat_map(|report| report.tests.values());
+    let ran_nothing = reports().all(|report| report.recognised && !report.unfinished && report.build_errors.is_empty())
+        && statuses().all(|&status| status == TestStatus::Skipped);
+    let skipped = |output: &&Output| statuses().next().is_some() || SKIPPED.is_match(&output.text);
+    let Some(output) = execution.outputs.iter().find(skipped).filter(|_| ran_nothing) else { return Ok(()) };
+    Err(Error::new(ErrorKind::Verify, "every test is skipped, so none could vouch for a change")
+        .detail(condense::cap(condense::clean(&output.text).trim(), 1_500))
+        .hint("supply what the tests need with `setup` or `copy` in .px/verify.toml, or pass another --verify"))
+}
+
 fn cannot_run(step: &CommandRun, output: &Output, text: &str) -> Error {
     Error::new(ErrorKind::Verify, format!("the verify command `{}` cannot run ({})", step.command, output.exit))
         .detail(condense::cap(text.trim(), 1_500))
@@ -89,7 +107,20 @@ fn never_ran(step: &CommandRun, output: &Output, text: &str, files: &[String]) -
     let started =
         ecosystems::ALL.iter().filter_map(|ecosystem| ecosystem.runner).any(|sign| sign.is_match(&transcript));
     let crashed = report.unfinished || (started && !report.recognised && !text.trim().is_empty());
-    cannot_start || (report.build_errors.is_empty() && (no_program || (crashed && !blames_project(text, files))))
+    cannot_start
+        || lacks_library(text, files)
+        || (report.build_errors.is_empty() && (no_program || (crashed && !blames_project(text, files))))
+}
+
+/// Whether the linker, pkg-config or a C compiler misses a library of the system's.
+/// A header that a test includes may be the one that the task is to write.
+fn lacks_library(text: &str, files: &[String]) -> bool {
+    pattern!(LIBRARY = r"(?:cannot find|unable to find library|library not found for) -l\w|ld: library '\S+' not found"
+        r"|was not found in the pkg-config search path|error while loading shared libraries");
+    pattern!(HEADER = r"(?m)^(.+?):\d+:\d+: fatal error: .*(?:No such file|file not found).*\n.*# *include *<(.+)>");
+    let is_foreign = |header: &str| !files.iter().any(|file| Path::new(file).ends_with(header));
+    let mut headers = HEADER.captures_iter(text);
+    LIBRARY.is_match(text) || headers.any(|found| !is_test(&found[1]) && is_foreign(&found[2]))
 }
 
 /// Whether the output points to one of the project's files. Runners also name their settings in passing.

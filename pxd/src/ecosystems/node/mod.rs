@@ -16,7 +16,8 @@ use super::{Cache, Ecosystem};
 use crate::base::fs::file_name;
 use crate::condense::pattern;
 
-pattern!(CANNOT_START = r"(?m)ERR_PNPM_(NO_SCRIPT|BAD_PM_VERSION|UNSUPPORTED_ENGINE)|^Usage Error: |Missing script: ");
+pattern!(CANNOT_START = r"(?m)ERR_PNPM_(NO_SCRIPT|BAD_PM_VERSION|UNSUPPORTED_ENGINE)|^Usage Error: |Missing script: "
+    r"|\bnode: (bad option: |\S+ is not allowed in NODE_OPTIONS)");
 pattern!(RUNNER = r"(?m)^\s+at .*node_modules/");
 
 pub static NODE: Ecosystem = Ecosystem {

@@ -21,6 +21,44 @@ async fn a_runner_that_never_starts_is_refused_whatever_its_wrapper_returns() {
 }
 
 #[tokio::test]
+async fn a_tool_or_library_that_the_machine_lacks_is_refused() {
+    let project = Project::new(&[
+        ("main.c", "int main(void) { return 0; }\n"),
+        ("zip.c", "#include <absent/zip.h>\n"),
+        ("tests/new.c", "#include <to_be_written.h>\n"),
+        ("Makefile", "test:\n\tabsent-cc main.c\n"),
+        ("nightly.rs", "#![feature(never_type)]\n"),
+    ]);
+    for (command, cause) in [
+        ("cc main.c -labsent", "absent"),
+        ("cc -c zip.c", "absent/zip.h"),
+        ("make test", "absent-cc"),
+        ("node --absent-option", "bad option"),
+        ("rustc --test nightly.rs", "E0554"),
+    ] {
+        let error = project.session(Some(command)).start().await.unwrap_err().to_string();
+        assert!(error.contains("cannot run") && error.contains(cause), "{error}");
+    }
+    assert!(!project.session(Some("cc -c tests/new.c")).start().await.unwrap().run.green());
+}
+
+#[tokio::test]
+async fn a_suite_that_skips_everything_is_refused() {
+    for test in ["pytest.importorskip('absent')\ndef test_a(): pass", "def test_a(): pytest.skip()"] {
+        let project = Project::new(&[("test_a.py", &format!("import pytest\n{test}\n"))]);
+        let error = project.session(None).start().await.unwrap_err();
+        assert!(error.message.starts_with("every test is skipped"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn the_projects_own_not_found_is_a_task() {
+    let project = Project::new(&[SHOP]);
+    let baseline = project.session(Some("echo 'lookup: bob: not found'; exit 1")).start().await.unwrap();
+    assert!(!baseline.run.green());
+}
+
+#[tokio::test]
 async fn a_crash_in_the_projects_own_code_is_a_task() {
     let project = Project::new(&[TEST, ("shop.py", "import os\nos.abort()\n")]);
     let baseline = project.session(None).start().await.unwrap();
