@@ -1,7 +1,8 @@
 //! Chooses the verify commands among those that the ecosystems suggest.
 
 use super::package::is_auxiliary;
-use super::{ALL, Package, Suggestion};
+use super::{ALL, Ecosystem, Package, Suggestion, go};
+use crate::condense::pattern;
 
 /// With more packages than this and no command at the root, the user has to say which are meant.
 const MOST_PACKAGES: usize = 8;
@@ -13,19 +14,61 @@ pub struct Inferred {
     pub choice: Option<String>,
 }
 
+impl Inferred {
+    fn explain(&mut self, note: String) {
+        self.choice = Some(self.choice.take().map_or(note.clone(), |choice| format!("{choice}; {note}")));
+    }
+}
+
 /// The tests of the nearest package at or above `start`, or else those of the packages below the root.
 pub fn infer(start: Package) -> Option<Inferred> {
     let manifests: Vec<&str> = ALL.iter().flat_map(|ecosystem| ecosystem.manifests).copied().collect();
     let is_package = |package: &Package| package.has_any(&manifests) && !is_auxiliary(package.folder);
     let nearest = start.lineage().filter(|above| above.folder.is_empty() || is_package(above)).find_map(|package| {
         let mut inferred = choose(package)?;
+        add_members(package, &mut inferred);
         if !package.folder.is_empty() {
-            let note = format!("px runs only the tests of {}, where it was started", package.folder);
-            inferred.choice = Some(inferred.choice.map_or(note.clone(), |choice| format!("{note}; {choice}")));
+            inferred.explain(format!("px runs only the tests of {}, where it was started", package.folder));
         }
         Some(inferred)
     });
     nearest.or_else(|| every_package(start.at("").members(&manifests)))
+}
+
+/// Adds the packages further down whose tests the commands of `top` do not reach: those in another language, and
+/// Go's modules. Bindings and side projects often need tools of their own, so they are only named.
+fn add_members(top: Package, inferred: &mut Inferred) {
+    pattern!(
+        ASIDE =
+            r"(?:^|/)(?:[._][^/]*|bindings?|bench\w*|fuzz\w*|tools|scripts|website|demos?|samples?|editors?)(?:/|$)"
+    );
+    let suggest =
+        |ecosystem: &Ecosystem, package: Package| (ecosystem.infer)(package).filter(|it| it.fallback.is_none());
+    let (covered, others): (Vec<&Ecosystem>, Vec<_>) = ALL.iter().partition(|it| suggest(it, top).is_some());
+    // Then a wrapper such as `make test` was chosen, which may well run them all.
+    if covered.is_empty() {
+        return;
+    }
+    let is_go = |ecosystem: &&Ecosystem| std::ptr::eq(*ecosystem, &go::GO);
+    let (mut found, mut left_out) = (Vec::new(), Vec::new());
+    for ecosystem in others.into_iter().chain(covered.iter().copied().filter(is_go)) {
+        let mut tested: Vec<&str> = Vec::new();
+        for member in top.members(ecosystem.manifests).into_iter().take(MOST_PACKAGES * 4) {
+            let is_reached = !is_go(&ecosystem) && member.lineage().any(|above| tested.contains(&above.folder));
+            let Some(suggestion) = (!is_reached).then(|| suggest(ecosystem, member)).flatten() else { continue };
+            tested.push(member.folder);
+            let is_binding = covered.iter().any(|other| !is_go(other) && member.has_any(other.manifests));
+            if is_binding || ASIDE.is_match(&member.folder[top.folder.len()..]) || found.len() == MOST_PACKAGES {
+                left_out.push(member.folder);
+            } else {
+                found.push(suggestion.command);
+            }
+        }
+    }
+    inferred.commands.extend(found);
+    if !left_out.is_empty() {
+        inferred.explain(format!("px does not run the tests of {}; list them in .px/verify.toml", left_out.join(", ")));
+    }
 }
 
 fn every_package(packages: Vec<Package>) -> Option<Inferred> {

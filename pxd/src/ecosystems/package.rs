@@ -7,7 +7,7 @@ use crate::base::env::Env;
 use crate::base::userfile;
 
 /// How many files are read in search of one that holds a test.
-const MOST_READS: usize = 300;
+pub const MOST_READS: usize = 300;
 /// The folder at a worktree's root for package managers that px fetches, and what they cannot put elsewhere.
 pub const TOOLS: &str = ".px-tools";
 

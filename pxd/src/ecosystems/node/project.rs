@@ -42,17 +42,21 @@ pub fn infer(package: Package) -> Option<Suggestion> {
 
 /// The first script that runs tests. One that only lints or checks types is the last resort.
 fn test_script(manifest: &Manifest) -> Option<&'static str> {
-    let only_lints = |script: &str| {
-        let mut programs = script.split(['&', ';']).filter(|command| !command.trim().is_empty());
-        programs.all(|command| {
-            command
-                .split([' ', ':'])
-                .any(|word| ["lint", "eslint", "tsc", "prettier", "xo", "standard"].contains(&word))
-        })
-    };
     let scripts =
         SCRIPTS.into_iter().filter_map(|name| Some((name, manifest.script(name).filter(|it| does_something(it))?)));
-    scripts.min_by_key(|(_, script)| only_lints(script)).map(|(name, _)| name)
+    scripts.min_by_key(|(_, script)| only_lints(manifest, script, 4)).map(|(name, _)| name)
+}
+
+/// Whether each command of `script` lints, checks types or builds, by itself or up to `depth` scripts further on.
+fn only_lints(manifest: &Manifest, script: &str, depth: u8) -> bool {
+    pattern!(
+        CHECKER = r"(?:^|[ :])(?:(?:es|ox|style|ts)?lint|(?:vue-)?tsc|tsgo|tsd|type-?check|flow|prettier|xo|standard|biome|build)(?:[ :]|$)"
+    );
+    pattern!(RUNS = r"^(?:npm|pnpm|yarn|bun) (?:run )?(\S+)");
+    script.split(['&', ';']).map(str::trim).filter(|command| !command.is_empty()).all(|command| {
+        let named = RUNS.captures(command).and_then(|found| manifest.script(&found[1]));
+        CHECKER.is_match(command) || named.is_some_and(|next| depth > 0 && only_lints(manifest, next, depth - 1))
+    })
 }
 
 /// Whether the tests import what the `build` script makes, and their own script does not run it.

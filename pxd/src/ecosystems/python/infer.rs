@@ -5,7 +5,7 @@ use std::path::Path;
 use super::environment::venv_name;
 use super::manifest::{Installer, Manifest, PACKAGING};
 use crate::condense::pattern;
-use crate::ecosystems::package::quoted;
+use crate::ecosystems::package::{MOST_READS, quoted};
 use crate::ecosystems::{ALL, Package, Suggestion};
 
 const SETTINGS: [&str; 6] =
@@ -38,8 +38,10 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     let mentions = |word: &str| SETTINGS.iter().any(|file| has_word(package.text(file), word));
     let wants_pytest = configured || mentions("pytest");
     let is_django = package.has("manage.py") && !configured && !mentions("pytest-django");
-    let command = if (is_django || !wants_pytest) && test.contains("TestCase") && !test.contains("pytest") {
-        unittest(package, python, &tests)
+    let command = if is_django && test.contains("TestCase") && !test.contains("pytest") {
+        format!("{python} manage.py test")
+    } else if let Some(discover) = (!wants_pytest).then(|| unittest(package, &tests)).flatten() {
+        format!("{python} -m unittest {discover}")
     } else {
         // A pytest from pipx or the like is on PATH without being importable.
         let beside = |tool| package.env.which(tool).and_then(|path| path.parent().map(Path::to_owned));
@@ -78,13 +80,23 @@ fn needs_tox(package: Package) -> bool {
     SETS_UP.is_match(&package.text("tox.ini"))
 }
 
-fn unittest(package: Package, python: &str, tests: &[&str]) -> String {
-    match tests.first().and_then(|path| path.split_once('/')).map(|(folder, _)| folder) {
-        _ if package.has("manage.py") => format!("{python} manage.py test"),
-        // Discovery enters only packages.
-        Some(folder @ ("test" | "tests")) if !package.has(&format!("{folder}/__init__.py")) => {
-            format!("{python} -m unittest discover -s {folder}")
-        }
-        _ => format!("{python} -m unittest discover"),
-    }
+/// The arguments with which unittest finds every test. None if some are pytest's, or lie where it does not look.
+fn unittest(package: Package, tests: &[&str]) -> Option<String> {
+    pattern!(FOR_PYTEST = r"(?m)^(?:async )?def test|^class Test\w*(?:\((?:object)?\))?:|^(?:import|from) pytest\b");
+    let texts = tests.iter().take(MOST_READS).map(|&path| (path, package.text(path)));
+    let tests: Vec<_> = texts.filter(|(_, text)| text.contains("def test")).collect();
+    // Discovery enters only packages.
+    let is_package = |folder: &Path| package.has(&folder.join("__init__.py").to_string_lossy());
+    let top = tests.first()?.0.split('/').next();
+    let start = top.filter(|&top| ["test", "tests"].contains(&top) && !is_package(Path::new(top)));
+    let is_found = |path: &str| {
+        let folders = Path::new(path).ancestors().skip(1);
+        let mut below_start = folders.take_while(|&folder| folder != Path::new(start.unwrap_or_default()));
+        file_name(path).starts_with("test")
+            && Path::new(path).starts_with(start.unwrap_or_default())
+            && below_start.all(is_package)
+    };
+    let suits = tests.iter().any(|(_, text)| text.contains("TestCase"))
+        && tests.iter().all(|(path, text)| is_found(path) && !FOR_PYTEST.is_match(text));
+    suits.then(|| start.map_or("discover".into(), |folder| format!("discover -s {folder}")))
 }

@@ -75,6 +75,38 @@ fn evidence_of_tests_gives_a_command() {
 }
 
 #[test]
+fn unittest_is_chosen_only_if_it_finds_every_test() {
+    let case = "class A(TestCase):\n def test_a(self): ...";
+    let nested = [("tests/test_a.py", case), ("tests/unit/test_b.py", case), ("tests/unit/__init__.py", "")];
+    assert_eq!(commands("", &nested), "python3 -m unittest discover -s tests");
+    let missed: [Files; 4] = [
+        &nested[..2],
+        &[("test_a.py", case), ("test_b.py", PYTEST.1)],
+        &[("a_test.py", case)],
+        &[("tests/test_a.py", case), ("z/test_b.py", case)],
+    ];
+    for files in missed {
+        assert_eq!(commands("", files), "python3 -m pytest");
+    }
+}
+
+#[test]
+fn a_script_that_only_leads_to_a_checker_is_passed_over() {
+    let scripts = r#"{"scripts": {"test": "npm run check", "check": "vue-tsc -b", "test:unit": "node --test"}}"#;
+    assert_eq!(commands("", &[("package.json", scripts)]), "npm run test:unit");
+}
+
+#[test]
+fn packages_that_the_roots_command_does_not_reach_are_run_or_named() {
+    let files = [PYTEST, ("web/package.json", JEST), ("web/a/package.json", JEST), ("bindings/package.json", JEST)];
+    let inferred = with_package("", &files, infer).unwrap();
+    assert_eq!(inferred.commands, ["python3 -m pytest", "cd web && npm test"]);
+    assert!(inferred.choice.unwrap().starts_with("px does not run the tests of bindings;"));
+    let modules = [("go.mod", ""), ("a_test.go", ""), ("v2/go.mod", ""), ("v2/a_test.go", "")];
+    assert_eq!(commands("", &modules), "go test ./...; cd v2 && go test ./...");
+}
+
+#[test]
 fn placeholders_give_no_command() {
     let files = [
         ("package.json", r#"{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}"#),
