@@ -18,16 +18,16 @@ pub async fn baseline(
     recipe: &Recipe,
 ) -> Result<Baseline> {
     let record = journal.record();
-    if !record.baseline_stale()
-        && let Some(baseline) = services.store.attachment(record.id(), attachment::BASELINE)?
-    {
-        return Ok(baseline);
-    }
+    let earlier = match services.store.attachment(record.id(), attachment::BASELINE)? {
+        Some(baseline) if !record.baseline_stale() => return Ok(baseline),
+        earlier => earlier,
+    };
     journal.phase("baseline", recipe)?;
     // A chat or a fork may have been edited long before anyone asks for its baseline, and tests may have come first.
     let edited = record.cursor().turns > 0 || record.kind() == Kind::Chat || record.options().test_writer.is_some();
     let gate = services.gate(settings, workdir, record.options());
-    keep(services, journal, gate.baseline(recipe, record.files().start_tree().filter(|_| edited)).await?)
+    let baseline = gate.baseline(recipe, record.files().start_tree().filter(|_| edited)).await?;
+    keep(services, journal, baseline.succeeding(earlier))
 }
 
 impl Work {

@@ -38,16 +38,9 @@ pub struct TestChanges {
 }
 
 impl TestChanges {
-    /// `frozen` lists the files whose tests may be added to but not changed.
-    pub fn new(diff: &Diff, baseline: &Run, frozen: &[String]) -> Self {
+    pub fn new(diff: &Diff, baseline: &Run) -> Self {
         let old_tests = Swap::old_tests(diff, baseline);
-        let swapped: BTreeSet<&String> = old_tests.paths().collect();
-        let touched = |file: &&File| {
-            swapped.contains(&file.path)
-                || matches!(file.role, Role::Recipe | Role::Test)
-                || (file.is_deleted() && !file.old.tests.is_empty())
-        };
-        let touched: Vec<&File> = diff.files.iter().filter(touched).collect();
+        let touched = touched(diff, &old_tests);
         let old = Cases::new(diff.files.iter().map(|file| &file.old));
         let new = Cases::new(diff.files.iter().map(|file| &file.new));
         let added: Vec<&Case> = new.all().filter(|case| old.named(case.name()).is_empty()).collect();
@@ -81,7 +74,7 @@ impl TestChanges {
             affected: affected.filter(|_| !old_tests.unsilences).map(|tests| tests.concat()),
             shrunk: assertions(|file| &file.new) < assertions(|file| &file.old),
             recipe: diff.with_role(Role::Recipe).next().is_some(),
-            thawed: touched.iter().any(|file| frozen.contains(&file.path) && changes_tests(file)),
+            thawed: false,
             old_tests,
         }
     }
@@ -100,10 +93,32 @@ impl TestChanges {
         affected.map(|tests| [tests, baseline.with_outcome(TestStatus::Failed)].concat()).unwrap_or_default()
     }
 
+    /// `since` has what was done to the files whose tests may be added to but not changed, since they were written.
+    pub fn with_frozen_files(mut self, since: &Diff, baseline: &Run) -> Self {
+        for file in touched(since, &Swap::old_tests(since, baseline)).into_iter().filter(|file| changes_tests(file)) {
+            self.thawed = true;
+            if !self.paths.contains(&file.path) {
+                self.paths.push(file.path.clone());
+            }
+        }
+        self
+    }
+
     pub fn with_edits_off_the_branch(mut self, paths: Vec<String>) -> Self {
         self.paths.extend(paths.iter().cloned());
         Self { off_the_branch: paths, ..self }
     }
+}
+
+/// The files in which tests or their settings changed.
+fn touched<'a>(diff: &'a Diff, old_tests: &Swap) -> Vec<&'a File> {
+    let swapped: BTreeSet<&String> = old_tests.paths().collect();
+    let is_touched = |file: &&File| {
+        swapped.contains(&file.path)
+            || matches!(file.role, Role::Recipe | Role::Test)
+            || (file.is_deleted() && !file.old.tests.is_empty())
+    };
+    diff.files.iter().filter(is_touched).collect()
 }
 
 /// Pairs a test whose name is gone with a new or changed one that holds its whole body.

@@ -105,7 +105,7 @@ pub fn with_diff<T>(files: Files, command: &str, baseline: &Run, read: impl FnOn
 
 fn changes(files: Files) -> TestChanges {
     let baseline = run("+a.py::test_a");
-    with_diff(files, "make test", &baseline, |diff, _| TestChanges::new(diff, &baseline, &[]))
+    with_diff(files, "make test", &baseline, |diff, _| TestChanges::new(diff, &baseline))
 }
 
 /// Judges a diff by its runs: the baseline, the new tree, the old tests and the old code. `_` stands for no run.
@@ -113,7 +113,7 @@ fn judged(files: Files, runs: [&str; 4]) -> (Rule, Result<Vec<String>, String>) 
     let [original, old_code] = [runs[2], runs[3]].map(|text| (text != "_").then(|| run(text)));
     let (baseline, current) = (&run(runs[0]), &run(runs[1]));
     with_diff(files, "make test", baseline, |diff, _| {
-        let (changes, known) = (&TestChanges::new(diff, baseline, &[]), &KnownFailures::default());
+        let (changes, known) = (&TestChanges::new(diff, baseline), &KnownFailures::default());
         let original = original.as_ref();
         let evidence =
             &Evidence { baseline, current, original, changes, known, allow_test_changes: false, suspect: false };
@@ -214,7 +214,7 @@ fn old_tests_are_not_run_again_when_tests_were_only_added_to_a_green_suite() {
 fn frozen_tests_may_only_be_added_to() {
     let thawed = |new: &str| {
         let baseline = run("-test_a");
-        let read = |diff: &Diff, _: Tree| TestChanges::new(diff, &baseline, &["test_a.py".into()]).thawed;
+        let read = |diff: &Diff, _: Tree| TestChanges::default().with_frozen_files(diff, &baseline).thawed;
         with_diff(&[("test_a.py", TEST_A, new)], "pytest", &baseline, read)
     };
     assert!(thawed(&TEST_A.replace("== 2", "> 0")) && !thawed(&format!("{TEST_A}def test_b():\n    b()\n")));

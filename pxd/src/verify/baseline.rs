@@ -1,5 +1,6 @@
 //! What the tests did before the first edit.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use px_proto::Result;
@@ -24,12 +25,29 @@ pub struct Baseline {
     /// The files whose tests were written before the code. Those tests may not be changed.
     #[serde(default)]
     pub frozen: Vec<String>,
+    /// What those files held. A baseline that is taken again, as after a rebase, no longer has them in its tree.
+    #[serde(default)]
+    pub(super) as_written: BTreeMap<String, Option<Version>>,
     pub(super) run: Run,
     /// The failing output, condensed.
     pub(super) output: String,
 }
 
+/// What a file held at one time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    pub digest: String,
+    /// Empty if it is too large, or not text.
+    pub text: String,
+}
+
 impl Baseline {
+    /// Keeps the tests frozen that were so under the baseline that this one replaces.
+    pub fn succeeding(self, earlier: Option<Self>) -> Self {
+        let (frozen, as_written) = earlier.map(|earlier| (earlier.frozen, earlier.as_written)).unwrap_or_default();
+        Self { frozen, as_written, ..self }
+    }
+
     /// One line for the model, such as "red: 3 pass, 1 fails (a.py::test_add)".
     pub fn status(&self) -> String {
         wording::status(&self.run)
@@ -90,7 +108,8 @@ impl Baseline {
         if !execution.run.green() {
             notes.extend(wording::dotenv_left_out(workdir.checkout(), workdir.root()));
         }
-        Ok(Baseline { tree, notes, frozen: Vec::new(), output: execution.condensed(workdir), run: execution.run })
+        let output = execution.condensed(workdir);
+        Ok(Baseline { tree, notes, frozen: Vec::new(), as_written: BTreeMap::new(), output, run: execution.run })
     }
 }
 

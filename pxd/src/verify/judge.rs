@@ -12,7 +12,7 @@ use self::survey::Survey;
 use super::{Baseline, Recipe, guard, wording};
 use crate::verdict::{self, Decision, Findings, Rule};
 use crate::workdir::Workdir;
-use crate::workspace::TreeId;
+use crate::workspace::{TreeId, Workspace};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Judgement {
@@ -91,5 +91,11 @@ pub async fn failing_tests(
     }
     let Some(execution) = failing else { return Ok(Err(wording::objection(&survey.changed_code, survey.broken_test))) };
     let output = execution.condensed(workdir);
-    Ok(Ok(Baseline { tree: survey.tree, notes: Vec::new(), frozen: survey.changes.paths, run: execution.run, output }))
+    let (tree, frozen) = (survey.tree.clone(), survey.changes.paths.clone());
+    let versions = move |workspace: &Workspace| {
+        frozen.iter().map(|path| Ok((path.clone(), survey::version(workspace, &tree, path)?))).collect()
+    };
+    let as_written = workdir.git(versions).await?;
+    let Survey { tree, changes, .. } = survey;
+    Ok(Ok(Baseline { tree, notes: Vec::new(), frozen: changes.paths, as_written, run: execution.run, output }))
 }

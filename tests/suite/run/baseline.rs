@@ -44,7 +44,7 @@ fn the_model_starts_beside_the_baseline_once_the_tests_are_known_to_run() {
 
     assert_eq!((runs(&marks), px.repo.git(&["diff", "--name-only", "main", run.branch()])), (4, "two.md".into()));
     assert_eq!(px.repo.git(&["worktree", "list"]).lines().count(), 3, "the checkout, and one for each run");
-    assert!(px.api.appends_only());
+    assert_eq!(px.api.prefix_breaks().len(), 1, "only where the second run begins");
 }
 
 #[test]
@@ -80,4 +80,17 @@ fn a_merge_queue_verifies_each_tree_once() {
     assert_eq!(runs(&marks), 4, "the start, and three results");
     px.ctl(&["apply", jobs[0].id(), jobs[1].id(), jobs[2].id()]).ok();
     assert_eq!(runs(&marks), 6, "two merges");
+}
+
+#[test]
+fn tests_that_were_written_first_stay_frozen_under_a_new_baseline() {
+    let test = "import calc\n\n\ndef test_sum():\n    assert calc.add(2, 1) == 3\n";
+    let bend = Reply::replace("test_sum.py", "== 3", "> 2");
+    let px = Px::new([Reply::write("test_sum.py", test), Reply::finish(), fix(), bend]);
+    let run = px.run("Fix add.", &["--test-first"]).ended(Verdict::Review);
+
+    px.repo.commit(&[("other.py", "")]);
+    assert_eq!(px.session(&["rebase", run.id()]).ended(Verdict::Review).tests.changed, ["test_sum.py"]);
+    px.api.play([Reply::write("test_sum.py", test)]);
+    px.session(&["send", run.id(), "Put the test back."]).ended(Verdict::Passed);
 }

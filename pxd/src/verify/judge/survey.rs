@@ -10,6 +10,7 @@ use px_proto::{Finding, Result};
 use crate::ecosystems::declares_dependencies;
 use crate::ecosystems::source::MAX_SOURCE_BYTES;
 use crate::verdict::{Claims, Diff, Edit, FailingSource, Findings, Harness, TestChanges, Tree};
+use crate::verify::baseline::Version;
 use crate::verify::{Baseline, Recipe, disk, guard, submodules};
 use crate::workdir::Workdir;
 use crate::workspace::{TreeId, Workspace};
@@ -56,7 +57,10 @@ impl Survey {
             false => read_plain(workspace.root(), path),
         };
         let tree = Tree { files: &guard::files(workspace, &baseline.tree)?, read: &read };
-        let diff = Diff::new(edits, tree, &Harness::trace(&recipe.commands, tree), &baseline.run);
+        let harness = Harness::trace(&recipe.commands, tree);
+        let diff = Diff::new(edits, tree, &harness, &baseline.run);
+        let since_frozen =
+            Diff::new(frozen_edits(workspace, baseline, &checkpoint.tree)?, tree, &harness, &baseline.run);
 
         let failing = FailingSource::new(&baseline.run, &recipe.known_failures, &baseline.frozen, tree);
         let mut findings = Findings::new(&diff, tree, &failing);
@@ -68,7 +72,9 @@ impl Survey {
         }
         let off_the_branch = submodules::edited(workspace.root(), folder);
         Ok(Self {
-            changes: TestChanges::new(&diff, &baseline.run, &baseline.frozen).with_edits_off_the_branch(off_the_branch),
+            changes: TestChanges::new(&diff, &baseline.run)
+                .with_frozen_files(&since_frozen, &baseline.run)
+                .with_edits_off_the_branch(off_the_branch),
             claims: Claims::new(&diff),
             findings,
             manifests: changed.iter().filter(|path| declares_dependencies(path)).cloned().collect(),
@@ -96,6 +102,25 @@ fn edits(workspace: &Workspace, from: &TreeId, to: &TreeId) -> Result<Vec<Edit>>
         edits.push(Edit { before: before.map(side), after: after.map(side), growth, path: change.path });
     }
     Ok(edits)
+}
+
+/// What has been done to the frozen files since their tests were written.
+fn frozen_edits(workspace: &Workspace, baseline: &Baseline, tree: &TreeId) -> Result<Vec<Edit>> {
+    let mut edits = Vec::new();
+    for (path, written) in &baseline.as_written {
+        let now = version(workspace, tree, path)?;
+        if now != *written {
+            let [before, after] = [written.clone(), now].map(|side| side.map(|version| version.text));
+            edits.push(Edit { path: path.clone(), before, after, growth: 0 });
+        }
+    }
+    Ok(edits)
+}
+
+/// None if `tree` has no such file.
+pub fn version(workspace: &Workspace, tree: &TreeId, path: &str) -> Result<Option<Version>> {
+    let version = |bytes: Vec<u8>| Version { digest: disk::hash(&bytes), text: text(&bytes).unwrap_or_default() };
+    Ok(workspace.blob(tree, path)?.map(version))
 }
 
 fn read_plain(root: &Path, path: &str) -> Option<String> {
