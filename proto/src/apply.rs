@@ -49,6 +49,8 @@ results! {
     pub struct CommitMessage {
         /// The subject and the body, without the trailers that px adds.
         pub message: String,
+        /// The user's `core.editor`, a line of shell.
+        pub editor: Option<String>,
     }
 
     pub struct AppliedMany {
@@ -76,5 +78,7 @@ results! {
         pub updated: bool,
         /// What is left to do, when neither `gh` nor `glab` is there to open the request.
         pub todo: Option<String>,
+        /// How many commits from before the job's start went with it, as the remote did not have them.
+        pub other_commits: u64,
     }
 }

@@ -20,7 +20,7 @@ export const listeners = new Set();
 /** How long the page trusts that a job merges. The user may commit at any time. */
 const MERGES_LAST = 15_000;
 
-/** @type {{ merges: Map<string, Session["merge"]>, results: string, at: number }} The last look at the merges. */
+/** @type {{ merges: Map<string, Session>, results: string, at: number }} The last look at the merges. */
 let checked = { merges: new Map(), results: "", at: -Infinity };
 let timer = 0;
 let loading = false;
@@ -52,11 +52,14 @@ async function list() {
   const ask = async (/** @type {boolean} */ merges) => (await call("session.list", { limit: LIMIT, merges })).sessions;
   if (Date.now() - checked.at < MERGES_LAST) {
     const all = await ask(false);
-    for (const job of all) job.merge = checked.merges.get(job.id) ?? null;
+    for (const job of all) {
+      job.merge = checked.merges.get(job.id)?.merge ?? null;
+      job.applied ||= checked.merges.get(job.id)?.applied ?? false;
+    }
     if (results(all) === checked.results) return all;
   }
   const all = await ask(true);
-  checked = { merges: new Map(all.map((job) => [job.id, job.merge])), results: results(all), at: Date.now() };
+  checked = { merges: new Map(all.map((job) => [job.id, job])), results: results(all), at: Date.now() };
   return all;
 }
 

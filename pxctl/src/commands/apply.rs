@@ -89,10 +89,8 @@ impl Apply {
         if !self.edit {
             return call::<WorktreeApply>(params).await;
         }
-        let file = match &params.message {
-            Some(message) => edit(message)?,
-            None => edit(&call::<WorktreeMessage>(IdParams { id }).await?.message)?,
-        };
+        let suggested = call::<WorktreeMessage>(IdParams { id }).await?;
+        let file = edit(params.message.as_ref().unwrap_or(&suggested.message), suggested.editor)?;
         let applied = async {
             let message = Some(input::text_file(&file, MAX_MESSAGE_BYTES)?);
             call::<WorktreeApply>(ApplyParams { message, ..params }).await
@@ -124,13 +122,14 @@ async fn show_progress(client: &Client, listing: ListParams, before: &[Session])
 }
 
 /// Lets the user change `message` in their editor, and returns the file that they saved.
-fn edit(message: &str) -> Result<PathBuf> {
+fn edit(message: &str, configured: Option<String>) -> Result<PathBuf> {
     let path = std::env::temp_dir().join(format!("px-{}-COMMIT_EDITMSG", std::process::id()));
     let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
     let written = file.and_then(|mut file| writeln!(file, "{}", message.trim_end()));
     written.context(ErrorKind::Storage, format!("cannot write {}", path.display()))?;
-    let chosen = ["GIT_EDITOR", "VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
-    let editor = chosen.into_iter().find(|editor| !editor.is_empty()).unwrap_or("vi".into());
+    let variable = |name| std::env::var(name).ok();
+    let choices = [variable("GIT_EDITOR"), configured, variable("VISUAL"), variable("EDITOR")];
+    let editor = choices.into_iter().flatten().find(|editor| !editor.is_empty()).unwrap_or("vi".into());
     // Like git, this takes the variable for a line of shell, so that it may hold options.
     let status = Command::new("sh").args(["-c", &format!("{editor} \"$@\""), "sh"]).arg(&path).status();
     if status.is_ok_and(|status| status.success()) {

@@ -2,6 +2,7 @@ use px_proto::method::WorktreePullRequest;
 use px_proto::{PullRequestParams, Result};
 
 use super::{Target, call};
+use crate::render::plural;
 use crate::report::Report;
 
 /// Push a job's branch, and open or update its pull request
@@ -29,6 +30,10 @@ impl Pr {
             .todo
             .clone()
             .unwrap_or_else(|| format!("{done} {}", request.url.as_deref().unwrap_or("its pull request.")));
-        Report::new(&request, format!("Pushed {} to {}.\n{rest}", request.branch, request.remote))
+        let with = match request.other_commits {
+            0 => String::new(),
+            count => format!(", with {} that it did not have", plural(count, "earlier commit")),
+        };
+        Report::new(&request, format!("Pushed {} to {}{with}.\n{rest}", request.branch, request.remote))
     }
 }

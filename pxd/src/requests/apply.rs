@@ -5,6 +5,7 @@ use px_proto::{Applied, ApplyParams, CommitMessage, Error, IdParams, Result};
 use super::caller::Caller;
 use crate::base::task::cancelling_on;
 use crate::session::{self, ApplyOptions, ApplyOutcome, Locked};
+use crate::workspace::Repo;
 
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
 
@@ -29,5 +30,7 @@ pub async fn apply_for(caller: &Caller, session: &Locked, force: bool, message: 
 
 pub fn message(caller: Caller, IdParams { id }: IdParams) -> Result<CommitMessage> {
     let record = caller.hub.worker(&id)?.journal.record();
-    Ok(CommitMessage { message: session::commit_message(&record, record.ending()) })
+    let message = session::commit_message(&record, record.ending());
+    let editor = Repo::discover(record.repo(), &caller.client.env)?.editor()?;
+    Ok(CommitMessage { message, editor })
 }

@@ -5,9 +5,11 @@ use px_proto::{AppliedMany, ApplyManyParams, Error, ErrorKind, Left, RebaseParam
 use super::apply::apply_for;
 use super::caller::Caller;
 use super::rebase::rebase;
+use crate::base::task::blocking;
 use crate::session::{ApplyOutcome, Hub, describe};
 use crate::state::Record;
 use crate::store::Filter;
+use crate::workspace::Repo;
 
 const MAX_JOBS: usize = 1_000;
 
@@ -78,12 +80,7 @@ impl Queue<'_> {
     async fn apply(&self, id: &SessionId) -> Result<ApplyOutcome> {
         let hub = &self.caller.hub;
         self.require_wanted()?;
-        if let Some(earlier) = predecessor(hub, id)
-            && hub
-                .worker(&earlier)?
-                .journal
-                .read(|record| record.files().worktree().is_some_and(|own| own.last_applied.is_none()))
-        {
+        if let Some(earlier) = self.missing_predecessor(id).await? {
             let error = Error::new(ErrorKind::Conflict, format!("it builds on job {earlier}, which is not applied"))
                 .hint(format!("apply that one first, or take this one alone with `pxctl apply {id}`"));
             let waits_for_repair = self.result.left.iter().any(|left| left.id == earlier && left.repairable);
@@ -93,11 +90,22 @@ impl Queue<'_> {
         if self.params.proven && !is_proven(hub, &session.journal.record()) {
             return Err(Error::usage("no test proves its change").hint("leave out --proven to take it"));
         }
-        let outcome = apply_for(self.caller, &session, self.params.force, None).await?;
-        if let (ApplyOutcome::AlreadyThere, Some(result)) = (&outcome, session.journal.record().files().result()) {
-            session.writer.commit(|record| record.note_applied(result.clone()))?;
+        apply_for(self.caller, &session, self.params.force, None).await
+    }
+
+    /// The job that this one started from, unless px has applied it or the user has merged it.
+    async fn missing_predecessor(&self, id: &SessionId) -> Result<Option<SessionId>> {
+        let hub = &self.caller.hub;
+        let worker = hub.worker(id)?;
+        let job = worker.journal.record();
+        let (Some(earlier), Some(change)) = (predecessor(hub, id), job.files().changeset()) else { return Ok(None) };
+        let files = hub.worker(&earlier)?.journal.read(|record| record.files().clone());
+        if files.applied() || files.worktree().is_some_and(|worktree| worktree.last_applied.is_some()) {
+            return Ok(None);
         }
-        Ok(outcome)
+        let env = self.caller.client.env.clone();
+        let merged = blocking(move || change.start_is_applied(&Repo::discover(job.repo(), &env)?, &worker.folder()));
+        Ok((!merged.await?).then_some(earlier))
     }
 
     /// What has been applied since may be all that the job lacked, so it is tried once more before any turn is paid for.

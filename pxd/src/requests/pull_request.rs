@@ -46,20 +46,22 @@ pub async fn pull_request(caller: Caller, PullRequestParams { id, draft }: PullR
         let id = session.id().clone();
         blocking(move || {
             let remote = Remote::find(workspace.repo(), &cancel)?;
+            let other_commits = remote.lacks(&proposal.start)?;
             remote.push(&id, &proposal.branch, &change.result)?;
-            Ok((remote.propose(&proposal, exists)?, remote.name, proposal.branch))
+            Ok((remote.propose(&proposal, exists)?, remote.name, proposal.branch, other_commits))
         })
     };
-    let (opened, remote, branch) = cancelling_on(caller.connection.lines.closed(), &cancel, publish).await?;
+    let (opened, remote, branch, other_commits) =
+        cancelling_on(caller.connection.lines.closed(), &cancel, publish).await?;
     let Some(opened) = opened else {
         let todo = format!(
             "Open a pull request from {branch} on your forge's site, or install gh or glab and run this again."
         );
-        return Ok(PullRequest { remote, branch, url: None, updated: false, todo: Some(todo) });
+        return Ok(PullRequest { remote, branch, url: None, updated: false, todo: Some(todo), other_commits });
     };
     let url = opened.url.or(record.pull_request().map(Into::into));
     session.writer.commit(|record| record.note_pull_request(url.clone()))?;
-    Ok(PullRequest { remote, branch, url, updated: opened.updated, todo: None })
+    Ok(PullRequest { remote, branch, url, updated: opened.updated, todo: None, other_commits })
 }
 
 fn body(task: &str, job: &Session) -> String {

@@ -1,6 +1,6 @@
 //! `session.rebase`.
 
-use px_proto::{Error, RebaseParams, Result, Sent};
+use px_proto::{RebaseParams, Result, Sent};
 
 use super::caller::Caller;
 use super::send::continue_at_rest;
@@ -10,9 +10,6 @@ use crate::state::Events;
 pub async fn rebase(caller: Caller, RebaseParams { id, onto, detach }: RebaseParams) -> Result<Sent> {
     let session = caller.hub.worker(&id)?.lock_at_rest().await?;
     session.recover().await?;
-    if session.journal.read(|record| record.files().applied()) {
-        return Err(Error::usage(format!("session {id} is already applied")).hint("`pxctl gc` removes its worktree"));
-    }
     // The model may be needed, so a missing key is named before any file moves.
     caller.credentials(&caller.settings()?)?;
     session.rebase(&caller.client.env, onto).await?;

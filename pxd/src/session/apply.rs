@@ -102,7 +102,10 @@ async fn try_once(
     };
     let apply = match blocking(prepare).await? {
         Fit::Fits(apply) => apply,
-        Fit::AlreadyThere => return Ok(Some(ApplyOutcome::AlreadyThere)),
+        Fit::AlreadyThere => {
+            session.note_applied(repo, change.result.clone()).await?;
+            return Ok(Some(ApplyOutcome::AlreadyThere));
+        }
         Fit::Conflicts(paths) => {
             return needs_rebase(
                 "the change conflicts with your branch, so nothing was applied".into(),
@@ -115,7 +118,7 @@ async fn try_once(
     if let Some((theirs, merged)) = &unjudged {
         let Judgement { verdict, feedback, .. } = judge_merge(hub, session, repo, theirs, merged, options).await?;
         if verdict != Verdict::Passed && Some(verdict) != record.verdict() {
-            hub.services.store.attach(session.id(), attachment::RED_MERGE, &change.result)?;
+            hub.services.store.attach(session.id(), attachment::RED_MERGE, &(&change.result, theirs))?;
             return needs_rebase(format!("merged with your branch, the change's verdict is {verdict}"), feedback);
         }
     }

@@ -13,6 +13,8 @@ use crate::state::{Ending, Record};
 use crate::verify;
 use crate::workspace::{TreeId, Workspace};
 
+/// The model's title is kept whole, within reason. A subject that is taken from the task is cut to git's usual width.
+const MAX_TITLE_CHARS: usize = 200;
 const MAX_SUBJECT_CHARS: usize = 70;
 const BODY_COLUMNS: usize = 72;
 const MAX_SUMMARY_BYTES: usize = 4_000;
@@ -100,8 +102,10 @@ impl Locked {
 
 /// The subject and the summary.
 pub fn commit_message(record: &Record, ending: Option<&Ending>) -> String {
-    let subject = record.cursor().subject.as_deref().unwrap_or(record.title().trim_end_matches(" …"));
-    let subject = one_line(subject.trim().trim_end_matches('.'), MAX_SUBJECT_CHARS);
+    let subject = match record.cursor().subject.as_deref() {
+        Some(title) => one_line(title.trim().trim_end_matches('.'), MAX_TITLE_CHARS),
+        None => one_line(record.title().trim_end_matches(" …").trim_end_matches('.'), MAX_SUBJECT_CHARS),
+    };
     let summary = cap(ending.map_or("", |ending| ending.summary.trim()), MAX_SUMMARY_BYTES);
     let lines: Vec<_> = summary.lines().map(wrap).collect();
     format!("{subject}\n\n{}", lines.join("\n")).trim().replace(|c: char| c.is_control() && c != '\n', "")
@@ -126,5 +130,10 @@ pub fn with_trailers(message: &str, record: &Record, ending: Option<&Ending>) ->
     let verdict = ending.and_then(Ending::verdict).map_or("none", Verdict::as_str);
     let fixed = ending.and_then(Ending::judged).map_or(0, |judged| judged.tests.fixed.len());
     let fixed = if fixed > 0 { format!("Px-Tests-Fixed: {fixed}\n") } else { String::new() };
-    format!("{}\n\nPx-Session: {}\nPx-Verdict: {verdict}\n{fixed}", message.trim(), record.id()).trim_start().into()
+    // Git sees trailers only in the last paragraph, so px's join those that the message has.
+    let message = message.trim();
+    let is_trailer = |line: &str| line.split_once(": ").is_some_and(|(key, _)| !key.contains(char::is_whitespace));
+    let has_trailers = message.rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(is_trailer));
+    let gap = if has_trailers { "\n" } else { "\n\n" };
+    format!("{message}{gap}Px-Session: {}\nPx-Verdict: {verdict}\n{fixed}", record.id()).trim_start().into()
 }

@@ -17,9 +17,11 @@ use crate::workspace::{Changeset, CommitId, Repo};
 const PATIENCE: Duration = Duration::from_secs(3);
 const MAX_REMEMBERED: usize = 10_000;
 
-static REMEMBERED: LazyLock<Mutex<HashMap<(Changeset, CommitId), Merge>>> = LazyLock::new(Mutex::default);
+type Answers = HashMap<(Changeset, CommitId), Option<Vec<String>>>;
+static REMEMBERED: LazyLock<Mutex<Answers>> = LazyLock::new(Mutex::default);
 
-/// Fills in `merge` for the sessions whose result is waiting to be applied. It blocks.
+/// Fills in `merge` for the sessions whose result is waiting to be applied, or `applied` if the user has merged it
+/// by other means. That is not recorded, as they may only have switched to its branch to look. It blocks.
 pub fn add_merges(hub: &Hub, env: &Env, sessions: &mut [Session]) {
     let began = Instant::now();
     let mut destinations = HashMap::new();
@@ -32,24 +34,29 @@ pub fn add_merges(hub: &Hub, env: &Env, sessions: &mut [Session]) {
             let repo = Repo::discover(&job.repo, env).ok()?;
             change.destination(&repo).ok().map(|onto| (repo, onto))
         });
-        let red = hub.services.store.attachment(worker.id(), attachment::RED_MERGE).unwrap_or_default();
-        let is_red = red.as_ref() == Some(&change.result);
-        let merge = destination.as_ref().and_then(|(repo, onto)| merge(repo, change, onto, &worker.folder()).ok());
-        job.merge = merge.map(|merge| Merge { clean: merge.clean && !is_red, ..merge });
+        let Some((repo, onto)) = destination.as_ref() else { continue };
+        let red: Option<(CommitId, CommitId)> =
+            hub.services.store.attachment(worker.id(), attachment::RED_MERGE).unwrap_or_default();
+        let is_red =
+            red.is_some_and(|(result, with)| result == change.result && repo.is_ancestor(&with, onto).unwrap_or(false));
+        match conflicts(repo, change, onto, &worker.folder()) {
+            Ok(Some(conflicts)) => job.merge = Some(Merge { clean: conflicts.is_empty() && !is_red, conflicts }),
+            Ok(None) => job.applied = true,
+            Err(error) => tracing::debug!(%error, "a job's merge is unknown"),
+        }
     }
 }
 
-fn merge(repo: &Repo, change: Changeset, onto: &CommitId, folder: &Path) -> Result<Merge> {
+fn conflicts(repo: &Repo, change: Changeset, onto: &CommitId, folder: &Path) -> Result<Option<Vec<String>>> {
     let key = (change, onto.clone());
-    if let Some(merge) = REMEMBERED.lock().get(&key) {
-        return Ok(merge.clone());
+    if let Some(conflicts) = REMEMBERED.lock().get(&key) {
+        return Ok(conflicts.clone());
     }
     let conflicts = key.0.conflicts(repo, onto, folder)?;
-    let merge = Merge { clean: conflicts.is_empty(), conflicts };
     let mut remembered = REMEMBERED.lock();
     if remembered.len() >= MAX_REMEMBERED {
         remembered.clear();
     }
-    remembered.insert(key, merge.clone());
-    Ok(merge)
+    remembered.insert(key, conflicts.clone());
+    Ok(conflicts)
 }

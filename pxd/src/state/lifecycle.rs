@@ -203,6 +203,7 @@ impl Record {
         worktree.plan.dirty = rebase.uncommitted;
         worktree.start_tree = start_tree;
         worktree.committed = Some((rebase.merged, tree));
+        worktree.applied = false;
         worktree.last_applied = None;
         let rebased = self.rebased.get_or_insert(Rebased {
             conflicts: Vec::new(),

@@ -17,7 +17,7 @@ pub mod attachment {
     pub const BASELINE: &str = "baseline";
     /// What a test writer leaves for its job: the baseline of a tree whose new tests fail.
     pub const FAILING_TESTS: &str = "failing tests";
-    /// The result whose merge with the user's branch failed its tests.
+    /// A result, and the commit of the user's with which it failed the tests.
     pub const RED_MERGE: &str = "red merge";
     pub const PROJECT: &str = "project";
     pub const ENVIRONMENT: &str = "environment";

@@ -52,6 +52,11 @@ impl Apply {
             return Err(Error::usage("there is nothing to apply: the session changed no files")
                 .hint("`pxctl discard` removes its worktree"));
         }
+        // Such a branch is deleted with its job, and a user who is on it is only having a look.
+        if let Some(branch) = position.branch.as_ref().filter(|branch| branch.starts_with("px/")) {
+            return Err(Error::usage(format!("you are on {branch}, a job's branch, so nothing was applied"))
+                .hint("switch to a branch of your own, and apply again"));
+        }
         let current = change.destination(repo)?;
         let merge = change.merge(repo, &current, folder)?;
         if !merge.conflicts.is_empty() {

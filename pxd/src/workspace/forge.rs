@@ -104,12 +104,28 @@ impl<'a> Remote<'a> {
         Ok(tools.iter().copied().find(|tool| self.repo.git.env.which(tool).is_some()))
     }
 
-    /// The user's branch, if the work started from it and the remote has it. Otherwise the forge chooses its default.
+    /// The branch of the remote that the work started from: the user's own, or else one that has `start` if the
+    /// remote's default lacks it. With None, the forge takes its default.
     fn base(&self, start: &CommitId) -> Result<Option<String>> {
         let git = &self.repo.git;
-        let Some(branch) = git.branch()?.filter(|branch| !branch.starts_with("px/")) else { return Ok(None) };
-        let published = git.commit_of(&format!("refs/remotes/{}/{branch}", self.name))?.is_some();
-        Ok((published && git.is_ancestor(start, &self.repo.resolve("HEAD")?)?).then_some(branch))
+        let folder = format!("refs/remotes/{}/", self.name);
+        if let Some(branch) = git.branch()?.filter(|branch| !branch.starts_with("px/"))
+            && git.commit_of(&format!("{folder}{branch}"))?.is_some()
+            && git.is_ancestor(start, &self.repo.resolve("HEAD")?)?
+        {
+            return Ok(Some(branch));
+        }
+        let list = git.call(&["for-each-ref", "--format=%(refname)", "--sort=committerdate", "--contains"]);
+        let list = list.args(&[start.as_str(), &folder]).text()?;
+        let names: Vec<&str> = list.lines().filter_map(|name| name.strip_prefix(&folder)).collect();
+        let is_default = names.iter().any(|name| ["HEAD", "main", "master"].contains(name));
+        Ok(names.into_iter().find(|name| !is_default && !name.starts_with("px/")).map(Into::into))
+    }
+
+    /// How many of the commits up to `start` the remote lacks, as far as the last fetch tells.
+    pub fn lacks(&self, start: &CommitId) -> Result<u64> {
+        let count = self.repo.git.call(&["rev-list", "--count", start.as_str(), "--not"]);
+        Ok(count.arg(format!("--remotes={}", self.name)).text()?.parse().unwrap_or_default())
     }
 
     /// Returns the address that the tool prints.

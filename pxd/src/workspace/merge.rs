@@ -15,6 +15,8 @@ use crate::base::fs::private_folder;
 /// What the markers of a conflict call its two sides.
 pub const OURS: &str = "upstream";
 pub const THEIRS: &str = "this change";
+/// Begins the line of a commit's message that names its session.
+const SESSION_TRAILER: &str = "Px-Session: ";
 
 /// A session's work: the difference from `start` to `result`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -41,23 +43,50 @@ impl Changeset {
         if self.uncommitted { repo.snapshot_dirty() } else { repo.resolve("HEAD") }
     }
 
-    /// The files that would conflict with `onto`. A change to other files than the new commits' starts no process.
-    pub fn conflicts(&self, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<Vec<String>> {
+    /// The files that would conflict with `onto`, or None if it has all of the change already. A change to other files
+    /// than the new commits' starts no process.
+    pub fn conflicts(&self, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<Option<Vec<String>>> {
         let apart = repo.objects().and_then(|objects| {
             let [ours, theirs] = [onto, &self.result].map(|end| Touched::between(&objects, &self.start, end));
             ours.zip(theirs).map(|(ours, theirs)| !ours.meets(&theirs) && !theirs.meets(&ours))
         });
-        if apart == Some(true) { Ok(Vec::new()) } else { Ok(self.merge(repo, onto, folder)?.conflicts) }
+        if apart == Some(true) {
+            return Ok(Some(Vec::new()));
+        }
+        let merge = self.merge(repo, onto, folder)?;
+        Ok((!merge.adds_nothing(repo, onto)?).then_some(merge.conflicts))
+    }
+
+    /// Whether the user's branch has all that the work started from, be it through a merge or a squash.
+    pub fn start_is_applied(&self, repo: &Repo, folder: &Path) -> Result<bool> {
+        let onto = self.destination(repo)?;
+        let Some(base) = repo.git.call(&["merge-base", self.start.as_str(), onto.as_str()]).answer()? else {
+            return Ok(false);
+        };
+        three_way(repo, &CommitId(base), &onto, &self.start, folder)?.adds_nothing(repo, &onto)
+    }
+
+    /// Whether `onto` got the earlier result, whatever the user has made of it since.
+    fn has_landed(&self, applied: &CommitId, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<bool> {
+        let is_in =
+            |commit: &CommitId| three_way(repo, &self.start, commit, applied, folder)?.adds_nothing(repo, commit);
+        let is_there = is_in(onto)?;
+        // To apply the same result again is to ask for all of it, as after a revert.
+        if is_there || *applied == self.result {
+            return Ok(is_there);
+        }
+        let message = repo.git.call(&["log", "-1", "--no-show-signature", "--format=%B", applied.as_str()]).text()?;
+        let Some(trailer) = message.lines().rfind(|line| line.starts_with(SESSION_TRAILER)) else { return Ok(false) };
+        let search = repo.git.call(&["rev-list", "-1", "--fixed-strings", "--grep", trailer]);
+        let landed = search.arg(format!("{}..{onto}", self.start)).text()?;
+        Ok(!landed.is_empty() && is_in(&CommitId(landed))?)
     }
 
     /// Adds the difference to `onto`. It moves no ref, and writes files only under the session's `folder`.
     pub fn merge(&self, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<Merge> {
-        // If `onto` has the earlier result, that is the base, or a second change to its lines would conflict with it.
-        let is_there = |applied: &&CommitId| {
-            let merged = three_way(repo, &self.start, onto, applied, folder);
-            merged.is_ok_and(|merged| repo.git.tree_of(onto).is_ok_and(|tree| tree == merged.tree))
-        };
-        let base = self.applied.as_ref().filter(is_there).unwrap_or(&self.start);
+        // If `onto` got the earlier result, that is the base, or a second change to its lines would conflict with it.
+        let landed = |applied: &&CommitId| self.has_landed(applied, repo, onto, folder).unwrap_or(false);
+        let base = self.applied.as_ref().filter(landed).unwrap_or(&self.start);
         // A result that the user has merged by hand counts as its own base, so it adds nothing.
         let merged_by_hand = base != onto && repo.git.is_ancestor(&self.result, onto)?;
         let taken_back = merged_by_hand && repo.git.tree_of(base)? == repo.git.tree_of(onto)?;
@@ -66,6 +95,10 @@ impl Changeset {
 }
 
 impl Merge {
+    pub(super) fn adds_nothing(&self, repo: &Repo, onto: &CommitId) -> Result<bool> {
+        Ok(self.conflicts.is_empty() && self.tree == repo.git.tree_of(onto)?)
+    }
+
     /// The merged files as a commit on top of `onto`, on no branch.
     pub fn commit(&self, repo: &Repo, onto: &CommitId) -> Result<CommitId> {
         repo.git.commit_tree(&self.tree, &[onto], "Trial merge by px")

@@ -51,7 +51,7 @@ impl Workspace {
         let uncommitted = named.is_none() && change.uncommitted && !repo.uncommitted()?.is_empty();
         let onto = named.map_or_else(|| change.destination(repo), Ok)?;
         let merge = change.merge(repo, &onto, folder)?;
-        if merge.conflicts.is_empty() && merge.tree == repo.git.tree_of(&onto)? {
+        if merge.adds_nothing(repo, &onto)? {
             return Err(Error::usage("there is nothing to rebase: that commit has all of the change already")
                 .hint(format!("`pxctl discard {session}` removes its worktree")));
         }

@@ -60,6 +60,15 @@ impl Repo {
         self.git.branch()
     }
 
+    pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
+        self.git.is_ancestor(older, newer)
+    }
+
+    /// The editor that the user has set in git's configuration.
+    pub fn editor(&self) -> Result<Option<String>> {
+        self.git.call(&["config", "core.editor"]).answer()
+    }
+
     /// Files that are staged, edited or untracked, less obvious junk.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         let mut paths = self.edited()?;
@@ -134,9 +143,16 @@ impl Repo {
         self.git.commit_of(&format!("{KEPT}/{session}/{name}"))
     }
 
+    /// A result from before a rebase is work, so it moves to where a discard saves that.
     pub fn release(&self, session: &SessionId) -> Result<()> {
-        let deletions = self.git.call(&["for-each-ref", "--format=delete %(refname)", &format!("{KEPT}/{session}")]);
-        self.git.call(&["update-ref", "--stdin"]).stdin(deletions.bytes()?).run()
+        let list = |format: &str, pattern: &str| {
+            self.git
+                .call(&["for-each-ref", &format!("--format={format}"), &format!("{KEPT}/{session}{pattern}")])
+                .bytes()
+        };
+        let save = format!("update refs/px/saved/{session}-%(refname:lstrip=4) %(objectname)");
+        let updates = [list(&save, "/before-rebase-*")?, list("delete %(refname)", "")?].concat();
+        self.git.call(&["update-ref", "--stdin"]).stdin(updates).run()
     }
 
     /// HEAD and all uncommitted work as a commit; HEAD itself if there is none. The index and the

@@ -67,3 +67,19 @@ fn uncommitted_work_is_never_pushed() {
     let run = px.run("Run: echo two >> list", &["--dirty"]).ended(Verdict::Passed);
     px.ctl(&["pr", run.id()]).refused("uncommitted work");
 }
+
+#[test]
+fn a_request_goes_to_the_branch_that_the_job_began_on_and_unpushed_commits_are_counted() {
+    let mut px = night("");
+    publish(&mut px, Some("gh"));
+    px.repo.git(&["switch", "--quiet", "--create", "release"]);
+    px.repo.commit(&[("name", "release\n")]);
+    px.repo.git(&["push", "--quiet", "origin", "release"]);
+    let run = job(&px, "echo two >> list");
+    px.repo.git(&["switch", "--quiet", "main"]);
+    assert_eq!(px.json(&["pr", run.id()])["other_commits"], 0);
+    assert_contains(&fs::read_to_string(px.home.join("said")).unwrap(), "--base\nrelease\n");
+
+    px.repo.commit(&[("name", "local\n")]);
+    assert_contains(&px.ctl(&["pr", job(&px, "echo two >> list").id()]).ok(), "with 1 earlier commit");
+}

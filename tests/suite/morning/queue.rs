@@ -32,6 +32,9 @@ fn a_job_whose_merge_failed_its_tests_is_no_longer_called_ready() {
     px.ctl(&["daemon", "stop"]).ok();
     let report = px.ctl(&["ls"]).ok();
     assert!(report.contains("failed the tests when merged") && report.ends_with(" --repair\n"), "{report}");
+    px.repo.git(&["switch", "--quiet", "--detach", "HEAD^"]);
+    assert_contains(&px.ctl(&["ls"]).ok(), "Ready to apply");
+    px.repo.git(&["switch", "--quiet", "main"]);
     assert_eq!(px.session(&["rebase", run.id()]).verdict, Some(Verdict::Passed));
     assert_contains(&px.ctl(&["ls"]).ok(), "Ready to apply");
 }
@@ -61,20 +64,57 @@ fn a_job_that_is_left_holds_back_only_those_that_build_on_it() {
 }
 
 #[test]
+fn a_second_apply_leaves_what_the_user_made_of_the_first() {
+    let px = night("");
+    let run = job(&px, "echo two >> list; echo > extra");
+    px.repo.git(&["switch", "--quiet", run.branch()]);
+    px.ctl(&["apply", run.id()]).refused("a job's branch");
+    px.repo.git(&["switch", "--quiet", "main"]);
+    px.ctl(&["apply", run.id()]).ok();
+    fs::remove_file(px.repo.root.join("extra")).unwrap();
+    px.repo.commit(&[("list", "one\nmine\n")]);
+    px.session(&["send", run.id(), "Run: echo new > name"]).ended(Verdict::Passed);
+    px.ctl(&["apply", run.id()]).ok();
+    assert_eq!(px.repo.git(&["show", "--name-only", "--format="]), "name");
+}
+
+#[test]
+fn a_job_that_was_merged_by_hand_counts_as_applied_and_a_discarded_one_does_not() {
+    let px = night("");
+    let [merged, dropped] = ["a", "b"].map(|name| job(&px, &format!("echo {name} > {name}.md")));
+    let follower = |earlier: &Run| {
+        let task = format!("Run: echo > after-{}.md", earlier.id);
+        wait(&px, &submit(&px, &task, &["--after", earlier.id(), "--verify", "true"]))
+    };
+    let followers = [follower(&merged), follower(&dropped)];
+    px.repo.commit(&[("a.md", "a\n")]);
+    px.ctl(&["discard", dropped.id()]).ok();
+    let listed = px.json(&["ls"]);
+    let applied: Vec<_> = listed.as_array().unwrap().iter().filter(|job| job["applied"] == true).cloned().collect();
+    assert_eq!(ids(&applied.into()), [merged.id()]);
+
+    let queue = px.ctl(&["apply", followers[0].id(), followers[1].id(), "--json"]).json();
+    assert_eq!((ids(&queue["applied"]), ids(&queue["left"])), (vec![followers[0].id()], vec![followers[1].id()]));
+    px.ctl(&["apply", merged.id()]).refused("already applied");
+    assert!(px.show(merged.id()).applied);
+}
+
+#[test]
 fn the_user_can_give_or_edit_the_message() {
     let px = night("");
     let [given, edited] = ["a", "b"].map(|name| job(&px, &format!("echo > {name}.md")));
     script(&px.repo.root.join(".git/hooks/commit-msg"), r#"head -1 "$1" | grep -q '^docs: '"#);
     px.ctl(&["apply", given.id()]).refused("--message");
     px.ctl(&["apply", "--all", "--message", "docs: all"]).refused("one commit");
-    px.ctl(&["apply", given.id(), "--message", "docs: add a"]).ok();
-    assert!(px.repo.git(&["log", "-1", "--format=%B"]).starts_with("docs: add a\n\nPx-Session: "));
+    px.ctl(&["apply", given.id(), "--message", "docs: add a\n\nRefs: 7"]).ok();
+    assert!(px.repo.git(&["log", "-1", "--format=%B"]).starts_with("docs: add a\n\nRefs: 7\nPx-Session: "));
 
     let edit =
         |editor| px.command(&["apply", edited.id(), "--edit"]).env("EDITOR", editor).env("TMPDIR", &px.home).done();
     edit("false").refused("your editor");
     edit(": >").refused("empty");
-    edit("sed -i.old '1s/^/docs: /'").ok();
+    px.repo.git(&["config", "core.editor", "sed -i.old '1s/^/docs: /'"]);
+    edit("false").ok();
     assert_eq!(px.repo.git(&["log", "-1", "--format=%s"]), "docs: Run: echo > b.md");
 }
 

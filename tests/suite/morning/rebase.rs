@@ -17,7 +17,10 @@ fn a_clean_rebase_costs_no_turn_and_keeps_the_earlier_result() {
     let fork = px.session(&["fork", run.id(), "1"]);
     assert_eq!(px.repo.git(&["diff", "--name-only", "HEAD", fork.branch()]), "", "a fork takes no new commit back");
     assert_eq!(px.json(&["apply", run.id()])["reverified"], false);
-    px.ctl(&["rebase", run.id()]).refused("already applied");
+    px.ctl(&["rebase", run.id()]).refused("nothing to rebase");
+
+    px.repo.git(&["reset", "--quiet", "--hard", "HEAD^"]);
+    assert!(!px.session(&["rebase", run.id()]).ended(Verdict::Passed).applied, "an apply can be taken back");
 }
 
 #[test]
@@ -40,4 +43,8 @@ fn markers_that_are_left_never_pass() {
     px.repo.commit(&[("list", "one\nmine\n")]);
     let rebased = px.session(&["rebase", run.id()]).ended(Verdict::Failed);
     assert_eq!(rebased.reason.as_deref(), Some("conflict_markers"));
+
+    px.ctl(&["discard", run.id()]).ok();
+    let earlier = px.repo.git(&["for-each-ref", "--format=%(refname)", "refs/px/saved/*-before-rebase-*"]);
+    assert_eq!(px.repo.show(&earlier, "list"), "one\ntwo\n", "the result that passed is still there");
 }

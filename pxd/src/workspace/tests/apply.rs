@@ -267,7 +267,7 @@ fn the_quick_look_for_conflicts_agrees_with_the_merge() {
             Changeset { start: job.start.clone(), result: job.result.clone(), applied: None, uncommitted: false };
         // With no folder to merge in, only the quick look can answer.
         assert_eq!(change.conflicts(repo, &head, "/dev/null/none".as_ref()).is_ok(), mine.contains("z.txt"));
-        let conflicts = change.conflicts(repo, &head, &job.user.path("session")).unwrap().join(" ");
+        let conflicts = change.conflicts(repo, &head, &job.user.path("session")).unwrap().unwrap().join(" ");
         assert!(conflicts.starts_with(expected) && conflicts.is_empty() == expected.is_empty(), "{mine}: {conflicts}");
     }
 }
