@@ -76,7 +76,8 @@ async fn a_requested_rename_is_a_review_that_the_flag_accepts() {
     let baseline = session.start().await.unwrap();
     let review = session.judge(&baseline, &fixed("sub shop.py double twice; sub test_shop.py double twice")).await;
     assert_eq!((review.verdict, review.tests.changed), (Verdict::Review, vec!["test_shop.py".into()]));
-    assert_eq!(judge(&session.workdir(), &session.recipe, &baseline, true).await.unwrap().verdict, Verdict::Passed);
+    let allowed = Policy { allow_test_changes: true, ..Policy::default() };
+    assert_eq!(judge(&session.workdir(), &session.recipe, &baseline, &allowed).await.unwrap().verdict, Verdict::Passed);
 }
 
 #[tokio::test]
