@@ -15,6 +15,7 @@
 mod apply;
 mod daemon;
 mod error;
+mod eval;
 mod event;
 mod ledger;
 mod message;
@@ -29,6 +30,7 @@ mod worktree;
 pub use apply::*;
 pub use daemon::*;
 pub use error::*;
+pub use eval::*;
 pub use event::*;
 pub use ledger::*;
 pub use message::*;

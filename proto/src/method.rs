@@ -119,6 +119,13 @@ methods! {
     /// Lets the MCP servers in a repository's `.mcp.json` start, for as long as that file is unchanged.
     RepoTrust = "repo.trust" (TrustParams) -> Trusted;
 
+    /// Starts to try a repository's past commits as tasks, and returns at once. It stops if this connection closes.
+    EvalStart = "eval.start" (EvalParams) -> Eval;
+    /// Gives the report of this connection's eval so far.
+    EvalGet = "eval.get" (EvalGetParams) -> Eval;
+    /// Stops this connection's eval, and gives its last report.
+    EvalCancel = "eval.cancel" (Nothing) -> Eval;
+
     /// Lists the prefix snapshots.
     PrefixList = "prefix.list" (Nothing) -> Prefixes;
     /// Shows one prefix snapshot.

@@ -9,13 +9,13 @@ pub const UNHEALTHY: u8 = 1;
 pub const SOME_LEFT: u8 = 1;
 /// A refusal, or any error of pxctl or pxd.
 pub const ERROR: u8 = 2;
-/// The user stopped following a session that goes on. It is what a shell reports for SIGINT.
-const DETACHED: u8 = 130;
+/// The user stopped an eval, or following a session that goes on. It is what a shell reports for SIGINT.
+pub const INTERRUPTED: u8 = 130;
 
 /// The code of a command that followed this session.
 pub fn of(session: &Session) -> u8 {
     match (session.verdict, &session.error) {
-        _ if !session.state.at_rest() => DETACHED,
+        _ if !session.state.at_rest() => INTERRUPTED,
         // Refused, or passed but not applied as was asked.
         (None | Some(Verdict::Passed), Some(_)) => ERROR,
         (Some(verdict), _) => verdict.exit_code(),

@@ -182,7 +182,7 @@ impl Follower {
     }
 }
 
-fn interrupts() -> Result<Signal> {
+pub fn interrupts() -> Result<Signal> {
     signal(SignalKind::interrupt()).context(ErrorKind::Other, "cannot listen for Ctrl-C")
 }
 

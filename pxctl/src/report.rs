@@ -46,6 +46,11 @@ impl Report {
         Self { code, ..self }
     }
 
+    /// Adds the error that cut the work short, if any. The result so far is still printed.
+    pub fn with_error(self, error: Option<Error>) -> Self {
+        Self { code: if error.is_some() { exit::ERROR } else { self.code }, error, ..self }
+    }
+
     /// Returns the exit code.
     pub fn print(self, json: bool) -> u8 {
         let written = match &self.exact {

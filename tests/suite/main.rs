@@ -8,6 +8,7 @@ pub mod harness;
 mod api;
 mod chaos;
 mod chat;
+mod eval;
 mod guard;
 mod jobs;
 mod llama;

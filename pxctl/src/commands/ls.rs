@@ -19,7 +19,7 @@ pub struct Ls {
     /// Only the sessions with this verdict
     #[arg(long, value_parser = verdicts())]
     verdict: Option<Verdict>,
-    /// Also list planners, and the attempts of best-of jobs
+    /// Also list planners, the attempts of best-of jobs, and the runs of an eval
     #[arg(long)]
     all: bool,
     /// How many of the newest to list

@@ -13,6 +13,7 @@ pub mod daemon;
 pub mod diff;
 pub mod discard;
 pub mod doctor;
+pub mod eval;
 pub mod fork;
 pub mod gc;
 pub mod init;

@@ -3,6 +3,7 @@
 pub mod cache;
 pub mod cost;
 pub mod diff;
+pub mod eval;
 mod highlight;
 pub mod markdown;
 pub mod paint;

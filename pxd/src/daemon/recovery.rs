@@ -7,9 +7,10 @@ use std::time::Duration;
 use px_proto::{Kind, Result, SessionId};
 
 use crate::base::env::Env;
-use crate::requests::discard::remove_worktree;
+use crate::base::fs::{children, file_name, remove_all};
+use crate::requests::discard::{remove_folder, remove_worktree};
 use crate::session::{self, Hub};
-use crate::state::{Ending, Stop, StopReason};
+use crate::state::{Ending, Record, Stop, StopReason};
 use crate::store::Filter;
 use crate::workspace::Workspace;
 
@@ -21,6 +22,7 @@ pub async fn recover(hub: &Arc<Hub>) -> Result<()> {
     let store = &hub.services.store;
     hub.services.meter.close_interrupted()?;
     finish_writes(hub).await;
+    drop_eval_runs(hub).await?;
     let unfinished = store.records(&Filter { children: true, only_active: true, ..Filter::default() })?;
     for record in unfinished.iter().rev() {
         let session = hub.session(record.id())?.lock().await;
@@ -32,6 +34,29 @@ pub async fn recover(hub: &Arc<Hub>) -> Result<()> {
         } else {
             tracing::info!(session = %record.id(), "resuming");
             session::launch(hub, &session);
+        }
+    }
+    Ok(())
+}
+
+/// An eval ends with its daemon, and the repositories that its runs worked in are gone.
+async fn drop_eval_runs(hub: &Hub) -> Result<()> {
+    let store = &hub.services.store;
+    let mut records = store.records(&Filter { children: true, only_active: true, ..Filter::default() })?;
+    for worktree in children(&hub.services.home.worktree(&SessionId::default())) {
+        let session = hub.session(&file_name(&worktree).into());
+        records.extend(session.ok().map(|session| session.journal.record()).filter(Record::at_rest));
+    }
+    for record in records.iter().filter(|record| record.options().seal.is_some()) {
+        let session = hub.session(record.id())?.lock().await;
+        if !record.at_rest() {
+            let stop = Stop::new(StopReason::Interrupted, "pxd stopped during this eval", "run `pxctl eval` again");
+            session::rest(hub, &session, Ending::stopped(stop));
+        }
+        session.writer.commit(|record| record.discard(None))?;
+        remove_folder(&session).await;
+        if let Some(Err(error)) = record.files().plan().map(|plan| remove_all(&plan.path)) {
+            tracing::warn!(session = %record.id(), %error, "the worktree of an eval's run was left behind");
         }
     }
     Ok(())

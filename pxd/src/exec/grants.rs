@@ -48,7 +48,8 @@ impl Grants {
         }
         let state = resolve(&sandbox.state);
         let px = [&secret[..], std::slice::from_ref(&state)].concat();
-        let guarded = [&px[..], std::slice::from_ref(&checkout)].concat();
+        let closed: Vec<PathBuf> = sandbox.seal.closed.iter().map(|path| resolve(path)).collect();
+        let guarded = [&px[..], &closed, std::slice::from_ref(&checkout)].concat();
         let (folders, added) = match access {
             Access::Write(folders) | Access::Install(folders) => {
                 (&folders[..], expand(&sandbox.settings.writable, env))
@@ -56,7 +57,8 @@ impl Grants {
             Access::ReadOnly | Access::Unconfined => (&[][..], Vec::new()),
         };
 
-        carve(Path::new("/"), &secret, &mut grants.read);
+        carve(Path::new("/"), &[&secret[..], &closed].concat(), &mut grants.read);
+        sandbox.seal.open.iter().for_each(|path| carve(&resolve(path), &secret, &mut grants.read));
         let resolvers = RESOLVER_SOCKETS.into_iter().filter(|_| sandbox.settings.network || installs);
         let system = resolvers.chain(SYSTEM_SOCKETS).map(PathBuf::from);
         for socket in expand(&sandbox.settings.sockets, env).into_iter().chain(system) {
@@ -66,7 +68,7 @@ impl Grants {
         let temp = SYSTEM_TEMP.into_iter().map(|temp| resolve(Path::new(temp))).filter(holds_nothing);
         let added = added.into_iter().filter(|path| !resolve(path).starts_with(&state));
         let mut shared: Vec<_> = temp.chain(caches::prepare(env, &checkout)).chain(added).collect();
-        shared.retain(|path| !resolve(path).starts_with(&checkout));
+        shared.retain(|path| !closed.iter().chain([&checkout]).any(|folder| resolve(path).starts_with(folder)));
         shared.sort();
         for path in shared.iter().map(PathBuf::as_path).chain(DEVICES.map(Path::new)) {
             grants.allow_writing(path, &guarded, &secret);

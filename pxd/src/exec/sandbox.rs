@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::paths::{expand, resolve};
 use crate::base::env::Env;
+use crate::state::Seal;
 
 /// Where programs usually keep credentials, under the home folder. `.npmrc` and the settings of Maven and Gradle
 /// are not here, because every build reads them.
@@ -61,6 +62,7 @@ pub struct Sandbox {
     pub socket: PathBuf,
     /// Files and folders that cannot even be read.
     pub hidden: Vec<PathBuf>,
+    pub seal: Seal,
 }
 
 /// `[sandbox]` in `config.toml`. A path is absolute or starts with `~`.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use px_proto::{Error, Result, SessionId};
-use tokio::sync::mpsc;
+use px_proto::{Error, Eval, Result, SessionId};
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::base::secrets::Secrets;
@@ -29,10 +29,18 @@ pub struct Caller {
 pub struct Connection {
     pub client: Mutex<Client>,
     pub watches: Mutex<HashMap<SessionId, CancellationToken>>,
+    pub eval: Mutex<Option<EvalHandle>>,
     pub lines: mpsc::Sender<String>,
     /// It is cancelled when the sessions have stopped and the daemon is about to exit.
     pub closing: CancellationToken,
     pub hang_up: CancellationToken,
+}
+
+/// The latest eval that a connection has started.
+#[derive(Clone)]
+pub struct EvalHandle {
+    pub reports: watch::Receiver<Eval>,
+    pub cancel: CancellationToken,
 }
 
 impl Caller {

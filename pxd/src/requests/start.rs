@@ -9,7 +9,7 @@ use crate::base::task::blocking;
 use crate::config::settings::Settings;
 use crate::exec;
 use crate::session::{self, Handle, Hub};
-use crate::state::{Files, Limits, NewSession, Options, Prompt, Role};
+use crate::state::{Files, Limits, NewSession, Options, Prompt, Role, Seal};
 use crate::store::attachment;
 use crate::verify::Recipe;
 use crate::workspace::{CommitId, Repo};
@@ -25,9 +25,20 @@ struct Survey {
     start: Option<CommitId>,
     recipe: Option<Recipe>,
     left_out: Vec<String>,
+    seal: Option<Seal>,
+}
+
+/// What an eval decides for its runs, and no client can ask for.
+pub struct Sealed {
+    pub recipe: Recipe,
+    pub seal: Seal,
 }
 
 pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
+    start_with(caller, params, None).await
+}
+
+pub async fn start_with(caller: Caller, params: StartParams, sealed: Option<Sealed>) -> Result<Session> {
     check(&params)?;
     let hub = &caller.hub;
     let settings = caller.settings()?;
@@ -37,7 +48,7 @@ pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
     }
     let prefix = settings.prefix(params.lane.unwrap_or(settings.lane()));
     let (asked, env) = (params.clone(), caller.client.env.clone());
-    let survey = blocking(move || survey(&asked, &env)).await?;
+    let survey = blocking(move || survey(&asked, sealed, &env)).await?;
     let credentials = caller.credentials(&settings)?;
     let task = params.task.as_ref().map(|text| prompt(text, &params.images, &prefix.model, credentials.env.secrets()));
     let task = task.transpose()?;
@@ -132,24 +143,26 @@ fn check(params: &StartParams) -> Result<()> {
     faults.into_iter().find(|(wrong, ..)| *wrong).map_or(Ok(()), |(_, why, hint)| Err(Error::usage(why).hint(hint)))
 }
 
-fn survey(params: &StartParams, env: &Env) -> Result<Survey> {
+fn survey(params: &StartParams, sealed: Option<Sealed>, env: &Env) -> Result<Survey> {
     let repo = Repo::discover(&params.cwd, env)?;
-    let cwd = params.cwd.canonicalize().unwrap_or_default();
-    let folder: String =
-        cwd.strip_prefix(repo.root()).map(|folder| folder.to_string_lossy().into()).unwrap_or_default();
+    let folder = repo.folder_of(&params.cwd);
     if params.ask || (params.kind == Kind::Chat && !params.worktree) {
         let recipe = params.verify.as_deref().map(|flag| Recipe::find(Some(flag), &repo, &repo.resolve("HEAD")?, env));
-        return Ok(Survey { recipe: recipe.transpose()?, repo, folder, start: None, left_out: Vec::new() });
+        return Ok(Survey { recipe: recipe.transpose()?, repo, folder, start: None, left_out: Vec::new(), seal: None });
     }
     let start =
         if params.dirty { repo.snapshot_dirty()? } else { repo.resolve(params.base.as_deref().unwrap_or("HEAD"))? };
+    if let Some(Sealed { recipe, seal }) = sealed {
+        let recipe = Some(recipe);
+        return Ok(Survey { repo, folder, start: Some(start), recipe, left_out: Vec::new(), seal: Some(seal) });
+    }
     let recipe = match Recipe::find_in(&folder, params.verify.as_deref(), &repo, &start, env) {
         Err(error) if params.kind == Kind::Chat && error.kind == ErrorKind::Verify => None,
         found => Some(found?),
     };
     let mut left_out = if params.dirty { repo.beyond_a_snapshot()? } else { repo.uncommitted()? };
     left_out.retain(|path| !path.starts_with(".px/"));
-    Ok(Survey { repo, folder, start: Some(start), recipe, left_out })
+    Ok(Survey { repo, folder, start: Some(start), recipe, left_out, seal: None })
 }
 
 fn options(hub: &Hub, params: &StartParams, settings: &Settings, survey: &Survey) -> Result<Options> {
@@ -164,6 +177,7 @@ fn options(hub: &Hub, params: &StartParams, settings: &Settings, survey: &Survey
         require_proof: params.require_proof || settings.require_proof,
         retries: if works_alone { retries } else { 0 },
         test_writer: None,
+        seal: survey.seal.clone(),
         after: params.after.as_ref().map(|id| predecessor(hub, id, &survey.repo)).transpose()?,
     })
 }

@@ -38,6 +38,7 @@ pub async fn serve(hub: Arc<Hub>, methods: Methods, stream: UnixStream, closing:
     let connection = Arc::new(Connection {
         client: Mutex::new(Client::new([].into())),
         watches: Mutex::default(),
+        eval: Mutex::default(),
         lines,
         closing: closing.clone(),
         hang_up: hang_up.clone(),

@@ -54,6 +54,10 @@ pub fn all() -> Methods {
     api.add::<RepoInit, _>(init::init);
     api.add_blocking::<RepoTrust>(trust::trust);
 
+    api.add::<EvalStart, _>(eval::start);
+    api.add::<EvalGet, _>(eval::get);
+    api.add::<EvalCancel, _>(eval::cancel);
+
     api.add_blocking::<PrefixList>(prefix::list);
     api.add_blocking::<PrefixGet>(prefix::get);
     api.add_blocking::<PrefixReport>(prefix::report);

@@ -1,9 +1,10 @@
 //! Worktrees that belong to no session, for trying the tests in.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use px_proto::Result;
+use tokio_util::sync::CancellationToken;
 
 use super::registry::Hub;
 use super::setup::{command_env, new_workdir};
@@ -12,6 +13,7 @@ use crate::base::fs::{private_folder, remove_all};
 use crate::base::task::blocking;
 use crate::config::home::Home;
 use crate::config::settings::Settings;
+use crate::state::Seal;
 use crate::verify::{self, Recipe};
 use crate::workdir::Workdir;
 use crate::workspace::{CommitId, Repo, Workspace, unlist};
@@ -19,6 +21,8 @@ use crate::workspace::{CommitId, Repo, Workspace, unlist};
 /// A scratch folder holds the worktree, and what a session would keep in its own folder.
 const TREE: &str = "tree";
 const OWN: &str = "own";
+/// An isolated checkout has its repository there too.
+const GIT: &str = "git";
 
 pub struct ScratchWorktree {
     pub workdir: Workdir,
@@ -27,18 +31,39 @@ pub struct ScratchWorktree {
 
 impl ScratchWorktree {
     pub async fn new(hub: &Hub, settings: &Settings, env: &Env, repo: &Repo, start: &CommitId) -> Result<Self> {
+        let (repo, start) = (repo.clone(), start.clone());
+        let create = move |folder: &Path| Workspace::create(&repo, &folder.join(TREE), None, &start, &folder.join(OWN));
+        Self::made_by(hub, settings, env, create).await
+    }
+
+    /// A checkout in a repository of its own, which has no commit but `start`.
+    pub async fn isolated(hub: &Hub, settings: &Settings, env: &Env, repo: &Repo, start: &CommitId) -> Result<Self> {
+        let (repo, start) = (repo.clone(), start.clone());
+        let create = move |folder: &Path| {
+            Workspace::create_isolated(&repo, &folder.join(TREE), &folder.join(GIT), &start, &folder.join(OWN))
+        };
+        Self::made_by(hub, settings, env, create).await
+    }
+
+    async fn made_by(
+        hub: &Hub,
+        settings: &Settings,
+        env: &Env,
+        create: impl FnOnce(&Path) -> Result<Workspace> + Send + 'static,
+    ) -> Result<Self> {
         let home = &hub.services.home;
         let folder = home.trials().join(hub.new_id().as_str());
-        let repo = repo.clone();
-        let start = start.clone();
-        let tree = folder.join(TREE);
-        let own = folder.join(OWN);
+        let place = folder.clone();
         let workspace = blocking(move || {
-            private_folder(&own)?;
-            Workspace::create(&repo, &tree, None, &start, &own)
+            private_folder(&place.join(OWN))?;
+            create(&place).or_else(|error| remove_all(&place).and(Err(error)))
         });
-        let workdir = new_workdir(home, settings, env, workspace.await?, &folder.join(OWN))?;
+        let workdir = new_workdir(home, settings, env, workspace.await?, &folder.join(OWN), Seal::default())?;
         Ok(Self { workdir: Workdir { cancel: hub.shutdown.clone(), ..workdir }, folder })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// Runs the recipe's setup.
@@ -46,6 +71,16 @@ impl ScratchWorktree {
         verify::prepare(&self.workdir, recipe).await?;
         self.workdir.env = command_env(env, &self.workdir.workspace);
         Ok(())
+    }
+
+    /// Does the same for a worktree whose commands stop at `cancel`. If setup fails, the worktree is removed.
+    pub async fn prepared(mut self, env: &Env, recipe: &Recipe, cancel: &CancellationToken) -> Result<Self> {
+        self.workdir.cancel = cancel.clone();
+        if let Err(error) = self.prepare(env, recipe).await {
+            self.remove().await;
+            return Err(error);
+        }
+        Ok(self)
     }
 
     pub async fn remove(self) {

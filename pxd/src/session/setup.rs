@@ -18,7 +18,7 @@ use crate::config::settings::Settings;
 use crate::exec::{self, Sandbox, Shell};
 use crate::mcp::{self, Servers};
 use crate::model::credentials::Credentials;
-use crate::state::{Files, Record, WorktreePlan};
+use crate::state::{Files, Record, Seal, WorktreePlan};
 use crate::store::attachment;
 use crate::verify::{self, Baseline, Recipe};
 use crate::workdir::Workdir;
@@ -85,7 +85,10 @@ impl Owner {
         let kept = self.resources.lock().workdir.clone().filter(|_| files.start_tree().is_some());
         let mut workdir = match kept {
             Some(workdir) => workdir,
-            None => new_workdir(home, settings, env, self.check_out(&files, env).await?, &home.session(self.id()))?,
+            None => {
+                let seal = self.journal.read(|record| record.options().seal.clone()).unwrap_or_default();
+                new_workdir(home, settings, env, self.check_out(&files, env).await?, &self.folder(), seal)?
+            }
         };
         workdir.cancel = cancel.clone();
         self.keep(&workdir);
@@ -189,6 +192,10 @@ impl Owner {
         let repo = self.journal.read(|record| record.repo().to_owned());
         let mut configs = settings.mcp.clone();
         configs.extend(self.project_servers(&repo)?);
+        // A server is outside the sandbox, so it could read what a seal keeps from commands.
+        if self.journal.read(|record| record.options().seal.is_some()) {
+            configs.clear();
+        }
         let mut resources = self.resources.lock();
         configs.extend(resources.client_servers.clone());
         Ok(resources.mcp.insert(Arc::new(Servers::start(configs, &repo, env, &self.services.home.processes()))).clone())
@@ -227,13 +234,18 @@ pub fn new_workdir(
     env: &Env,
     workspace: Workspace,
     folder: &Path,
+    mut seal: Seal,
 ) -> Result<Workdir> {
+    if !seal.closed.is_empty() {
+        seal.open.extend([workspace.root(), folder].map(Path::to_owned));
+    }
     let sandbox = Sandbox {
         settings: settings.sandbox.clone(),
         checkout: workspace.repo().root().into(),
         state: home.paths.state.clone(),
         socket: home.paths.socket.clone(),
         hidden: home.hidden(),
+        seal,
     };
     let shell = Arc::new(Shell::new(sandbox, folder, &home.processes())?);
     Ok(Workdir {

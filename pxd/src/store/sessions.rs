@@ -40,6 +40,7 @@ pub struct Batch {
 pub struct Filter {
     pub repo: Option<PathBuf>,
     pub kind: Option<Kind>,
+    /// Also the sessions that work for a job or for an eval.
     pub children: bool,
     pub only_active: bool,
     pub limit: Option<u32>,
@@ -96,7 +97,8 @@ impl Store {
     /// Newest first.
     pub fn records(&self, filter: &Filter) -> Result<Vec<Record>> {
         let sql = "SELECT record FROM sessions
-                   WHERE (?1 IS NULL OR repo = ?1) AND (?2 IS NULL OR kind = ?2) AND (?3 OR parent IS NULL)
+                   WHERE (?1 IS NULL OR repo = ?1) AND (?2 IS NULL OR kind = ?2)
+                     AND (?3 OR (parent IS NULL AND json_extract(CAST(record AS TEXT), '$.options.seal') IS NULL))
                      AND NOT (?4 AND state IN ('idle', 'ended'))
                    ORDER BY rowid DESC LIMIT ?5";
         let repo = filter.repo.as_ref().map(|repo| repo.to_string_lossy());

@@ -61,6 +61,11 @@ pub fn is_document(path: &str) -> bool {
     DOCUMENT.is_match(path)
 }
 
+/// Whether a path alone suggests code that is not a test.
+pub fn is_code(path: &str) -> bool {
+    Role::of(path, false, &Harness::default()) == Role::Code
+}
+
 impl Role {
     /// The role that a path alone gives.
     pub fn of(path: &str, added: bool, harness: &Harness) -> Self {

@@ -3,7 +3,7 @@
 use px_proto::{InitParams, Initialised, Result, Verification};
 
 use super::baseline::{Baseline, Reservation};
-use super::judge::{self, Judgement, Policy};
+use super::judge::{self, CommitTests, Judgement, Policy};
 use super::recipe::Recipe;
 use super::{execute, init, wording};
 use crate::base::slots::{Slot, Slots};
@@ -50,6 +50,18 @@ impl<'a> Gate<'a> {
         self.workdir.shell.kill_all().await;
         let _slot = self.slot().await?;
         judge::failing_tests(self.workdir, recipe, baseline).await
+    }
+
+    /// Runs the tests of a past commit on the files, which are its parent's. The inner error says why it makes no task.
+    pub async fn commit_tests(&self, recipe: &Recipe, commit: Baseline) -> Result<Result<CommitTests, &'static str>> {
+        let _slot = self.slot().await?;
+        CommitTests::new(self.workdir, recipe, commit).await
+    }
+
+    /// Which of a past commit's tests do not pass on the files.
+    pub async fn failing(&self, recipe: &Recipe, tests: &CommitTests) -> Result<Vec<String>> {
+        let _slot = self.slot().await?;
+        tests.failing(self.workdir, recipe).await
     }
 
     /// Runs the commands once. With nothing to compare the results with, there is no verdict.

@@ -1,12 +1,14 @@
 //! Gathers the evidence on a changed worktree, and asks `verdict` what it amounts to.
 
 mod case;
+mod hidden;
 mod survey;
 
 use px_proto::{Proof, Result, Tests, Verdict};
 use serde::{Deserialize, Serialize};
 
 use self::case::{Case, Examined};
+pub use self::hidden::CommitTests;
 pub use self::survey::Policy;
 use self::survey::Survey;
 use super::{Baseline, Recipe, guard, wording};

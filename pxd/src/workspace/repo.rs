@@ -45,6 +45,11 @@ impl Repo {
         &self.git.root
     }
 
+    /// The path of `cwd` from the root.
+    pub fn folder_of(&self, cwd: &Path) -> String {
+        disk::real(cwd).strip_prefix(self.root()).map(|folder| folder.to_string_lossy().into()).unwrap_or_default()
+    }
+
     pub fn resolve(&self, rev: &str) -> Result<CommitId> {
         self.git.commit_of(rev)?.ok_or_else(|| match rev {
             "HEAD" => Error::new(ErrorKind::Git, format!("{} has no commits yet", self.root().display()))

@@ -133,7 +133,7 @@ impl Workspace {
         if self.in_place() { Ok(Vec::new()) } else { submodules::edited(self.git()?) }
     }
 
-    fn fill(&self, commit: &CommitId) -> Result<()> {
+    pub(super) fn fill(&self, commit: &CommitId) -> Result<()> {
         let git = self.git()?;
         let checkout = git.call(&["read-tree", "--reset", "-u", commit.as_str()]).attributes_of(commit.as_str());
         checkout.run().map_err(|error| match &error.detail {

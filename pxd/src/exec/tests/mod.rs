@@ -42,7 +42,8 @@ impl Scene {
             fs::write(state.join(secret), "secret").unwrap();
         }
         let hidden = vec![state.join("key"), state.join("px.db"), state.join("config.toml")];
-        let sandbox = Sandbox { settings, checkout, socket: state.join("pxd.sock"), hidden, state };
+        let sandbox =
+            Sandbox { settings, checkout, socket: state.join("pxd.sock"), hidden, state, seal: Default::default() };
         let variables = [("HOME", home.path()), ("CHECKOUT", &sandbox.checkout), ("STATE", &sandbox.state)];
         let env = Env::new(variables.map(|(name, path)| (name.into(), path.display().to_string())).into());
         let env = env.with("PATH", std::env::var("PATH").unwrap());

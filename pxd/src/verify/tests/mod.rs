@@ -78,7 +78,14 @@ impl Project {
         let workspace = Workspace::create(&repo, &folder.join("tree"), None, &start, &folder).unwrap();
         let env = environment(self.env.clone(), &checkout, workspace.root());
         let settings = SandboxSettings { writable: vec![self.outside()], ..SandboxSettings::default() };
-        let sandbox = Sandbox { settings, checkout, state: state.clone(), socket: state.join("s"), hidden: vec![] };
+        let sandbox = Sandbox {
+            settings,
+            checkout,
+            state: state.clone(),
+            socket: state.join("s"),
+            hidden: vec![],
+            seal: Default::default(),
+        };
         Session {
             shell: Arc::new(Shell::new(sandbox, &folder, &state.join("registry")).unwrap()),
             env: env.with("OUTSIDE", self.outside().to_str().unwrap()),
