@@ -65,7 +65,9 @@ impl<'a> Scope<'a> {
         }
         let ignored = walk::skipped(self.files, &self.top, &self.listed);
         let links = self.listed.iter().filter(|path| path.is_symlink()).filter_map(|path| self.top.at(path));
-        let links: Vec<String> = links.map(|link| link.name).collect();
+        let leads_elsewhere =
+            |link: &String| self.files.to_read(link).is_ok_and(|to| !to.path().starts_with(self.top.path()));
+        let links: Vec<String> = links.map(|link| link.name).filter(leads_elsewhere).collect();
         let kinds = [("as ignored", ignored), ("as links", links)].into_iter().filter(|(_, names)| !names.is_empty());
         let skipped: Vec<String> = kinds.map(|(kind, names)| format!("{kind}: {}", name_first(&names))).collect();
         (!skipped.is_empty()).then(|| format!("skipped {}; give one as `path` to search it", skipped.join("; ")))
