@@ -1,16 +1,17 @@
 //! Works out Zone C: everything that may change while a session lives.
 
+use std::path::Path;
 use std::time::Duration;
 
 use px_proto::{Band, Kind, Mode, Result};
 
 use super::conversation::Conversation;
-use super::host::output_cap;
 use super::instructions::{self, TouchedFolders};
 use super::work::Work;
 use crate::base::clock;
+use crate::base::fs::{children, file_name};
 use crate::base::text::one_line;
-use crate::condense::cap;
+use crate::condense::brief;
 use crate::config::settings::Settings;
 use crate::prompt::{Project, Status};
 use crate::state::{Record, Role, VERIFY, WorktreePlan};
@@ -24,7 +25,8 @@ const MCP_TOOLS: &str = "MCP tools (call one with use)";
 const MCP_PATIENCE: Duration = Duration::from_secs(3);
 const FEW_TURNS: u32 = 5;
 const SUBJECTS_SHOWN: usize = 3;
-const MAX_FAILURE_BYTES: usize = 4_000;
+const MAX_FAILURE_BYTES: usize = 800;
+const ENTRIES_SHOWN: usize = 40;
 
 pub struct Reporter {
     /// As it was when the session started.
@@ -88,7 +90,7 @@ impl Reporter {
         let is_news = stored.is_none() || conversation.transcript.is_empty();
         let baseline = if stored.is_some() { stored } else { work.adopt_cached_baseline().await? };
         let failures = baseline.as_ref().and_then(Baseline::failures).filter(|_| is_news);
-        self.failures = failures.map(|text| cap(text, MAX_FAILURE_BYTES.min(output_cap(work))).into_owned());
+        self.failures = failures.map(|text| brief(text, MAX_FAILURE_BYTES));
         self.baseline = baseline.map(|baseline| baseline.status());
         Ok(())
     }
@@ -142,8 +144,20 @@ impl Reporter {
         let notes =
             finished.map(|(job, script, exit)| format!("background job {job} ({}): {exit}", one_line(&script, 60)));
         let failures = self.failures.take().map(|text| format!("verify printed, before any edit:\n{text}"));
-        Ok((status, notes.chain(failures).collect()))
+        let files = conversation.transcript.is_empty().then(|| entries(work.workdir.root(), &record.options().folder));
+        Ok((status, notes.chain(files).chain(failures).collect()))
     }
+}
+
+/// What is in the starting folder, which the model would otherwise spend its first turn on. Folders come first.
+fn entries(root: &Path, folder: &str) -> String {
+    let visible = children(&root.join(folder)).filter(|path| !file_name(path).starts_with('.'));
+    let mut entries: Vec<_> = visible.map(|path| (!path.is_dir(), one_line(file_name(&path), 60))).collect();
+    entries.sort();
+    let names = entries.iter().map(|(is_file, name)| if *is_file { name.clone() } else { format!("{name}/") });
+    let more = (entries.len() > ENTRIES_SHOWN).then(|| format!("and {} more", entries.len() - ENTRIES_SHOWN));
+    let names: Vec<String> = names.take(ENTRIES_SHOWN).chain(more).collect();
+    format!("in {}/: {}", if folder.is_empty() { "." } else { folder }, names.join(" "))
 }
 
 fn recent_subjects(repo: &Repo, plan: &WorktreePlan) -> Result<Vec<String>> {

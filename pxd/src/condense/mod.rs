@@ -3,12 +3,14 @@
 //! Each [`Format`] finds the stretch of lines that its tool wrote, and shortens only that. Within it, a line that the
 //! format does not know is kept, since it is probably the program's own.
 
+mod brief;
 mod digest;
 mod text;
 
 use std::path::Path;
 use std::sync::LazyLock;
 
+pub use brief::brief;
 pub use digest::{Digest, Omission};
 use regex::Regex;
 pub(crate) use text::Root;

@@ -20,6 +20,7 @@ fn the_first_request_has_the_command_the_failures_and_the_starting_folders_instr
     for part in ["verify command: python3 -m pytest", "test_add", "assert 1 == 7", "asked from: apps/till/"] {
         assert_contains(first, part);
     }
+    assert_contains(first, "in apps/till/: AGENTS.md");
     assert!(["ROOT", "MONEY", "TILL"].map(|rule| first.find(rule).unwrap()).is_sorted() && !first.contains("SHOP"));
     assert_eq!(turns[1].prompt.matches("before any edit").count(), 1);
 }

@@ -20,6 +20,7 @@ pattern!(FAILING = r"^[^ ]+::.* (FAILED|ERROR) *(\[ *[0-9]+%\])?$|^\[gw[0-9]+\] 
 pattern!(PERCENT = r" +\[ *[0-9]+%\]$");
 pattern!(TITLE = r"^_+ (.*[^_ ].*) _+$");
 pattern!(LISTED = r"^(FAILED|ERROR) (([^ \[]+)(\[.*?\])?)(?: - .*)?$");
+pattern!(ENTRY = r"^((SUB)?(FAILED|ERROR|PASSED|SKIPPED|XFAIL|XPASS)\b|!!+ )");
 pattern!(CAPTURED = r"^--+ (.+) --+$");
 pattern!(LOCATION = r"^([^ :]+|<[^>]+>):([0-9]+):(?: (in )?[^ ]*)?$");
 pattern!(ADVICE = r"^(Use -v+ to get|Omitting [0-9]+ identical items|Hint: make sure your test|Traceback:$|\[gw[0-9]+\] )"
@@ -45,8 +46,10 @@ fn shorten(lines: &[&str], digest: &mut Digest) {
             }
             Some("FAILURES" | "ERRORS") => failures(body, &mut ids, digest),
             Some("short test summary info") => {
-                let is_news = |line: &&&str| !line.starts_with("PASSED ") && !ids.shown.contains(**line);
-                body.iter().filter(is_news).for_each(|line| digest.keep(line.trim_matches('!').trim()));
+                // With CI set, an entry goes on with the rest of its message.
+                let entries = body.chunk_by(|_, next| !ENTRY.is_match(next));
+                let is_news = |entry: &&[&str]| !entry[0].starts_with("PASSED ") && !ids.shown.contains(entry[0]);
+                entries.filter(is_news).flatten().for_each(|line| digest.keep(line.trim_matches('!').trim()));
             }
             Some(title) if title.starts_with("warnings summary") => warnings(body, digest),
             Some(title) => [&[title], body].concat().iter().for_each(|line| digest.keep(line)),

@@ -59,6 +59,15 @@ fn a_green_run_is_its_totals_alone() {
 }
 
 #[test]
+fn pytests_summary_does_not_repeat_a_long_message() {
+    let output = "=== FAILURES ===\n___ test_a ___\nE   assert [1] == []\nE     One more\n\
+                  === short test summary info ===\nFAILED a.py::test_a - assert [1] == []\n  One more\n\
+                  !!! stopping after 1 failures !!!\n=== 1 failed in 0.01s ===\n";
+    let shown = condensed(output);
+    assert!(shown.matches("One more").count() == 1 && shown.contains("stopping after"), "{shown}");
+}
+
+#[test]
 fn unknown_output_is_capped_and_points_to_the_log() {
     let output: String = (0..100).map(|n| format!("line {n:02}\n")).collect();
     let shown = condense(&output, Path::new("/project"), Path::new("/logs/1"), 84);
