@@ -30,7 +30,7 @@ pub use infer::{Inferred, infer};
 pub use junit::junit;
 pub use node::watch::run_once;
 use package::Suggestion;
-pub use package::{Package, Setup, TOOLS, start_folder};
+pub use package::{Package, Setup, TOOLS, quoted, start_folder};
 pub use probe::Probe;
 pub use relocation::{Relocation, path_folders};
 pub use report::{Report, TestStatus};

@@ -5,6 +5,7 @@
 use serde_json::{Value, json};
 
 use super::args::Args;
+use crate::ecosystems::quoted;
 
 /// Each tool with its other names, which are compared in lower case and without underscores.
 const TOOLS: &[(&str, &[&str])] = &[
@@ -25,7 +26,7 @@ fn argument_names(tool: &str) -> &'static [(&'static str, &'static [&'static str
     match tool {
         "bash" => &[
             ("command", &["cmd"]),
-            ("workdir", &["cwd", "directory"]),
+            ("workdir", &["cwd", "directory", "dir_path"]),
             ("background", &["run_in_background", "is_background"]),
             ("timeout_ms", &["timeoutMs"]),
         ],
@@ -36,9 +37,11 @@ fn argument_names(tool: &str) -> &'static [(&'static str, &'static [&'static str
             ("replace_all", &["replaceAll"]),
         ],
         "edit_lines" => &[PATH, ("new_text", &["new_string", "new_str", "insert_text"])],
-        "glob" => &[("limit", &["head_limit"])],
+        "finish" => &[("summary", &["explanation", "description", "message"])],
+        "glob" => &[("path", &["dir_path"]), ("limit", &["head_limit"])],
         "grep" => &[
             PATH,
+            ("path", &["dir_path"]),
             ("glob", &["include"]),
             ("ignore_case", &["-i", "ignoreCase", "case_insensitive"]),
             ("context", &["-C"]),
@@ -59,9 +62,10 @@ pub fn translate(name: &str, args: &mut Args) -> Result<String, String> {
         "strreplaceeditor" | "strreplacebasededittool" => editor_command(args)?,
         "ls" | "list" | "listdir" | "listdirectory" => {
             args.rename("path", "workdir");
+            args.rename("dir_path", "workdir");
             // The listing is capped like any command's output.
             args.take_if("limit", |_| true);
-            args.set("command", json!("ls -Ap"));
+            args.supply("command", json!("ls -Ap"))?;
             "bash"
         }
         "skill" => action(args, "skill", &["name", "skill"]),
@@ -79,11 +83,19 @@ pub fn respell(tool: &str, args: &mut Args) -> Result<(), String> {
         others.iter().for_each(|other| args.rename(other, ours));
     }
     // These only label a call, or ask for the line numbers that every match has.
-    for label in ["description", "explanation", "-n"] {
+    for label in ["description", "explanation", "instruction", "-n"] {
         args.take_if(label, |_| true);
     }
+    // These ask for what px does anyway.
+    args.take_if("expected_replacements", |count| count == 1);
+    if tool == "grep" {
+        args.take_if("offset", |offset| offset == 0);
+    }
     match tool {
-        "bash" => timeout_in_seconds(args),
+        "bash" => {
+            words_as_script(args);
+            timeout_in_seconds(args)
+        }
         "read_file" => range_as_limit(args),
         _ => Ok(()),
     }
@@ -112,13 +124,24 @@ fn editor_command(args: &mut Args) -> Result<&'static str, String> {
     }
 }
 
+/// Some agents give a command as a list of words, most often `["bash", "-lc", SCRIPT]`.
+fn words_as_script(args: &mut Args) {
+    let is_words = |command: &Value| command.as_array().is_some_and(|words| words.iter().all(Value::is_string));
+    let Some(Value::Array(words)) = args.take_if("command", is_words) else { return };
+    let script = match words.iter().filter_map(Value::as_str).collect::<Vec<_>>()[..] {
+        ["bash" | "sh", "-c" | "-lc", script] => script.to_owned(),
+        ref words => words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "),
+    };
+    args.set("command", json!(script));
+}
+
 /// Agents differ on whether `timeout` is in seconds. A round number from 1,000 up, or one past an hour, is not.
 fn timeout_in_seconds(args: &mut Args) -> Result<(), String> {
     let in_milliseconds = |number: u64| number > 3_600 || (number >= 1_000 && number.is_multiple_of(500));
     let plain = args.number("timeout")?;
     let plain = plain.map(|number| if in_milliseconds(number) { number.div_ceil(1_000) } else { number });
     if let Some(seconds) = args.number("timeout_ms")?.map(|ms| ms.div_ceil(1_000)).or(plain) {
-        args.set("timeout_s", json!(seconds));
+        args.supply("timeout_s", json!(seconds))?;
     }
     Ok(())
 }
@@ -126,15 +149,15 @@ fn timeout_in_seconds(args: &mut Args) -> Result<(), String> {
 fn range_as_limit(args: &mut Args) -> Result<(), String> {
     let is_pair = |range: &Value| range.as_array().is_some_and(|ends| ends.len() == 2);
     if let Some(range) = args.take_if("view_range", is_pair) {
-        args.set("offset", range[0].clone());
+        args.supply("offset", range[0].clone())?;
         if range[1] != -1 {
-            args.set("end_line", range[1].clone());
+            args.supply("end_line", range[1].clone())?;
         }
     }
     if let Some(last) = args.number("end_line")? {
         let first = args.clone().number("offset")?.unwrap_or(1).max(1);
         let more = last.checked_sub(first).ok_or("the last line comes before the first")?;
-        args.set("limit", json!(more.saturating_add(1)));
+        args.supply("limit", json!(more.saturating_add(1)))?;
     }
     Ok(())
 }
@@ -169,6 +192,9 @@ mod tests {
                 "todo",
                 &json!({"items": "[x] a\n[>] b"}),
             ),
+            ("shell", json!({"command": ["bash", "-lc", "a | b"]}), "bash", &json!({"command": "a | b"})),
+            ("shell", json!({"command": ["rm", "a b"]}), "bash", &json!({"command": "rm 'a b'"})),
+            ("finish", json!({"explanation": "Why"}), "finish", &json!({"summary": "Why"})),
             ("BashOutput", json!({"bash_id": "2"}), "use", &json!({"name": "output", "input": "2"})),
             ("KillShell", json!({"shell_id": 2}), "use", &json!({"name": "stop", "input": "2"})),
             ("Skill", json!({"name": "release"}), "use", &json!({"name": "skill", "input": "release"})),
@@ -186,6 +212,8 @@ mod tests {
         for (name, args, culprit) in [
             ("bash", json!({"command": "rm a", "dry_run": true}), "`dry_run`"),
             ("bash", json!({"command": "rm a", "cwd": "x", "workdir": "y"}), "`cwd`"),
+            ("ls", json!({"command": "ls src"}), "`command`"),
+            ("view", json!({"path": "f", "offset": 1, "view_range": [3, 4]}), "`offset`"),
             ("write_file", json!({"path": "f", "content": "", "append": true}), "`append`"),
             ("finish", json!({"summary": "", "verdict": "passed"}), "`verdict`"),
             ("use", json!({"name": "a.b", "input": "{}", "query": "x"}), "`query`"),

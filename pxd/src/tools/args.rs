@@ -90,6 +90,16 @@ impl Args {
         self.0.insert(name.into(), value);
     }
 
+    /// Adds an argument that follows from others. It is an error if the call has given it another value.
+    pub fn supply(&mut self, name: &str, value: Value) -> Result<(), String> {
+        match self.0.insert(name.into(), value.clone()) {
+            Some(given) if !given.is_null() && given != value => {
+                Err(format!("`{name}` contradicts the rest of the call, so nothing was done"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Gives an argument another name, unless that name has a different value already.
     pub fn rename(&mut self, from: &str, to: &str) {
         let is_free = self.0.get(to).is_none_or(|there| there.is_null() || Some(there) == self.0.get(from));

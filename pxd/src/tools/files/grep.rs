@@ -32,6 +32,9 @@ pub fn grep(files: &Files, args: &Grep) -> Result<ToolResult, String> {
         result.text += "\n[px: nothing has a literal |, so \\| was taken as \"or\"]";
         return Ok(result);
     }
+    if args.glob.is_some() && scope.chosen().next().is_none() {
+        search.notices.push("`glob` matches no file".into());
+    }
     search.notices.extend(scope.notice(search.shown > 0));
     Ok(search.finish())
 }

@@ -94,6 +94,9 @@ fn named_by(files: &Files, top: &Place, glob: &str) -> Option<Place> {
 struct Pattern {
     matcher: GlobMatcher,
     negated: bool,
+    absolute: bool,
+    /// It ends in a plain name, which may be that of a folder.
+    names_folder: bool,
 }
 
 impl Pattern {
@@ -106,12 +109,20 @@ impl Pattern {
             let is_name = listed.iter().any(|path| path.to_string_lossy().contains(&brackets[0]));
             if is_name { globset::escape(&brackets[0]) } else { brackets[0].into() }
         });
+        let is_list = pattern.contains(',') && !pattern.contains('{') && pattern.split(',').all(|it| it.contains('*'));
+        let pattern = if is_list { format!("{{{}}}", pattern.replace(", ", ",")) } else { pattern.into_owned() };
+        let names_folder = !pattern.rsplit('/').next().unwrap_or_default().contains(['*', '?']);
         let glob = GlobBuilder::new(&format!("{depth}{pattern}{contents}")).literal_separator(true).build();
-        Ok(Self { matcher: glob.map_err(|error| format!("bad glob: {}", error.kind()))?.compile_matcher(), negated })
+        let matcher = glob.map_err(|error| format!("bad glob: {}", error.kind()))?.compile_matcher();
+        Ok(Self { matcher, negated, absolute: pattern.starts_with('/'), names_folder })
     }
 
     fn matches(&self, top: &Place, file: &Place) -> bool {
         let from_top = file.within.strip_prefix(&top.within).unwrap_or(&file.within);
-        self.negated != [from_top, &file.within, &file.path()].iter().any(|path| self.matcher.is_match(path))
+        let whole = file.path();
+        let paths = if self.absolute { [whole.as_path(); 2] } else { [from_top, &file.within] };
+        let levels = if self.names_folder { usize::MAX } else { 1 };
+        self.negated
+            != paths.iter().flat_map(|path| path.ancestors().take(levels)).any(|path| self.matcher.is_match(path))
     }
 }

@@ -115,3 +115,15 @@ fn a_search_that_finds_nothing_names_the_links_that_it_did_not_follow() {
     assert!(desk.grep(json!({"pattern": "wanted", "path": "web"})).text.contains("skipped as links: web/lib"));
     assert_eq!(plain(&desk.grep(json!({"pattern": "wanted", "path": "web/lib"}))), "shared/a\n1 wanted");
 }
+
+#[test]
+fn a_glob_may_be_a_folder_or_a_list_and_knows_nothing_above_the_root() {
+    let mut desk = Desk::new();
+    for path in ["a.js", "src/b.py", "tests/c.rs"] {
+        desk.put(path, "needle\n");
+    }
+    let root = format!("**/{}/**", desk.files.root.file_name().unwrap().display());
+    let mut grep = |glob: &str| plain(&desk.grep(json!({"pattern": "needle", "glob": glob}))).replace("\n1 needle", "");
+    assert_eq!([grep("src"), grep("!tests"), grep("*.js,*.py")], ["src/b.py", "a.js\nsrc/b.py", "a.js\nsrc/b.py"]);
+    assert_eq!(grep(&root), "no matches\n[px: `glob` matches no file]");
+}
