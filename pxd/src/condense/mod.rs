@@ -48,6 +48,8 @@ pub struct Format {
 
 /// `None` if no line was recognised.
 fn digest(mut formats: Vec<&'static Format>, output: &str, root: &Path) -> Option<Digest> {
+    // A flood of short lines that no tool wrote is not worth the memory of a list.
+    output.lines().find(|line| formats.iter().any(|format| format.opens.is_match(line)))?;
     let lines: Vec<&str> = output.lines().collect();
     let root = LazyLock::new(|| Root::new(root));
     let mut digest = Digest::default();

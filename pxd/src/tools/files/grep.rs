@@ -13,6 +13,7 @@ use super::listing::{Listing, count};
 use super::place::{Files, Place};
 use super::scope::Scope;
 use crate::anchors::{Showing, Version};
+use crate::base::secrets::refuse_masks;
 use crate::tools::result::ToolResult;
 use crate::tools::tool::Grep;
 
@@ -21,6 +22,7 @@ const MAX_CONTEXT: usize = 100;
 const EXCERPT_BYTES: usize = 300;
 
 pub fn grep(files: &Files, args: &Grep) -> Result<ToolResult, String> {
+    refuse_masks(&args.pattern)?;
     let mut search = Search::new(args, files.max_bytes)?;
     let types = file_types(args.file_type.as_deref())?;
     let scope = Scope::new(files, args.path.as_deref(), args.glob.as_deref())?;
