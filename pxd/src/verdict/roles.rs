@@ -154,10 +154,10 @@ pub fn named_only_by_tests<'a>(
 fn mention(path: &str) -> Option<Regex> {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let stem = regex::escape(name.split('.').next().unwrap_or(name));
-    let by_name = match source::language(path) {
-        Some(_) => format!(r#"(?:import |from |mod |[./"']){stem}(?-u:\b)"#),
-        None => format!(r"(?-u:\b){}(?-u:\b)", regex::escape(name)),
-    };
+    let mut by_name = format!(r"(?-u:\b){}(?-u:\b)", regex::escape(name));
+    if source::language(path).is_some() {
+        by_name += &format!(r#"|(?:import |from |mod |[./"']){stem}(?-u:\b)"#);
+    }
     let folder = regex::escape(file_name(folder));
     let by_folder = format!(r#"|[/"' ]{folder}/|[/"']{folder}["']|(?:import|from) {folder}(?-u:\b)"#);
     Regex::new(&(by_name + if folder.is_empty() { "" } else { &by_folder })).ok()

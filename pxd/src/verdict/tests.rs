@@ -244,6 +244,9 @@ fn data_and_helpers_that_only_tests_name_go_back_with_them() {
     assert!(goes_back("data/a.txt", "src/lib.rs", "#[test]\nfn a() { read(\"data/a.txt\"); }", "x"));
     assert!(!goes_back("locales/en.json", "test_a.py", "load('locales/en.json')", "glob('locales/*')"));
     assert!(!goes_back("shop/testing.py", "test_a.py", "from shop.testing import Client", "x"));
+    let (test, build) = ("#include \"../a_utils.h\"", "add_library(a a_utils.c)");
+    let utils = ("a_utils.c", "int f() { return a == b; }", "int f() { return a == c; }");
+    assert_eq!(changes(&[utils, ("tests/a.c", test, test), ("CMakeLists.txt", build, build)]).paths, [""; 0]);
     assert!(!goes_back("answer.txt", "Makefile", "test:\n\tgrep 42 answer.txt", "x"));
 }
 
