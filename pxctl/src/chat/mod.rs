@@ -190,8 +190,8 @@ fn farewell(session: &Session) -> String {
         _ => format!("`pxctl chat --resume {id}`"),
     };
     let more = match session.worktree {
-        _ if !session.state.at_rest() => format!(" It is still at work: `pxctl cancel {id}` stops it."),
-        Some(_) if session.diffstat.files > 0 => format!(" `pxctl diff {id}` shows its work."),
+        _ if !session.state.at_rest() => format!("\nIt is still at work: `pxctl cancel {id}` stops it."),
+        Some(_) if session.diffstat.files > 0 => format!("\n`pxctl diff {id}` shows its work."),
         _ => String::new(),
     };
     dim(format!("{}. {resume} resumes.{more}", render::session::cost(session)))

@@ -90,7 +90,7 @@ impl View {
             (Some(text), _) => {
                 self.end_reply();
                 match event {
-                    Event::Notice { .. } => self.say_wrapped(&text),
+                    Event::Notice { .. } | Event::ToolEnded(ToolEnded { ok: false, .. }) => self.say_wrapped(&text),
                     _ => self.say(&text),
                 }
                 if let Event::ToolEnded(ToolEnded { ok: false, output, .. }) = event {
