@@ -28,7 +28,7 @@ const GIT: &str = "The repository's .git is read-only here. px records and commi
     `git show HEAD:PATH > PATH` for `git restore` and `git checkout`.";
 const PRIVATE: &str =
     "The sandbox keeps px's key, settings, database and socket from commands. No setting allows them.";
-const CREDENTIALS: &str = "The sandbox keeps the user's stores of credentials from commands. The user can open one \
+pub(super) const CREDENTIALS: &str = "The sandbox keeps the user's stores of credentials from commands. The user can open one \
     by adding its path to `readable` under [sandbox] in px's config.toml.";
 const NETWORK: &str = "Commands are kept off the network by `network = false` under [sandbox] in px's config.toml. \
     They can only reach servers that this session started on localhost, and only setup can download.";

@@ -214,6 +214,11 @@ impl Shell {
         files.or_else(|| denial::explain_offline(output).filter(|_| self.is_offline())).map(String::from)
     }
 
+    /// The same for a store of credentials alone, which is certain enough to name after a command that succeeded.
+    pub fn explain_closed_store(&self, output: &str) -> Option<String> {
+        self.explain_denial(output).filter(|why| why == denial::CREDENTIALS)
+    }
+
     fn with_background<T>(&self, number: u32, act: impl FnOnce(&Background) -> T) -> Result<T> {
         let unknown = || Error::new(ErrorKind::NotFound, format!("there is no background command {number}"));
         self.background.lock().get(&number).map(act).ok_or_else(unknown)

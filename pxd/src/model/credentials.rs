@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use crate::base::env::{Env, KEY_VARIABLE, fill_in};
 use crate::base::fs::write_durably;
+use crate::base::secrets::is_secret;
 use crate::base::text::pattern;
 use crate::base::userfile;
 use crate::config::home::Home;
@@ -71,7 +72,7 @@ impl Client {
 }
 
 impl Credentials {
-    /// Fills in the headers of the settings. Their values, the variables that they use and the key are secrets.
+    /// Fills in the headers of the settings. The variables that they use and the key are secrets.
     pub fn new(base_url: &str, key: &str, offered: &Env, settings: &Settings) -> Result<Self> {
         let mut env = offered.clone().without_secret(key).with_secret(KEY_VARIABLE, key);
         let mut headers = BTreeMap::new();
@@ -85,18 +86,14 @@ impl Credentials {
                 Error::new(ErrorKind::Config, format!("the header `{header}` needs ${{{name}}}, which is not set"))
                     .hint(format!("export {name}, or change `headers` in config.toml"))
             })?;
-            if !is_label(header, &value) {
+            // Masking a value such as `application/json` would garble every file that has it.
+            if MAYBE_SECRET.is_match(&format!("{header}=")) || is_secret(&header.replace('-', "_"), &value) {
                 env = env.with_secret(header, &value);
             }
             headers.insert(header.clone(), value);
         }
         Ok(Self { endpoint: Endpoint::new(base_url, key, &env)?.with_headers(&headers)?, env })
     }
-}
-
-/// Whether a header is only a word such as a team's name. Masking that would garble every file that has the word.
-fn is_label(header: &str, value: &str) -> bool {
-    value.len() < 16 && value.chars().all(char::is_alphabetic) && !MAYBE_SECRET.is_match(&format!("{header}="))
 }
 
 /// The key from `pxctl login`, with the proxies and headers that `env` gives.

@@ -65,7 +65,10 @@ pub async fn run(host: &impl Host, command: Command, read_only: Option<String>) 
     let seconds = command.timeout.as_secs();
     let finished = workdir.shell.run_to_show(command, &workdir.cancel).await?;
     let exit = finished.exit;
-    let denial = (!exit.success()).then(|| workdir.shell.explain_denial(&finished.output)).flatten();
+    let denial = workdir.shell.explain_closed_store(&finished.output).or_else(|| {
+        let why = (!exit.success()).then(|| workdir.shell.explain_denial(&finished.output))??;
+        Some(read_only.unwrap_or(why))
+    });
     let root = workdir.root().to_owned();
     let max_bytes = host.output_cap();
     let shown = blocking(move || Ok(condense::condense(&finished.output, &root, &finished.log, max_bytes))).await?;
@@ -75,7 +78,7 @@ pub async fn run(host: &impl Host, command: Command, read_only: Option<String>) 
         Exit::TimedOut => Some(format!("timed out after {seconds} s; raise timeout_s, or run it in the background")),
         ref exit => Some(exit.to_string()),
     };
-    let notes = [ending, denial.map(|denial| read_only.unwrap_or(denial))].into_iter().flatten();
+    let notes = [ending, denial].into_iter().flatten();
     let text = notes.fold(shown.trim_end().to_owned(), |text, note| format!("{text}\n[px: {note}]"));
     Ok(ToolResult { ok: exit.success(), ..ToolResult::ok(text.trim_start_matches('\n'), exit.to_string()) })
 }

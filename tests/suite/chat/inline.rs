@@ -132,7 +132,7 @@ fn a_session_is_picked_from_a_list_and_shows_where_it_left_off() {
     let px = Px::quick([fix(), Reply::finish(), Reply::text("It adds."), Reply::hang(), Reply::write("a.txt", "x\n")]);
     let job = px.run("Fix add.", &[]).ended(Verdict::Passed);
     let mut first = chat(&px);
-    first.press("What does it do?\r").expect("It adds.").at_prompt("").press("Sure?\r");
+    first.press("What does it do?\r").expect("It adds.").at_prompt("").press("Sure?\r").expect("asking the model");
     until("the model is asked", || px.api.turns().len() == 4);
     first.press(CTRL_D).expect("resumes.");
     assert!(first.exit_code() == Some(0) && !first.screen().contains("still at work"));

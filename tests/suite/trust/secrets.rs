@@ -101,14 +101,14 @@ fn an_edit_leaves_the_real_value_and_no_tool_writes_a_mask() {
 
 #[test]
 fn a_header_comes_from_the_environment_and_its_value_is_a_secret() {
-    let mut px = Px::quick([Reply::bash("echo $TEAM payments"), fix()]);
+    let mut px = Px::quick([Reply::bash("echo $TEAM my-project"), fix()]);
     // The stand-in checks this header, so the run works only if it was sent.
-    px.configure("headers = { Authorization = 'Bearer ${GATE}', X-Team = '${TEAM}', X-Unit = 'payments' }");
+    px.configure("headers = { Authorization = 'Bearer ${GATE}', X-Team = '${TEAM}', X-Title = 'my-project' }");
     px.env.extend([("GATE".into(), KEY.into()), ("DEEPSEEK_API_KEY".into(), "none".into())]);
     px.ctl(&["run", "Fix add."]).refused("${TEAM}, which is not set");
     px.env.insert("TEAM".into(), PASSWORD.into());
     px.run("Fix add.", &[]).ended(Verdict::Passed);
-    assert_eq!(px.api.turns()[1].result(), "[secret:TEAM] payments");
+    assert_eq!(px.api.turns()[1].result(), "[secret:TEAM] my-project");
     assert_nothing_leaked(&px);
 }
 
@@ -118,7 +118,7 @@ fn a_store_of_credentials_is_closed_to_commands_and_file_tools_until_it_is_reada
     let file = px.home.join(".ssh/id");
     write(&file, "hush\n");
     let results = || {
-        px.api.play([Reply::read(text(&file)).and(Reply::bash("cat ~/.ssh/id")), Reply::text("Seen.")]);
+        px.api.play([Reply::read(text(&file)).and(Reply::bash("cat ~/.ssh/id; true")), Reply::text("Seen.")]);
         chat(&px, &["Look."]).ok();
         px.api.turns().last().unwrap().results()
     };

@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
+pub use recognise::is_secret;
 use regex::Regex;
 
 use crate::base::hash::sha256;

@@ -28,8 +28,16 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 /// Names such as `TOKEN_URL` only say something about a secret.
-static SETTING_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)_(file|path|dir|url|endpoint|host|name|user|username|type|store|backend)$"));
+static SETTING_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)_(file|path|dir|url|endpoint|host|name|user|username|type|store|backend|limit|ttl|expiry|header)$")
+});
+/// A number, a word such as `development`, or the name of a key's file. Masking one would garble ordinary code.
+static PLAIN_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)^([0-9]{1,15}|[a-z_]{1,15}|[\w./~-]+\.(json|pem|key|p12|ya?ml))$"));
+static PASSWORD_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)pass|pwd"));
+static PRIVATE_KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END|$)"));
+static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9+/=]{40,}"));
 /// Commits and checksums look as random as tokens do.
 static HASH_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)(id|sha\d*|commit|hash|rev|revision|sum|digest|ref|version|name|branch|tag)$"));
@@ -38,11 +46,14 @@ static EMBEDDED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"://([^/@: ]*:([^/@ ]+))@|(?i-u:password=|token=|bearer |basic )([^ ;&]+)|(eyJ[!-~]{30,})")
 });
 
-/// Where `text` has a token with a well-known prefix.
+/// Where `text` has a token with a well-known prefix, or a line of a private key.
 pub fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
     // Class names in style sheets start with `sk-` too.
     let is_words = |token: &str| token.starts_with("sk-") && token.bytes().all(|b| b == b'-' || b.is_ascii_lowercase());
-    TOKEN.find_iter(text).filter(move |token| !is_words(token.as_str())).map(|token| token.range())
+    let key_lines = PRIVATE_KEY.find_iter(text).flat_map(|key| {
+        KEY_LINE.find_iter(key.as_str()).map(move |line| key.start() + line.start()..key.start() + line.end())
+    });
+    TOKEN.find_iter(text).filter(move |token| !is_words(token.as_str())).map(|token| token.range()).chain(key_lines)
 }
 
 /// Whether the whole value of a variable is a secret.
@@ -51,7 +62,8 @@ pub fn is_secret(name: &str, value: &str) -> bool {
         return false;
     }
     let is_hash = HASH_NAME.is_match(name) && !value.contains(char::is_uppercase);
-    (SECRET_NAME.is_match(name) && (!SETTING_NAME.is_match(name) || name.contains("WEBHOOK")))
+    let is_plain = PLAIN_VALUE.is_match(value) && !PASSWORD_NAME.is_match(name);
+    (SECRET_NAME.is_match(name) && !is_plain && (!SETTING_NAME.is_match(name) || name.contains("WEBHOOK")))
         || tokens(value).next() == Some(0..value.len())
         || value.contains("PRIVATE KEY-----")
         || (is_random(value) && !is_hash)

@@ -37,6 +37,10 @@ fn ordinary_values_are_left_alone() {
         ("TOKEN_URL", "https://login.example/token"),
         ("APP_CREDENTIALS", env!("CARGO_MANIFEST_DIR")),
         ("GITHUB_SHA", "590df0612c3a4b5e6f708192a3b4c5d6e7f80912"),
+        ("SECRET_KEY", "development"),
+        ("PARTITION_KEY", "customer_id"),
+        ("TOKEN_LIMIT", "10000000"),
+        ("GOOGLE_APPLICATION_CREDENTIALS", "keys/sa.json"),
         ("TARGET", "x86_64-unknown-linux-gnu"),
         ("CLASS", "sk-fading-circle-bounce-delay"),
     ];
@@ -68,4 +72,16 @@ fn an_edit_keeps_the_real_values_and_never_writes_a_mask() {
     assert_eq!(secrets.restore(&edited, &original), Ok(original.replace("C=1", "C=2")));
     assert!(secrets.restore(&edited, "another file").unwrap_err().contains("[secret:API_KEY] is px's mask"));
     assert!(secrets.restore(&edited, "hush-hush [secret:API_KEY]").unwrap_err().contains("both"));
+}
+
+#[test]
+fn a_private_key_in_a_file_is_masked_and_survives_an_edit() {
+    let (line, none) = ("Ab1+".repeat(16), Secrets::default());
+    let file = format!("{0}BEGIN RSA PRIVATE KEY{0}\n{line}\n{0}END RSA PRIVATE KEY{0}\n", "-----");
+    for text in [file.clone(), file.replace('\n', "\\n")] {
+        let masked = none.mask(&text);
+        assert!(!masked.contains("Ab1+"), "{masked}");
+        assert_eq!(none.restore(&masked, &text), Ok(text.clone()));
+    }
+    assert!(none.mask(&format!("{file}{line}")).ends_with(&line));
 }

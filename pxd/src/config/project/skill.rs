@@ -8,6 +8,7 @@ use regex::Regex;
 use yaml_rust2::parser::{Event, Parser};
 
 use crate::base::text::pattern;
+use crate::condense::indent;
 
 const MAX_DESCRIPTION_CHARS: usize = 300;
 
@@ -31,10 +32,9 @@ impl Skill {
             Ok(text) => split(text),
             Err(error) => return format!("unusable: {}", error.message),
         };
-        // Authors often write `description: Use when: ...`, which is not YAML, and other agents accept it.
-        let as_typed = || front.lines().find_map(|line| line.trim_start().strip_prefix("description:"));
         let prose = || body.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
-        let text = described_in(front).or_else(|| as_typed().or_else(prose).map(String::from)).unwrap_or_default();
+        let text = described_in(front).or_else(|| described_loosely(front)).or_else(|| prose().map(String::from));
+        let text = text.unwrap_or_default();
         text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_DESCRIPTION_CHARS).collect()
     }
 }
@@ -42,6 +42,16 @@ impl Skill {
 /// The front matter, and the rest.
 fn split(text: &str) -> [&str; 2] {
     FRONT_MATTER.captures(text).map_or(["", text], |parts| parts.extract().1)
+}
+
+/// Authors often write `argument-hint: [a] [b]` or `description: Use when: ...`, which other agents accept though
+/// it is not YAML. So the description is read alone, and failing that, as it was typed.
+fn described_loosely(front: &str) -> Option<String> {
+    let mut lines = front.lines().skip_while(|line| !line.trim_start().starts_with("description:"));
+    let first = lines.next()?;
+    let more = lines.take_while(|line| line.trim().is_empty() || indent(line) > indent(first));
+    let entry = [first].into_iter().chain(more).collect::<Vec<_>>().join("\n");
+    described_in(&entry).or_else(|| Some(entry.split_once(':')?.1.into()))
 }
 
 /// Reads events and builds no document, so that aliases cannot multiply. None unless all of it is valid.
@@ -77,6 +87,7 @@ mod tests {
             "\n--- \nmetadata:\n  description: no\ndescription: >-\n  Step 1: it's\n  cut.\nname: a\n--- \nBody",
             "---\ntags: [a, b]\n'description': 'Step 1: it''s cut.'\n---",
             "---\ndescription: Step 1: it's cut.\n---\nBody",
+            "---\nargument-hint: [a] [b]\ndescription: >\n  Step 1: it's\n  cut.\nname: a\n---",
             "---\nname: a\n---\n# Release\n\nStep 1: it's cut.\nMore.",
             "# Release\n\nStep 1: it's cut.\nMore.",
         ] {

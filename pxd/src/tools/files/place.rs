@@ -72,6 +72,9 @@ impl Files {
         if given.is_empty() || given.len() > MAX_PATH_BYTES || given.contains(['\0', '\n']) {
             return Err("`path` must name a file, relative to the working directory".into());
         }
+        if given.starts_with("~/") {
+            return Err(format!("refused: {given} leads outside the working directory, and `~` is not expanded"));
+        }
         let root = self.root.canonicalize().map_err(|error| format!("cannot open the working directory: {error}"))?;
         let path = follow(&root.join(given)).ok_or_else(|| format!("{given} is a loop of symlinks"))?;
         let is_opened = |store| also.iter().any(|readable| readable.starts_with(store) && path.starts_with(readable));
