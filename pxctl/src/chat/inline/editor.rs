@@ -311,7 +311,11 @@ mod tests {
     fn editor(history: &[&str]) -> Editor {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("history");
-        history.iter().for_each(|entry| History::load(file.clone()).add(entry));
+        for entry in history {
+            let mut earlier = History::load(file.clone());
+            earlier.add(entry);
+            earlier.save(entry.trim());
+        }
         Editor::new(History::load(file))
     }
 
