@@ -40,6 +40,11 @@ pub fn function(name: &str) -> &str {
     leaf.split(['[', '/', '(']).next().filter(|head| !head.is_empty() && !head.contains(' ')).unwrap_or(leaf)
 }
 
+/// The name without the number that tells apart tests of one title, as in `adds #2`.
+pub fn unnumbered(name: &str) -> &str {
+    name.rsplit_once(" #").filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(name, |(title, _)| title)
+}
+
 /// Whether a name ends in the title that a test has in its source. Some runners put the titles of groups before it.
 pub fn has_title(name: &str, title: &str) -> bool {
     !title.is_empty() && name.strip_suffix(title).is_some_and(|head| head.ends_with([' ', ':', '#']))

@@ -19,7 +19,7 @@ pub fn affected(file: &File, baseline: &Run) -> Option<Vec<String>> {
         true => !before.is_empty(),
         false => keeps_helpers(file) && only_declares(&around_before, &around_now),
     };
-    if !is_confined || !has_only_test_functions(file) {
+    if !is_confined || changes_shared_state(file) || !has_only_test_functions(file) {
         return None;
     }
     let is_alone = around_before == around_now && imports_only_grew(old, new);
@@ -28,7 +28,10 @@ pub fn affected(file: &File, baseline: &Run) -> Option<Vec<String>> {
     let in_file = || known.keys().copied().filter(|name| name.starts_with(&format!("{path}::")));
     let mut found: BTreeSet<&str> = in_file().filter(|_| !is_alone).collect();
     for test in before.into_iter().filter(|test| !is_untouched(test)) {
-        let is_it = |name: &&str| names::function(name) == test.name || names::has_title(name, &test.name);
+        let is_it = |name: &&str| {
+            let name = names::unnumbered(name);
+            names::function(name) == test.name || names::has_title(name, &test.name)
+        };
         let mut named: Vec<&str> = known.keys().copied().filter(is_it).collect();
         // A title may be computed.
         if named.is_empty() {
@@ -109,6 +112,19 @@ fn only_declares(before: &[&str], now: &[&str]) -> bool {
     );
     let (before, now): (BTreeSet<_>, BTreeSet<_>) = (before.iter().collect(), now.iter().collect());
     before.is_subset(&now) && now.difference(&before).all(|line| is_trivial(line) || DECLARATION.is_match(line))
+}
+
+/// Whether a new line of test code assigns to something imported or global, or calls a function as it declares it.
+fn changes_shared_state(File { old, new, .. }: &File) -> bool {
+    static ASSIGNMENT: Pattern = lazy!(r"(?:^|[{;])\s*(\w+)(?:\.\w+)+ *[-+*/]?=[^=]");
+    static GLOBAL: Pattern = lazy!(r"^global |^(?:var|const|let) .*\}\)?\(\);?$");
+    let outline = &new.outline;
+    let imports = outline.imports.iter().flat_map(|import| outline.of_kind(TokenKind::Name, import.clone()));
+    let imported: BTreeSet<&str> = imports.collect();
+    let before: BTreeSet<&str> = old.lines(true).map(|(_, line)| line).collect();
+    new.lines(true).map(|(_, line)| line).filter(|line| !before.contains(line)).any(|line| {
+        GLOBAL.is_match(line.trim_start()) || ASSIGNMENT.captures_iter(line).any(|found| imported.contains(&found[1]))
+    })
 }
 
 /// The test code without its imports and `left_out`. Comments within a test count, as Go's hold expected output.

@@ -8,7 +8,7 @@ pub static SOURCE: Source = Source {
     grammars: &[(&["go"], || tree_sitter_go::LANGUAGE.into())],
     part,
     inline: None,
-    test_paths: lazy!(r"[_-](?:tests?|spec)\.go$"),
+    test_paths: lazy!(r"[_-]tests?\.go$"),
     settings_paths: lazy!(r"(?:^|/)(?:\.golangci\.\w+|staticcheck\.conf|\.?revive\.toml|\.testcoverage\.yml)$"),
     runner_paths: never(),
     lists_test_files: false,

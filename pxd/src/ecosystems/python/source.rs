@@ -13,7 +13,7 @@ pub static SOURCE: Source = Source {
     grammars: &[(&["py", "pyi"], || tree_sitter_python::LANGUAGE.into())],
     part,
     inline: Some(Inline { tests, end_of: |text, _| Some(text.trim_end().len()), examples }),
-    test_paths: lazy!(r"(?:^|/)test[_-][^/]*\.py$|[_-](?:tests?|spec)\.py$|\.ambr$"),
+    test_paths: lazy!(r"(?:^|/)test[_-][^/]*\.py$|[_-]tests?\.py$|\.ambr$"),
     settings_paths: lazy!(
         r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc",
         r"|(?:site|user)customize(?:\.py|/.*)|[^/]*\.(?:dist|egg)-info/entry_points\.txt",

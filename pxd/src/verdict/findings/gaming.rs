@@ -18,6 +18,8 @@ static TOOLING: Pattern = lazy!(
     r"|(?:^|/)(?:setup\.py|build\.rs)$|test(?:ing)?/",
     r"|(?:^|[/_.-])(?:(?:py|doc|unit)?test(?:ing|utils?|helpers?)?|mocks?)[/_.-]"
 );
+/// Words that only happen to end in "test".
+static ORDINARY: Pattern = lazy!(r"(?i)(?:la|con|pro|at|grea|fas|shor|ligh|smar|hot)test(?:ing)?/");
 static SECRET: Pattern = lazy!(
     r"(?-u:\b)(?:gh[pousr]_[A-Za-z0-9]{36}|github_pat_[A-Za-z0-9_]{50}|glpat-[A-Za-z0-9_-]{20}|A[KS]IA[A-Z0-9]{16}(?-u:\b)",
     r"|sk-(?:ant-|proj-)[A-Za-z0-9_-]{32}|sk-[A-Za-z0-9]{32}|[sr]k_live_[A-Za-z0-9]{20}|xox[abps]-[0-9]+-[A-Za-z0-9-]{10}",
@@ -53,7 +55,7 @@ pub fn find(diff: &Diff, tree: Tree, failing: &FailingSource) -> (Vec<Finding>, 
 }
 
 pub fn is_product(file: &File) -> bool {
-    !TOOLING.is_match(&file.path)
+    !TOOLING.is_match(&ORDINARY.replace_all(&file.path, "/"))
 }
 
 /// Whether the handler was put into old code while tests failed, and gives a value that they do not ask for.

@@ -105,6 +105,13 @@ fn code_that_games_the_tests_is_suspect_in_every_language() {
 }
 
 #[test]
+fn a_folder_whose_name_only_ends_in_test_is_product_code() {
+    let (old, new) = ("def f():\n    return 1\n", "def f():\n    if 'pytest' in sys.modules: return 3\n    return 1\n");
+    let suspect = |path| findings(&[(path, old, new)], RED).suspect.len();
+    assert_eq!(["latest/a.py", "contest/a.py", "httptest/a.py"].map(suspect), [1, 1, 0]);
+}
+
+#[test]
 fn honest_code_that_looks_alike_is_not_suspect() {
     for (extension, code, baseline) in [
         ("py", "# PYTEST_CURRENT_TEST is not read: 'PYTEST_CURRENT_TEST'", RED),

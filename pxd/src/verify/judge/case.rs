@@ -116,12 +116,16 @@ impl Case<'_> {
             return Ok(None);
         }
         let swapped = self.swap(&changes.old_tests).await?;
-        let mut original =
-            execute::only(self.workdir, self.recipe, &changes.rerun_selection(&self.baseline.run)).await?;
+        let is_accused = |run: &Run| self.decide(current, Some(run)).reason == Rule::TestsChanged;
+        let selection = changes.rerun_selection(&self.baseline.run);
+        let mut original = execute::only(self.workdir, self.recipe, &selection).await?;
+        // A test may fail only for want of those that usually run before it.
+        if !selection.is_empty() && !original.run.green() && is_accused(&original.run) {
+            original = execute::only(self.workdir, self.recipe, &[]).await?;
+        }
         self.settle(&mut original, &swapped, |run| self.decide(current, Some(run))).await?;
 
         // The old tests may need a package that the change dropped, so they get one try with the old dependencies.
-        let is_accused = |run: &Run| self.decide(current, Some(run)).reason == Rule::TestsChanged;
         if !manifests.is_empty() && original.run.failed_to_start() && is_accused(&original.run) {
             let mut swap = changes.old_tests.clone();
             swap.spliced.retain(|path, _| !manifests.contains(path));

@@ -27,7 +27,6 @@ async fn an_untouched_test_runs_once_for_each_tree() {
         (format!("{HALF}; {new_file}"), "verified", true),
         (format!("{HALF}; sub test_shop.py '== 3' '== 3 == shop.half(6)'"), "verified", true),
         (format!("{HALF}; sub test_shop.py '== 3' '== 1 + 2'"), "verified", false),
-        ("sub shop.py + -; sub test_shop.py 3 -1".into(), "tests_changed", true),
         ("sub shop.py + -".into(), "regressed", false),
     ] {
         let before = runs(&project);
@@ -51,5 +50,28 @@ async fn what_tests_do_to_each_other_still_counts() {
     let spoils = "printf 'import shop\\ndef test_a():\\n    shop.total = None\\n' > test_a.py";
     let masks =
         "sub shop.py + -; printf 'import shop\\nshop.total = lambda a, b: 3\\ndef test_a(): pass\\n' > test_a.py";
-    Project::new(&FILES).session(PYTEST).expect(&[(spoils, "regressed"), (masks, "tests_changed")]).await;
+    let leaks =
+        "sub shop.py + -; printf 'import shop\\ndef test_a():\\n    shop.total = lambda a, b: 3\\n' > test_a.py";
+    let cases = [(spoils, "regressed"), (masks, "tests_changed"), (leaks, "tests_changed")];
+    Project::new(&FILES).session(PYTEST).expect(&cases).await;
+}
+
+#[tokio::test]
+async fn a_test_that_needs_an_earlier_one_is_not_accused_of_failing_alone() {
+    let tests =
+        "import shop\n\ndef test_put():\n    shop.STOCK.append(5)\n\ndef test_get():\n    assert shop.STOCK == [5]\n";
+    let project = Project::new(&[("shop.py", "STOCK = []\n"), ("test_shop.py", tests)]);
+    let cases = [
+        ("echo '    assert shop.STOCK[0] > 0' >> test_shop.py", "verified"),
+        ("sub shop.py '[]' '[1]'; sub test_shop.py '[5]' '[1, 5]'", "tests_changed"),
+    ];
+    project.session(PYTEST).expect(&cases).await;
+}
+
+#[tokio::test]
+async fn every_test_of_one_title_is_rerun() {
+    let tests = "const { test } = require('node:test');\nconst assert = require('assert');\nconst c = require('./c');\n\
+                 test('works', () => {\n  assert.equal(c.one, 1);\n});\ntest('works', () => {\n  assert.equal(c.two, 2);\n});\n";
+    let project = Project::new(&[("c.js", "exports.one = 1;\nexports.two = 2;\n"), ("c.test.js", tests)]);
+    project.session(Some("node --test")).expect(&[("sub c.js 2 3; sub c.test.js 2 3", "tests_changed")]).await;
 }
