@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use px_proto::{Context, Error, ErrorKind, Result};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Certificate, Client, NoProxy, Proxy, Url, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Url};
 
 use crate::base::env::Env;
 
@@ -39,11 +39,11 @@ impl Route {
         self.proxy.is_some()
     }
 
-    pub fn client(&self, redirects: redirect::Policy) -> Result<Client> {
+    /// `adjust` adds what is particular to one kind of server, such as its policy on redirects.
+    pub fn client(&self, adjust: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client> {
         install_tls_provider();
-        let mut builder = Client::builder()
+        let mut builder = adjust(Client::builder())
             .user_agent(concat!("px/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirects)
             .retry(reqwest::retry::never())
             .connect_timeout(CONNECT_TIMEOUT)
             .tcp_nodelay(true)

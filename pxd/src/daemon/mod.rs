@@ -26,6 +26,8 @@ use crate::session::{Hub, ScratchWorktree};
 use crate::store::Store;
 use crate::{exec, rpc};
 
+/// A session's futures nest deeply, and outgrow the usual 2 MiB in a debug build. Untouched pages cost no memory.
+const STACK_BYTES: usize = 16 << 20;
 const USAGE: &str = "pxd is the daemon of px. It takes no arguments, and pxctl starts it when it is needed.";
 const ALREADY_RUNNING: u8 = 3;
 const LOCK_TRIES: u32 = 500;
@@ -74,7 +76,8 @@ fn run() -> Result<()> {
     let own_socket = activated.is_none().then(|| home.paths.socket.clone());
     let listener = activated.map_or_else(|| bind(&home.paths), Ok)?;
 
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(2).thread_stack_size(STACK_BYTES).enable_all().build();
     let runtime = runtime.context(ErrorKind::Other, "cannot start threads")?;
     let served = runtime.block_on(serve(Hub::new(Services::new(home, store)), listener));
     if let Some(socket) = own_socket {

@@ -160,7 +160,7 @@ fn pooled_client(route: Route) -> Result<Client> {
     if let Some((_, client)) = pool.iter().find(|(known, _)| *known == route) {
         return Ok(client.clone());
     }
-    let client = route.client(redirect::Policy::none())?;
+    let client = route.client(|builder| builder.redirect(redirect::Policy::none()))?;
     if pool.len() == MAX_ROUTES {
         pool.remove(0);
     }

@@ -30,5 +30,7 @@ fn client(url: &Url, env: &Env) -> Result<Client, String> {
     let same_origin = redirect::Policy::custom(move |hop| {
         if hop.url().origin() == origin && hop.previous().len() < 5 { hop.follow() } else { hop.stop() }
     });
-    Route::new(url, env).client(same_origin).map_err(|error| error.message)
+    // A call cannot be repeated, so none goes on an idle connection that the server may be about to close.
+    let client = Route::new(url, env).client(|builder| builder.redirect(same_origin).pool_max_idle_per_host(0));
+    client.map_err(|error| error.message)
 }
