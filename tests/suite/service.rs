@@ -23,10 +23,11 @@ fn installed_programs_run_the_main_job() {
     assert_contains(&daemon, text(&programs.canonicalize().unwrap().join("pxd")));
     assert_contains(px.api.turns()[1].result(), "Permission denied");
 
-    let web = pxctl(&["web"]).spawn();
+    let web = pxctl(&["web", "--no-open"]).spawn();
     until("the review page is served", || web.stdout().contains("http://127.0.0.1:"));
     let printed = web.stdout();
-    let address = printed.split('/').nth(2).unwrap();
+    let address =
+        printed.split_once("http://").unwrap().1.split(['/', ' ', '\n', ',']).next().unwrap().trim_end_matches('.');
     let mut connection = TcpStream::connect(address).unwrap();
     write!(connection, "GET / HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").unwrap();
     assert_contains(&io::read_to_string(connection).unwrap(), "<title>");
