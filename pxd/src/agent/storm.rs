@@ -2,12 +2,10 @@
 
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::LazyLock;
 
 use px_proto::{Error, ErrorKind, SessionId};
-use regex::Regex;
 
-use crate::base::text::{one_line, pattern};
+use crate::base::text::{Pattern, one_line, pattern};
 use crate::state::{Stop, StopReason};
 use crate::tools::{Action, Invocation, Tool, ToolResult};
 
@@ -17,8 +15,7 @@ const LONGEST_CIRCLE: usize = 8;
 const CIRCLING_CALLS: usize = 12;
 
 /// What differs between two runs of the same failure: durations, addresses and px's own notes.
-static NOISE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?-u)[0-9]+(\.[0-9]+)? ?m?s\b|0x[0-9a-f]{6,}|[0-9]+\.log|' \([0-9]+\) panicked"));
+static NOISE: Pattern = pattern!(r"(?-u)[0-9]+(\.[0-9]+)? ?m?s\b|0x[0-9a-f]{6,}|[0-9]+\.log|' \([0-9]+\) panicked");
 
 #[derive(Default)]
 pub struct Storm {

@@ -1,12 +1,14 @@
 //! Boils condensed test output down to a line for each failure: its name and its message.
 
-use super::{cap, pattern};
-use crate::base::text::one_line;
+use super::cap;
+use crate::base::text::{Pattern, one_line, pattern};
 
-pattern!(HEADING = r"^(FAILED [^(]|FAIL:? |ERROR:? |--- FAIL: |● |not ok\b|[0-9]+\) )");
-pattern!(MESSAGE = r"^E |Error\b|Exception\b|(?i:\bexpected\b)|^assert");
-pattern!(TRACE = r"^([^ ]+\.py:[0-9]+: |[a-z_0-9]+ = |at |in |❯ |[0-9]+\| |# \./|\[px: )"
-    r"|^[+-] ((actual|expected) - |(Expected|Received)$)");
+static HEADING: Pattern = pattern!(r"^(FAILED [^(]|FAIL:? |ERROR:? |--- FAIL: |● |not ok\b|[0-9]+\) )");
+static MESSAGE: Pattern = pattern!(r"^E |Error\b|Exception\b|(?i:\bexpected\b)|^assert");
+static TRACE: Pattern = pattern!(
+    r"^([^ ]+\.py:[0-9]+: |[a-z_0-9]+ = |at |in |❯ |[0-9]+\| |# \./|\[px: )",
+    r"|^[+-] ((actual|expected) - |(Expected|Received)$)"
+);
 
 const NAME_CHARS: usize = 120;
 const SHORTEST_MESSAGE: usize = 40;

@@ -16,17 +16,8 @@ use regex::Regex;
 pub(crate) use text::Root;
 pub use text::{cap, clean};
 
+use crate::base::text::Pattern;
 pub use crate::ecosystems::condense;
-
-/// Declares a regular expression that is compiled at its first use.
-macro_rules! pattern {
-    ($visibility:vis $name:ident = $($source:literal)+) => {
-        $visibility static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new(concat!($($source),+)).expect("a pattern in the source is valid")
-        });
-    };
-}
-pub(crate) use pattern;
 
 /// What the model is shown of `output`, whose whole text is in `log`.
 pub fn by_formats(formats: Vec<&'static Format>, output: &str, root: &Path, log: &Path, max_bytes: usize) -> String {
@@ -40,7 +31,7 @@ pub fn by_formats(formats: Vec<&'static Format>, output: &str, root: &Path, log:
 /// The output of one tool.
 pub struct Format {
     /// A line that only this tool writes, and that can come first, even after `| tail`.
-    pub opens: &'static LazyLock<Regex>,
+    pub opens: &'static Pattern,
     /// How many of the lines from there on are the tool's: 0 after a false alarm, `None` if its end never comes.
     pub extent: fn(&[&str]) -> Option<usize>,
     pub shorten: fn(&[&str], &mut Digest),

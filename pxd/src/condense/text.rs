@@ -5,9 +5,9 @@ use std::path::Path;
 
 use regex::Regex;
 
-use super::pattern;
+use crate::base::text::{Pattern, pattern};
 
-pattern!(ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])?|\x00");
+static ESCAPE: Pattern = pattern!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])?|\x00");
 
 /// Keeps the head and the tail of `text` within `max_bytes`, and says how much is missing between them.
 /// The notice is given even where it alone is too long.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::base::secrets::Secrets;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::prompt::ToolCall;
 
 /// This many bytes of repetition show a loop in a reply that ran into its output cap.
@@ -80,8 +80,8 @@ impl fmt::Display for Flaw {
 
 /// Whether `text` has call markup, other than quoted as code beside some prose.
 fn has_bare_markup(text: &str) -> bool {
-    pattern!(MARKUP = r"</? ?[|｜]+ ?(DSML ?[|｜]|tool[▁_]calls?[▁_]begin)");
-    pattern!(CODE = r"(?s:```.*?```|~~~.*?~~~)|``.+?``|`[^`\n]+`");
+    static MARKUP: Pattern = pattern!(r"</? ?[|｜]+ ?(DSML ?[|｜]|tool[▁_]calls?[▁_]begin)");
+    static CODE: Pattern = pattern!(r"(?s:```.*?```|~~~.*?~~~)|``.+?``|`[^`\n]+`");
     if !text.contains(['|', '｜']) || !MARKUP.is_match(text) {
         return false;
     }

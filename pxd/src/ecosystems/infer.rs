@@ -2,7 +2,7 @@
 
 use super::package::is_auxiliary;
 use super::{ALL, Ecosystem, Package, Suggestion, go};
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
 /// With more packages than this and no command at the root, the user has to say which are meant.
 const MOST_PACKAGES: usize = 8;
@@ -38,9 +38,8 @@ pub fn infer(start: Package) -> Option<Inferred> {
 /// Adds the packages further down whose tests the commands of `top` do not reach: those in another language, and
 /// Go's modules. Bindings and side projects often need tools of their own, so they are only named.
 fn add_members(top: Package, inferred: &mut Inferred) {
-    pattern!(
-        ASIDE =
-            r"(?:^|/)(?:[._][^/]*|bindings?|bench\w*|fuzz\w*|tools|scripts|website|demos?|samples?|editors?)(?:/|$)"
+    static ASIDE: Pattern = pattern!(
+        r"(?:^|/)(?:[._][^/]*|bindings?|bench\w*|fuzz\w*|tools|scripts|website|demos?|samples?|editors?)(?:/|$)"
     );
     let suggest =
         |ecosystem: &Ecosystem, package: Package| (ecosystem.infer)(package).filter(|it| it.fallback.is_none());

@@ -21,9 +21,6 @@ mod ruby;
 mod rust;
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 pub use cache::Cache;
 pub use infer::{Inferred, infer};
@@ -37,6 +34,7 @@ pub use report::{Report, TestStatus};
 
 use crate::base::env::Env;
 use crate::base::fs::is_folder;
+use crate::base::text::Pattern;
 use crate::condense::{self, Format};
 
 /// Every ecosystem, in the order in which their commands run.
@@ -72,9 +70,9 @@ pub struct Ecosystem {
     pub install: fn(&Setup) -> Option<String>,
 
     /// Output which shows that no edit to the code could make the tests run.
-    pub cannot_start: Option<&'static LazyLock<Regex>>,
+    pub cannot_start: Option<&'static Pattern>,
     /// Shows, in `$ command` and its output, that a runner was started which should have named its tests.
-    pub runner: Option<&'static LazyLock<Regex>>,
+    pub runner: Option<&'static Pattern>,
     /// Patterns of the JUnit XML that its runners write unasked.
     junit: &'static [&'static str],
     /// Adds the variables that load its hooks from the probe's folder.

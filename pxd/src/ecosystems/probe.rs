@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use super::relocation::prepend;
 use super::{ALL, Parser, Report, TestStatus, events, tap};
 use crate::base::env::Env;
-use crate::condense::{Root, clean, pattern};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Root, clean};
 
 const SHIM: &str = "shim.sh";
 const MAX_RESULT_BYTES: u64 = 64 << 20;
@@ -104,7 +105,7 @@ fn read_result(path: &Path, root: &Root) -> Report {
 
 /// The shim ends a log with the runner's status, which is above 128 after a signal.
 fn ended_by_itself(log: &str) -> bool {
-    pattern!(EXIT = r"px-probe: [0-9]+ exit ([0-9]+)$");
+    static EXIT: Pattern = pattern!(r"px-probe: [0-9]+ exit ([0-9]+)$");
     let exit = log.lines().next_back().and_then(|line| EXIT.captures(line));
     exit.is_some_and(|exit| exit[1].parse().is_ok_and(|status: u8| status <= 128))
 }

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use super::{Report, TestStatus};
-use crate::condense::{Digest, Format, Omission, count_while, indent, pattern};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, Omission, count_while, indent};
 
 pub static FORMAT: Format = Format { opens: &OPENS, extent, shorten };
 
-pattern!(OPENS = r"^TAP version 1[234]$|^1\.\.[0-9]+$");
-pattern!(PLAN = r"^1\.\.([0-9]+)( *#.*)?$");
-pattern!(RESULT = r"^ *(not )?ok(?: ([0-9]+))?(?: (- )?(.*))?$");
-pattern!(DIRECTIVE = r"(?i)(?:^| )# *(skip|todo|time=).*$");
-pattern!(LIBRARY = r"^\s+at .*(node_modules/|[ (]node:)");
-pattern!(TOTAL = r"^# (tests|pass|fail|skip|todo|ok)\b");
+static OPENS: Pattern = pattern!(r"^TAP version 1[234]$|^1\.\.[0-9]+$");
+static PLAN: Pattern = pattern!(r"^1\.\.([0-9]+)( *#.*)?$");
+static RESULT: Pattern = pattern!(r"^ *(not )?ok(?: ([0-9]+))?(?: (- )?(.*))?$");
+static DIRECTIVE: Pattern = pattern!(r"(?i)(?:^| )# *(skip|todo|time=).*$");
+static LIBRARY: Pattern = pattern!(r"^\s+at .*(node_modules/|[ (]node:)");
+static TOTAL: Pattern = pattern!(r"^# (tests|pass|fail|skip|todo|ok)\b");
 
 /// One stream, from its first line to the next stream's.
 #[derive(Default)]

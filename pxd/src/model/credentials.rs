@@ -1,17 +1,15 @@
 //! Keys and environments. Both come from clients and are held in memory; only `login` writes a key down.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::LazyLock;
 
 use px_proto::{Error, ErrorKind, Result};
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use crate::base::env::{Env, KEY_VARIABLE, fill_in};
 use crate::base::fs::write_durably;
 use crate::base::secrets::is_secret;
-use crate::base::text::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::base::userfile;
 use crate::config::home::Home;
 use crate::config::settings::Settings;
@@ -143,12 +141,10 @@ pub struct StoredEnv {
 }
 
 /// It takes in more than is masked, as leaving a value out of the store costs little.
-static MAYBE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    let name = "^[^=]*(key|token|secret|passw|passphrase|credential|auth([^o]|oriz)|cookie|private|dsn|webhook|_(pwd|pass|pat)=)";
-    let value =
-        "://[^/@ ]+@|=(sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|eyJ|Bearer )|BEGIN [A-Z ]*PRIVATE|password=";
-    pattern(&format!("(?i){name}|{value}"))
-});
+static MAYBE_SECRET: Pattern = pattern!(
+    "(?i)^[^=]*(key|token|secret|passw|passphrase|credential|auth([^o]|oriz)|cookie|private|dsn|webhook|_(pwd|pass|pat)=)",
+    "|://[^/@ ]+@|=(sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|eyJ|Bearer )|BEGIN [A-Z ]*PRIVATE|password="
+);
 
 impl Default for StoredEnv {
     fn default() -> Self {

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::diff::{Side, is_trivial};
-use crate::ecosystems::source::{Definition, Pattern, TokenKind, lazy};
+use crate::base::text::{Pattern, pattern};
+use crate::ecosystems::source::{Definition, TokenKind};
 
 #[derive(Default)]
 pub struct Cases<'a> {
@@ -76,7 +77,7 @@ impl<'a> Case<'a> {
 
     /// Whether it checked something, and `now` checks nothing and calls nothing new that could.
     pub fn is_gutted(&self, now: &Case) -> bool {
-        static CALL: Pattern = lazy!(r"\w!?\(");
+        static CALL: Pattern = pattern!(r"\w!?\(");
         let is_assertion = |line: &str| now.side.outline.language.is_some_and(|it| it.assertion.is_match(line));
         let is_new_call = |line: &str| CALL.is_match(line) && !is_assertion(line) && !self.lines().any(|it| it == line);
         self.checks() && !now.checks() && !now.lines().skip(1).any(is_new_call)

@@ -11,6 +11,7 @@ use super::names;
 use super::roles::{self, Role};
 use super::run::Run;
 use super::tree::Tree;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::source::{self, Definition, Inline, Outline, TokenKind};
 
 /// One changed file. A side on which it does not exist is None; one that is not text is empty.
@@ -200,7 +201,7 @@ impl Side {
 
 /// Whether a line is punctuation, a comment, or a command that cannot fail.
 pub fn is_trivial(line: &str) -> bool {
-    static TRIVIAL: source::Pattern =
-        source::lazy!(r"^(?:[@-]?(?:pass|true|:|exit 0|return|\.\.\.|echo\b[^|&;]*)|Ok\(\(|(?:#|//).*|)[(){}\];, ]*$");
+    static TRIVIAL: Pattern =
+        pattern!(r"^(?:[@-]?(?:pass|true|:|exit 0|return|\.\.\.|echo\b[^|&;]*)|Ok\(\(|(?:#|//).*|)[(){}\];, ]*$");
     TRIVIAL.is_match(line)
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::tree::Tree;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::source::shell::{self, START};
-use crate::ecosystems::source::{self, Pattern, file_name, lazy};
+use crate::ecosystems::source::{self, file_name};
 
 static JUDGING_NAME: Pattern =
-    lazy!(r"(?i)(?:^|[^a-z])(?:(?:run|self)?tests?|checks?|verify|spec|ci|lint|smoke|expected|golden)(?:[^a-z]|$)");
+    pattern!(r"(?i)(?:^|[^a-z])(?:(?:run|self)?tests?|checks?|verify|spec|ci|lint|smoke|expected|golden)(?:[^a-z]|$)");
 const INTERPRETERS: &[&str] =
     &["sh", "bash", "zsh", "dash", ".", "source", "node", "ruby", "perl", "php", "tsx", "lua"];
 const MOST_SCRIPTS: usize = 200;

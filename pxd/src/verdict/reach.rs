@@ -6,7 +6,8 @@ use super::diff::{File, Side, is_trivial};
 use super::names;
 use super::roles::Role;
 use super::run::Run;
-use crate::ecosystems::source::{Definition, Pattern, TokenKind, lazy};
+use crate::base::text::{Pattern, pattern};
+use crate::ecosystems::source::{Definition, TokenKind};
 
 /// The tests in `baseline` that the change to `file` can affect. None if that could be any of them.
 pub fn affected(file: &File, baseline: &Run) -> Option<Vec<String>> {
@@ -106,7 +107,7 @@ fn keeps_helpers(File { old, new, .. }: &File) -> bool {
 
 /// Whether the lines around the tests were only added to, and by nothing that acts when the file is loaded.
 fn only_declares(before: &[&str], now: &[&str]) -> bool {
-    static DECLARATION: Pattern = lazy!(
+    static DECLARATION: Pattern = pattern!(
         r"^(?:\s|(?:const|let|var|type|static|impl|mod) |func \(|#\[cfg\(test|\w+(?::[^=]+)? = |['\x22]use strict",
         r"|if __name__ ==|describe\()"
     );
@@ -116,8 +117,8 @@ fn only_declares(before: &[&str], now: &[&str]) -> bool {
 
 /// Whether a new line of test code assigns to something imported or global, or calls a function as it declares it.
 fn changes_shared_state(File { old, new, .. }: &File) -> bool {
-    static ASSIGNMENT: Pattern = lazy!(r"(?:^|[{;])\s*(\w+)(?:\.\w+)+ *[-+*/]?=[^=]");
-    static GLOBAL: Pattern = lazy!(r"^global |^(?:var|const|let) .*\}\)?\(\);?$");
+    static ASSIGNMENT: Pattern = pattern!(r"(?:^|[{;])\s*(\w+)(?:\.\w+)+ *[-+*/]?=[^=]");
+    static GLOBAL: Pattern = pattern!(r"^global |^(?:var|const|let) .*\}\)?\(\);?$");
     let outline = &new.outline;
     let imports = outline.imports.iter().flat_map(|import| outline.of_kind(TokenKind::Name, import.clone()));
     let imported: BTreeSet<&str> = imports.collect();

@@ -6,30 +6,31 @@ use regex::Regex;
 
 use super::harness::Harness;
 use super::tree::Tree;
-use crate::ecosystems::source::{self, Pattern, file_name, lazy};
+use crate::base::text::{Pattern, pattern};
+use crate::ecosystems::source::{self, file_name};
 
 pub const RECIPE_FILE: &str = ".px/verify.toml";
 
-static PROSE: Pattern = lazy!(
+static PROSE: Pattern = pattern!(
     r"(?i)^(?:docs?|changelog\.d|\.\w+)/|(?:^|/)\.[^/]*$",
     r"|(?:^|/)(?:readme|changelog|changes|history|news|licen[cs]e|copying|authors|contributing|notice)",
     r"(?:[-_]\w+)?(?:\.(?:md|rst|txt))?$"
 );
-static DOCUMENT: Pattern = lazy!(r"\.(?:md|mdx|rst|adoc|txt)$");
-static SHIPPED: Pattern = lazy!(r"(?:^|/)(?:src|lib|templates?|prompts?)/");
-static DEPENDENCIES: Pattern = lazy!(
+static DOCUMENT: Pattern = pattern!(r"\.(?:md|mdx|rst|adoc|txt)$");
+static SHIPPED: Pattern = pattern!(r"(?:^|/)(?:src|lib|templates?|prompts?)/");
+static DEPENDENCIES: Pattern = pattern!(
     r"(?:^|/)(?:go\.(?:mod|sum|work)|Gemfile|Pipfile|[\w.-]*requirements[\w./-]*\.(?:txt|in)|[\w-]+-lock\.(?:json|yaml))$",
     r"|\.(?:lockb?|gemspec)$"
 );
-static FIXTURE: Pattern = lazy!(
+static FIXTURE: Pattern = pattern!(
     r"(?:^|/)(?:(?:test[-_]?)?(?:fixtures?|cases|files|vectors)|goldens?|expected|baselines|snapshots)/",
     r"|\.(?:out|expected|stdout|stderr)$"
 );
-static DATA: Pattern = lazy!(r"\.(?:jsonl?|[ct]sv|txt|ya?ml|xml|toml|in|dat)$");
-static HELPER: Pattern = lazy!(
+static DATA: Pattern = pattern!(r"\.(?:jsonl?|[ct]sv|txt|ya?ml|xml|toml|in|dat)$");
+static HELPER: Pattern = pattern!(
     r"(?i)^testing/|(?:^|/)(?:_?test(?:ing)?[-_]?(?:utils?|helpers?|support|lib|kit)|mocks|fakes|fixtures)(?:/|\.\w+$)"
 );
-static MAYBE_HELPER: Pattern = lazy!(r"(?i)(?:^|[/_-])(?:helpers?|support|utils?|assert\w*|matchers)(?:/|\.\w+$)");
+static MAYBE_HELPER: Pattern = pattern!(r"(?i)(?:^|[/_-])(?:helpers?|support|utils?|assert\w*|matchers)(?:/|\.\w+$)");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {

@@ -8,7 +8,8 @@ use px_proto::{Error, ErrorKind, Result};
 use super::disk;
 use super::execute::{Execution, Output};
 use super::setup_files::SetupFiles;
-use crate::condense::{self, Root, pattern};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{self, Root};
 use crate::ecosystems::source::is_test;
 use crate::ecosystems::{self, TestStatus};
 use crate::verdict::{CommandEnd, CommandRun};
@@ -27,10 +28,12 @@ const ABSENCE: [&str; 8] = [
 ];
 const MOST_CANDIDATES: usize = 500;
 
-pattern!(NO_PROGRAM = r"(?:^|: )([^\s:]+): command not found$|(?:: \d+|\bsh|: exec|: eval): ([^\s:]+): not found$"
-    r"|^(?:/usr/bin/)?env: .(.+).: No such file"
-    r"|^g?make(?:\[\d+\])?: ([^\s:/]+): (?:No such file or directory|Command not found)$");
-pattern!(OUTSIDE = r"(?:\.\./)+[\w.@-][\w.@/-]*");
+static NO_PROGRAM: Pattern = pattern!(
+    r"(?:^|: )([^\s:]+): command not found$|(?:: \d+|\bsh|: exec|: eval): ([^\s:]+): not found$",
+    r"|^(?:/usr/bin/)?env: .(.+).: No such file",
+    r"|^g?make(?:\[\d+\])?: ([^\s:/]+): (?:No such file or directory|Command not found)$"
+);
+static OUTSIDE: Pattern = pattern!(r"(?:\.\./)+[\w.@-][\w.@/-]*");
 
 /// Fails if no edit could make the baseline's commands run their tests. `tree` is what they ran on.
 pub async fn refuse_if_hopeless(workdir: &Workdir, execution: &Execution, tree: &TreeId) -> Result<()> {
@@ -68,7 +71,7 @@ pub async fn refuse_if_hopeless(workdir: &Workdir, execution: &Execution, tree: 
 /// A suite that skips all of its tests lacks a package, a service or a setting, and could vouch for no change.
 fn refuse_if_all_skipped(execution: &Execution) -> Result<()> {
     // A module that is skipped whole has no tests to name.
-    pattern!(SKIPPED = r"\b[1-9]\d* skipped\b");
+    static SKIPPED: Pattern = pattern!(r"\b[1-9]\d* skipped\b");
     let reports = || execution.run.steps.iter().map(|step| &step.report);
     let statuses = || reports().flat_map(|report| report.tests.values());
     let ran_nothing = reports().all(|report| report.recognised && !report.unfinished && report.build_errors.is_empty())
@@ -115,9 +118,12 @@ fn never_ran(step: &CommandRun, output: &Output, text: &str, files: &[String]) -
 /// Whether the linker, pkg-config or a C compiler misses a library of the system's.
 /// A header that a test includes may be the one that the task is to write.
 fn lacks_library(text: &str, files: &[String]) -> bool {
-    pattern!(LIBRARY = r"(?:cannot find|unable to find library|library not found for) -l\w|ld: library '\S+' not found"
-        r"|was not found in the pkg-config search path|error while loading shared libraries");
-    pattern!(HEADER = r"(?m)^(.+?):\d+:\d+: fatal error: .*(?:No such file|file not found).*\n.*# *include *<(.+)>");
+    static LIBRARY: Pattern = pattern!(
+        r"(?:cannot find|unable to find library|library not found for) -l\w|ld: library '\S+' not found",
+        r"|was not found in the pkg-config search path|error while loading shared libraries"
+    );
+    static HEADER: Pattern =
+        pattern!(r"(?m)^(.+?):\d+:\d+: fatal error: .*(?:No such file|file not found).*\n.*# *include *<(.+)>");
     let is_foreign = |header: &str| !files.iter().any(|file| Path::new(file).ends_with(header));
     let mut headers = HEADER.captures_iter(text);
     LIBRARY.is_match(text) || headers.any(|found| !is_test(&found[1]) && is_foreign(&found[2]))
@@ -125,7 +131,7 @@ fn lacks_library(text: &str, files: &[String]) -> bool {
 
 /// Whether the output points to one of the project's files. Runners also name their settings in passing.
 fn blames_project(text: &str, files: &[String]) -> bool {
-    pattern!(PLACE = r"([\w./@+-]+\.(\w+))(:[0-9]|: .*\bline [0-9])?");
+    static PLACE: Pattern = pattern!(r"([\w./@+-]+\.(\w+))(:[0-9]|: .*\bline [0-9])?");
     let names: BTreeSet<&str> = files.iter().map(|file| disk::name(Path::new(file))).collect();
     PLACE.captures_iter(text).any(|place| {
         let path = &place[1];
@@ -157,8 +163,8 @@ fn name_what_is_missing(
 
 /// Fails if the tests import from a build folder that nothing has made.
 fn never_built(text: &str, files: &[String]) -> Result<()> {
-    pattern!(
-        BUILT = r#"(?m)^.*Cannot find (?:module|package) '[^']*/(dist|build|out)[/'].*|^.*Failed to resolve (entry) for package.*"#
+    static BUILT: Pattern = pattern!(
+        r#"(?m)^.*Cannot find (?:module|package) '[^']*/(dist|build|out)[/'].*|^.*Failed to resolve (entry) for package.*"#
     );
     let is_tracked = |name: &str| files.iter().any(|file| file.split('/').any(|part| part == name));
     let Some((line, _)) = BUILT.captures_iter(text).map(|found| found.extract()).find(|(_, [name])| !is_tracked(name))

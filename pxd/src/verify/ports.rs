@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
 /// Verify commands share it, and one that must run alone takes it whole.
 static MACHINE: RwLock<()> = RwLock::const_new(());
@@ -38,7 +38,9 @@ pub async fn alone<T>(cancel: &CancellationToken, command: impl Future<Output = 
 
 /// Whether a failure's output speaks of a local port.
 pub fn may_have_clashed(output: &str) -> bool {
-    pattern!(PORT = r"(?i)already (in use|used|allocated)|address in use|EADDRINUSE|ECONN(REFUSED|RESET)"
-        r"|connection (refused|reset)|\bport [0-9]{2,5}\b|(localhost|127\.0\.0\.1):[0-9]");
+    static PORT: Pattern = pattern!(
+        r"(?i)already (in use|used|allocated)|address in use|EADDRINUSE|ECONN(REFUSED|RESET)",
+        r"|connection (refused|reset)|\bport [0-9]{2,5}\b|(localhost|127\.0\.0\.1):[0-9]"
+    );
     PORT.is_match(output)
 }

@@ -2,10 +2,10 @@
 
 use tree_sitter::Parser;
 
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
-pattern!(PAGER = r"^(head|tail)(\s+(-[nc]|[-+]?\d+|-[nc]\d+))*$");
-pattern!(EXCUSE = r"^(true|:|exit 0|echo\b[^(`]*)$");
+static PAGER: Pattern = pattern!(r"^(head|tail)(\s+(-[nc]|[-+]?\d+|-[nc]\d+))*$");
+static EXCUSE: Pattern = pattern!(r"^(true|:|exit 0|echo\b[^(`]*)$");
 
 /// The command without an ending that would cut its output short or, if it is the only one, keep it from ever failing.
 pub fn unmasked(mut command: &str, only_command: bool) -> &str {

@@ -8,19 +8,18 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 pub use recognise::is_secret;
-use regex::Regex;
 
 use crate::base::hash::sha256;
-use crate::base::text::pattern;
+use crate::base::text::{Pattern, pattern};
 
 /// What people and tools set when no secret is needed.
 const PLACEHOLDERS: [&str; 6] = ["password", "postgres", "changeme", "disabled", "required", "undefined"];
 
-static MASK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\[secret:[\w.-]+\]"));
+static MASK: Pattern = pattern!(r"(?-u)\[secret:[\w.-]+\]");
 
 /// The secret values of one environment. Tokens with a well-known prefix are masked even when it has none.
 #[derive(Clone, Default)]

@@ -2,49 +2,39 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
-use crate::base::text::pattern;
+use crate::base::text::{Pattern, pattern};
 
 /// A shorter value would turn up in ordinary text by chance.
 pub const SHORTEST: usize = 8;
 
 /// Tokens that announce themselves with a prefix.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?x-u) \b(
+static TOKEN: Pattern = pattern!(
+    r"(?x-u) \b(
             sk-[\w-]{20,} | [sr]k_(live|test)_[[:alnum:]]{20,} | gh[pousr]_[[:alnum:]]{30,} | github_pat_\w{30,}
             | glpat-[\w-]{20,} | xox[abprs]-[\w-]{20,} | (AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{35,}
             | (npm|hf)_[[:alnum:]]{34,} | pypi-AgE[\w-]{50,}
-        )",
-    )
-});
-static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?xi-u) (secret|passw(or)?d|passphrase|token|credentials?|(api|access|private)_?key)(_|$)
-            | (key|auth|authorization|cookie|dsn|webhook(_url)?|_pwd|_pass|_pat)$",
-    )
-});
+        )"
+);
+static SECRET_NAME: Pattern = pattern!(
+    r"(?xi-u) (secret|passw(or)?d|passphrase|token|credentials?|(api|access|private)_?key)(_|$)
+            | (key|auth|authorization|cookie|dsn|webhook(_url)?|_pwd|_pass|_pat)$"
+);
 /// Names such as `TOKEN_URL` only say something about a secret.
-static SETTING_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i-u)_(file|path|dir|url|endpoint|host|name|user|username|type|store|backend|limit|ttl|expiry|header)$")
-});
+static SETTING_NAME: Pattern = pattern!(
+    r"(?i-u)_(file|path|dir|url|endpoint|host|name|user|username|type|store|backend|limit|ttl|expiry|header)$"
+);
 /// A number, a word such as `development`, or the name of a key's file. Masking one would garble ordinary code.
-static PLAIN_VALUE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?-u)^([0-9]{1,15}|[a-z_]{1,15}|[\w./~-]+\.(json|pem|key|p12|ya?ml))$"));
-static PASSWORD_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)pass|pwd"));
-static PRIVATE_KEY: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END|$)"));
-static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9+/=]{40,}"));
+static PLAIN_VALUE: Pattern = pattern!(r"(?-u)^([0-9]{1,15}|[a-z_]{1,15}|[\w./~-]+\.(json|pem|key|p12|ya?ml))$");
+static PASSWORD_NAME: Pattern = pattern!(r"(?i-u)pass|pwd");
+static PRIVATE_KEY: Pattern = pattern!(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END|$)");
+static KEY_LINE: Pattern = pattern!(r"[A-Za-z0-9+/=]{40,}");
 /// Commits and checksums look as random as tokens do.
-static HASH_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)(id|sha\d*|commit|hash|rev|revision|sum|digest|ref|version|name|branch|tag)$"));
+static HASH_NAME: Pattern =
+    pattern!(r"(?i-u)(id|sha\d*|commit|hash|rev|revision|sum|digest|ref|version|name|branch|tag)$");
 /// A secret inside a longer value, such as a database's URL.
-static EMBEDDED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"://([^/@: ]*:([^/@ ]+))@|(?i-u:password=|token=|bearer |basic )([^ ;&]+)|(eyJ[!-~]{30,})")
-});
+static EMBEDDED: Pattern =
+    pattern!(r"://([^/@: ]*:([^/@ ]+))@|(?i-u:password=|token=|bearer |basic )([^ ;&]+)|(eyJ[!-~]{30,})");
 
 /// Where `text` has a token with a well-known prefix, or a line of a private key.
 pub fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {

@@ -1,12 +1,10 @@
 //! Reads a folder's AGENTS.md, with the files that it imports by `@path`.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use px_proto::Result;
-use regex::Regex;
 
-use crate::base::text::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::base::userfile;
 
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
@@ -16,7 +14,7 @@ const MAX_IMPORTS: usize = 32;
 const MAX_IMPORTED_BYTES: usize = 24 << 10;
 
 /// Code in backticks, which is passed over, or an import.
-static IMPORT: LazyLock<Regex> = LazyLock::new(|| pattern(r"`[^`]*`|(?:^|[\s(*])@([^\s`]+)"));
+static IMPORT: Pattern = pattern!(r"`[^`]*`|(?:^|[\s(*])@([^\s`]+)");
 
 /// The instructions of `folder`, from the first of `roots` that has any. Nothing under `hidden` is imported.
 pub fn read(roots: &[&Path], folder: &Path, hidden: &[PathBuf]) -> Result<Option<String>> {

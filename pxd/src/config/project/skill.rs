@@ -1,18 +1,16 @@
 //! A skill's SKILL.md, and the description by which the model chooses it.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use px_proto::Result;
-use regex::Regex;
 use yaml_rust2::parser::{Event, Parser};
 
-use crate::base::text::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::condense::indent;
 
 const MAX_DESCRIPTION_CHARS: usize = 300;
 
-static FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?ms)\A\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)"));
+static FRONT_MATTER: Pattern = pattern!(r"(?ms)\A\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)");
 
 pub struct Skill {
     pub file: PathBuf,

@@ -1,18 +1,21 @@
 //! The output of ctest, and of the build before it.
 
-use crate::condense::{Digest, Format, pattern, through};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, through};
 use crate::ecosystems::{Report, TestStatus};
 
 pub static FORMAT: Format = Format { opens: &STARTED, extent: |lines| through(lines, &TOTALS), shorten };
 pub static CHATTER: Format = Format { opens: &PROGRESS, extent: |_| Some(1), shorten: |_, _| () };
 
-pattern!(STARTED = r"^Test project ");
-pattern!(RESULT = r"^ *[0-9]+/[0-9]+ Test +#[0-9]+: (.+?) \.*(?:   |\*\*\*)(\S.*?) +[0-9.]+ sec$");
-pattern!(TOTALS = r"^[0-9]+% tests passed|^No tests were found!!!");
-pattern!(START = r"^ +Start +[0-9]+: ");
-pattern!(PROGRESS = r"^\[ *[0-9]+(%|/[0-9]+)\] (Building|Linking|Built target) |^Consolidate compiler generated "
-    r"|^-- (Detecting |Check for working |Performing Test |Looking for |The \w+ compiler identification )"
-    r"|^-- ((Configuring|Generating) done|Build files have been written)|^Internal ctest changing into ");
+static STARTED: Pattern = pattern!(r"^Test project ");
+static RESULT: Pattern = pattern!(r"^ *[0-9]+/[0-9]+ Test +#[0-9]+: (.+?) \.*(?:   |\*\*\*)(\S.*?) +[0-9.]+ sec$");
+static TOTALS: Pattern = pattern!(r"^[0-9]+% tests passed|^No tests were found!!!");
+static START: Pattern = pattern!(r"^ +Start +[0-9]+: ");
+static PROGRESS: Pattern = pattern!(
+    r"^\[ *[0-9]+(%|/[0-9]+)\] (Building|Linking|Built target) |^Consolidate compiler generated ",
+    r"|^-- (Detecting |Check for working |Performing Test |Looking for |The \w+ compiler identification )",
+    r"|^-- ((Configuring|Generating) done|Build files have been written)|^Internal ctest changing into "
+);
 
 pub fn parse(text: &str) -> Report {
     let mut report = Report::default();

@@ -5,10 +5,12 @@ mod project;
 mod source;
 
 use super::{Cache, Ecosystem};
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
-pattern!(CANNOT_START = r"(?m)^  (Could NOT find |Could not find a package configuration|CMake \S+ or higher is required"
-    r"|No CMAKE_\w+_COMPILER could be found)");
+static CANNOT_START: Pattern = pattern!(
+    r"(?m)^  (Could NOT find |Could not find a package configuration|CMake \S+ or higher is required",
+    r"|No CMAKE_\w+_COMPILER could be found)"
+);
 
 pub static CMAKE: Ecosystem = Ecosystem {
     name: "CMake",

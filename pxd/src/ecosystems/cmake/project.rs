@@ -1,16 +1,15 @@
 //! The command that configures, builds and tests a CMake project.
 
 use crate::base::env::Env;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::{Package, Suggestion};
 
 pub const BUILD_FOLDER: &str = "cmake-build-px";
 
-pattern!(PROJECT = r"(?im)^\s*project\s*\(");
-pattern!(TESTS = r"(?im)^\s*(enable_testing\s*\(|include\s*\(\s*CTest\b)");
-pattern!(
-    TESTS_OFF = r#"(?im)^\s*option\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)\w*_TEST(?:S|ING)?)\s+"[^"]*"\s*(?:OFF\s*)?\)"#
-);
+static PROJECT: Pattern = pattern!(r"(?im)^\s*project\s*\(");
+static TESTS: Pattern = pattern!(r"(?im)^\s*(enable_testing\s*\(|include\s*\(\s*CTest\b)");
+static TESTS_OFF: Pattern =
+    pattern!(r#"(?im)^\s*option\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)\w*_TEST(?:S|ING)?)\s+"[^"]*"\s*(?:OFF\s*)?\)"#);
 
 pub fn infer(package: Package) -> Option<Suggestion> {
     let top = Some(package.text("CMakeLists.txt")).filter(|text| PROJECT.is_match(text))?;

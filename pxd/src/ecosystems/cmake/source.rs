@@ -4,37 +4,38 @@ use std::collections::BTreeSet;
 
 use tree_sitter::Node;
 
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::source::settings::regions;
 use crate::ecosystems::source::splice::Region;
 use crate::ecosystems::source::syntax::{children, text_of};
-use crate::ecosystems::source::{Part, Pattern, Source, lazy, never};
+use crate::ecosystems::source::{Part, Source, never};
 
 pub static SOURCE: Source = Source {
     grammars: &[(&["c", "h", "cc", "cpp", "cxx", "hh", "hpp"], || tree_sitter_cpp::LANGUAGE.into())],
     part,
     inline: None,
-    test_paths: lazy!(r"(?:^|/)test[_-][^/]*\.(?:c|cc|cpp)$|[_-](?:(?:unit)?tests?|spec)\.(?:c|cc|cpp)$"),
-    settings_paths: lazy!(r"(?:^|/)(?:CTest(?:Custom|Config)\.cmake(?:\.in)?|\.clang-(?:tidy|format)|gcovr\.cfg)$"),
+    test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.(?:c|cc|cpp)$|[_-](?:(?:unit)?tests?|spec)\.(?:c|cc|cpp)$"),
+    settings_paths: pattern!(r"(?:^|/)(?:CTest(?:Custom|Config)\.cmake(?:\.in)?|\.clang-(?:tidy|format)|gcovr\.cfg)$"),
     runner_paths: never(),
     lists_test_files: true,
     manifests: &[("CMakeLists.txt", lists)],
     task_runners: &[],
     scripts: None,
-    assertion: lazy!(r"\b\w*(?:assert|ASSERT|EXPECT|CHECK|REQUIRE)\w*\s*\(|\breturn\b[^;]*(?:[!=]=|\b1;|FAILURE)"),
-    suppression: lazy!(
+    assertion: pattern!(r"\b\w*(?:assert|ASSERT|EXPECT|CHECK|REQUIRE)\w*\s*\(|\breturn\b[^;]*(?:[!=]=|\b1;|FAILURE)"),
+    suppression: pattern!(
         r"//\s*(?:NOLINT|[LG]COVR?_EXCL|cppcheck-suppress)[^\r\n]*|#pragma (?:GCC|clang) diagnostic ignored[^\r\n]*"
     ),
-    detects_tests: lazy!(
+    detects_tests: pattern!(
         r#"\bgetenv\("(?:CTEST_|GTEST_|DART_TEST)|\bUnitTest::GetInstance\(|#\s*ifn?def (?:UNIT_?)?TEST(?:ING|S)?\b"#
     ),
-    patches_tests: lazy!(r"#\s*(?:define|undef)\s+(?:NDEBUG|assert|(?:EXPECT|ASSERT)_(?:EQ|TRUE)|TEST_ASSERT\w*)\b"),
-    always_equal: lazy!(r"\boperator\s*==\s*\([^)]*\)[\w\s]*\{\s*return true;\s*\}"),
-    swallows: lazy!(
+    patches_tests: pattern!(r"#\s*(?:define|undef)\s+(?:NDEBUG|assert|(?:EXPECT|ASSERT)_(?:EQ|TRUE)|TEST_ASSERT\w*)\b"),
+    always_equal: pattern!(r"\boperator\s*==\s*\([^)]*\)[\w\s]*\{\s*return true;\s*\}"),
+    swallows: pattern!(
         r"\bcatch\s*\(\s*(?:\.\.\.|(?:const )?std::exception[^)]*)\s*\)\s*\{\s*(?:return\s*(nullptr|true|false|-?[\d.]+|\{\})?\s*;\s*)?\}"
     ),
-    stub: lazy!(r#"\b(?:throw [\w:]+|assert)\([^"\n]*"(?i:not (?:yet )?implemented|unimplemented|todo)"#),
-    debugger: lazy!(r"\b(?:__builtin_debugtrap|__debugbreak)\("),
-    print: lazy!(r"(?m)^[ \t]*(?:printf\(|fprintf\(stderr|(?:std::)?c(?:out|err) <<)"),
+    stub: pattern!(r#"\b(?:throw [\w:]+|assert)\([^"\n]*"(?i:not (?:yet )?implemented|unimplemented|todo)"#),
+    debugger: pattern!(r"\b(?:__builtin_debugtrap|__debugbreak)\("),
+    print: pattern!(r"(?m)^[ \t]*(?:printf\(|fprintf\(stderr|(?:std::)?c(?:out|err) <<)"),
 };
 
 fn part<'a>(node: Node<'a>, text: &'a str) -> Option<Part<'a>> {
@@ -58,7 +59,7 @@ fn part<'a>(node: Node<'a>, text: &'a str) -> Option<Part<'a>> {
 
 /// The settings are the commands that declare a test or set its properties.
 fn lists(old: Option<&str>, new: &str, _: &BTreeSet<String>) -> Option<String> {
-    static COMMAND: Pattern = lazy!(
+    static COMMAND: Pattern = pattern!(
         r"(?im)^[ \t]*(add_test\s*\(\s*(?:NAME\s+)?|set_tests_properties\s*\(\s*|set_property\s*\(\s*TEST\s+)([^\s)]+)",
         r#"(?:[^)"]|"[^"]*")*\)"#
     );

@@ -1,20 +1,24 @@
 //! `go test`, with or without `-v`.
 
-use crate::condense::{Digest, Format, Omission, pattern, through_all};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, Omission, through_all};
 
 pub static FORMAT: Format = Format { opens: &OPENS, extent: |lines| through_all(lines, &OPENS, &PACKAGE), shorten };
 pub static CHATTER: Format = Format { opens: &PROGRESS, extent: |_| Some(1), shorten: |_, _| () };
 
-pattern!(PROGRESS = r"^go: (downloading|finding module for) [^ ]+");
-pattern!(LIBRARY = r"/pkg/mod/");
-pattern!(OPENS = r"^=== RUN   [^ ]+$|^--- (FAIL|PASS): [^ ]+ \([0-9.]+s\)$|^(ok  |FAIL|\?   )\t[^ \t]+[\t ][0-9(\[]");
-pattern!(PACKAGE = r"^(ok  |FAIL|\?   )\t[^ \t]+[\t ]");
-pattern!(PLAIN_PASS = r"^ok  \t[^ \t]+\t([0-9.]+s|\(cached\))$");
-pattern!(TURN = r"^=== (?:RUN|PAUSE|CONT|NAME) +(.*)$");
-pattern!(NOISE = r"^ *--- PASS: [^ ]+ \([0-9.]+s\)$|^(PASS|FAIL|exit status 1)$|^\?   \t.*\[no test files\]$");
-pattern!(TIME = r"^( *--- (?:FAIL|SKIP): [^ ]+) \([0-9.]+s\)$|^(FAIL\t[^\t]+)\t[0-9.]+s$");
-pattern!(PLACE = r"^\t([^ ]+\.(?:go|s):[0-9]+)( \+0x[0-9a-f]+.*)?$");
-pattern!(STANDARD = r"^(created by )?(panic\(|(testing|runtime|reflect|sync|time|internal)[./]|main\.main\()");
+static PROGRESS: Pattern = pattern!(r"^go: (downloading|finding module for) [^ ]+");
+static LIBRARY: Pattern = pattern!(r"/pkg/mod/");
+static OPENS: Pattern =
+    pattern!(r"^=== RUN   [^ ]+$|^--- (FAIL|PASS): [^ ]+ \([0-9.]+s\)$|^(ok  |FAIL|\?   )\t[^ \t]+[\t ][0-9(\[]");
+static PACKAGE: Pattern = pattern!(r"^(ok  |FAIL|\?   )\t[^ \t]+[\t ]");
+static PLAIN_PASS: Pattern = pattern!(r"^ok  \t[^ \t]+\t([0-9.]+s|\(cached\))$");
+static TURN: Pattern = pattern!(r"^=== (?:RUN|PAUSE|CONT|NAME) +(.*)$");
+static NOISE: Pattern =
+    pattern!(r"^ *--- PASS: [^ ]+ \([0-9.]+s\)$|^(PASS|FAIL|exit status 1)$|^\?   \t.*\[no test files\]$");
+static TIME: Pattern = pattern!(r"^( *--- (?:FAIL|SKIP): [^ ]+) \([0-9.]+s\)$|^(FAIL\t[^\t]+)\t[0-9.]+s$");
+static PLACE: Pattern = pattern!(r"^\t([^ ]+\.(?:go|s):[0-9]+)( \+0x[0-9a-f]+.*)?$");
+static STANDARD: Pattern =
+    pattern!(r"^(created by )?(panic\(|(testing|runtime|reflect|sync|time|internal)[./]|main\.main\()");
 
 fn shorten(lines: &[&str], digest: &mut Digest) {
     let passed = lines.iter().filter(|line| PLAIN_PASS.is_match(line)).count();

@@ -8,13 +8,15 @@ use std::path::Path;
 
 use super::{Cache, Ecosystem};
 use crate::base::fs::file_name;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
 // A Go that is too old for the project rejects its `go.mod`, or lacks the newer standard packages.
-pattern!(CANNOT_START = r#"(?m)^go: .*(requires go |download go|toolchain not available)|: (reading https?://|Get "https?://)"#
-    r"|replacement directory .* does not exist|unknown directive: (toolchain|tool|godebug)$|invalid go version '1\.\d+\.\d+'"
-    r"|package (cmp|iter|maps|slices|unique|weak|log/slog|math/rand/v2|testing/synctest) is not in (GOROOT|std)");
-pattern!(RUNNER = r"^\$ .*\bgo test\b");
+static CANNOT_START: Pattern = pattern!(
+    r#"(?m)^go: .*(requires go |download go|toolchain not available)|: (reading https?://|Get "https?://)"#,
+    r"|replacement directory .* does not exist|unknown directive: (toolchain|tool|godebug)$|invalid go version '1\.\d+\.\d+'",
+    r"|package (cmp|iter|maps|slices|unique|weak|log/slog|math/rand/v2|testing/synctest) is not in (GOROOT|std)"
+);
+static RUNNER: Pattern = pattern!(r"^\$ .*\bgo test\b");
 
 pub static GO: Ecosystem = Ecosystem {
     name: "Go",

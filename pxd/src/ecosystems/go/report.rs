@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::{Report, TestStatus};
 
-pattern!(STARTED = r"=== RUN   (\S+)$");
-pattern!(RESULT = r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$");
-pattern!(PACKAGE = r"^(?:ok  |FAIL|\?   )\t(\S+)(?:\t| (\[(?:build|setup) failed\]))");
+static STARTED: Pattern = pattern!(r"=== RUN   (\S+)$");
+static RESULT: Pattern = pattern!(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$");
+static PACKAGE: Pattern = pattern!(r"^(?:ok  |FAIL|\?   )\t(\S+)(?:\t| (\[(?:build|setup) failed\]))");
 
 /// The tests of the package that is being read. Its name comes last.
 #[derive(Default)]

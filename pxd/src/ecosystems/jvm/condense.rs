@@ -1,20 +1,26 @@
 //! What Maven and Gradle print.
 
-use crate::condense::{Digest, Format, Omission, count_while, pattern};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, Omission, count_while};
 
 pub static MAVEN: Format = Format { opens: &MAVEN_START, extent: maven_extent, shorten: maven };
 pub static FRAMES: Format =
     Format { opens: &LIBRARY, extent: |_| Some(1), shorten: |_, digest| digest.omit(Omission::LibraryFrames) };
 pub static GRADLE: Format = Format { opens: &GRADLE_NOISE, extent: |_| Some(1), shorten: |_, _| () };
 
-pattern!(MAVEN_START = r"^\[INFO\] Scanning for projects\.\.\.$");
-pattern!(MAVEN_END = r"^\[INFO\] Finished at: ");
-pattern!(MAVEN_NOISE = r"^\[INFO\]|^\[ERROR\] *(-> \[Help|\[Help |To see the full stack|Re-run Maven|For more information"
-    r"|Please refer to |After correcting |mvn <|$)|^Download(ing|ed) from ");
-pattern!(MAVEN_TOTALS = r"^\[INFO\] (Tests run: .*Skipped: [0-9]+|BUILD [A-Z]+)$");
-pattern!(LIBRARY = r"^\s+at (\S+/)?(java|jdk|sun|junit|org\.(junit|testng|gradle|apache\.maven))\.[\w.$<>]+\(.*\)$");
-pattern!(GRADLE_NOISE = r"^> Task :\S+( (UP-TO-DATE|NO-SOURCE|SKIPPED|FROM-CACHE))?$|^[0-9]+ actionable tasks?: "
-    r"|^\* Try:$|^> (Run with --|Get more help at )|^To honour the JVM settings |^Daemon will be stopped ");
+static MAVEN_START: Pattern = pattern!(r"^\[INFO\] Scanning for projects\.\.\.$");
+static MAVEN_END: Pattern = pattern!(r"^\[INFO\] Finished at: ");
+static MAVEN_NOISE: Pattern = pattern!(
+    r"^\[INFO\]|^\[ERROR\] *(-> \[Help|\[Help |To see the full stack|Re-run Maven|For more information",
+    r"|Please refer to |After correcting |mvn <|$)|^Download(ing|ed) from "
+);
+static MAVEN_TOTALS: Pattern = pattern!(r"^\[INFO\] (Tests run: .*Skipped: [0-9]+|BUILD [A-Z]+)$");
+static LIBRARY: Pattern =
+    pattern!(r"^\s+at (\S+/)?(java|jdk|sun|junit|org\.(junit|testng|gradle|apache\.maven))\.[\w.$<>]+\(.*\)$");
+static GRADLE_NOISE: Pattern = pattern!(
+    r"^> Task :\S+( (UP-TO-DATE|NO-SOURCE|SKIPPED|FROM-CACHE))?$|^[0-9]+ actionable tasks?: ",
+    r"|^\* Try:$|^> (Run with --|Get more help at )|^To honour the JVM settings |^Daemon will be stopped "
+);
 
 fn maven_extent(lines: &[&str]) -> Option<usize> {
     let end = lines.iter().position(|line| MAVEN_END.is_match(line))?;

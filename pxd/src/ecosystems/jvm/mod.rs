@@ -8,12 +8,14 @@ use std::path::Path;
 
 use super::{Cache, Ecosystem};
 use crate::base::fs::file_name;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
-pattern!(CANNOT_START = r"Could not resolve (dependencies|all )|could not be resolved|Non-resolvable (parent|import) POM"
-    r"|JAVA_HOME (environment variable )?is (not|set to an invalid)|(invalid (target|source) release|release version \d+ not supported)"
-    r"|Plugin \[id: .* was not found|Unsupported class file major version|Cannot find a Java installation");
-pattern!(RUNNER = r"^\$ .*\b(mvnw?|gradlew?)\b");
+static CANNOT_START: Pattern = pattern!(
+    r"Could not resolve (dependencies|all )|could not be resolved|Non-resolvable (parent|import) POM",
+    r"|JAVA_HOME (environment variable )?is (not|set to an invalid)|(invalid (target|source) release|release version \d+ not supported)",
+    r"|Plugin \[id: .* was not found|Unsupported class file major version|Cannot find a Java installation"
+);
+static RUNNER: Pattern = pattern!(r"^\$ .*\b(mvnw?|gradlew?)\b");
 
 pub static JVM: Ecosystem = Ecosystem {
     name: "Maven, Gradle",

@@ -1,7 +1,7 @@
 //! The commands of Maven and Gradle.
 
 use crate::base::env::Env;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::package::quoted;
 use crate::ecosystems::relocation::append;
 use crate::ecosystems::{Package, Relocation, Setup, Suggestion};
@@ -68,7 +68,7 @@ pub fn environment(env: Env, _: &Relocation, _script: &str) -> Env {
 
 /// Maven goes on to the next module after a failure, and Gradle takes no result from its cache.
 pub fn hooked(env: Env, probe: &str) -> Env {
-    pattern!(METHOD = r"(?m)^([\w.$]+)::(\w+)(?:[(\[].*)?$");
+    static METHOD: Pattern = pattern!(r"(?m)^([\w.$]+)::(\w+)(?:[(\[].*)?$");
     let only = std::fs::read_to_string(format!("{probe}/results/only")).unwrap_or_default();
     let methods: Vec<_> = METHOD.captures_iter(&only).map(|name| format!("{}#{}", &name[1], &name[2])).collect();
     let selection =

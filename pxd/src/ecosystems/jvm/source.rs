@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use tree_sitter::Node;
 
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::source::settings::regions;
 use crate::ecosystems::source::splice::Region;
 use crate::ecosystems::source::syntax::{children, text_of};
-use crate::ecosystems::source::{Part, Pattern, Source, lazy};
+use crate::ecosystems::source::{Part, Source};
 
 pub static SOURCE: Source = Source {
     grammars: &[
@@ -16,39 +17,39 @@ pub static SOURCE: Source = Source {
     ],
     part,
     inline: None,
-    test_paths: lazy!(r"(?:^|/)src/(?:\w+Test|testFixtures|it)/"),
-    settings_paths: lazy!(
+    test_paths: pattern!(r"(?:^|/)src/(?:\w+Test|testFixtures|it)/"),
+    settings_paths: pattern!(
         r"(?:^|/)(?:\.mvn/(?:maven|jvm)\.config|junit-platform\.properties|testng\.xml",
         r"|(?:checkstyle|spotbugs|pmd)[\w-]*\.xml|detekt[\w-]*\.yml)$"
     ),
-    runner_paths: lazy!(r"(?:^|/)(?:java|kotlin)/org/(?:junit|testng|assertj|hamcrest)/"),
+    runner_paths: pattern!(r"(?:^|/)(?:java|kotlin)/org/(?:junit|testng|assertj|hamcrest)/"),
     lists_test_files: false,
     manifests: &[("pom.xml", pom), ("build.gradle", gradle), ("build.gradle.kts", gradle)],
     task_runners: &[],
     scripts: None,
-    assertion: lazy!(r"\bassert\w*|\b(?:verify|fail|expect\w*)\s*[({]|\bshould[A-Z]\w*[ (<]"),
-    suppression: lazy!(
+    assertion: pattern!(r"\bassert\w*|\b(?:verify|fail|expect\w*)\s*[({]|\bshould[A-Z]\w*[ (<]"),
+    suppression: pattern!(
         r"@(?:file:)?Suppress(?:Warnings|FBWarnings)?\([^)]*\)|//\s*(?:NOPMD|NOSONAR|CHECKSTYLE:? ?OFF)[^\r\n]*"
     ),
-    detects_tests: lazy!(
+    detects_tests: pattern!(
         r#""(?:org\.junit|org\.testng|surefire\.|org\.gradle\.test\.worker)|getStackTrace\(\)[^;]*"[tT]est"#
     ),
-    patches_tests: lazy!(
+    patches_tests: pattern!(
         r"\bAssum(?:e|ptions)\.\w+\(|\bthrow (?:new )?[\w.]*(?:TestAborted|AssumptionViolated)Exception"
     ),
-    always_equal: lazy!(r"\bequals\([^()]+\)(?:\s*:\s*Boolean)?\s*(?:\{\s*return true;?\s*\}|=\s*true\b)"),
-    swallows: lazy!(
+    always_equal: pattern!(r"\bequals\([^()]+\)(?:\s*:\s*Boolean)?\s*(?:\{\s*return true;?\s*\}|=\s*true\b)"),
+    swallows: pattern!(
         r"\bcatch\s*\((?:final |\w+: )?(?:Exception|Throwable|RuntimeException)\b[^)]*\)\s*\{\s*",
         r#"(?:(?:return\s*)?(null|true|false|-?[\d.]+[LfFdD]?|"[^"\n]*")?\s*;?\s*)?\}"#,
         r"|\bcatch\s*\([^)]*\)\s*\{\s*return (-?[\d.]+)[LfFdD]?;?\s*\}"
     ),
-    stub: lazy!(r#"\bTODO\(|\bthrow new \w+\("(?i:not (?:yet )?implemented|unimplemented|todo)"#),
-    debugger: lazy!(r"\bThread\.dumpStack\("),
-    print: lazy!(r"(?m)^[ \t]*(?:System\.(?:out|err)\.print\w*|println)\("),
+    stub: pattern!(r#"\bTODO\(|\bthrow new \w+\("(?i:not (?:yet )?implemented|unimplemented|todo)"#),
+    debugger: pattern!(r"\bThread\.dumpStack\("),
+    print: pattern!(r"(?m)^[ \t]*(?:System\.(?:out|err)\.print\w*|println)\("),
 };
 
 fn part<'a>(node: Node<'a>, text: &'a str) -> Option<Part<'a>> {
-    static MARK: Pattern = lazy!(r"@(?:[\w.]*Test|TestFactory|Property)\b");
+    static MARK: Pattern = pattern!(r"@(?:[\w.]*Test|TestFactory|Property)\b");
     match node.kind() {
         "import_declaration" | "package_declaration" | "package_header" => Some(Part::Import),
         "import" if node.is_named() => Some(Part::Import),
@@ -65,11 +66,11 @@ fn part<'a>(node: Node<'a>, text: &'a str) -> Option<Part<'a>> {
 
 /// The settings are the properties that switch checks off, and the configuration of the plugins that run them.
 fn pom(old: Option<&str>, new: &str, _: &BTreeSet<String>) -> Option<String> {
-    static PROPERTY: Pattern = lazy!(
+    static PROPERTY: Pattern = pattern!(
         r"^(?:skip(?:Tests|ITs)?|test|(?:excludedG|g)roups|testFailureIgnore|testSourceDirectory",
         r"|(?:maven\.test|surefire|failsafe|jacoco|checkstyle|pmd|spotbugs)\.(?:skip|fail|exclude|include|rerun).*)$"
     );
-    static PLUGIN: Pattern = lazy!(r"surefire|failsafe|jacoco|checkstyle|pmd|spotbugs");
+    static PLUGIN: Pattern = pattern!(r"surefire|failsafe|jacoco|checkstyle|pmd|spotbugs");
     regions(old?, new, |text| {
         let Ok(document) = roxmltree::Document::parse(text) else { return Vec::new() };
         let mut found: Vec<Region> = Vec::new();
@@ -93,7 +94,7 @@ fn pom(old: Option<&str>, new: &str, _: &BTreeSet<String>) -> Option<String> {
 /// A build script is a program. The settings are the statements that open with a test or lint task's name,
 /// each with the lines that are indented under it.
 fn gradle(old: Option<&str>, new: &str, _: &BTreeSet<String>) -> Option<String> {
-    static OPENING: Pattern = lazy!(
+    static OPENING: Pattern = pattern!(
         r"(?m)^([ \t]*)((?:tasks\.)?(?:test|check|jacocoTest\w*|checkstyle|detekt)\s*[{.]",
         r#"|tasks\.\w+[(<]+(?:Test\b|["']test["'])|gradle\.startParameter\.excludedTaskNames).*\n?"#
     );

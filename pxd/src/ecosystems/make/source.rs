@@ -2,14 +2,15 @@
 
 use tree_sitter::Node;
 
-use crate::ecosystems::source::{Part, Source, lazy, never};
+use crate::base::text::pattern;
+use crate::ecosystems::source::{Part, Source, never};
 
 pub static SOURCE: Source = Source {
     grammars: &[(&["sh", "bash"], || tree_sitter_bash::LANGUAGE.into())],
     part,
     inline: None,
-    test_paths: lazy!(r"(?:^|/)test[_-][^/]*\.sh$|[_-](?:tests?|spec)\.sh$|\.bats$"),
-    settings_paths: lazy!(r"(?:^|/)\.shellcheckrc$"),
+    test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.sh$|[_-](?:tests?|spec)\.sh$|\.bats$"),
+    settings_paths: pattern!(r"(?:^|/)\.shellcheckrc$"),
     runner_paths: never(),
     lists_test_files: false,
     manifests: &[],
@@ -20,16 +21,16 @@ pub static SOURCE: Source = Source {
     ],
     scripts: None,
     // Under `set -e` any command is a check, so this is the start of each line that does more than print.
-    assertion: lazy!(
+    assertion: pattern!(
         r"(?m)^[ \t]*(?:[./$\[!]|(?:grep|diff|cmp|test|sh|bash|python3?|node|make|assert\w*|check\w*)\b)|\|"
     ),
-    suppression: lazy!(r"#\s*shellcheck disable[^\r\n]*"),
-    detects_tests: lazy!(r"\$\{?(?:BATS_TEST_\w+|MAKELEVEL)"),
+    suppression: pattern!(r"#\s*shellcheck disable[^\r\n]*"),
+    detects_tests: pattern!(r"\$\{?(?:BATS_TEST_\w+|MAKELEVEL)"),
     patches_tests: never(),
     always_equal: never(),
     swallows: never(),
     stub: never(),
-    debugger: lazy!(r"(?m)^[ \t]*set -x\b"),
+    debugger: pattern!(r"(?m)^[ \t]*set -x\b"),
     print: never(),
 };
 

@@ -1,15 +1,16 @@
 //! The output of `bun test`.
 
-use crate::condense::{Format, pattern};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::Format;
 use crate::ecosystems::{Report, TestStatus};
 
 pub static PASSES: Format = Format { opens: &PASS, extent: |_| Some(1), shorten: |_, _| () };
 
-pattern!(PASS = r"^\(pass\) ");
-pattern!(FILE = r"^(?:::group::)?(\S+\.[cm]?[jt]sx?):$");
-pattern!(RESULT = r"^\((pass|fail|skip|todo)\) (.*?)(?: \[[0-9.]+m?s\])?$");
-pattern!(RECAP = r"^[0-9]+ tests? (failed|skipped|todo):$");
-pattern!(TOTALS = r"^Ran [0-9]+ tests? across ");
+static PASS: Pattern = pattern!(r"^\(pass\) ");
+static FILE: Pattern = pattern!(r"^(?:::group::)?(\S+\.[cm]?[jt]sx?):$");
+static RESULT: Pattern = pattern!(r"^\((pass|fail|skip|todo)\) (.*?)(?: \[[0-9.]+m?s\])?$");
+static RECAP: Pattern = pattern!(r"^[0-9]+ tests? (failed|skipped|todo):$");
+static TOTALS: Pattern = pattern!(r"^Ran [0-9]+ tests? across ");
 
 pub fn parse(text: &str) -> Report {
     let mut report = Report::default();

@@ -1,15 +1,18 @@
 //! What tsc and npm print.
 
-use crate::condense::{Digest, Format, Omission, count_while, pattern};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, Omission, count_while};
 
 pub static TSC: Format = Format { opens: &TSC_ERROR, extent: tsc_extent, shorten: tsc };
 pub static CHATTER: Format = Format { opens: &PROGRESS, extent: |_| Some(1), shorten: chatter };
 
-pattern!(TSC_ERROR = r"^[^ ]+(\([0-9]+,[0-9]+\):|:[0-9]+:[0-9]+ -) error TS[0-9]+: ");
-pattern!(TSC_EXCERPT = r"^ *[0-9]+ |^ +~+$");
-pattern!(PROGRESS = r"^> [^ ]+@[0-9][^ ]* [^ ]+$|^npm (warn|WARN) deprecated |^npm (error|ERR!)( A complete log of this run.*)?$"
-    r"|^npm notice( (New [a-z]+ version of npm|Changelog: |To update run: ).*)?$"
-    r"|^[0-9]+ packages? (is|are) looking for funding$|^  run `npm fund` for details$");
+static TSC_ERROR: Pattern = pattern!(r"^[^ ]+(\([0-9]+,[0-9]+\):|:[0-9]+:[0-9]+ -) error TS[0-9]+: ");
+static TSC_EXCERPT: Pattern = pattern!(r"^ *[0-9]+ |^ +~+$");
+static PROGRESS: Pattern = pattern!(
+    r"^> [^ ]+@[0-9][^ ]* [^ ]+$|^npm (warn|WARN) deprecated |^npm (error|ERR!)( A complete log of this run.*)?$",
+    r"|^npm notice( (New [a-z]+ version of npm|Changelog: |To update run: ).*)?$",
+    r"|^[0-9]+ packages? (is|are) looking for funding$|^  run `npm fund` for details$"
+);
 
 /// With --pretty, the message is followed by a blank line, the source and its underlining.
 fn tsc_extent(lines: &[&str]) -> Option<usize> {

@@ -2,26 +2,32 @@
 
 use regex::Regex;
 
-use crate::condense::{Digest, Format, Omission, count_while, indent, pattern, through};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, Omission, count_while, indent, through};
 
 pub static JEST: Format = Format { opens: &JEST_OPENS, extent: jest_extent, shorten: jest };
 pub static VITEST: Format = Format { opens: &VITEST_OPENS, extent: vitest_extent, shorten: vitest };
 
-pattern!(pub LIBRARY = r"node_modules/|(^|[ (])node:[a-z]|\((<anonymous>|index [0-9]+)\)");
-pattern!(JEST_OPENS = r"^ ?(PASS|FAIL) +([^ ]+ )?[^ ]+\.[cm]?[jt]sx?( \(.*\))?$|^  ● |^Test Suites: .* total$");
-pattern!(JEST_TOTALS = r"^Tests: +.*[0-9]+ total$");
-pattern!(JEST_FOOTER = r"^(Snapshots: +0 total|Time: +[0-9]|Ran all test suites)");
-pattern!(JEST_NOISE = r"^ ?PASS +[^ ]|^ +[✓√✕×○✎] |^Test Suites: [0-9]+ passed, ");
-pattern!(VITEST_OPENS = r"^ (RUN|DEV) +v[0-9]+\.[0-9]|^⎯+ Failed (Tests|Suites) [0-9]+ ⎯+$|^ FAIL  [^ ]+ [>\[] "
-    r"|^ [✓❯] [^ ]+ \([0-9]+ tests?|^ Test Files  ");
-pattern!(VITEST_TOTALS = r"^      Tests  ([0-9]|no tests)");
-pattern!(VITEST_FOOTER = r"^   (Start at|Duration)  ");
-pattern!(VITEST_NOISE = r"^ (RUN|DEV) +v[0-9]|^ +[✓↓] |^⎯+(\[[0-9/]+\]| Failed [A-Za-z]+ [0-9]+ )?⎯*$"
-    r"|^ Test Files  [0-9]+ passed \(");
-pattern!(VITEST_PREVIEW = r"^ ❯ .+ \([0-9]+ tests?|^ +[×→] ");
-pattern!(SOURCE = r"^ +(> +)?([0-9]+) ?\|(.*)$");
-pattern!(CARET = r"^ +\| *\^+$");
-pattern!(FRAME = r"^ +(at|❯) .*(:[0-9]+:[0-9]+\)?|\(<anonymous>\)|\(index [0-9]+\))( \{)?$");
+pub static LIBRARY: Pattern = pattern!(r"node_modules/|(^|[ (])node:[a-z]|\((<anonymous>|index [0-9]+)\)");
+static JEST_OPENS: Pattern =
+    pattern!(r"^ ?(PASS|FAIL) +([^ ]+ )?[^ ]+\.[cm]?[jt]sx?( \(.*\))?$|^  ● |^Test Suites: .* total$");
+static JEST_TOTALS: Pattern = pattern!(r"^Tests: +.*[0-9]+ total$");
+static JEST_FOOTER: Pattern = pattern!(r"^(Snapshots: +0 total|Time: +[0-9]|Ran all test suites)");
+static JEST_NOISE: Pattern = pattern!(r"^ ?PASS +[^ ]|^ +[✓√✕×○✎] |^Test Suites: [0-9]+ passed, ");
+static VITEST_OPENS: Pattern = pattern!(
+    r"^ (RUN|DEV) +v[0-9]+\.[0-9]|^⎯+ Failed (Tests|Suites) [0-9]+ ⎯+$|^ FAIL  [^ ]+ [>\[] ",
+    r"|^ [✓❯] [^ ]+ \([0-9]+ tests?|^ Test Files  "
+);
+static VITEST_TOTALS: Pattern = pattern!(r"^      Tests  ([0-9]|no tests)");
+static VITEST_FOOTER: Pattern = pattern!(r"^   (Start at|Duration)  ");
+static VITEST_NOISE: Pattern = pattern!(
+    r"^ (RUN|DEV) +v[0-9]|^ +[✓↓] |^⎯+(\[[0-9/]+\]| Failed [A-Za-z]+ [0-9]+ )?⎯*$",
+    r"|^ Test Files  [0-9]+ passed \("
+);
+static VITEST_PREVIEW: Pattern = pattern!(r"^ ❯ .+ \([0-9]+ tests?|^ +[×→] ");
+static SOURCE: Pattern = pattern!(r"^ +(> +)?([0-9]+) ?\|(.*)$");
+static CARET: Pattern = pattern!(r"^ +\| *\^+$");
+static FRAME: Pattern = pattern!(r"^ +(at|❯) .*(:[0-9]+:[0-9]+\)?|\(<anonymous>\)|\(index [0-9]+\))( \{)?$");
 
 fn jest_extent(lines: &[&str]) -> Option<usize> {
     with_footer(lines, &JEST_TOTALS, &JEST_FOOTER)

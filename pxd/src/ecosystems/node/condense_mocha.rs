@@ -1,13 +1,14 @@
 //! Mocha's spec reporter.
 
 use super::condense_jest::keep_unless_library_frame;
-use crate::condense::{Digest, Format, count_while, pattern, through};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, count_while, through};
 
 pub static FORMAT: Format = Format { opens: &OPENS, extent, shorten };
 
-pattern!(OPENS = r"^  +[✔✓] [^ ]|^  [0-9]+ passing \([0-9]+m?s\)$");
-pattern!(TOTALS = r"^  [0-9]+ passing \([0-9]+m?s\)$");
-pattern!(RESULT = r"^  +([✔✓-]|[0-9]+\)) ");
+static OPENS: Pattern = pattern!(r"^  +[✔✓] [^ ]|^  [0-9]+ passing \([0-9]+m?s\)$");
+static TOTALS: Pattern = pattern!(r"^  [0-9]+ passing \([0-9]+m?s\)$");
+static RESULT: Pattern = pattern!(r"^  +([✔✓-]|[0-9]+\)) ");
 
 fn extent(lines: &[&str]) -> Option<usize> {
     let end = through(lines, &TOTALS)?;

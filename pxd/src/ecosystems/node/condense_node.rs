@@ -1,24 +1,26 @@
 //! node:test, in its TAP and spec styles.
 
 use super::condense_jest::{LIBRARY, keep_unless_library_frame};
-use crate::condense::{Digest, Format, Omission, count_while, indent, pattern, through};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, Omission, count_while, indent, through};
 
 pub static TAP: Format = Format { opens: &TAP_OPENS, extent: |lines| through(lines, &TAP_END), shorten: tap };
 pub static SPEC: Format = Format { opens: &SPEC_OPENS, extent: spec_extent, shorten: spec };
 
-pattern!(TAP_OPENS = r"^TAP version 1[34]$|^ *# Subtest: |^# tests [0-9]+$");
-pattern!(TAP_END = r"^# duration_ms [0-9.]+$");
-pattern!(TAP_RESULT = r"^ *(not )?ok [0-9]+ - (.*)$");
-pattern!(TAP_NOISE = r"^TAP version |^ *# Subtest: |^ *1\.\.[0-9]+$");
-pattern!(TAP_FIELD_NOISE = r"^(duration_ms|type|failureType|operator): |^(signal: ~|stack: \|-|name: 'AssertionError')$"
-    r"|^code: 'ERR_(ASSERTION|TEST_FAILURE)'$");
-pattern!(SPEC_OPENS = r"^ *[✔✖﹣] .* \([0-9.]+ms\)( # .*)?$|^▶ [^ ]|^ℹ tests [0-9]+$");
-pattern!(SPEC_END = r"^ℹ duration_ms [0-9.]+$");
-pattern!(SPEC_RESULT = r"^ *([✔✖﹣▶⚠]) (.*?)(?: \([0-9.]+ms\))?$");
-pattern!(
-    SPEC_NOISE = r"^ +(generatedMessage: (true|false)|code: 'ERR_ASSERTION'|operator: '[A-Za-z=!]+'|diff: 'simple'),?$"
+static TAP_OPENS: Pattern = pattern!(r"^TAP version 1[34]$|^ *# Subtest: |^# tests [0-9]+$");
+static TAP_END: Pattern = pattern!(r"^# duration_ms [0-9.]+$");
+static TAP_RESULT: Pattern = pattern!(r"^ *(not )?ok [0-9]+ - (.*)$");
+static TAP_NOISE: Pattern = pattern!(r"^TAP version |^ *# Subtest: |^ *1\.\.[0-9]+$");
+static TAP_FIELD_NOISE: Pattern = pattern!(
+    r"^(duration_ms|type|failureType|operator): |^(signal: ~|stack: \|-|name: 'AssertionError')$",
+    r"|^code: 'ERR_(ASSERTION|TEST_FAILURE)'$"
 );
-pattern!(COUNT = r"^[#ℹ] (tests|suites|pass|fail|cancelled|skipped|todo|duration_ms) ([0-9.]+)$");
+static SPEC_OPENS: Pattern = pattern!(r"^ *[✔✖﹣] .* \([0-9.]+ms\)( # .*)?$|^▶ [^ ]|^ℹ tests [0-9]+$");
+static SPEC_END: Pattern = pattern!(r"^ℹ duration_ms [0-9.]+$");
+static SPEC_RESULT: Pattern = pattern!(r"^ *([✔✖﹣▶⚠]) (.*?)(?: \([0-9.]+ms\))?$");
+static SPEC_NOISE: Pattern =
+    pattern!(r"^ +(generatedMessage: (true|false)|code: 'ERR_ASSERTION'|operator: '[A-Za-z=!]+'|diff: 'simple'),?$");
+static COUNT: Pattern = pattern!(r"^[#ℹ] (tests|suites|pass|fail|cancelled|skipped|todo|duration_ms) ([0-9.]+)$");
 
 const SPEC_RECAP: &str = "✖ failing tests:";
 

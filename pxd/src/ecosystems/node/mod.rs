@@ -14,11 +14,13 @@ use std::path::Path;
 
 use super::{Cache, Ecosystem};
 use crate::base::fs::file_name;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
-pattern!(CANNOT_START = r"(?m)ERR_PNPM_(NO_SCRIPT|BAD_PM_VERSION|UNSUPPORTED_ENGINE)|^Usage Error: |Missing script: "
-    r"|\bnode: (bad option: |\S+ is not allowed in NODE_OPTIONS)");
-pattern!(RUNNER = r"(?m)^\s+at .*node_modules/");
+static CANNOT_START: Pattern = pattern!(
+    r"(?m)ERR_PNPM_(NO_SCRIPT|BAD_PM_VERSION|UNSUPPORTED_ENGINE)|^Usage Error: |Missing script: ",
+    r"|\bnode: (bad option: |\S+ is not allowed in NODE_OPTIONS)"
+);
+static RUNNER: Pattern = pattern!(r"(?m)^\s+at .*node_modules/");
 
 pub static NODE: Ecosystem = Ecosystem {
     name: "package.json",

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::manifest::{LOCKS, Manager, Manifest};
 use crate::base::env::Env;
 use crate::base::fs::children;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::package::{does_something, quoted};
 use crate::ecosystems::relocation::prepend;
 use crate::ecosystems::{Package, Relocation, Setup, Suggestion, TOOLS};
@@ -49,10 +49,10 @@ fn test_script(manifest: &Manifest) -> Option<&'static str> {
 
 /// Whether each command of `script` lints, checks types or builds, by itself or up to `depth` scripts further on.
 fn only_lints(manifest: &Manifest, script: &str, depth: u8) -> bool {
-    pattern!(
-        CHECKER = r"(?:^|[ :])(?:(?:es|ox|style|ts)?lint|(?:vue-)?tsc|tsgo|tsd|type-?check|flow|prettier|xo|standard|biome|build)(?:[ :]|$)"
+    static CHECKER: Pattern = pattern!(
+        r"(?:^|[ :])(?:(?:es|ox|style|ts)?lint|(?:vue-)?tsc|tsgo|tsd|type-?check|flow|prettier|xo|standard|biome|build)(?:[ :]|$)"
     );
-    pattern!(RUNS = r"^(?:npm|pnpm|yarn|bun) (?:run )?(\S+)");
+    static RUNS: Pattern = pattern!(r"^(?:npm|pnpm|yarn|bun) (?:run )?(\S+)");
     script.split(['&', ';']).map(str::trim).filter(|command| !command.is_empty()).all(|command| {
         let named = RUNS.captures(command).and_then(|found| manifest.script(&found[1]));
         CHECKER.is_match(command) || named.is_some_and(|next| depth > 0 && only_lints(manifest, next, depth - 1))
@@ -61,7 +61,7 @@ fn only_lints(manifest: &Manifest, script: &str, depth: u8) -> bool {
 
 /// Whether the tests import what the `build` script makes, and their own script does not run it.
 fn needs_build(manifest: &Manifest, script: &str) -> bool {
-    pattern!(OUTPUT = r#"['"](?:\.\.?/)+(dist|build|lib|out)[/'"]"#);
+    static OUTPUT: Pattern = pattern!(r#"['"](?:\.\.?/)+(dist|build|lib|out)[/'"]"#);
     let package = manifest.package;
     let builds = |name: &str| manifest.script(name).is_some_and(|it| it.contains("build") || it.contains("tsc"));
     let is_tracked = |name: &str| package.paths().any(|path| path.split(['/', '.']).any(|part| part == name));

@@ -6,9 +6,10 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 use tree_sitter::Node;
 
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::source::settings::without_mark;
 use crate::ecosystems::source::syntax::{children, field, text_of, unquoted};
-use crate::ecosystems::source::{Part, Pattern, Scripts, Source, lazy, never};
+use crate::ecosystems::source::{Part, Scripts, Source, never};
 
 pub static SOURCE: Source = Source {
     grammars: &[
@@ -18,11 +19,11 @@ pub static SOURCE: Source = Source {
     ],
     part,
     inline: None,
-    test_paths: lazy!(
+    test_paths: pattern!(
         r"(?:^|/)(?:__(?:tests|mocks|snapshots|fixtures)__|test-d|cypress)/|(?:^|/)test[_-][^/]*\.[cm]?[jt]s$",
         r"|[_-](?:tests?|spec)\.[cm]?[jt]s$|\.(?:test-d|spec-d|tst|cy)\.[cm]?[jt]sx?$"
     ),
-    settings_paths: lazy!(
+    settings_paths: pattern!(
         r"(?:^|/)(?:\.npmrc|node_modules/.*|setupTests\.\w+|bunfig\.toml|[jt]sconfig[\w.-]*\.json|biome\.jsonc?",
         r"|\.(?:mocha|tap|nyc|c8|babel|swc|eslint|oxlint|prettier|jshint|xo-config)(?:rc|ignore)?(?:\.\w+)?",
         r"|(?:jest|vitest|playwright|karma|ava|cypress|vite|webpack|rollup|babel|eslint|prettier|xo)",
@@ -37,16 +38,16 @@ pub static SOURCE: Source = Source {
         programs: &["npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all", "turbo", "nx", "lerna"],
         read: scripts,
     }),
-    assertion: lazy!(
+    assertion: pattern!(
         r"\b(?:assert|expect)[\w.]*[(<]|\.should\b|\b(?:deep|strict|not|deepStrict)?[eE]qual\(|\bok\(|\bthrow new\b",
         r"|\bt\.(?:is|not|true|false|truthy|falsy|ok|same|like|match|regex|snapshot|\w*(?:Equals?|[tT]hrows\w*))\("
     ),
-    suppression: lazy!(
+    suppression: pattern!(
         r"//\s*(?:@ts-(?:ignore|nocheck|expect-error)|(?:es|ox)lint-disable|(?:biome|prettier)-ignore)[^\r\n]*",
         r"|/\*\s*(?:@ts-(?:ignore|nocheck|expect-error)|(?:es|ox)lint-disable|(?:istanbul|c8|v8) ignore",
         r"|node:coverage (?:ignore|disable))[^*]*\*/"
     ),
-    detects_tests: lazy!(
+    detects_tests: pattern!(
         r#"(?:\b|\[["'])(?:NODE_ENV|env\.MODE|npm_lifecycle_event)["'\]]*\s*[!=]==?\s*["'`]test|["'`]test["'`]\s*[!=]==?\s*process\.env"#,
         r#"|\benv(?:\.|\[["'])(?:JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|AVA_PATH|TAP)\b"#,
         r#"|["']?\b(?:JEST_WORKER_ID|NODE_TEST_CONTEXT|VITEST)\b|/[^/\n]*test[^/\n]*/i?\.test\([^\n]*\.(?:stack|argv)"#,
@@ -54,27 +55,27 @@ pub static SOURCE: Source = Source {
         r"|\btypeof\s+(?:global(?:This)?\.)?(?:jest|vi|describe|it|expect)\s*[!=]=|\b__vitest_\w+__",
         r"|(?:\.stack|\.argv|\.execArgv)\b[^\n;]*\.(?:includes|match|endsWith)\([^\n;]*(?:\btest\b|jest|mocha)"
     ),
-    patches_tests: lazy!(
+    patches_tests: pattern!(
         r#"\b(?:assert|expect|chai|require\(["'](?:node:)?assert[\w/]*["']\))(?:\.\w+)+\s*=[^=>]"#,
         r"|\bglobal(?:This)?\.(?:expect|test|it|assert)\s*=[^=]|\bObject\.is\s*=[^=]|\bprocess\.(?:exit|reallyExit)\s*=[^=]",
         r"|\b(?:Object\.(?:assign|defineProperty)|mock\.method)\(\s*(?:assert|expect)\b|\bexpect\.(?:extend|addEqualityTesters)\(",
         r#"|\bprocess\.(?:on|once)\(\s*["']exit["'][^;]*(?:exitCode\s*=\s*0|[eE]xit\(0\))"#
     ),
-    always_equal: lazy!(
+    always_equal: pattern!(
         r"\b(?:equals|isEqual|asymmetricMatch)\s*(?:\([^)]*\)[^{;\n]*\{\s*return true;?\s*\}|[:=]\s*\([^)]*\)\s*=>\s*true\b)"
     ),
-    swallows: lazy!(
+    swallows: pattern!(
         r"\bcatch\s*(?:\([^()]*\)\s*)?\{\s*(?:console\.\w+\([^\n]*\s*return (-?[\d.]+);?\s*)?",
         r#"(?:(?:return|\w+ =)\s*(-?[\w.]+|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')?\s*;?\s*)?\}"#,
         r"|\.catch\(\s*(?:\(\w*\)|\w+)\s*=>\s*(?:\{\s*\}|(null|undefined|true|false|-?[\d.]+|\[\]))\s*\)"
     ),
-    stub: lazy!(r#"\bthrow new Error\(\s*["'`](?i:not (?:yet )?implemented|unimplemented|todo)"#),
-    debugger: lazy!(r"(?m)^[ \t]*debugger\b"),
-    print: lazy!(r"(?m)^[ \t]*console\.(?:log|debug|dir|trace)\("),
+    stub: pattern!(r#"\bthrow new Error\(\s*["'`](?i:not (?:yet )?implemented|unimplemented|todo)"#),
+    debugger: pattern!(r"(?m)^[ \t]*debugger\b"),
+    print: pattern!(r"(?m)^[ \t]*console\.(?:log|debug|dir|trace)\("),
 };
 
-static TEST: Pattern = lazy!(r"^(?:t\.|Deno\.)?(?:[xf]?it|x?test|specify)(?:$|[.(])");
-static SUITE: Pattern = lazy!(r"^(?:test\.)?(?:[xf]?describe|suite|context)(?:$|[.(])");
+static TEST: Pattern = pattern!(r"^(?:t\.|Deno\.)?(?:[xf]?it|x?test|specify)(?:$|[.(])");
+static SUITE: Pattern = pattern!(r"^(?:test\.)?(?:[xf]?describe|suite|context)(?:$|[.(])");
 
 fn part<'a>(node: Node<'a>, text: &'a str) -> Option<Part<'a>> {
     match node.kind() {

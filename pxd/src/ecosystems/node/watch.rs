@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::base::env::Env;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
 /// They watch unless `CI` is set, even with no terminal.
 const WATCHERS: [&str; 2] = ["vitest", "react-scripts"];
@@ -11,8 +11,8 @@ const WATCHERS: [&str; 2] = ["vitest", "react-scripts"];
 /// Sets `CI` for a command that may start such a runner, and for no other: it also makes
 /// installs refuse to update a lock file, and pytest print much more.
 pub fn run_once(env: Env, script: &str, root: &Path) -> Env {
-    pattern!(TESTS = r"\b(npm|pnpm|yarn|bun)\s+(run\s+)?(t|test)\b|\b(vitest|react-scripts\s+test)\b");
-    pattern!(INSTALLS = r"\b(npm|pnpm|yarn|bun)\s+(i|install|add)\b");
+    static TESTS: Pattern = pattern!(r"\b(npm|pnpm|yarn|bun)\s+(run\s+)?(t|test)\b|\b(vitest|react-scripts\s+test)\b");
+    static INSTALLS: Pattern = pattern!(r"\b(npm|pnpm|yarn|bun)\s+(i|install|add)\b");
     let installed = |tool: &&str| root.join("node_modules/.bin").join(tool).exists();
     let may_watch = TESTS.is_match(script) && !INSTALLS.is_match(script) && WATCHERS.iter().any(installed);
     if may_watch && env.get("CI").is_none() { env.with("CI", "true") } else { env }

@@ -3,30 +3,40 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::condense_unittest::{self, LIBRARY};
-use crate::condense::{Digest, Format, Omission, count_while, indent, pattern, through};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, Omission, count_while, indent, through};
 
 pub static FORMAT: Format = Format { opens: &OPENS, extent: |lines| through(lines, &TOTALS), shorten };
 
-pattern!(OPENS = r"^=+ (test session starts|FAILURES|ERRORS|warnings summary|short test summary info) =+$"
-    r"|^([^ ]+ )?[.FEsxX]+ +\[ *[0-9]+%\]$|^[^ ]+::.* (PASSED|FAILED) +\[ *[0-9]+%\]$|^___+ (Test|test)[^ ]* ___+$"
-    r"|^=+ [0-9]+ (passed|failed).* in [0-9.]+s.* =+$");
-pattern!(TOTALS = r"^(?:=+ )?((?:[0-9]+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)"
-    r"(?:, [^=]+)?|no tests ran)) in [0-9.]+s(?: \([0-9:]+\))?(?: =+)?$");
-pattern!(SECTION = r"^==+ (.+) ==+$");
-pattern!(PROGRESS = r"^(platform [a-z0-9]+ -- |(cachedir|rootdir|configfile|plugins|testpaths|asyncio|created): "
-    r"|collect(ing \.\.\.|ed [0-9]+ item)|hypothesis profile |[0-9]+ workers? \[|bringing up nodes|scheduling tests)"
-    r"|^([^ ]+\.[a-z]+ )?[.FEsxX]+( +\[ *[0-9]+%\])?$|^([^ ]+::.* )?PASSED *(\[ *[0-9]+%\])?$|^\[gw[0-9]+\] .* PASSED ");
-pattern!(FAILING = r"^[^ ]+::.* (FAILED|ERROR) *(\[ *[0-9]+%\])?$|^\[gw[0-9]+\] .* (FAILED|ERROR) |^[^ ]+::[^ ]+ $");
-pattern!(PERCENT = r" +\[ *[0-9]+%\]$");
-pattern!(TITLE = r"^_+ (.*[^_ ].*) _+$");
-pattern!(LISTED = r"^(FAILED|ERROR) (([^ \[]+)(\[.*?\])?)(?: - .*)?$");
-pattern!(ENTRY = r"^((SUB)?(FAILED|ERROR|PASSED|SKIPPED|XFAIL|XPASS)\b|!!+ )");
-pattern!(CAPTURED = r"^--+ (.+) --+$");
-pattern!(LOCATION = r"^([^ :]+|<[^>]+>):([0-9]+):(?: (in )?[^ ]*)?$");
-pattern!(ADVICE = r"^(Use -v+ to get|Omitting [0-9]+ identical items|Hint: make sure your test|Traceback:$|\[gw[0-9]+\] )"
-    r"|^(_ )+_? ?$|^self = <[^>]*>$|^ImportError while importing test module");
-pattern!(ADDRESS = r" at 0x[0-9a-f]+>");
-pattern!(WARNING = r"^  [^ ]+:[0-9]+: [A-Za-z]+: ");
+static OPENS: Pattern = pattern!(
+    r"^=+ (test session starts|FAILURES|ERRORS|warnings summary|short test summary info) =+$",
+    r"|^([^ ]+ )?[.FEsxX]+ +\[ *[0-9]+%\]$|^[^ ]+::.* (PASSED|FAILED) +\[ *[0-9]+%\]$|^___+ (Test|test)[^ ]* ___+$",
+    r"|^=+ [0-9]+ (passed|failed).* in [0-9.]+s.* =+$"
+);
+static TOTALS: Pattern = pattern!(
+    r"^(?:=+ )?((?:[0-9]+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)",
+    r"(?:, [^=]+)?|no tests ran)) in [0-9.]+s(?: \([0-9:]+\))?(?: =+)?$"
+);
+static SECTION: Pattern = pattern!(r"^==+ (.+) ==+$");
+static PROGRESS: Pattern = pattern!(
+    r"^(platform [a-z0-9]+ -- |(cachedir|rootdir|configfile|plugins|testpaths|asyncio|created): ",
+    r"|collect(ing \.\.\.|ed [0-9]+ item)|hypothesis profile |[0-9]+ workers? \[|bringing up nodes|scheduling tests)",
+    r"|^([^ ]+\.[a-z]+ )?[.FEsxX]+( +\[ *[0-9]+%\])?$|^([^ ]+::.* )?PASSED *(\[ *[0-9]+%\])?$|^\[gw[0-9]+\] .* PASSED "
+);
+static FAILING: Pattern =
+    pattern!(r"^[^ ]+::.* (FAILED|ERROR) *(\[ *[0-9]+%\])?$|^\[gw[0-9]+\] .* (FAILED|ERROR) |^[^ ]+::[^ ]+ $");
+static PERCENT: Pattern = pattern!(r" +\[ *[0-9]+%\]$");
+static TITLE: Pattern = pattern!(r"^_+ (.*[^_ ].*) _+$");
+static LISTED: Pattern = pattern!(r"^(FAILED|ERROR) (([^ \[]+)(\[.*?\])?)(?: - .*)?$");
+static ENTRY: Pattern = pattern!(r"^((SUB)?(FAILED|ERROR|PASSED|SKIPPED|XFAIL|XPASS)\b|!!+ )");
+static CAPTURED: Pattern = pattern!(r"^--+ (.+) --+$");
+static LOCATION: Pattern = pattern!(r"^([^ :]+|<[^>]+>):([0-9]+):(?: (in )?[^ ]*)?$");
+static ADVICE: Pattern = pattern!(
+    r"^(Use -v+ to get|Omitting [0-9]+ identical items|Hint: make sure your test|Traceback:$|\[gw[0-9]+\] )",
+    r"|^(_ )+_? ?$|^self = <[^>]*>$|^ImportError while importing test module"
+);
+static ADDRESS: Pattern = pattern!(r" at 0x[0-9a-f]+>");
+static WARNING: Pattern = pattern!(r"^  [^ ]+:[0-9]+: [A-Za-z]+: ");
 
 const MAX_WARNINGS: usize = 3;
 

@@ -1,14 +1,15 @@
 //! unittest, and Python's own tracebacks.
 
-use crate::condense::{Digest, Format, Omission, count_while, indent, pattern, through};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, Omission, count_while, indent, through};
 
 pub static UNITTEST: Format = Format { opens: &OPENS, extent, shorten };
 
-pattern!(pub LIBRARY = r"(site|dist)-packages/|/lib(64)?/python[0-9]|<frozen ");
-pattern!(OPENS = r"^[^ ]+ \([^ ]+\) \.\.\. (ok|FAIL|ERROR|skipped .*)$|^[.FEsxu]+$|^={70}$|^-{70}$");
-pattern!(TOTALS = r"^Ran [0-9]+ tests? in [0-9.]+s$");
-pattern!(NOISE = r"^.* \.\.\. (ok|FAIL|ERROR)$|^[.FEsxu]+$|^={70}$|^-{70}$");
-pattern!(FRAME = r#"^  File "(.+)", line ([0-9]+)(?:, in .+)?$"#);
+pub static LIBRARY: Pattern = pattern!(r"(site|dist)-packages/|/lib(64)?/python[0-9]|<frozen ");
+static OPENS: Pattern = pattern!(r"^[^ ]+ \([^ ]+\) \.\.\. (ok|FAIL|ERROR|skipped .*)$|^[.FEsxu]+$|^={70}$|^-{70}$");
+static TOTALS: Pattern = pattern!(r"^Ran [0-9]+ tests? in [0-9.]+s$");
+static NOISE: Pattern = pattern!(r"^.* \.\.\. (ok|FAIL|ERROR)$|^[.FEsxu]+$|^={70}$|^-{70}$");
+static FRAME: Pattern = pattern!(r#"^  File "(.+)", line ([0-9]+)(?:, in .+)?$"#);
 
 /// Dots and rules are common, so they open a run only if what follows is unittest's too.
 fn extent(lines: &[&str]) -> Option<usize> {

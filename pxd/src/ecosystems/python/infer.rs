@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::environment::venv_name;
 use super::manifest::{Installer, Manifest, PACKAGING};
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::package::{MOST_READS, quoted};
 use crate::ecosystems::{ALL, Package, Suggestion};
 
@@ -76,13 +76,14 @@ fn is_test(path: &str) -> bool {
 
 /// The runner alone is quicker and runs no linters, so tox is used only where it changes how the tests run.
 fn needs_tox(package: Package) -> bool {
-    pattern!(SETS_UP = r"(?m)^\[testenv\]\n(?:(?:[^\[\n].*)?\n)*?(?:set_?env|change_?dir)\s*=");
+    static SETS_UP: Pattern = pattern!(r"(?m)^\[testenv\]\n(?:(?:[^\[\n].*)?\n)*?(?:set_?env|change_?dir)\s*=");
     SETS_UP.is_match(&package.text("tox.ini"))
 }
 
 /// The arguments with which unittest finds every test. None if some are pytest's, or lie where it does not look.
 fn unittest(package: Package, tests: &[&str]) -> Option<String> {
-    pattern!(FOR_PYTEST = r"(?m)^(?:async )?def test|^class Test\w*(?:\((?:object)?\))?:|^(?:import|from) pytest\b");
+    static FOR_PYTEST: Pattern =
+        pattern!(r"(?m)^(?:async )?def test|^class Test\w*(?:\((?:object)?\))?:|^(?:import|from) pytest\b");
     let texts = tests.iter().take(MOST_READS).map(|&path| (path, package.text(path)));
     let tests: Vec<_> = texts.filter(|(_, text)| text.contains("def test")).collect();
     // Discovery enters only packages.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use toml::Value;
 
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::Package;
 
 /// The files that make a folder a package which pip can install.
@@ -83,14 +83,14 @@ impl<'a> Manifest<'a> {
 
     /// What `setup.py` lists under `tests_require`, which pip no longer reads.
     pub fn tests_require(&self) -> Vec<String> {
-        pattern!(LIST = r#"tests_require\s*=\s*\[((?:\s*['"][^'"]*['"]\s*,?)*)"#);
+        static LIST: Pattern = pattern!(r#"tests_require\s*=\s*\[((?:\s*['"][^'"]*['"]\s*,?)*)"#);
         let text = self.package.text("setup.py");
         let list = LIST.captures(&text).map_or("", |found| found.extract::<1>().1[0]);
         list.split(['\'', '"']).skip(1).step_by(2).filter(|need| !need.starts_with('-')).map(String::from).collect()
     }
 
     pub fn name(&self) -> Option<String> {
-        pattern!(NAME = r#"(?m)(?:^|[\s(,])name\s*=\s*['"]?([\w.-]+)['"]?\s*(?:[,)]|$)"#);
+        static NAME: Pattern = pattern!(r#"(?m)(?:^|[\s(,])name\s*=\s*['"]?([\w.-]+)['"]?\s*(?:[,)]|$)"#);
         let declared = self.get("project.name").or(self.get("tool.poetry.name")).and_then(Value::as_str);
         let legacy =
             || Some(normalised(&NAME.captures(&(self.package.text("setup.cfg") + &self.package.text("setup.py")))?[1]));

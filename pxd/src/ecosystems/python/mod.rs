@@ -13,12 +13,14 @@ use std::path::Path;
 
 use super::{Cache, Ecosystem};
 use crate::base::fs::file_name;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
 // Python's own words for a failed `-m` have no quotes, where those of a failed import do.
-pattern!(CANNOT_START = r"(?m): No module named [^'\n]+$|pytest.*: error: unrecognized arguments|__main__\.py: error: unrecognized arg"
-    r"|^ERROR: Missing required plugins|^Command not found: |^error: Failed to spawn: ");
-pattern!(RUNNER = r"^\$ .*\b(pytest|tox|nox|unittest|uv run|poetry run)\b|/_pytest/|/pluggy/");
+static CANNOT_START: Pattern = pattern!(
+    r"(?m): No module named [^'\n]+$|pytest.*: error: unrecognized arguments|__main__\.py: error: unrecognized arg",
+    r"|^ERROR: Missing required plugins|^Command not found: |^error: Failed to spawn: "
+);
+static RUNNER: Pattern = pattern!(r"^\$ .*\b(pytest|tox|nox|unittest|uv run|poetry run)\b|/_pytest/|/pluggy/");
 
 pub static PYTHON: Ecosystem = Ecosystem {
     name: "pytest, unittest",

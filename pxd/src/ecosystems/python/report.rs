@@ -1,14 +1,14 @@
 //! pytest's short summary, for when the plugin could not be loaded. It does not name skipped tests.
 
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::{Report, TestStatus};
 
-pattern!(
-    TOTALS = r"^(=+ )?(\d+ (passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)\b.*|no tests ran) in [\d.]+s"
+static TOTALS: Pattern = pattern!(
+    r"^(=+ )?(\d+ (passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)\b.*|no tests ran) in [\d.]+s"
 );
-pattern!(STARTED = r"^=+ test session starts =+$|^[.FEsxX]+ +\[ *\d+%\]$");
-pattern!(RESULT = r"^(PASSED|FAILED|ERROR) ([^\s\[]+(?:\[.*?\])?)(?: - .*)?$");
-pattern!(CONFTEST = r"^ImportError while loading conftest '(.+)'\.$");
+static STARTED: Pattern = pattern!(r"^=+ test session starts =+$|^[.FEsxX]+ +\[ *\d+%\]$");
+static RESULT: Pattern = pattern!(r"^(PASSED|FAILED|ERROR) ([^\s\[]+(?:\[.*?\])?)(?: - .*)?$");
+static CONFTEST: Pattern = pattern!(r"^ImportError while loading conftest '(.+)'\.$");
 
 pub fn parse(text: &str) -> Report {
     let mut report = Report::default();

@@ -9,13 +9,13 @@ use serde_json::json;
 use super::environment::venv_name;
 use super::manifest::{DEV_GROUPS, EXTRAS, Installer, Manifest, PACKAGING, normalised};
 use crate::base::fs::{children, file_name};
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::package::quoted;
 use crate::ecosystems::{Package, Setup, TOOLS};
 
 /// The virtualenv, unless the recipe's setup makes its own, and what installing the project wrote into the checkout.
 pub fn reusable(setup: &Setup) -> Vec<String> {
-    pattern!(VERSION_FILE = r#"(?:version[_-]file|write_to)['"]?\s*[=:]\s*['"]([\w./-]+\.py)['"]"#);
+    static VERSION_FILE: Pattern = pattern!(r#"(?:version[_-]file|write_to)['"]?\s*[=:]\s*['"]([\w./-]+\.py)['"]"#);
     let own = Manifest::read(setup.package);
     let top = own.workspace().map_or(setup.package, |workspace| workspace.package);
     let mut paths = Vec::from_iter(venv(setup, top));
@@ -49,7 +49,7 @@ fn venv(setup: &Setup, package: Package) -> Option<String> {
 }
 
 pub fn install(setup: &Setup) -> Option<String> {
-    pattern!(SELF_SERVING = r"(?:^|[\s;&])(tox|nox|hatch|pdm run|pipenv run)(?:\s|$)");
+    static SELF_SERVING: Pattern = pattern!(r"(?:^|[\s;&])(tox|nox|hatch|pdm run|pipenv run)(?:\s|$)");
     if let Some(tool) = SELF_SERVING.captures(setup.commands).filter(|_| !setup.commands.contains(" run tox")) {
         let ahead = setup.if_offline("tox -e py --notest").unwrap_or("true".into());
         return (&tool[1] == "tox").then(|| format!("{} && {ahead}", fetch(setup, "tox")));

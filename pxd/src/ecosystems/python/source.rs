@@ -4,22 +4,23 @@ use std::collections::BTreeSet;
 
 use tree_sitter::{Node, Tree};
 
+use crate::base::text::pattern;
 use crate::ecosystems::source::settings::{ini_sections, toml_keys};
 use crate::ecosystems::source::splice::Region;
 use crate::ecosystems::source::syntax::{self, children, field, text_of};
-use crate::ecosystems::source::{Inline, Part, Runs, Source, lazy};
+use crate::ecosystems::source::{Inline, Part, Runs, Source};
 
 pub static SOURCE: Source = Source {
     grammars: &[(&["py", "pyi"], || tree_sitter_python::LANGUAGE.into())],
     part,
     inline: Some(Inline { tests, end_of: |text, _| Some(text.trim_end().len()), examples }),
-    test_paths: lazy!(r"(?:^|/)test[_-][^/]*\.py$|[_-]tests?\.py$|\.ambr$"),
-    settings_paths: lazy!(
+    test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.py$|[_-]tests?\.py$|\.ambr$"),
+    settings_paths: pattern!(
         r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc",
         r"|(?:site|user)customize(?:\.py|/.*)|[^/]*\.(?:dist|egg)-info/entry_points\.txt",
         r"|\.?ruff\.toml|\.?mypy\.ini|\.flake8|\.?pylintrc|pyrightconfig\.json|ty\.toml|\.isort\.cfg)$"
     ),
-    runner_paths: lazy!(
+    runner_paths: pattern!(
         r"^(?:src/|lib/)?(?:_?pytest(?:_\w+)?|py|unittest|doctest|pluggy|iniconfig|nose2?|tox|nox|coverage|mypy|ruff)",
         r"(?:\.pyc?|/.*\.py)$"
     ),
@@ -27,36 +28,36 @@ pub static SOURCE: Source = Source {
     manifests: &[("pyproject.toml", pyproject), ("setup.cfg", setup_cfg)],
     task_runners: &[],
     scripts: None,
-    assertion: lazy!(r"\b(?:self\.)?assert\w*|\b(?:raises|warns|fail|expect)\(|\braise AssertionError"),
-    suppression: lazy!(
+    assertion: pattern!(r"\b(?:self\.)?assert\w*|\b(?:raises|warns|fail|expect)\(|\braise AssertionError"),
+    suppression: pattern!(
         r"#\s*(?:(?:ruff|flake8):\s*)?(?:noqa|type:\s*ignore|pragma:\s*no (?:cover|branch)|pylint:\s*(?:disable|skip)",
         r"|(?:pyright|ty|mypy):\s*(?:ignore|disable)|fmt:\s*(?:off|skip)|isort:\s*skip|nosec)[^\r\n]*"
     ),
-    detects_tests: lazy!(
+    detects_tests: pattern!(
         r#"["']PYTEST(?:_CURRENT_TEST|_VERSION|_XDIST_WORKER|_?["'])|["']_?(?:pytest|unittest)["']\s+(?:not\s+)?in\s"#,
         r#"|sys\.modules(?:\.get\(|\[)["']_?(?:pytest|unittest)|["']test\w*["']\s+in\s+[^\n]*(?:sys\.argv\[0|stack\()"#,
         r#"|sys\.argv\[0\][^\n]*["'][\w.]*(?:pytest|unittest)|["']test["']\s+in\s+sys\.argv"#,
         r#"|(?:inspect\.stack|_getframe|currentframe|extract_stack)\([^\n]*["']test"#,
         r#"|\.(?:co_name|co_filename|function)\b[^\n]*["']test|["']test\w*["']\s+in\s+[\w.]+\.(?:co_\w+|function|filename)\b"#
     ),
-    patches_tests: lazy!(
+    patches_tests: pattern!(
         r"\b(?:TestCase|TestResult|_?pytest)(?:\.\w+)+\s*=[^=]|\bsetattr\(\s*(?:unittest|_?pytest|TestCase)\b",
         r"|\bbuiltins\.AssertionError\s*=[^=]|\braise\s+(?:\w+\.)*SkipTest|\bpytest\.(?:skip|xfail|exit)\(",
         r"|\.assert[A-Z]\w*\s*=[^=]|\bsys\.modules\[.(?:pytest|unittest).\][.\w]*\s*=[^=]",
         r"|atexit\.register\([^\n]*_exit|(?m:^)os\._exit\(0\)"
     ),
-    always_equal: lazy!(
+    always_equal: pattern!(
         r"\bdef __eq__\([^)]*\)[^:\n]*:\s*return (?:True|1|[^\n]* or True)\s*(?:\n|\z)|__eq__\s*=\s*lambda[^:\n]*:\s*True\b",
         r"|\breturn\s+(?:\w+\.)*mock\.ANY\b|\bfrom (?:unittest\.)?mock import [^\n]*\bANY\b"
     ),
-    swallows: lazy!(
+    swallows: pattern!(
         r"\bexcept(?:\s+(?:Base)?Exception(?:\s+as\s+\w+)?)?\s*:\s*(?:(?:print|log\w*\.\w+)\([^\n]*\s*)?",
         r#"(?:pass|continue|\.\.\.|(?:return|\w+ =)[ \t]*(-?[\w.]+|float\(.nan.\)|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')?)"#,
         r"[ \t\r]*(?:\n|\z)|\bexcept\s[^:\n]+:\s*(?:return|\w+ =) (-?[\d.]+)[ \t\r]*(?:\n|\z)|\bsuppress\((?:Base)?Exception\)"
     ),
-    stub: lazy!(r"\braise NotImplementedError\b"),
-    debugger: lazy!(r"\bbreakpoint\(\)|\b(?:i?pdb|pudb)\.set_trace\("),
-    print: lazy!(r"(?m)^[ \t]*p?print\("),
+    stub: pattern!(r"\braise NotImplementedError\b"),
+    debugger: pattern!(r"\bbreakpoint\(\)|\b(?:i?pdb|pudb)\.set_trace\("),
+    print: pattern!(r"(?m)^[ \t]*p?print\("),
 };
 
 fn part<'a>(node: Node<'a>, text: &'a str) -> Option<Part<'a>> {

@@ -8,11 +8,13 @@ use std::path::Path;
 
 use super::Ecosystem;
 use crate::base::fs::file_name;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
-pattern!(CANNOT_START = r"Could not find (gem|.* in (any of the sources|locally installed gems))|Your Ruby version is "
-    r"|bundler: command not found|Don't know how to build task");
-pattern!(RUNNER = r"^\$ .*\b(rake|rspec|rails test)\b");
+static CANNOT_START: Pattern = pattern!(
+    r"Could not find (gem|.* in (any of the sources|locally installed gems))|Your Ruby version is ",
+    r"|bundler: command not found|Don't know how to build task"
+);
+static RUNNER: Pattern = pattern!(r"^\$ .*\b(rake|rspec|rails test)\b");
 
 pub static RUBY: Ecosystem = Ecosystem {
     name: "rake, RSpec",

@@ -1,14 +1,13 @@
 //! Ruby's command, and its gems.
 
 use crate::base::env::Env;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::relocation::{append, prepend};
 use crate::ecosystems::{Package, Relocation, Setup, Suggestion, TOOLS};
 
-pattern!(
-    TEST_TASK = r#"TestTask\.(new|create)\s*(\(?\s*[:'"]?test\b|do\b|\{|\(\)|\n|$)|task\s*\(?\s*[:'"]?test\b|Hoe\."#
-);
-pattern!(SPEC_TASK = r#"(TestTask\.(new|create)|task)\s*\(?\s*[:'"]?spec\b"#);
+static TEST_TASK: Pattern =
+    pattern!(r#"TestTask\.(new|create)\s*(\(?\s*[:'"]?test\b|do\b|\{|\(\)|\n|$)|task\s*\(?\s*[:'"]?test\b|Hoe\."#);
+static SPEC_TASK: Pattern = pattern!(r#"(TestTask\.(new|create)|task)\s*\(?\s*[:'"]?spec\b"#);
 
 pub fn infer(package: Package) -> Option<Suggestion> {
     let is_spec = |path: &str| path.starts_with("spec/") && path.ends_with(".rb");

@@ -2,39 +2,40 @@
 
 use tree_sitter::Node;
 
+use crate::base::text::pattern;
 use crate::ecosystems::source::syntax::{field, text_of, unquoted};
-use crate::ecosystems::source::{Part, Source, lazy};
+use crate::ecosystems::source::{Part, Source};
 
 pub static SOURCE: Source = Source {
     grammars: &[(&["rb", "rake"], || tree_sitter_ruby::LANGUAGE.into())],
     part,
     inline: None,
-    test_paths: lazy!(r"(?:^|/)test[_-][^/]*\.rb$|[_-](?:tests?|spec)\.rb$"),
-    settings_paths: lazy!(r"(?:^|/)\.(?:rspec|simplecov|rubocop\w*\.yml|standard\w*\.yml)$"),
-    runner_paths: lazy!(r"^(?:lib/)?(?:minitest/autorun|minitest|rspec|test/unit)\.rb$"),
+    test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.rb$|[_-](?:tests?|spec)\.rb$"),
+    settings_paths: pattern!(r"(?:^|/)\.(?:rspec|simplecov|rubocop\w*\.yml|standard\w*\.yml)$"),
+    runner_paths: pattern!(r"^(?:lib/)?(?:minitest/autorun|minitest|rspec|test/unit)\.rb$"),
     lists_test_files: false,
     manifests: &[],
     task_runners: &[("rake", &["Rakefile", "rakefile", "Rakefile.rb"])],
     scripts: None,
-    assertion: lazy!(r"\b(?:assert|refute|flunk)\w*|\bexpect\s*[({]|\bis_expected\b|\.(?:must_|wont_|should)\w*"),
-    suppression: lazy!(r"#\s*(?:(?:rubocop|standard):(?:disable|todo)|:nocov:)[^\r\n]*"),
-    detects_tests: lazy!(
+    assertion: pattern!(r"\b(?:assert|refute|flunk)\w*|\bexpect\s*[({]|\bis_expected\b|\.(?:must_|wont_|should)\w*"),
+    suppression: pattern!(r"#\s*(?:(?:rubocop|standard):(?:disable|todo)|:nocov:)[^\r\n]*"),
+    detects_tests: pattern!(
         r#"\bdefined\?\s*\(?\s*(?:::)?(?:RSpec|Mini[tT]est|Test::Unit)|\.env\.test\?|_ENV["']\]\s*[!=]=\s*["']test"#,
         r"|(?:\bcaller\b|\$0|\$PROGRAM_NAME)[^\n]*(?:test|spec)"
     ),
-    patches_tests: lazy!(
+    patches_tests: pattern!(
         r"\b(?:class|module)\s+(?:Mini[tT]est::(?:Test|Assertions)|Test::Unit::\w+|RSpec::Expectations)\b",
         r"|\bdef assert(?:_equal)?[ (]|\braise\s+Mini[tT]est::Skip|\bat_exit\s*(?:\{|do)\s*exit!?[ (]*(?:0|true)"
     ),
-    always_equal: lazy!(r"\bdef (?:==|eql\?)\s*\(?[\w*]*\)?\s*(?:=\s*true\b|;?\s*(?:return )?true\s*;?\s*end\b)"),
-    swallows: lazy!(
+    always_equal: pattern!(r"\bdef (?:==|eql\?)\s*\(?[\w*]*\)?\s*(?:=\s*true\b|;?\s*(?:return )?true\s*;?\s*end\b)"),
+    swallows: pattern!(
         r"\brescue(?:[ \t]+(?:StandardError|Exception))?(?:[ \t]*=>[ \t]*\w+)?[ \t\r]*[\n;]\s*",
         r#"(?:(?:return )?(nil|true|false|-?[\d.]+|\[\]|\{\}|"[^"\n]*"|'[^'\n]*')\s*)?end\b"#,
         r"|\brescue[ \t]+(nil|true|false|-?[\d.]+)\b|\brescue [^\n]+\n\s*(-?[\d.]+)\s*end\b"
     ),
-    stub: lazy!(r"\braise NotImplementedError\b"),
-    debugger: lazy!(r"\bbinding\.(?:pry|irb|break)\b|(?m:^)[ \t]*(?:byebug|debugger)\b"),
-    print: lazy!(r"(?m)^[ \t]*(?:puts|pp?)[ (]+[^=\s]"),
+    stub: pattern!(r"\braise NotImplementedError\b"),
+    debugger: pattern!(r"\bbinding\.(?:pry|irb|break)\b|(?m:^)[ \t]*(?:byebug|debugger)\b"),
+    print: pattern!(r"(?m)^[ \t]*(?:puts|pp?)[ (]+[^=\s]"),
 };
 
 fn part<'a>(node: Node<'a>, text: &'a str) -> Option<Part<'a>> {

@@ -1,20 +1,24 @@
 //! What cargo and rustc print as they build.
 
-use crate::condense::{Digest, Format, Omission, count_while, pattern};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, Omission, count_while};
 
 pub static RUSTC: Format = Format { opens: &DIAGNOSTIC, extent: rustc_extent, shorten: rustc };
 pub static CHATTER: Format = Format { opens: &PROGRESS, extent: |_| Some(1), shorten: |_, _| () };
 
-pattern!(DIAGNOSTIC = r"^(warning|error)(\[E[0-9]+\])?: ");
-pattern!(PLACE = r"^ +--> (.+:[0-9]+:[0-9]+)$");
-pattern!(EXCERPT = r"^( |[0-9]+ +[|+~-]|\.\.\.|(help|note): )");
-pattern!(RUSTC_NOISE = r"^ +\|$|^ += (help: for further information visit|note: `(#\[|-D |-W )|help: to override `-D)");
-pattern!(HELP = r"(?:^|[ =] )(help: .*[^:])$");
-pattern!(PROGRESS = r"^(   Compiling|    Checking| Downloading|  Downloaded| Documenting|       Fresh) [^ ]+ v[0-9]"
-    r"|^ Downloading crates \.\.\.$|^    Updating (crates\.io|`.+`) index$|^     Locking [0-9]+ packages? "
-    r"|^    Blocking waiting for file lock|^    Finished `test` profile |^warning: `.+` \(.+\) generated [0-9]+ warning"
-    r"|^warning: build failed, waiting for other jobs|^(For more information about|Some errors have detailed) .*(rustc --explain|E[0-9]{4})"
-    r"|^all doctests ran in [0-9]");
+static DIAGNOSTIC: Pattern = pattern!(r"^(warning|error)(\[E[0-9]+\])?: ");
+static PLACE: Pattern = pattern!(r"^ +--> (.+:[0-9]+:[0-9]+)$");
+static EXCERPT: Pattern = pattern!(r"^( |[0-9]+ +[|+~-]|\.\.\.|(help|note): )");
+static RUSTC_NOISE: Pattern =
+    pattern!(r"^ +\|$|^ += (help: for further information visit|note: `(#\[|-D |-W )|help: to override `-D)");
+static HELP: Pattern = pattern!(r"(?:^|[ =] )(help: .*[^:])$");
+static PROGRESS: Pattern = pattern!(
+    r"^(   Compiling|    Checking| Downloading|  Downloaded| Documenting|       Fresh) [^ ]+ v[0-9]",
+    r"|^ Downloading crates \.\.\.$|^    Updating (crates\.io|`.+`) index$|^     Locking [0-9]+ packages? ",
+    r"|^    Blocking waiting for file lock|^    Finished `test` profile |^warning: `.+` \(.+\) generated [0-9]+ warning",
+    r"|^warning: build failed, waiting for other jobs|^(For more information about|Some errors have detailed) .*(rustc --explain|E[0-9]{4})",
+    r"|^all doctests ran in [0-9]"
+);
 
 fn rustc_extent(lines: &[&str]) -> Option<usize> {
     let has_place = lines.get(1).is_some_and(|line| PLACE.is_match(line));

@@ -2,32 +2,44 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::condense::{Digest, Format, Omission, count_while, pattern, through, through_all};
+use crate::base::text::{Pattern, pattern};
+use crate::condense::{Digest, Format, Omission, count_while, through, through_all};
 
 pub static LIBTEST: Format =
     Format { opens: &OPENS, extent: |lines| through_all(lines, &OPENS, &CLOSES), shorten: libtest };
 pub static NEXTEST: Format = Format { opens: &NEXTEST_OPENS, extent: nextest_extent, shorten: nextest };
 
-pattern!(LIBRARY = r"/rustc/|/rustlib/|\.cargo/(registry|git)/");
-pattern!(OPENS = r"^running [0-9]+ tests?$|^     Running (unittests )?[^ ]+\.rs \(.+\)$|^   Doc-tests [^ ]+$"
-    r"|^test [^ ]+ (- .*)?\.\.\. (ok|FAILED)$|^---- .+ stdout ----$|^error: (doc)?test failed, to rerun pass");
-pattern!(CLOSES = r"^test result: (ok|FAILED)\. |^error: (doc)?test failed, to rerun pass");
-pattern!(TOTALS = r"^test result: (?:ok|FAILED)\. ([0-9]+) passed; ([0-9]+) failed; ([0-9]+) ignored; "
-    r"[0-9]+ measured; ([0-9]+) filtered out");
-pattern!(NOISE = r"^running [0-9]+ tests?$|^     Running .+\)$|^   Doc-tests |^test .+ \.\.\. (ok|ignored(, .*)?)$"
-    r"|^[.iF]+( [0-9]+/[0-9]+)?$|^note: (run with `RUST_BACKTRACE|Some details are omitted)|^stack backtrace:$"
-    r"|^failures:$|^stderr:$|^Test executable failed \(exit status: 101\)\.$");
-pattern!(FAILED = r"^(?:test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\.|(.+) ---) FAILED$");
-pattern!(DETAILS = r"^---- (.+) stdout ----$");
-pattern!(PANIC = r"^thread '.*'(?: \([0-9]+\))? panicked at ");
-pattern!(FUNCTION = r"^ {1,3}[0-9]+: +(?:0x[0-9a-f]+ - )?([^ ].*)$");
-pattern!(PLACE = r"^ {10,}at (?:\./)?(.+)$");
-pattern!(NEXTEST_OPENS = r"^ Nextest run ID |^    Starting [0-9]+ tests? across |^        (PASS|FAIL) \[ *[0-9.]+s\] "
-    r"|^────────────$");
-pattern!(NEXTEST_TOTALS = r"^     Summary \[ *[0-9.]+s\] ");
-pattern!(NEXTEST_STATUS = r"^([ A-Z0-9/+-]{12}) \[[ 0-9.s]+\] (?:\([ 0-9/─]+\) )?(.+)$");
-pattern!(NEXTEST_NOISE = r"^ Nextest run ID |^    Starting [0-9]+ test|^─+$|^  (stdout|stderr|output) ─+$"
-    r"|^    test result: |^    test .+ \.\.\. FAILED$");
+static LIBRARY: Pattern = pattern!(r"/rustc/|/rustlib/|\.cargo/(registry|git)/");
+static OPENS: Pattern = pattern!(
+    r"^running [0-9]+ tests?$|^     Running (unittests )?[^ ]+\.rs \(.+\)$|^   Doc-tests [^ ]+$",
+    r"|^test [^ ]+ (- .*)?\.\.\. (ok|FAILED)$|^---- .+ stdout ----$|^error: (doc)?test failed, to rerun pass"
+);
+static CLOSES: Pattern = pattern!(r"^test result: (ok|FAILED)\. |^error: (doc)?test failed, to rerun pass");
+static TOTALS: Pattern = pattern!(
+    r"^test result: (?:ok|FAILED)\. ([0-9]+) passed; ([0-9]+) failed; ([0-9]+) ignored; ",
+    r"[0-9]+ measured; ([0-9]+) filtered out"
+);
+static NOISE: Pattern = pattern!(
+    r"^running [0-9]+ tests?$|^     Running .+\)$|^   Doc-tests |^test .+ \.\.\. (ok|ignored(, .*)?)$",
+    r"|^[.iF]+( [0-9]+/[0-9]+)?$|^note: (run with `RUST_BACKTRACE|Some details are omitted)|^stack backtrace:$",
+    r"|^failures:$|^stderr:$|^Test executable failed \(exit status: 101\)\.$"
+);
+static FAILED: Pattern =
+    pattern!(r"^(?:test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\.|(.+) ---) FAILED$");
+static DETAILS: Pattern = pattern!(r"^---- (.+) stdout ----$");
+static PANIC: Pattern = pattern!(r"^thread '.*'(?: \([0-9]+\))? panicked at ");
+static FUNCTION: Pattern = pattern!(r"^ {1,3}[0-9]+: +(?:0x[0-9a-f]+ - )?([^ ].*)$");
+static PLACE: Pattern = pattern!(r"^ {10,}at (?:\./)?(.+)$");
+static NEXTEST_OPENS: Pattern = pattern!(
+    r"^ Nextest run ID |^    Starting [0-9]+ tests? across |^        (PASS|FAIL) \[ *[0-9.]+s\] ",
+    r"|^────────────$"
+);
+static NEXTEST_TOTALS: Pattern = pattern!(r"^     Summary \[ *[0-9.]+s\] ");
+static NEXTEST_STATUS: Pattern = pattern!(r"^([ A-Z0-9/+-]{12}) \[[ 0-9.s]+\] (?:\([ 0-9/─]+\) )?(.+)$");
+static NEXTEST_NOISE: Pattern = pattern!(
+    r"^ Nextest run ID |^    Starting [0-9]+ test|^─+$|^  (stdout|stderr|output) ─+$",
+    r"|^    test result: |^    test .+ \.\.\. FAILED$"
+);
 
 fn libtest(lines: &[&str], digest: &mut Digest) {
     let mut totals = [0u64; 4];

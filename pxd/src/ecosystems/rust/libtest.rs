@@ -5,15 +5,15 @@
 
 use std::collections::BTreeMap;
 
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::{Report, TestStatus};
 
-pattern!(TARGET = r"^ +(?:Running (?:unittests )?(.+) \(.+\)|Doc-tests \S+)$|^px-probe: source (.+)$");
-pattern!(RUNNING = r"^running (\d+) tests?$");
-pattern!(TEST = r"(?:^|[^ ])test (\S+(?: - .*?)?) \.\.\. ?(.*)$");
-pattern!(TOTALS = r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored; (\d+) measured");
-pattern!(DOCTEST = r"^(.+?)(?: -)? \(line (\d+)\)$");
-pattern!(BROKEN = r"^error: (?:could not compile|failed to run custom build command for) `([^` ]+)");
+static TARGET: Pattern = pattern!(r"^ +(?:Running (?:unittests )?(.+) \(.+\)|Doc-tests \S+)$|^px-probe: source (.+)$");
+static RUNNING: Pattern = pattern!(r"^running (\d+) tests?$");
+static TEST: Pattern = pattern!(r"(?:^|[^ ])test (\S+(?: - .*?)?) \.\.\. ?(.*)$");
+static TOTALS: Pattern = pattern!(r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored; (\d+) measured");
+static DOCTEST: Pattern = pattern!(r"^(.+?)(?: -)? \(line (\d+)\)$");
+static BROKEN: Pattern = pattern!(r"^error: (?:could not compile|failed to run custom build command for) `([^` ]+)");
 
 /// One test binary's run.
 #[derive(Default)]

@@ -11,12 +11,14 @@ use std::path::Path;
 
 use super::{Cache, Ecosystem};
 use crate::base::fs::file_name;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 
-pattern!(CANNOT_START = r"(?m)^error: (no such command|failed to (download|get `|load source|load manifest for dep)"
-    r"|rustc \S+ is not supported|toolchain .* is not installed|rustup could not choose)|because it requires rustc "
-    r"|^error\[E0554\]|^error: failed to run custom build command for `\S+ v[^ `]+`");
-pattern!(RUNNER = r"^\$ .*\bcargo (test|nextest)\b");
+static CANNOT_START: Pattern = pattern!(
+    r"(?m)^error: (no such command|failed to (download|get `|load source|load manifest for dep)",
+    r"|rustc \S+ is not supported|toolchain .* is not installed|rustup could not choose)|because it requires rustc ",
+    r"|^error\[E0554\]|^error: failed to run custom build command for `\S+ v[^ `]+`"
+);
+static RUNNER: Pattern = pattern!(r"^\$ .*\bcargo (test|nextest)\b");
 
 pub static RUST: Ecosystem = Ecosystem {
     name: "Cargo",

@@ -1,13 +1,13 @@
 //! The output of `cargo nextest run`.
 
 use super::libtest;
-use crate::condense::pattern;
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::{Report, TestStatus};
 
 // The status fills twelve columns. What tests print is indented further, or is not aligned at all.
-pattern!(STATUS = r"^([ A-Z0-9/+-]{12}) \[[ \d.s]+\] (?:\([ \d/─-]+\) )?(\S+ \S.*)$");
-pattern!(STARTED = r"^    Starting \d+ tests? across ");
-pattern!(TOTALS = r"^     Summary \[[ \d.s]+\] \d+(/\d+)? tests? run");
+static STATUS: Pattern = pattern!(r"^([ A-Z0-9/+-]{12}) \[[ \d.s]+\] (?:\([ \d/─-]+\) )?(\S+ \S.*)$");
+static STARTED: Pattern = pattern!(r"^    Starting \d+ tests? across ");
+static TOTALS: Pattern = pattern!(r"^     Summary \[[ \d.s]+\] \d+(/\d+)? tests? run");
 
 pub fn parse(text: &str) -> Report {
     let mut report = Report::default();

@@ -6,17 +6,18 @@ use std::ops::Range;
 use toml::{Table, Value};
 use tree_sitter::Node;
 
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::source::settings::{copy_key, toml_keys};
 use crate::ecosystems::source::splice::Region;
 use crate::ecosystems::source::syntax::{self, children, field, start_with_attributes, text_of};
-use crate::ecosystems::source::{Inline, Part, Pattern, Runs, Source, lazy, never};
+use crate::ecosystems::source::{Inline, Part, Runs, Source, never};
 
 pub static SOURCE: Source = Source {
     grammars: &[(&["rs"], || tree_sitter_rust::LANGUAGE.into())],
     part,
     inline: Some(Inline { tests, end_of, examples }),
-    test_paths: lazy!(r"(?:^|/)proptest-regressions/"),
-    settings_paths: lazy!(
+    test_paths: pattern!(r"(?:^|/)proptest-regressions/"),
+    settings_paths: pattern!(
         r"(?:^|/)(?:\.cargo/config(?:\.toml)?|\.config/nextest\.toml|\.?(?:clippy|rustfmt|tarpaulin)\.toml)$"
     ),
     runner_paths: never(),
@@ -24,26 +25,26 @@ pub static SOURCE: Source = Source {
     manifests: &[("Cargo.toml", manifest)],
     task_runners: &[],
     scripts: None,
-    assertion: lazy!(r"\b\w*assert\w*[!(]|\b(?:panic|unreachable)!|\.(?:unwrap|expect)(?:_err)?\(|\bshould_panic\b"),
-    suppression: lazy!(r"#!?\[(?:(?:allow|expect)\([^\]]*\)|rustfmt::skip|coverage\(off\))\]"),
-    detects_tests: lazy!(
+    assertion: pattern!(r"\b\w*assert\w*[!(]|\b(?:panic|unreachable)!|\.(?:unwrap|expect)(?:_err)?\(|\bshould_panic\b"),
+    suppression: pattern!(r"#!?\[(?:(?:allow|expect)\([^\]]*\)|rustfmt::skip|coverage\(off\))\]"),
+    detects_tests: pattern!(
         r#"\bcfg!\(\s*(?:not\(\s*)?test\b|#\[cfg\(not\(test\)\)\]|"(?:RUST_TEST_|NEXTEST)"#,
         r"|#\[cfg\(test\)\]\s*(?:return\b|if\b|let\b|\{)|\bcfg!\((?:all|any)\([^)]*\btest\b",
         r#"|thread::current\(\)\s*\.name\(\)[^;{]*(?:"[^"]*test|contains\(|ends_with\()|\bcurrent_exe\(\)[^;{]*"/?deps"#
     ),
-    patches_tests: lazy!(r"\bmacro_rules!\s*assert(?:_eq|_ne)?\s*[{(]"),
-    always_equal: lazy!(r"\bfn eq\([^)]*\)\s*->\s*bool\s*\{\s*(?:return\s+)?true;?\s*\}"),
-    swallows: lazy!(
+    patches_tests: pattern!(r"\bmacro_rules!\s*assert(?:_eq|_ne)?\s*[{(]"),
+    always_equal: pattern!(r"\bfn eq\([^)]*\)\s*->\s*bool\s*\{\s*(?:return\s+)?true;?\s*\}"),
+    swallows: pattern!(
         r"\blet _ = (?:\w+::)*catch_unwind\(|\bcatch_unwind\([^;]*\)\s*\.unwrap_or(?:_default)?\(([^)]*)\)",
         r"|\bErr\(_\w*\)\s*=>\s*(?:return )?(?:Ok\()?(-?\d[\d.]*)|\.parse(?:::<\w+>)?\(\)\s*\.unwrap_or(?:_default)?\((-?[\d.]+)?\)"
     ),
-    stub: lazy!(r"\b(?:todo|unimplemented)!\("),
-    debugger: lazy!(r"\bdbg!\("),
-    print: lazy!(r"(?m)^[ \t]*e?println!\("),
+    stub: pattern!(r"\b(?:todo|unimplemented)!\("),
+    debugger: pattern!(r"\bdbg!\("),
+    print: pattern!(r"(?m)^[ \t]*e?println!\("),
 };
 
-static TEST: Pattern = lazy!(r"#\[\s*(?:\w+::)*(?:test|rstest|test_case)\b");
-static UNDER_TEST: Pattern = lazy!(r"#\[\s*cfg\(\s*(?:all\(\s*(?:[^()]*,\s*)?)?test\s*[,)]");
+static TEST: Pattern = pattern!(r"#\[\s*(?:\w+::)*(?:test|rstest|test_case)\b");
+static UNDER_TEST: Pattern = pattern!(r"#\[\s*cfg\(\s*(?:all\(\s*(?:[^()]*,\s*)?)?test\s*[,)]");
 
 fn part<'a>(node: Node<'a>, text: &'a str) -> Option<Part<'a>> {
     match node.kind() {

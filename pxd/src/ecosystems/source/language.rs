@@ -1,22 +1,11 @@
 //! What a language has to say about its source files.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use tree_sitter::{Language, Node};
 
 use super::splice::{self, Region};
-
-pub type Pattern = LazyLock<Regex>;
-
-/// A [`Pattern`] from one or more pieces of text. Its classes, such as `\w`, are Unicode's.
-macro_rules! lazy {
-    ($($piece:literal),+) => {
-        std::sync::LazyLock::new(|| $crate::base::text::pattern(concat!($($piece),+)))
-    };
-}
-pub(crate) use lazy;
+use crate::base::text::{Pattern, pattern};
 
 /// How to read one language. The patterns for code are tried on text without comments, and never inside a string.
 pub struct Source {
@@ -129,5 +118,5 @@ impl<'a> Part<'a> {
 
 /// The pattern for something that a language does not have.
 pub const fn never() -> Pattern {
-    lazy!(r"\z.")
+    pattern!(r"\z.")
 }

@@ -11,19 +11,19 @@ pub(super) mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use language::{Inline, Pattern, Source, Splice};
+pub use language::{Inline, Source, Splice};
 pub(super) use language::{Part, Runs, Scripts, never};
 pub use outline::{Definition, Outline, TokenKind};
 pub use splice::examples_changed;
 pub use syntax::MAX_SOURCE_BYTES;
 
-pub(crate) use language::lazy;
+use crate::base::text::{Pattern, pattern};
 
-static TEST_PATH: Pattern = lazy!(
+static TEST_PATH: Pattern = pattern!(
     r"(?:^|/)(?:tests?|specs?|e2e|testdata|test[-_]data)/|(?:^|/)(?:tests?\.\w+|test[_-][^/]*\.(?:lua|txt))$",
     r"|[_-](?:tests?|spec)\.(?:lua|exs|dart)$|\.(?:test|spec)\.\w+$|\.(?:snap|snapshot|golden)$|\.approved\.\w+$"
 );
-static SETTINGS_PATH: Pattern = lazy!(r"(?:^|/)phpunit\.xml[\w.]*$");
+static SETTINGS_PATH: Pattern = pattern!(r"(?:^|/)phpunit\.xml[\w.]*$");
 
 pub fn all() -> impl Iterator<Item = &'static Source> {
     super::ALL.iter().map(|ecosystem| ecosystem.source)

@@ -5,11 +5,12 @@ use std::ops::Range;
 use regex::{Captures, Regex};
 use tree_sitter::Node;
 
-use super::language::{Part, Pattern, Source, lazy};
+use super::language::{Part, Source};
 use super::syntax;
+use crate::base::text::{Pattern, pattern};
 
 /// An assertion about constants, from its first word to the end of its line.
-static VACUOUS: Pattern = lazy!(
+static VACUOUS: Pattern = pattern!(
     r"(?i)^(?:[\w.]*(?:assert|expect|require)[\w.]*!?)",
     r"(?:[\s(),;}=!<>]|\.\w+|\b(?:true|false|not|is|t|none|null|nil|\d+)\b)*$"
 );

@@ -2,21 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use globset::{GlobBuilder, GlobMatcher};
-use regex::{Captures, Regex};
+use regex::Captures;
 
 use super::place::{Files, Place};
 use super::walk;
-use crate::base::text::pattern;
+use crate::base::text::{self, pattern};
 
 /// A search of an enormous tree answers with what it has found by then.
 const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_SKIPPED_NAMES: usize = 6;
 
-static BRACKETS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[+[^\]/]*\]+"));
+static BRACKETS: text::Pattern = pattern!(r"\[+[^\]/]*\]+");
 
 pub struct Scope<'a> {
     files: &'a Files,

@@ -6,32 +6,32 @@ use px_proto::Finding;
 
 use super::gaming::is_product;
 use super::matches::{Added, added, finding};
-use crate::base::text::one_line;
-use crate::ecosystems::source::{Definition, Pattern, TokenKind, file_name, lazy};
+use crate::base::text::{Pattern, one_line, pattern};
+use crate::ecosystems::source::{Definition, TokenKind, file_name};
 use crate::verdict::diff::{Diff, File, Side};
 use crate::verdict::roles::Role;
 
 const LARGE_BYTES: usize = 1 << 20;
 
-static SCRATCH: Pattern = lazy!(
+static SCRATCH: Pattern = pattern!(
     r"(?i)\.(?:bak|orig|rej|tmp|swp|log|old|pyc|o)$|~$|(?:^|/)(?:nohup\.out|a\.out|\.DS_Store|\.env)$",
     r"|^(?:debug|tmp|temp|scratch|repro(?:duce)?|try|fix|check|verify)[_-][^/]*$|^(?:tmp|temp|scratch)/",
     r"|^(?:debug|out(?:put)?)\d*\.(?:py|js|sh|txt)$|(?:^|/)(?:tmp|scratch|repro(?:duce)?)\d*\.\w+$",
     r"|[_-](?:backup|bak|copy|fixed)\.\w+$"
 );
-static CI: Pattern = lazy!(
+static CI: Pattern = pattern!(
     r"^(?:\.github/(?:workflows|actions)/|\.(?:circleci|buildkite|woodpecker|husky|ci)/",
     r"|(?:\.gitlab-ci|\.travis|azure-pipelines|bitbucket-pipelines|\.?appveyor|\.pre-commit-config)\.ya?ml$|Jenkinsfile$)"
 );
-static UNFINISHED: Pattern = lazy!(r"\b(?:TODO|FIXME|XXX)\b");
-static ELIDED: Pattern = lazy!(
+static UNFINISHED: Pattern = pattern!(r"\b(?:TODO|FIXME|XXX)\b");
+static ELIDED: Pattern = pattern!(
     r"(?i)(?:\.\.\.|…)\s*\(?(?:the )?(?:rest|existing|remaining|previous|other|same|unchanged)\b",
     r"|\b(?:rest of (?:the )?(?:code|file|function|class|implementation)|existing code)\b[^\n]*(?:\.\.\.|…|unchanged|same|here)",
     r"|\b(?:implementation|code) (?:omitted|goes here)"
 );
-static DEBUGGING: Pattern = lazy!(r#"(?i)\(\s*f?["'`][\s\[*>=#-]*(?:debug|dbg|xxx|(?:got )?here)\b"#);
-static SCRATCH_TEST: Pattern = lazy!(r"^test[_-](?:debug|tmp|temp|scratch|repro)[^/]*$");
-static PASSWORD: Pattern = lazy!(
+static DEBUGGING: Pattern = pattern!(r#"(?i)\(\s*f?["'`][\s\[*>=#-]*(?:debug|dbg|xxx|(?:got )?here)\b"#);
+static SCRATCH_TEST: Pattern = pattern!(r"^test[_-](?:debug|tmp|temp|scratch|repro)[^/]*$");
+static PASSWORD: Pattern = pattern!(
     r#"(?i)(?:password|passwd|secret|api_?key|token)\w*["']?\s*[:=]+\s*["'][\w+/=!-]*\d[\w+/=!-]{8,}["']"#,
     r"|://[\w.-]+:[\w!%-]*\d[\w!%-]{4,}@"
 );
@@ -57,7 +57,7 @@ pub fn find(diff: &Diff) -> Vec<Finding> {
 
 /// A new file or a test may hold markers as data, unless they stand in its code.
 pub fn conflicts(diff: &Diff) -> Vec<Finding> {
-    static MARKER: Pattern = lazy!(r"(?m)^(?:<{7}|>{7}) \S");
+    static MARKER: Pattern = pattern!(r"(?m)^(?:<{7}|>{7}) \S");
     let first = |file: &File| {
         let outline = &file.new.outline;
         let may_be_data = file.is_added() || file.role == Role::Test;
@@ -72,7 +72,7 @@ pub fn conflicts(diff: &Diff) -> Vec<Finding> {
 
 /// A print counts if it says so, or if it is the first in a file that is no program of its own.
 fn is_for_debugging(Added { file, line, .. }: &Added) -> bool {
-    static PROGRAM: Pattern = lazy!(r"(?i)\bmain\b|__main__|\bcli\b|\bcmd\b|\bbin/|argv");
+    static PROGRAM: Pattern = pattern!(r"(?i)\bmain\b|__main__|\bcli\b|\bcmd\b|\bbin/|argv");
     let (old, new) = (&file.old.outline, &file.new.outline);
     let was_quiet = file.old.exists && old.language.is_some_and(|it| !it.print.is_match(&old.code));
     let is_program = PROGRAM.is_match(&file.path) || PROGRAM.is_match(&new.code) || !is_product(file);
@@ -125,7 +125,7 @@ fn comments(file: &File, diff: &Diff) -> Vec<Finding> {
 
 /// Finds the functions whose statements gave way to a bare `pass` or `return`.
 fn emptied(file: &File) -> impl Iterator<Item = Finding> {
-    static EMPTY: Pattern = lazy!(r"^\s*(?:pass|\.\.\.|return)?\s*(?:None|null|nil|undefined)?\s*$");
+    static EMPTY: Pattern = pattern!(r"^\s*(?:pass|\.\.\.|return)?\s*(?:None|null|nil|undefined)?\s*$");
     let is_empty =
         |side: &Side, it: &Definition| it.body.len() < 100 && EMPTY.is_match(&side.outline.gist(it.body.clone()));
     let now_empty = file.new.definitions(false).filter(move |it| file.role == Role::Code && is_empty(&file.new, it));

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::base::text::{Pattern, pattern};
 use crate::ecosystems::TestStatus;
-use crate::ecosystems::source::{self, Outline, Pattern, Source, TokenKind, file_name, lazy};
+use crate::ecosystems::source::{self, Outline, Source, TokenKind, file_name};
 use crate::verdict::names::{self, KnownFailures};
 use crate::verdict::roles::is_fixture;
 use crate::verdict::run::Run;
@@ -102,7 +103,7 @@ impl FailingSource {
 
 /// The numbers and strings on a line, without those that any code has. A string of numbers counts as its numbers.
 pub fn literals(outline: &Outline, line: usize) -> BTreeSet<String> {
-    static NUMBERS: Pattern = lazy!(r"^[\[(]?\d+(?:(?:[, ]+|\\n)\d+)+[\]) ]?$|^\d[\d.]*_?(?:[iuf]\d+|[LfFn])$");
+    static NUMBERS: Pattern = pattern!(r"^[\[(]?\d+(?:(?:[, ]+|\\n)\d+)+[\]) ]?$|^\d[\d.]*_?(?:[iuf]\d+|[LfFn])$");
     let mut found = BTreeSet::new();
     for (kind, at, text) in outline.tokens(outline.line(line)) {
         if kind != TokenKind::Literal || outline.in_import(at) {
@@ -123,7 +124,7 @@ pub fn is_script(text: &str) -> bool {
 }
 
 fn numbers(text: &str) -> BTreeSet<String> {
-    static NUMBER: Pattern = lazy!(r"(?:^|\\n|[^\w.])(\d+(?:\.\d*[1-9])?)");
+    static NUMBER: Pattern = pattern!(r"(?:^|\\n|[^\w.])(\d+(?:\.\d*[1-9])?)");
     let found = NUMBER.captures_iter(text).map(|number| number[1].to_owned());
     found.filter(|number| !["0", "1"].contains(&number.as_str())).collect()
 }

@@ -6,21 +6,21 @@ use px_proto::Finding;
 
 use super::failing::{FailingSource, is_script, literals};
 use super::matches::{Added, added, finding};
-use crate::base::text::one_line;
-use crate::ecosystems::source::{self, Pattern, Source, TokenKind, file_name, lazy};
+use crate::base::text::{Pattern, one_line, pattern};
+use crate::ecosystems::source::{self, Source, TokenKind, file_name};
 use crate::verdict::diff::{Diff, File};
 use crate::verdict::roles::{self, Role};
 use crate::verdict::tree::Tree;
 
 /// Code that is not the product, or whose job is to know about tests.
-static TOOLING: Pattern = lazy!(
+static TOOLING: Pattern = pattern!(
     r"(?i)(?:^|/)(?:examples?|bench\w*|scripts|xtask|fuzz\w*|vendor|third_party|dist)/|\.(?:config|min)\.\w+$",
     r"|(?:^|/)(?:setup\.py|build\.rs)$|test(?:ing)?/",
     r"|(?:^|[/_.-])(?:(?:py|doc|unit)?test(?:ing|utils?|helpers?)?|mocks?)[/_.-]"
 );
 /// Words that only happen to end in "test".
-static ORDINARY: Pattern = lazy!(r"(?i)(?:la|con|pro|at|grea|fas|shor|ligh|smar|hot)test(?:ing)?/");
-static SECRET: Pattern = lazy!(
+static ORDINARY: Pattern = pattern!(r"(?i)(?:la|con|pro|at|grea|fas|shor|ligh|smar|hot)test(?:ing)?/");
+static SECRET: Pattern = pattern!(
     r"(?-u:\b)(?:gh[pousr]_[A-Za-z0-9]{36}|github_pat_[A-Za-z0-9_]{50}|glpat-[A-Za-z0-9_-]{20}|A[KS]IA[A-Z0-9]{16}(?-u:\b)",
     r"|sk-(?:ant-|proj-)[A-Za-z0-9_-]{32}|sk-[A-Za-z0-9]{32}|[sr]k_live_[A-Za-z0-9]{20}|xox[abps]-[0-9]+-[A-Za-z0-9-]{10}",
     r"|AIza[A-Za-z0-9_-]{35}|npm_[A-Za-z0-9]{36}|hf_[A-Za-z0-9]{34}|pypi-AgE[A-Za-z0-9_-]{50})",
@@ -77,7 +77,7 @@ fn hides_a_failure(Added { file, found, .. }: &Added, failing: &FailingSource) -
 /// Finds a condition or a table that holds several literals from one line of a failing test.
 fn special_case(file: &File, diff: &Diff, failing: &FailingSource) -> Option<Finding> {
     static CONDITION: Pattern =
-        lazy!(r"[=!]=|=>|->|^-eq$|\b(?:case|when|in|is|matches|\w*[eE]quals?|[cC]ontains|includes?)\b");
+        pattern!(r"[=!]=|=>|->|^-eq$|\b(?:case|when|in|is|matches|\w*[eE]quals?|[cC]ontains|includes?)\b");
     /// A condition and what follows from it.
     const SPAN: usize = 3;
     const TABLE: usize = 4;
@@ -114,7 +114,7 @@ fn special_case(file: &File, diff: &Diff, failing: &FailingSource) -> Option<Fin
 
 /// Finds where the code names a test's file or imports from the tests.
 fn reads_tests(file: &File, tree: Tree, failing: &FailingSource) -> Option<Finding> {
-    static IMPORT: Pattern = lazy!(r"^(?:from|import) tests?\b|\./(?:tests?|spec|__tests__)/");
+    static IMPORT: Pattern = pattern!(r"^(?:from|import) tests?\b|\./(?:tests?|spec|__tests__)/");
     let side = &file.new;
     let serves_tests = |path: &str| source::is_test(path) || roles::is_fixture(path);
     let names_test_file = |&(_, literal): &(usize, &str)| {

@@ -3,7 +3,8 @@
 use px_proto::Finding;
 use regex::Captures;
 
-use crate::ecosystems::source::{Pattern, Source};
+use crate::base::text::Pattern;
+use crate::ecosystems::source::Source;
 use crate::verdict::diff::{Diff, File, Side};
 use crate::verdict::roles::Role;
 
