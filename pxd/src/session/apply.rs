@@ -16,7 +16,7 @@ use super::scratch::ScratchWorktree;
 use crate::base::env::Env;
 use crate::base::task::{blocking, cancelling_on};
 use crate::config::settings::Settings;
-use crate::state::{Options, Record};
+use crate::state::{Options, Record, Worktree};
 use crate::store::attachment;
 use crate::verify::Judgement;
 use crate::workspace::{Apply, Changeset, CommitId, Fit, Plan, Repo, Switch, Workspace, name_some};
@@ -61,6 +61,7 @@ pub async fn apply(hub: &Hub, session: &Locked, options: &ApplyOptions<'_>) -> R
         require_pass(session.id(), verdict, &format!("pxctl apply {} --force", session.id()))?;
     }
     let change = session.changeset(&workspace).await?;
+    session.refuse_markers(&workspace).await?;
     let interrupted = || {
         let cause = if hub.shutdown.is_cancelled() { "pxd was stopped" } else { "the apply was cancelled" };
         Error::new(ErrorKind::Busy, format!("{cause}, so nothing was applied"))
@@ -180,6 +181,21 @@ impl Locked {
             tracing::warn!(%error, "an applied result is not kept from pruning");
         }
         Ok(())
+    }
+
+    /// Markers that px's own rebase wrote are nobody's work, so not even force applies them.
+    async fn refuse_markers(&self, workspace: &Workspace) -> Result<()> {
+        let worktree = self.journal.read(|record| record.files().worktree().cloned());
+        let Some(Worktree { plan, start_tree, committed: Some((_, tree)), .. }) = worktree else { return Ok(()) };
+        let workspace = workspace.clone();
+        let paths = blocking(move || workspace.unresolved(&start_tree, &tree)).await?;
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let hint = format!("resolve them in {}, or with `pxctl send {} '…'`", plan.path.display(), self.id());
+        Err(Error::new(ErrorKind::Conflict, "the change still has conflict markers, so nothing was applied")
+            .detail(name_some(paths))
+            .hint(hint))
     }
 
     /// The files of a session that has a worktree.

@@ -37,12 +37,24 @@ fn a_conflict_goes_back_to_the_session_on_its_prefix() {
 }
 
 #[test]
+fn a_conflict_that_the_user_resolves_can_be_forced() {
+    let px = night("true");
+    let run = job(&px, "echo two >> list");
+    px.repo.commit(&[("list", "one\nmine\n")]);
+    px.session(&["rebase", run.id()]).ended(Verdict::Failed);
+    fs::write(run.worktree().join("list"), "one\nours\n").unwrap();
+    px.ctl(&["apply", run.id(), "--force"]).ok();
+    assert_eq!(px.repo.show("HEAD", "list"), "one\nours\n");
+}
+
+#[test]
 fn markers_that_are_left_never_pass() {
     let px = night("true");
     let run = job(&px, "echo two >> list");
     px.repo.commit(&[("list", "one\nmine\n")]);
     let rebased = px.session(&["rebase", run.id()]).ended(Verdict::Failed);
     assert_eq!(rebased.reason.as_deref(), Some("conflict_markers"));
+    px.ctl(&["apply", run.id(), "--force"]).refused("still has conflict markers");
 
     px.ctl(&["discard", run.id()]).ok();
     let earlier = px.repo.git(&["for-each-ref", "--format=%(refname)", "refs/px/saved/*-before-rebase-*"]);
