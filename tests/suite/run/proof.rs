@@ -122,6 +122,23 @@ fn the_models_title_is_the_subject_and_it_has_seen_the_projects_own() {
 }
 
 #[test]
+fn a_later_finish_is_asked_to_describe_the_whole_commit() {
+    let px = Px::quick([fix()]);
+    let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
+    assert!(!px.api.turns().iter().any(|turn| turn.prompt.contains("title and summary")));
+    let last_prompt = || px.api.turns().last().unwrap().prompt.clone();
+
+    px.api.play([Reply::write("NOTES.md", "It adds.\n")]);
+    px.session(&["send", run.id(), "Add a note."]).ended(Verdict::Passed);
+    assert_eq!(last_prompt().matches("title and summary cover all of it").count(), 1);
+
+    px.ctl(&["apply", run.id()]).ok();
+    px.api.play([Reply::write("MORE.md", "It does.\n")]);
+    px.session(&["send", run.id(), "Add another."]).ended(Verdict::Passed);
+    assert_contains(&last_prompt(), "cover what is new since it was applied");
+}
+
+#[test]
 fn an_objection_is_heard_once_and_stays_as_a_finding_unless_it_is_met() {
     let px = Px::quick(Script::from([Reply::bash("echo PRIVATE-$((1+1))"), fix()]).opinion(|_| Reply::text(OBJECTION)));
     let run = px.run("Fix add, pelican.", &[]).ended(Verdict::Passed);
