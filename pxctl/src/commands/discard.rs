@@ -19,7 +19,7 @@ impl Discard {
     }
 }
 
-pub fn describe(Discarded { id, saved_as }: &Discarded) -> String {
+fn describe(Discarded { id, saved_as }: &Discarded) -> String {
     match saved_as {
         Some(reference) => format!("Discarded {id}. Its work is saved as {reference}"),
         None => format!("Discarded {id}, which had no work to save."),

@@ -1,7 +1,7 @@
 use px_proto::method::WorktreeGc;
 use px_proto::{Discarded, GcParams, Result};
 
-use super::{call, discard};
+use super::call;
 use crate::report::Report;
 
 /// Discard applied, empty and old worktrees, and prune logs and checkpoints
@@ -26,11 +26,14 @@ impl Gc {
         let cwd = self.here.then(crate::input::cwd).transpose()?;
         let collected =
             call::<WorktreeGc>(GcParams { older_than_days: self.older_than, cwd, dry_run: self.dry_run }).await?;
-        let describe =
-            if self.dry_run { |gone: &Discarded| format!("Would discard {}.", gone.id) } else { discard::describe };
+        let describe = |Discarded { id, saved_as }: &Discarded| match saved_as {
+            _ if self.dry_run => format!("Would remove the worktree of {id}."),
+            Some(reference) => format!("Removed the worktree of {id}. A copy of its work is at {reference}"),
+            None => format!("Removed the worktree of {id}."),
+        };
         let mut lines: Vec<_> = collected.discarded.iter().map(describe).collect();
         if lines.is_empty() {
-            lines.push("No worktree to discard.".into());
+            lines.push("No worktree to remove.".into());
         }
         lines.extend(collected.notes.iter().cloned());
         Report::new(&collected, lines.join("\n"))
