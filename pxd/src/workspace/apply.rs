@@ -7,6 +7,7 @@ use nix::unistd::{AccessFlags, access};
 use px_proto::{Applied, Diffstat, Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
+use super::branch::is_of_a_job;
 use super::disk::{self, RelPath, name_some};
 use super::git::{Git, records};
 use super::hooks::{Draft, Hooks};
@@ -53,7 +54,7 @@ impl Apply {
                 .hint("`pxctl discard` removes its worktree"));
         }
         // Such a branch is deleted with its job, and a user who is on it is only having a look.
-        if let Some(branch) = position.branch.as_ref().filter(|branch| branch.starts_with("px/")) {
+        if let Some(branch) = position.branch.as_ref().filter(|branch| is_of_a_job(branch)) {
             return Err(Error::usage(format!("you are on {branch}, a job's branch, so nothing was applied"))
                 .hint("switch to a branch of your own, and apply again"));
         }

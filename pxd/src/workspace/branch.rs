@@ -10,9 +10,16 @@ use super::objects::{Delta, SUBMODULE, TreeEntry};
 use super::registry;
 use super::submodules;
 use crate::base::fs::{private_folder, remove_all};
+use crate::base::text::{Pattern, pattern};
 
 /// The file that names the last commit that px made on the branch.
 pub const OWN_COMMIT: &str = "commit";
+
+/// Whether px named a branch. Its names end in a session's id, which the user's own under `px/` do not.
+pub fn is_of_a_job(branch: &str) -> bool {
+    static NAME: Pattern = pattern!("^px/([a-z0-9]+-)*[0-9a-f]{8}$");
+    NAME.is_match(branch)
+}
 
 impl Workspace {
     /// Commits `start` plus the difference from `start_tree` to `tree` on `branch`, and detaches

@@ -4,6 +4,7 @@
 use px_proto::{Context, Error, ErrorKind, Result, SessionId};
 use tokio_util::sync::CancellationToken;
 
+use super::branch::is_of_a_job;
 use super::ids::CommitId;
 use super::repo::Repo;
 use crate::exec;
@@ -109,7 +110,7 @@ impl<'a> Remote<'a> {
     fn base(&self, start: &CommitId) -> Result<Option<String>> {
         let git = &self.repo.git;
         let folder = format!("refs/remotes/{}/", self.name);
-        if let Some(branch) = git.branch()?.filter(|branch| !branch.starts_with("px/"))
+        if let Some(branch) = git.branch()?.filter(|branch| !is_of_a_job(branch))
             && git.commit_of(&format!("{folder}{branch}"))?.is_some()
             && git.is_ancestor(start, &self.repo.resolve("HEAD")?)?
         {
@@ -119,7 +120,7 @@ impl<'a> Remote<'a> {
         let list = list.args(&[start.as_str(), &folder]).text()?;
         let names: Vec<&str> = list.lines().filter_map(|name| name.strip_prefix(&folder)).collect();
         let is_default = names.iter().any(|name| ["HEAD", "main", "master"].contains(name));
-        Ok(names.into_iter().find(|name| !is_default && !name.starts_with("px/")).map(Into::into))
+        Ok(names.into_iter().find(|name| !is_default && !is_of_a_job(name)).map(Into::into))
     }
 
     /// How many of the commits up to `start` the remote lacks, as far as the last fetch tells.

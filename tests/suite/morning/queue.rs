@@ -69,7 +69,7 @@ fn a_second_apply_leaves_what_the_user_made_of_the_first() {
     let run = job(&px, "echo two >> list; echo > extra");
     px.repo.git(&["switch", "--quiet", run.branch()]);
     px.ctl(&["apply", run.id()]).refused("a job's branch");
-    px.repo.git(&["switch", "--quiet", "main"]);
+    px.repo.git(&["switch", "--quiet", "--create", "px/my-own", "main"]);
     px.ctl(&["apply", run.id()]).ok();
     fs::remove_file(px.repo.root.join("extra")).unwrap();
     px.repo.commit(&[("list", "one\nmine\n")]);
@@ -130,7 +130,10 @@ fn a_stat_a_detached_send_and_a_dry_run_do_only_what_they_say() {
     px.ctl(&["apply", run.id()]).ok();
     let elsewhere = Repo::sample(&px.path("elsewhere"));
     assert_eq!(px.command(&["gc", "--here"]).cwd(&elsewhere.root).json()["discarded"], json!([]));
-    assert_contains(&px.ctl(&["gc", "--here", "--dry-run"]).ok(), &format!("Would discard {}", run.id()));
+    assert_contains(
+        &px.ctl(&["gc", "--here", "--dry-run"]).ok(),
+        &format!("Would remove the worktree of {}", run.id()),
+    );
     assert!(run.worktree().exists());
     px.ctl(&["gc", "--here"]).ok();
     assert_eq!((run.worktree().exists(), px.repo.git(&["for-each-ref", "refs/px/keep"])), (false, String::new()));

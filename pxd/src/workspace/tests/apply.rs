@@ -109,7 +109,7 @@ fn whatever_is_in_the_way_is_named_and_nothing_changes() {
         ("echo mine > b.txt; git add b.txt", ["uncommitted", "b.txt"]),
         ("mkdir new; echo mine > new/c.txt", ["uncommitted", "new/c.txt"]),
         ("echo new > .git/info/exclude; echo mine > new", ["uncommitted", "new/c.txt"]),
-        ("git switch -q px/task", ["px/task", "nothing was applied"]),
+        ("git switch -qc px/task-a0c0ffee", ["px/task-a0c0ffee", "nothing was applied"]),
         ("git merge -q px/task", ["Already", "There"]),
         ("git merge -q --no-ff --no-commit px/task", ["a merge", "in progress"]),
         ("git rebase -q --root --exec false || true", ["a rebase", "in progress"]),
