@@ -24,7 +24,6 @@ struct Survey {
     /// None when the session works in place.
     start: Option<CommitId>,
     recipe: Option<Recipe>,
-    left_out: Vec<String>,
     seal: Option<Seal>,
 }
 
@@ -90,14 +89,12 @@ pub async fn start_with(caller: Caller, params: StartParams, sealed: Option<Seal
 
     // A job that may wait has no branch yet, so nothing else keeps git from pruning its start.
     let may_wait = params.detach || params.off_peak || params.kind == Kind::Chat;
-    if let Some(start) = survey.start.filter(|_| may_wait || params.dirty) {
-        let id = new.id.clone();
-        blocking(move || survey.repo.keep(&id, "start", &start)).await?;
+    if let Some(start) = survey.start.clone().filter(|_| may_wait || params.dirty) {
+        let (repo, id) = (survey.repo.clone(), new.id.clone());
+        blocking(move || repo.keep(&id, "start", &start)).await?;
     }
     let job = hub.create(new, children)?;
     job.set_credentials(credentials);
-    // The job is stored, so it has to be launched whatever becomes of the warning.
-    let warned = warn_of_uncommitted_work(&job, &survey.left_out, params.dirty);
     for session in hub.children(&job)?.iter().chain([&job]) {
         let session = session.lock().await;
         session.set_client_servers(params.mcp_servers.clone());
@@ -105,7 +102,14 @@ pub async fn start_with(caller: Caller, params: StartParams, sealed: Option<Seal
             session::launch(hub, &session);
         }
     }
-    warned.and_then(|()| session::view(hub, &job))
+    // Git is slow to list a large checkout's changes, and the job has no need to wait for that.
+    if survey.start.is_some()
+        && survey.seal.is_none()
+        && let Err(error) = warn_of_uncommitted_work(&job, survey.repo, params.dirty).await
+    {
+        tracing::warn!(%error, "the checkout's uncommitted work was not listed");
+    }
+    session::view(hub, &job)
 }
 
 fn check(params: &StartParams) -> Result<()> {
@@ -148,21 +152,19 @@ fn survey(params: &StartParams, sealed: Option<Sealed>, env: &Env) -> Result<Sur
     let folder = repo.folder_of(&params.cwd);
     if params.ask || (params.kind == Kind::Chat && !params.worktree) {
         let recipe = params.verify.as_deref().map(|flag| Recipe::find(Some(flag), &repo, &repo.resolve("HEAD")?, env));
-        return Ok(Survey { recipe: recipe.transpose()?, repo, folder, start: None, left_out: Vec::new(), seal: None });
+        return Ok(Survey { recipe: recipe.transpose()?, repo, folder, start: None, seal: None });
     }
     let start =
         if params.dirty { repo.snapshot_dirty()? } else { repo.resolve(params.base.as_deref().unwrap_or("HEAD"))? };
     if let Some(Sealed { recipe, seal }) = sealed {
         let recipe = Some(recipe);
-        return Ok(Survey { repo, folder, start: Some(start), recipe, left_out: Vec::new(), seal: Some(seal) });
+        return Ok(Survey { repo, folder, start: Some(start), recipe, seal: Some(seal) });
     }
     let recipe = match Recipe::find_in(&folder, params.verify.as_deref(), &repo, &start, env) {
         Err(error) if params.kind == Kind::Chat && error.kind == ErrorKind::Verify => None,
         found => Some(found?),
     };
-    let mut left_out = if params.dirty { repo.beyond_a_snapshot()? } else { repo.uncommitted()? };
-    left_out.retain(|path| !path.starts_with(".px/"));
-    Ok(Survey { repo, folder, start: Some(start), recipe, left_out, seal: None })
+    Ok(Survey { repo, folder, start: Some(start), recipe, seal: None })
 }
 
 fn options(hub: &Hub, params: &StartParams, settings: &Settings, survey: &Survey) -> Result<Options> {
@@ -220,8 +222,10 @@ fn make_children(
     Ok(attempts)
 }
 
-fn warn_of_uncommitted_work(job: &Handle, left_out: &[String], dirty: bool) -> Result<()> {
-    let files = match left_out {
+async fn warn_of_uncommitted_work(job: &Handle, repo: Repo, dirty: bool) -> Result<()> {
+    let mut left_out = blocking(move || if dirty { repo.beyond_a_snapshot() } else { repo.uncommitted() }).await?;
+    left_out.retain(|path| !path.starts_with(".px/"));
+    let files = match left_out.as_slice() {
         [] => return Ok(()),
         [only] => only.clone(),
         [first, others @ ..] => format!("{first} and {} more", others.len()),

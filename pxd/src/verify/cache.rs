@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
 
 use super::execute::Execution;
-use super::{Recipe, cancelled, disk, environment};
+use super::{Recipe, cancelled, disk};
 use crate::ecosystems::source::is_settings;
 use crate::workdir::Workdir;
 use crate::workspace::TreeId;
@@ -167,7 +167,6 @@ async fn key(workdir: &Workdir, recipe: &Recipe) -> Result<String> {
     workdir
         .blocking(move |workspace, _| {
             let (checkout, root) = (workspace.repo().root(), workspace.root());
-            let env = environment(env, checkout, root);
             let matters =
                 |name: &str| !VOLATILE.contains(&name) && !VOLATILE_PREFIXES.iter().any(|head| name.starts_with(head));
             let portable = |(name, value): (&str, &str)| (name.to_owned(), value.replace(&*root.to_string_lossy(), ""));
