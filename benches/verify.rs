@@ -23,6 +23,8 @@ fn round(options: &Options, project: &Path, command: &str) -> [f64; 3] {
     let clone = rig.px.path("project");
     rig.px.repo.git(&["clone", "--quiet", text(&project.canonicalize().unwrap()), text(&clone)]);
     rig.px.repo = Repo { root: clone };
+    // The bare suite installs nothing either.
+    rig.px.repo.write(".px/verify.toml", "setup = []\n");
     rig.warm_up();
 
     let began = Instant::now();
