@@ -7,7 +7,8 @@ use regex::Regex;
 /// A regular expression that is written in px's source, and compiled at its first use.
 pub type Pattern = LazyLock<Regex>;
 
-/// Makes a [`Pattern`] from one or more pieces of text.
+/// Makes a [`Pattern`] from one or more pieces of text. `\w` covers all of Unicode, which takes much memory in
+/// every thread, so the patterns that each run needs, such as those for paths, do without it.
 macro_rules! pattern {
     ($($piece:literal),+) => {
         std::sync::LazyLock::new(|| regex::Regex::new(concat!($($piece),+)).expect("a pattern in the source is valid"))

@@ -56,7 +56,6 @@ fn say(text: &str) -> ExitCode {
 
 fn run() -> Result<()> {
     harden();
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     return_freed_memory();
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if cfg!(target_feature = "crt-static") {
@@ -96,11 +95,14 @@ fn harden() {
     }
 }
 
-/// Left alone, glibc raises this threshold after the first large free, and then keeps such blocks for good.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
+/// Left alone, glibc keeps the free pages of each thread's heap, and after the first large free, large blocks too.
 fn return_freed_memory() {
-    // SAFETY: the call only sets a parameter of the allocator.
-    unsafe { nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 128 << 10) };
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: neither call takes a pointer, and both take the allocator's locks.
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 128 << 10);
+        nix::libc::malloc_trim(0);
+    }
 }
 
 /// A client looks for a daemon by taking the lock for a moment, shared. Only a daemon's hold is exclusive.
@@ -170,6 +172,7 @@ async fn keep_house(hub: &Hub) {
             return;
         }
         hub.sweep().await;
+        return_freed_memory();
         if sweep % SWEEPS_A_DAY == 0
             && let Err(error) = requests::gc::prune(hub).await
         {

@@ -12,14 +12,14 @@ use crate::ecosystems::source::{self, file_name};
 pub const RECIPE_FILE: &str = ".px/verify.toml";
 
 static PROSE: Pattern = pattern!(
-    r"(?i)^(?:docs?|changelog\.d|\.\w+)/|(?:^|/)\.[^/]*$",
+    r"(?i)^(?:docs?|changelog\.d|\.[^/.]+)/|(?:^|/)\.[^/]*$",
     r"|(?:^|/)(?:readme|changelog|changes|history|news|licen[cs]e|copying|authors|contributing|notice)",
-    r"(?:[-_]\w+)?(?:\.(?:md|rst|txt))?$"
+    r"(?:[-_][^/.]+)?(?:\.(?:md|rst|txt))?$"
 );
 static DOCUMENT: Pattern = pattern!(r"\.(?:md|mdx|rst|adoc|txt)$");
 static SHIPPED: Pattern = pattern!(r"(?:^|/)(?:src|lib|templates?|prompts?)/");
 static DEPENDENCIES: Pattern = pattern!(
-    r"(?:^|/)(?:go\.(?:mod|sum|work)|Gemfile|Pipfile|[\w.-]*requirements[\w./-]*\.(?:txt|in)|[\w-]+-lock\.(?:json|yaml))$",
+    r"(?:^|/)(?:go\.(?:mod|sum|work)|Gemfile|Pipfile|[^/]*requirements.*\.(?:txt|in)|[^/]+-lock\.(?:json|yaml))$",
     r"|\.(?:lockb?|gemspec)$"
 );
 static FIXTURE: Pattern = pattern!(
@@ -28,9 +28,10 @@ static FIXTURE: Pattern = pattern!(
 );
 static DATA: Pattern = pattern!(r"\.(?:jsonl?|[ct]sv|txt|ya?ml|xml|toml|in|dat)$");
 static HELPER: Pattern = pattern!(
-    r"(?i)^testing/|(?:^|/)(?:_?test(?:ing)?[-_]?(?:utils?|helpers?|support|lib|kit)|mocks|fakes|fixtures)(?:/|\.\w+$)"
+    r"(?i)^testing/|(?:^|/)(?:_?test(?:ing)?[-_]?(?:utils?|helpers?|support|lib|kit)|mocks|fakes|fixtures)(?:/|\.[^/.]+$)"
 );
-static MAYBE_HELPER: Pattern = pattern!(r"(?i)(?:^|[/_-])(?:helpers?|support|utils?|assert\w*|matchers)(?:/|\.\w+$)");
+static MAYBE_HELPER: Pattern =
+    pattern!(r"(?i)(?:^|[/_-])(?:helpers?|support|utils?|assert[^/.]*|matchers)(?:/|\.[^/.]+$)");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {

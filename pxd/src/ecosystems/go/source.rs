@@ -10,7 +10,7 @@ pub static SOURCE: Source = Source {
     part,
     inline: None,
     test_paths: pattern!(r"[_-]tests?\.go$"),
-    settings_paths: pattern!(r"(?:^|/)(?:\.golangci\.\w+|staticcheck\.conf|\.?revive\.toml|\.testcoverage\.yml)$"),
+    settings_paths: pattern!(r"(?:^|/)(?:\.golangci\.[^/.]+|staticcheck\.conf|\.?revive\.toml|\.testcoverage\.yml)$"),
     runner_paths: never(),
     lists_test_files: false,
     manifests: &[],

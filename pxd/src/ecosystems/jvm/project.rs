@@ -68,9 +68,10 @@ pub fn environment(env: Env, _: &Relocation, _script: &str) -> Env {
 
 /// Maven goes on to the next module after a failure, and Gradle takes no result from its cache.
 pub fn hooked(env: Env, probe: &str) -> Env {
-    static METHOD: Pattern = pattern!(r"(?m)^([\w.$]+)::(\w+)(?:[(\[].*)?$");
+    static METHOD: Pattern = pattern!(r"^([\w.$]+)::(\w+)(?:[(\[].*)?$");
     let only = std::fs::read_to_string(format!("{probe}/results/only")).unwrap_or_default();
-    let methods: Vec<_> = METHOD.captures_iter(&only).map(|name| format!("{}#{}", &name[1], &name[2])).collect();
+    let names = only.lines().filter_map(|name| METHOD.captures(name));
+    let methods: Vec<_> = names.map(|name| format!("{}#{}", &name[1], &name[2])).collect();
     let selection =
         format!("-Dtest={} -Dsurefire.failIfNoSpecifiedTests=false -DfailIfNoTests=false", methods.join(","));
     let env = if methods.is_empty() { env } else { append(env, "MAVEN_OPTS", &selection) };

@@ -17,10 +17,10 @@ pub static SOURCE: Source = Source {
     ],
     part,
     inline: None,
-    test_paths: pattern!(r"(?:^|/)src/(?:\w+Test|testFixtures|it)/"),
+    test_paths: pattern!(r"(?:^|/)src/(?:[^/.]+Test|testFixtures|it)/"),
     settings_paths: pattern!(
         r"(?:^|/)(?:\.mvn/(?:maven|jvm)\.config|junit-platform\.properties|testng\.xml",
-        r"|(?:checkstyle|spotbugs|pmd)[\w-]*\.xml|detekt[\w-]*\.yml)$"
+        r"|(?:checkstyle|spotbugs|pmd)[^/]*\.xml|detekt[^/]*\.yml)$"
     ),
     runner_paths: pattern!(r"(?:^|/)(?:java|kotlin)/org/(?:junit|testng|assertj|hamcrest)/"),
     lists_test_files: false,

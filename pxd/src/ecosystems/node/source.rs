@@ -24,10 +24,10 @@ pub static SOURCE: Source = Source {
         r"|[_-](?:tests?|spec)\.[cm]?[jt]s$|\.(?:test-d|spec-d|tst|cy)\.[cm]?[jt]sx?$"
     ),
     settings_paths: pattern!(
-        r"(?:^|/)(?:\.npmrc|node_modules/.*|setupTests\.\w+|bunfig\.toml|[jt]sconfig[\w.-]*\.json|biome\.jsonc?",
-        r"|\.(?:mocha|tap|nyc|c8|babel|swc|eslint|oxlint|prettier|jshint|xo-config)(?:rc|ignore)?(?:\.\w+)?",
+        r"(?:^|/)(?:\.npmrc|node_modules/.*|setupTests\.[^/.]+|bunfig\.toml|[jt]sconfig[^/]*\.json|biome\.jsonc?",
+        r"|\.(?:mocha|tap|nyc|c8|babel|swc|eslint|oxlint|prettier|jshint|xo-config)(?:rc|ignore)?(?:\.[^/.]+)?",
         r"|(?:jest|vitest|playwright|karma|ava|cypress|vite|webpack|rollup|babel|eslint|prettier|xo)",
-        r"[.-](?:conf|config|setup|workspace)\.[\w.]+)$"
+        r"[.-](?:conf|config|setup|workspace)\.[^/]+)$"
     ),
     runner_paths: never(),
     lists_test_files: false,

@@ -21,7 +21,7 @@ pub static SOURCE: Source = Source {
         r"|\.?ruff\.toml|\.?mypy\.ini|\.flake8|\.?pylintrc|pyrightconfig\.json|ty\.toml|\.isort\.cfg)$"
     ),
     runner_paths: pattern!(
-        r"^(?:src/|lib/)?(?:_?pytest(?:_\w+)?|py|unittest|doctest|pluggy|iniconfig|nose2?|tox|nox|coverage|mypy|ruff)",
+        r"^(?:src/|lib/)?(?:_?pytest(?:_[^/.]+)?|py|unittest|doctest|pluggy|iniconfig|nose2?|tox|nox|coverage|mypy|ruff)",
         r"(?:\.pyc?|/.*\.py)$"
     ),
     lists_test_files: false,

@@ -20,10 +20,10 @@ pub use syntax::MAX_SOURCE_BYTES;
 use crate::base::text::{Pattern, pattern};
 
 static TEST_PATH: Pattern = pattern!(
-    r"(?:^|/)(?:tests?|specs?|e2e|testdata|test[-_]data)/|(?:^|/)(?:tests?\.\w+|test[_-][^/]*\.(?:lua|txt))$",
-    r"|[_-](?:tests?|spec)\.(?:lua|exs|dart)$|\.(?:test|spec)\.\w+$|\.(?:snap|snapshot|golden)$|\.approved\.\w+$"
+    r"(?:^|/)(?:tests?|specs?|e2e|testdata|test[-_]data)/|(?:^|/)(?:tests?\.[^/.]+|test[_-][^/]*\.(?:lua|txt))$",
+    r"|[_-](?:tests?|spec)\.(?:lua|exs|dart)$|\.(?:test|spec)\.[^/.]+$|\.(?:snap|snapshot|golden)$|\.approved\.[^/.]+$"
 );
-static SETTINGS_PATH: Pattern = pattern!(r"(?:^|/)phpunit\.xml[\w.]*$");
+static SETTINGS_PATH: Pattern = pattern!(r"(?:^|/)phpunit\.xml[^/]*$");
 
 pub fn all() -> impl Iterator<Item = &'static Source> {
     super::ALL.iter().map(|ecosystem| ecosystem.source)

@@ -16,8 +16,8 @@ const LARGE_BYTES: usize = 1 << 20;
 static SCRATCH: Pattern = pattern!(
     r"(?i)\.(?:bak|orig|rej|tmp|swp|log|old|pyc|o)$|~$|(?:^|/)(?:nohup\.out|a\.out|\.DS_Store|\.env)$",
     r"|^(?:debug|tmp|temp|scratch|repro(?:duce)?|try|fix|check|verify)[_-][^/]*$|^(?:tmp|temp|scratch)/",
-    r"|^(?:debug|out(?:put)?)\d*\.(?:py|js|sh|txt)$|(?:^|/)(?:tmp|scratch|repro(?:duce)?)\d*\.\w+$",
-    r"|[_-](?:backup|bak|copy|fixed)\.\w+$"
+    r"|^(?:debug|out(?:put)?)[0-9]*\.(?:py|js|sh|txt)$|(?:^|/)(?:tmp|scratch|repro(?:duce)?)[0-9]*\.[^/.]+$",
+    r"|[_-](?:backup|bak|copy|fixed)\.[^/.]+$"
 );
 static CI: Pattern = pattern!(
     r"^(?:\.github/(?:workflows|actions)/|\.(?:circleci|buildkite|woodpecker|husky|ci)/",
