@@ -118,10 +118,8 @@ impl Reporter {
         if let Some(verified) = record.cursor().verified.as_ref().or(self.baseline.as_ref()) {
             status.set(VERIFY, verified);
         }
-        // A later `finish` replaces the commit's message, and would otherwise describe only the last few turns.
-        if let Some(worktree) = record.files().worktree().filter(|_| record.cursor().verified.is_some()) {
-            let work = if worktree.last_applied.is_some() { "what is new since it was applied" } else { "all of it" };
-            status.set("your work", format!("one commit, so finish's title and summary cover {work}"));
+        if record.files().worktree().is_some_and(|worktree| worktree.last_applied.is_some()) {
+            status.set("applied", "your earlier work is committed, so finish describes only what is new");
         }
         if let Some(goal) = record.goal() {
             status.set("goal", goal);

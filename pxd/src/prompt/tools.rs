@@ -51,7 +51,7 @@ const TOOLS: &[Tool] = &[
         name: "finish",
         description: "End the task. px runs the tests and returns any failures.",
         arguments: &[
-            ("summary", "string", ""),
+            ("summary", "string", "of the whole change"),
             ("status?", "string", "done, answered (no change was wanted) or blocked"),
             ("title?", "string", "commit subject"),
         ],

@@ -125,17 +125,13 @@ fn the_models_title_is_the_subject_and_it_has_seen_the_projects_own() {
 fn a_later_finish_is_asked_to_describe_the_whole_commit() {
     let px = Px::quick([fix()]);
     let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
-    assert!(!px.api.turns().iter().any(|turn| turn.prompt.contains("title and summary")));
     let last_prompt = || px.api.turns().last().unwrap().prompt.clone();
-
-    px.api.play([Reply::write("NOTES.md", "It adds.\n")]);
-    px.session(&["send", run.id(), "Add a note."]).ended(Verdict::Passed);
-    assert_eq!(last_prompt().matches("title and summary cover all of it").count(), 1);
+    assert!(last_prompt().contains("of the whole change") && !last_prompt().contains("only what is new"));
 
     px.ctl(&["apply", run.id()]).ok();
-    px.api.play([Reply::write("MORE.md", "It does.\n")]);
-    px.session(&["send", run.id(), "Add another."]).ended(Verdict::Passed);
-    assert_contains(&last_prompt(), "cover what is new since it was applied");
+    px.api.play([Reply::write("NOTES.md", "It adds.\n")]);
+    px.session(&["send", run.id(), "Add a note."]).ended(Verdict::Passed);
+    assert_eq!(last_prompt().matches("finish describes only what is new").count(), 1);
 }
 
 #[test]
