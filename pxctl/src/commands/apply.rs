@@ -157,7 +157,8 @@ fn describe_queue(AppliedMany { applied, left }: &AppliedMany, jobs: &[Session])
     for job in left {
         lines.push(format!("{}    {}  {}", red("left"), job.id, title(&job.id)));
         lines.extend(job.why.lines().take(REASON_LINES).map(indent));
-        lines.extend(job.hint.iter().map(|hint| dim(format!("  hint: {hint}"))));
+        // The last line has one command for all that can be repaired.
+        lines.extend(job.hint.iter().filter(|_| !job.repairable).map(|hint| dim(format!("  hint: {hint}"))));
     }
     lines.push(format!("\n{} applied, {} left", plural(applied.len() as u64, "job"), left.len()));
     let repairable: Vec<_> = left.iter().filter(|job| job.repairable).map(|job| job.id.as_str()).collect();
