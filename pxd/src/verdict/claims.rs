@@ -17,6 +17,8 @@ pub struct Claims {
     pub(super) tests_changed: bool,
     /// Whether changed tests are built into programs, as in C. A runner may name only those.
     pub(super) in_programs: bool,
+    /// Whether changed tests run in a fixed order, and so may rely on earlier ones.
+    pub(super) in_order: bool,
     /// The new and changed tests, by the name that their source gives them.
     pub(super) tests: BTreeMap<String, Claim>,
     /// What stands for a test that px cannot find in the source, such as one that a macro makes.
@@ -73,13 +75,13 @@ impl Claims {
         let on_test_lines = diff.files.iter().flat_map(|File { new, .. }| {
             new.changed_tokens(TokenKind::Name, true).filter(|&(at, _)| !new.outline.in_import(at))
         });
+        let test_languages = || diff.with_role(Role::Test).filter_map(|file| file.new.outline.language);
         let old_code = Swap::old_code(diff);
         Self {
             code_changed: !diff.changed_code().is_empty(),
             tests_changed: diff.with_role(Role::Test).any(|file| file.new.exists) || !old_code.spliced.is_empty(),
-            in_programs: diff
-                .with_role(Role::Test)
-                .any(|file| file.new.outline.language.is_some_and(|it| it.lists_test_files)),
+            in_programs: test_languages().any(|language| language.lists_test_files),
+            in_order: test_languages().any(|language| language.tests_run_in_order),
             elsewhere: Claim {
                 link: on_test_lines.map(|(_, name)| link(name)).max().unwrap_or_default(),
                 in_new_code: false,

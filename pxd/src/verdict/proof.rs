@@ -44,6 +44,11 @@ impl Prover<'_> {
             && tried.build_errors().is_empty()
     }
 
+    /// Whether tests may have failed in `tried` only for want of others, given that `count` tests ran there.
+    pub fn may_have_missed_others(&self, tried: &Run, count: usize) -> bool {
+        self.claims.in_order && count < self.evidence.current.ran().count() && !self.failing_on(tried).is_empty()
+    }
+
     /// `old_code` is the run of the new tests on the old code, if there was one.
     pub fn prove(&self, old_code: Option<&Run>) -> Proof {
         let proof = match self.without_a_trial().unwrap_or_else(|| self.by_trial(old_code)) {

@@ -23,10 +23,13 @@ const MOST_SELECTED: usize = 500;
 const MAX_JUNIT_BYTES: u64 = 64 << 20;
 
 /// A run, with the output of each of its steps.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Execution {
     pub run: Run,
     pub outputs: Vec<Output>,
+    /// How many tests ran, also those that a selective run does not report on.
+    #[serde(skip)]
+    pub count: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -55,12 +58,13 @@ pub async fn only(workdir: &Workdir, recipe: &Recipe, tests: &[String]) -> Resul
 }
 
 async fn steps(workdir: &Workdir, recipe: &Recipe, only: &[String]) -> Result<Execution> {
-    let mut execution = Execution { run: Run::default(), outputs: Vec::new() };
+    let mut execution = Execution::default();
     for command in &recipe.commands {
         let (step, output) = step(workdir, recipe, command, only).await?;
         execution.run.steps.push(step);
         execution.outputs.push(output);
     }
+    execution.count = execution.run.ran().count();
     Ok(execution)
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use px_proto::{Error, ErrorKind, Proof, Result, Verdict};
 
 use super::survey::{Policy, Survey};
+use crate::ecosystems::TestStatus;
 use crate::verdict::{self, CommandEnd, Decision, Evidence, Prover, Rule, Run, Swap};
 use crate::verify::cache::{self, CachedBaseline};
 use crate::verify::execute::{self, Execution};
@@ -136,31 +137,44 @@ impl Case<'_> {
         Ok(Some(original))
     }
 
-    /// Tries the new tests alone on the old code, and the whole suite only if other tests could still be the proof.
+    /// Tries the new tests alone on the old code, and the whole suite only if that settles nothing.
     async fn prove(&self, prover: &Prover<'_>, took: Duration) -> Result<Proof> {
         if !prover.needs_old_code() {
             return Ok(prover.prove(None));
         }
         let selected = prover.selection();
-        let run = self.old_code(&selected, took).await?;
-        let proof = prover.prove(Some(&run));
-        if proof.is_proven() || !prover.needs_the_rest(&run) {
+        let Execution { run, count, .. } = self.old_code(&selected, took).await?;
+        let mut proof = prover.prove(Some(&run));
+        if prover.may_have_missed_others(&run, count) {
+            // A test that fails alone on the new code too says nothing about the old code.
+            let passing = self.passing_alone(&selected).await?;
+            proof.tests.retain(|test| passing.contains(test));
+            if !proof.tests.is_empty() {
+                return Ok(proof);
+            }
+        } else if proof.is_proven() || !prover.needs_the_rest(&run) {
             return Ok(proof);
         }
-        Ok(prover.prove(Some(&self.old_code(&[], took).await?)))
+        Ok(prover.prove(Some(&self.old_code(&[], took).await?.run)))
+    }
+
+    /// Those of `tests` that pass on the new code without the others.
+    async fn passing_alone(&self, tests: &[String]) -> Result<Vec<String>> {
+        self.swap(&Swap::default()).await?;
+        Ok(execute::only(self.workdir, self.recipe, tests).await?.run.with_outcome(TestStatus::Passed))
     }
 
     /// Runs these tests, or all, on the baseline's code. The run is empty if that code cannot be set up.
-    async fn old_code(&self, tests: &[String], took: Duration) -> Result<Run> {
+    async fn old_code(&self, tests: &[String], took: Duration) -> Result<Execution> {
         let timeout = self.recipe.timeout.min(Duration::from_secs(60) + took * PATIENCE);
         let recipe = Recipe { timeout, ..self.recipe.clone() };
         let swap = &self.survey.claims.old_code;
         // A project's own setup may build from the sources.
         if recipe.setup.as_ref().is_some_and(|setup| !setup.is_empty()) {
-            return Ok(self.run_set_up(swap, &recipe, false, tests).await?.map(|it| it.run).unwrap_or_default());
+            return Ok(self.run_set_up(swap, &recipe, false, tests).await?.unwrap_or_default());
         }
         self.swap(swap).await?;
-        Ok(execute::only(self.workdir, &recipe, tests).await?.run)
+        execute::only(self.workdir, &recipe, tests).await
     }
 
     /// Sets a mixed tree up and runs it, and then sets the new tree up again. None if the first setup fails.

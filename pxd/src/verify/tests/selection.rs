@@ -69,6 +69,21 @@ async fn a_test_that_needs_an_earlier_one_is_not_accused_of_failing_alone() {
 }
 
 #[tokio::test]
+async fn a_test_that_fails_alone_on_any_code_is_tried_with_the_others() {
+    let tests = "import shop\n\ndef test_put():\n    shop.STOCK.append(5)\n";
+    let project = Project::new(&[("shop.py", "STOCK = []\nLIMIT = 1\n"), ("test_shop.py", tests)]);
+    let session = project.session(PYTEST);
+    let baseline = session.start().await.unwrap();
+    let adding =
+        |check: &str| format!("sub shop.py 1 5; printf 'def test_get():\\n    assert {check}\\n' >> test_shop.py");
+
+    let idle = session.judge(&baseline, &adding("shop.STOCK == [5]")).await.proof;
+    assert_eq!((idle.is_proven(), idle.why.as_deref()), (false, Some("passes_on_old_code")));
+    let telling = session.judge(&baseline, &adding("shop.STOCK == [shop.LIMIT]")).await.proof;
+    assert_eq!(telling.tests, ["test_shop.py::test_get"]);
+}
+
+#[tokio::test]
 async fn every_test_of_one_title_is_rerun() {
     let tests = "const { test } = require('node:test');\nconst assert = require('assert');\nconst c = require('./c');\n\
                  test('works', () => {\n  assert.equal(c.one, 1);\n});\ntest('works', () => {\n  assert.equal(c.two, 2);\n});\n";
