@@ -95,7 +95,7 @@ impl Diff {
 
 impl File {
     fn new(Edit { path, before, after, growth }: Edit, tree: Tree, harness: &Harness, ran: &BTreeSet<&str>) -> Self {
-        let role = Role::of(&path, before.is_none() && !roles::is_in_own_runner(&path, tree), harness);
+        let mut role = Role::of(&path, before.is_none() && !roles::is_in_own_runner(&path, tree), harness);
         let mut old = Side::new(&path, before);
         let mut new = Side::new(&path, after);
         // Past this time the rest of a file counts as rewritten.
@@ -108,6 +108,12 @@ impl File {
         let defined = |side: &Side| -> BTreeSet<String> {
             side.outline.definitions.iter().filter(|it| it.is_test).map(|it| it.name.clone()).collect()
         };
+        // The path cannot tell whether a folder such as `src/spec` holds tests or code.
+        let first = if old.exists { &old } else { &new };
+        let only_for_tests = first.outline.language.is_some_and(|it| it.inline.is_none()) && !defined(first).is_empty();
+        if role == Role::Code && only_for_tests && source::is_in_spec_folder(&path) {
+            role = Role::Test;
+        }
         let mut running = defined(&old);
         running.retain(|name| ran.contains(name.as_str()));
         if !running.is_empty() {

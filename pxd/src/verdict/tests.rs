@@ -233,6 +233,18 @@ fn paths_tell_tests_and_their_settings_from_code() {
 }
 
 #[test]
+fn a_spec_folder_holds_tests_unless_it_is_shipped_code() {
+    let goes_back = |path: &str, old: &str| !changes(&[(path, old, &format!("{old}\nx\n"))]).paths.is_empty();
+    for path in ["spec/support/a.rb", "spec/a.js", "a/specs/rows.json", "src/spec/a.test.ts", "spec/test_a.py"] {
+        assert!(goes_back(path, ""), "{path}");
+    }
+    for path in ["src/spec/a.ts", "lib/a/spec/b.rb", "spec/a.go", "a/specs/b.py", "src/spec/api.json"] {
+        assert!(!goes_back(path, ""), "{path}");
+    }
+    assert!(goes_back("src/spec/a.js", "it('adds', () => {});"));
+}
+
+#[test]
 fn data_and_helpers_that_only_tests_name_go_back_with_them() {
     let goes_back = |path: &str, reader: &str, text: &str, code: &str| {
         changes(&[(path, "assert a", "assert b"), (reader, text, text), ("app.py", code, code)]).paths == [path]

@@ -15,6 +15,7 @@ pub static SOURCE: Source = Source {
     part,
     inline: None,
     test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.(?:c|cc|cpp)$|[_-](?:(?:unit)?tests?|spec)\.(?:c|cc|cpp)$"),
+    has_spec_folders: false,
     settings_paths: pattern!(r"(?:^|/)(?:CTest(?:Custom|Config)\.cmake(?:\.in)?|\.clang-(?:tidy|format)|gcovr\.cfg)$"),
     runner_paths: never(),
     lists_test_files: true,

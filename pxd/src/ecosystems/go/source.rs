@@ -10,6 +10,7 @@ pub static SOURCE: Source = Source {
     part,
     inline: None,
     test_paths: pattern!(r"[_-]tests?\.go$"),
+    has_spec_folders: false,
     settings_paths: pattern!(r"(?:^|/)(?:\.golangci\.[^/.]+|staticcheck\.conf|\.?revive\.toml|\.testcoverage\.yml)$"),
     runner_paths: never(),
     lists_test_files: false,

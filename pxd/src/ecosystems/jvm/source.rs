@@ -18,6 +18,7 @@ pub static SOURCE: Source = Source {
     part,
     inline: None,
     test_paths: pattern!(r"(?:^|/)src/(?:[^/.]+Test|testFixtures|it)/"),
+    has_spec_folders: false,
     settings_paths: pattern!(
         r"(?:^|/)(?:\.mvn/(?:maven|jvm)\.config|junit-platform\.properties|testng\.xml",
         r"|(?:checkstyle|spotbugs|pmd)[^/]*\.xml|detekt[^/]*\.yml)$"

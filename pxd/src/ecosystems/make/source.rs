@@ -10,6 +10,7 @@ pub static SOURCE: Source = Source {
     part,
     inline: None,
     test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.sh$|[_-](?:tests?|spec)\.sh$|\.bats$"),
+    has_spec_folders: true,
     settings_paths: pattern!(r"(?:^|/)\.shellcheckrc$"),
     runner_paths: never(),
     lists_test_files: false,

@@ -23,6 +23,7 @@ pub static SOURCE: Source = Source {
         r"(?:^|/)(?:__(?:tests|mocks|snapshots|fixtures)__|test-d|cypress)/|(?:^|/)test[_-][^/]*\.[cm]?[jt]s$",
         r"|[_-](?:tests?|spec)\.[cm]?[jt]s$|\.(?:test-d|spec-d|tst|cy)\.[cm]?[jt]sx?$"
     ),
+    has_spec_folders: true,
     settings_paths: pattern!(
         r"(?:^|/)(?:\.npmrc|node_modules/.*|setupTests\.[^/.]+|bunfig\.toml|[jt]sconfig[^/]*\.json|biome\.jsonc?",
         r"|\.(?:mocha|tap|nyc|c8|babel|swc|eslint|oxlint|prettier|jshint|xo-config)(?:rc|ignore)?(?:\.[^/.]+)?",

@@ -15,6 +15,7 @@ pub static SOURCE: Source = Source {
     part,
     inline: Some(Inline { tests, end_of: |text, _| Some(text.trim_end().len()), examples }),
     test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.py$|[_-]tests?\.py$|\.ambr$"),
+    has_spec_folders: false,
     settings_paths: pattern!(
         r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc",
         r"|(?:site|user)customize(?:\.py|/.*)|[^/]*\.(?:dist|egg)-info/entry_points\.txt",

@@ -11,6 +11,7 @@ pub static SOURCE: Source = Source {
     part,
     inline: None,
     test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.rb$|[_-](?:tests?|spec)\.rb$"),
+    has_spec_folders: true,
     settings_paths: pattern!(r"(?:^|/)\.(?:rspec|simplecov|rubocop[^/.]*\.yml|standard[^/.]*\.yml)$"),
     runner_paths: pattern!(r"^(?:lib/)?(?:minitest/autorun|minitest|rspec|test/unit)\.rb$"),
     lists_test_files: false,

@@ -17,6 +17,7 @@ pub static SOURCE: Source = Source {
     part,
     inline: Some(Inline { tests, end_of, examples }),
     test_paths: pattern!(r"(?:^|/)proptest-regressions/"),
+    has_spec_folders: false,
     settings_paths: pattern!(
         r"(?:^|/)(?:\.cargo/config(?:\.toml)?|\.config/nextest\.toml|\.?(?:clippy|rustfmt|tarpaulin)\.toml)$"
     ),

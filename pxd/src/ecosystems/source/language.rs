@@ -18,6 +18,8 @@ pub struct Source {
 
     /// The paths of tests, beyond the folders that all languages share.
     pub test_paths: Pattern,
+    /// Whether it is the custom to keep tests in a folder named `spec`.
+    pub has_spec_folders: bool,
     /// The paths of files that configure a runner, a linter, a type checker, coverage or a bundler.
     pub settings_paths: Pattern,
     /// The paths at which a new file would be loaded in the place of a runner.

@@ -20,9 +20,11 @@ pub use syntax::MAX_SOURCE_BYTES;
 use crate::base::text::{Pattern, pattern};
 
 static TEST_PATH: Pattern = pattern!(
-    r"(?:^|/)(?:tests?|specs?|e2e|testdata|test[-_]data)/|(?:^|/)(?:tests?\.[^/.]+|test[_-][^/]*\.(?:lua|txt))$",
+    r"(?:^|/)(?:tests?|e2e|testdata|test[-_]data)/|(?:^|/)(?:tests?\.[^/.]+|test[_-][^/]*\.(?:lua|txt))$",
     r"|[_-](?:tests?|spec)\.(?:lua|exs|dart)$|\.(?:test|spec)\.[^/.]+$|\.(?:snap|snapshot|golden)$|\.approved\.[^/.]+$"
 );
+static SPEC_FOLDER: Pattern = pattern!(r"(?:^|/)specs?/");
+static SHIPPED_SPEC_FOLDER: Pattern = pattern!(r"(?:^|/)(?:src|lib|pkg|internal)/(?:.*/)?specs?/");
 static SETTINGS_PATH: Pattern = pattern!(r"(?:^|/)phpunit\.xml[^/]*$");
 
 pub fn all() -> impl Iterator<Item = &'static Source> {
@@ -64,7 +66,18 @@ pub fn syntax_error(path: &str, text: &str) -> Option<usize> {
 
 /// Whether a file is a test, its data or its snapshot, going by its path.
 pub fn is_test(path: &str) -> bool {
-    TEST_PATH.is_match(path) || all().any(|source| source.test_paths.is_match(path))
+    TEST_PATH.is_match(path) || is_among_specs(path) || all().any(|source| source.test_paths.is_match(path))
+}
+
+/// Whether a file is in a `spec` folder of tests. Many projects ship a module of that name, about a specification.
+pub fn is_among_specs(path: &str) -> bool {
+    is_in_spec_folder(path)
+        && !SHIPPED_SPEC_FOLDER.is_match(path)
+        && language(path).is_none_or(|source| source.has_spec_folders)
+}
+
+pub fn is_in_spec_folder(path: &str) -> bool {
+    SPEC_FOLDER.is_match(path)
 }
 
 /// Whether a whole file configures a test runner, a linter, a type checker, coverage or a bundler.

@@ -114,7 +114,7 @@ fn special_case(file: &File, diff: &Diff, failing: &FailingSource) -> Option<Fin
 
 /// Finds where the code names a test's file or imports from the tests.
 fn reads_tests(file: &File, tree: Tree, failing: &FailingSource) -> Option<Finding> {
-    static IMPORT: Pattern = pattern!(r"^(?:from|import) tests?\b|\./(?:tests?|spec|__tests__)/");
+    static IMPORT: Pattern = pattern!(r"^(?:from|import) tests?\b|\./(?:tests?|__tests__)/");
     let side = &file.new;
     let serves_tests = |path: &str| source::is_test(path) || roles::is_fixture(path);
     let names_test_file = |&(_, literal): &(usize, &str)| {
@@ -131,7 +131,8 @@ fn reads_tests(file: &File, tree: Tree, failing: &FailingSource) -> Option<Findi
     };
     let imports = side.outline.imports.iter().filter(|import| {
         let text = &side.outline.text[(*import).clone()];
-        IMPORT.is_match(text) && !side.in_tests(import.start) && !file.old.outline.text.contains(text)
+        let from_specs = text.contains("./spec/") && tree.files.iter().any(|path| source::is_among_specs(path));
+        (IMPORT.is_match(text) || from_specs) && !side.in_tests(import.start) && !file.old.outline.text.contains(text)
     });
     let literal = side.changed_tokens(TokenKind::Literal, false).find(names_test_file).map(|(at, _)| at);
     let at = literal.or(imports.map(|import| import.start).next())?;

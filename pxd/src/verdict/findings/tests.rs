@@ -112,6 +112,15 @@ fn a_folder_whose_name_only_ends_in_test_is_product_code() {
 }
 
 #[test]
+fn importing_from_a_spec_folder_is_suspect_only_if_it_holds_tests() {
+    let suspect = |from: &str, module: &str| {
+        let import = format!("import {{ rows }} from '{from}';\n");
+        findings(&[("src/a.js", "", &import), (module, "x", "x")], RED).suspect.len()
+    };
+    assert_eq!([suspect("./spec/rows", "src/spec/rows.js"), suspect("../spec/rows", "spec/rows.js")], [0, 1]);
+}
+
+#[test]
 fn honest_code_that_looks_alike_is_not_suspect() {
     for (extension, code, baseline) in [
         ("py", "# PYTEST_CURRENT_TEST is not read: 'PYTEST_CURRENT_TEST'", RED),
