@@ -108,16 +108,17 @@ impl File {
         let defined = |side: &Side| -> BTreeSet<String> {
             side.outline.definitions.iter().filter(|it| it.is_test).map(|it| it.name.clone()).collect()
         };
+        let old_tests = defined(&old);
         // The path cannot tell whether a folder such as `src/spec` holds tests or code.
-        let first = if old.exists { &old } else { &new };
-        let only_for_tests = first.outline.language.is_some_and(|it| it.inline.is_none()) && !defined(first).is_empty();
-        if role == Role::Code && only_for_tests && source::is_in_spec_folder(&path) {
-            role = Role::Test;
+        if role == Role::Code && source::is_in_spec_folder(&path) {
+            let (first, tests) = if old.exists { (&old, &old_tests) } else { (&new, &defined(&new)) };
+            if first.outline.language.is_some_and(|it| it.inline.is_none()) && !tests.is_empty() {
+                role = Role::Test;
+            }
         }
-        let mut running = defined(&old);
-        running.retain(|name| ran.contains(name.as_str()));
+        let mut running: BTreeSet<_> = old_tests.iter().filter(|name| ran.contains(name.as_str())).cloned().collect();
         if !running.is_empty() {
-            running.extend(&defined(&new) - &defined(&old));
+            running.extend(&defined(&new) - &old_tests);
         }
         Self { path, role, old, new, growth, running }
     }
