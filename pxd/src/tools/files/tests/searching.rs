@@ -109,11 +109,11 @@ fn grep_takes_the_commands_way_to_write_or_if_nothing_else_matches() {
 #[test]
 fn a_search_that_finds_nothing_names_the_links_that_it_did_not_follow() {
     let mut desk = Desk::new();
-    desk.put("shared/a", "wanted\n");
+    desk.put("common/a", "wanted\n");
     desk.put("web/b", "");
-    std::os::unix::fs::symlink("../shared", desk.files.root.join("web/lib")).unwrap();
+    std::os::unix::fs::symlink("../common", desk.files.root.join("web/lib")).unwrap();
     assert!(desk.grep(json!({"pattern": "wanted", "path": "web"})).text.contains("skipped as links: web/lib"));
-    assert_eq!(plain(&desk.grep(json!({"pattern": "wanted", "path": "web/lib"}))), "shared/a\n1 wanted");
+    assert_eq!(plain(&desk.grep(json!({"pattern": "wanted", "path": "web/lib"}))), "common/a\n1 wanted");
 }
 
 #[test]
