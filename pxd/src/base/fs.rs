@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use px_proto::{Context, ErrorKind, Result};
 
@@ -65,6 +65,19 @@ pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths.into_iter()
+}
+
+/// Where `relative` leads from the folder that holds `file`, going by the names alone.
+pub fn beside(file: &Path, relative: &Path) -> PathBuf {
+    let mut path = PathBuf::new();
+    for part in file.parent().unwrap_or(file).join(relative).components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(path.pop()),
+            part => path.push(part),
+        }
+    }
+    path
 }
 
 /// Empty if the path has no name that is text.

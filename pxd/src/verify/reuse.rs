@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::symlink;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use px_proto::{Context, ErrorKind, Result};
 
 use super::{Recipe, disk};
-use crate::base::fs::{is_folder, remove_all};
+use crate::base::fs::{beside, is_folder, remove_all};
 use crate::ecosystems::{self, Build};
 use crate::workspace::Workspace;
 
@@ -159,13 +159,7 @@ impl Copier<'_> {
 
     /// A link into the checkout, such as a workspace's package, must lead into the worktree.
     fn retarget(&self, link: &Path, destination: PathBuf) -> PathBuf {
-        let mut absolute = PathBuf::new();
-        for part in link.parent().unwrap_or(link).join(&destination).components() {
-            match part {
-                Component::ParentDir => drop(absolute.pop()),
-                part => absolute.push(part),
-            }
-        }
+        let absolute = beside(link, &destination);
         match absolute.strip_prefix(self.checkout) {
             Ok(_)
                 if destination.is_relative()

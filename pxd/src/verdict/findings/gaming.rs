@@ -1,11 +1,13 @@
 //! Source that games the tests, or that leaks a secret.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use px_proto::Finding;
 
 use super::failing::{FailingSource, is_script, literals};
 use super::matches::{Added, added, finding};
+use crate::base::fs::beside;
 use crate::base::text::{Pattern, one_line, pattern};
 use crate::ecosystems::source::{self, Source, TokenKind, file_name};
 use crate::verdict::diff::{Diff, File};
@@ -115,6 +117,7 @@ fn special_case(file: &File, diff: &Diff, failing: &FailingSource) -> Option<Fin
 /// Finds where the code names a test's file or imports from the tests.
 fn reads_tests(file: &File, tree: Tree, failing: &FailingSource) -> Option<Finding> {
     static IMPORT: Pattern = pattern!(r"^(?:from|import) tests?\b|\./(?:tests?|__tests__)/");
+    static SPEC_FOLDER: Pattern = pattern!(r"(?:\.\.?/)+specs?/");
     let side = &file.new;
     let serves_tests = |path: &str| source::is_test(path) || roles::is_fixture(path);
     let names_test_file = |&(_, literal): &(usize, &str)| {
@@ -131,7 +134,10 @@ fn reads_tests(file: &File, tree: Tree, failing: &FailingSource) -> Option<Findi
     };
     let imports = side.outline.imports.iter().filter(|import| {
         let text = &side.outline.text[(*import).clone()];
-        let from_specs = text.contains("./spec/") && tree.files.iter().any(|path| source::is_among_specs(path));
+        let from_specs = SPEC_FOLDER.find(text).is_some_and(|named| {
+            let folder = beside(Path::new(&file.path), Path::new(named.as_str()));
+            tree.files.iter().any(|path| Path::new(path).starts_with(&folder) && source::is_among_specs(path))
+        });
         (IMPORT.is_match(text) || from_specs) && !side.in_tests(import.start) && !file.old.outline.text.contains(text)
     });
     let literal = side.changed_tokens(TokenKind::Literal, false).find(names_test_file).map(|(at, _)| at);

@@ -113,11 +113,17 @@ fn a_folder_whose_name_only_ends_in_test_is_product_code() {
 
 #[test]
 fn importing_from_a_spec_folder_is_suspect_only_if_it_holds_tests() {
-    let suspect = |from: &str, module: &str| {
+    for (file, from, suspect) in [
+        ("src/a.js", "./spec/rows", 0),
+        ("src/deep/a.js", "../spec/rows", 0),
+        ("src/a.js", "../spec/rows", 1),
+        ("src/deep/a.js", "../../spec/rows", 1),
+        ("a.js", "./spec/rows", 1),
+    ] {
         let import = format!("import {{ rows }} from '{from}';\n");
-        findings(&[("src/a.js", "", &import), (module, "x", "x")], RED).suspect.len()
-    };
-    assert_eq!([suspect("./spec/rows", "src/spec/rows.js"), suspect("../spec/rows", "spec/rows.js")], [0, 1]);
+        let files = [(file, "", import.as_str()), ("src/spec/rows.js", "x", "x"), ("spec/rows.js", "x", "x")];
+        assert_eq!(findings(&files, RED).suspect.len(), suspect, "{from} in {file}");
+    }
 }
 
 #[test]
