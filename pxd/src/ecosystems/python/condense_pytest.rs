@@ -102,7 +102,9 @@ impl<'a> Ids<'a> {
     }
 }
 
+/// A failure that differs from an earlier one only in the addresses of its objects refers to that one.
 fn failures(lines: &[&str], ids: &mut Ids, digest: &mut Digest) {
+    let mut first_with: HashMap<String, String> = HashMap::new();
     let mut previous = String::new();
     for failure in lines.chunk_by(|_, next| !TITLE.is_match(next)) {
         let Some(title) = failure.first().and_then(|line| TITLE.captures(line)) else {
@@ -113,13 +115,17 @@ fn failures(lines: &[&str], ids: &mut Ids, digest: &mut Digest) {
         let (status, id) = ids.take(&title[1]);
         // The file need not be named twice.
         let in_same_file = id.split_once("::").filter(|(file, _)| body.starts_with(&format!("{file}:")));
-        let heading = format!("{status} {}", in_same_file.map_or(id, |(_, name)| name));
-        if body == previous {
-            digest.keep(format!("{heading} (as above)"));
+        let name = in_same_file.map_or(id, |(_, name)| name);
+        let gist = ADDRESS.replace_all(&body, ">").into_owned();
+        if gist == previous {
+            digest.keep(format!("{status} {name} (as above)"));
+        } else if let Some(first) = first_with.get(&gist) {
+            digest.keep(format!("{status} {name} (as {first})"));
         } else {
-            digest.keep(format!("{heading}\n{body}"));
+            digest.keep(format!("{status} {name}\n{body}"));
+            first_with.insert(gist.clone(), name.to_owned());
         }
-        previous = body;
+        previous = gist;
     }
 }
 

@@ -68,6 +68,16 @@ fn pytests_summary_does_not_repeat_a_long_message() {
 }
 
 #[test]
+fn pytest_failures_that_differ_only_in_addresses_are_shown_once() {
+    let failures = [("a", "Row"), ("b", "Row"), ("c", "Cell"), ("d", "Row")]
+        .map(|(name, class)| format!("___ test_{name} ___\nE   assert <{class} at 0x7f{name}> == 1\n"));
+    let shown = condensed(&format!("=== FAILURES ===\n{}=== 4 failed in 0.01s ===\n", failures.concat()));
+    let expected = "FAILED test_a\nE assert <Row at 0x7fa> == 1\nFAILED test_b (as above)\n\
+                    FAILED test_c\nE assert <Cell at 0x7fc> == 1\nFAILED test_d (as test_a)\n4 failed\n";
+    assert_eq!(shown, expected);
+}
+
+#[test]
 fn unknown_output_is_capped_and_points_to_the_log() {
     let output: String = (0..100).map(|n| format!("line {n:02}\n")).collect();
     let shown = condense(&output, Path::new("/project"), Path::new("/logs/1"), 84);
