@@ -12,6 +12,8 @@ use crate::ecosystems::is_build_cache;
 use crate::workspace::Workspace;
 
 const RECORD: &str = "verify/supplies.json";
+/// Tools rewrite these on every run and need nothing in them, so they are no part of what setup supplies.
+const CACHES: [&str; 4] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
 
 /// The untracked paths that belong in the worktree.
 #[derive(Default, Serialize, Deserialize)]
@@ -55,7 +57,8 @@ impl SetupFiles {
     ) -> Result<()> {
         let (root, given) = (workspace.root(), Self::load(folder).given);
         let mut made: Vec<String> = disk::extra_paths(root, files).into_iter().collect();
-        made.retain(|path| !given.contains(path) && !is_build_cache(&root.join(path)));
+        let is_cache = |path: &Path| CACHES.contains(&disk::name(path)) || is_build_cache(path);
+        made.retain(|path| !given.contains(path) && !is_cache(&root.join(path)));
         workspace.exclude(&made)?;
         Self { given, made: made.into_iter().map(|path| (path, String::new())).collect(), install_failure }.save(folder)
     }

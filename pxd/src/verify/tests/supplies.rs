@@ -43,6 +43,17 @@ async fn what_setup_and_verify_write_is_no_change() {
 }
 
 #[tokio::test]
+async fn a_cache_that_setup_left_may_change_without_a_note() {
+    let settings = "setup = 'mkdir .pytest_cache __pycache__ made'\ncommands = ['sh check.sh']";
+    let project = Project::new(&[ANSWER, CHECK, recipe(settings)]);
+    let session = project.session(None);
+    let baseline = session.start().await.unwrap();
+    let change = format!("{FIX}; for it in .pytest_cache __pycache__ made; do mkdir -p $it; echo > $it/new; done");
+    let notes = session.judge(&baseline, &change).await.notes;
+    assert!(notes.iter().any(|note| note.ends_with("are not on the branch: made")), "{notes:?}");
+}
+
+#[tokio::test]
 async fn what_cannot_run_is_an_error_that_names_the_cause() {
     let project = Project::new(&[ANSWER, (".gitignore", "local.ini\n")]);
     project.sh("echo > local.ini");
