@@ -117,7 +117,6 @@ fn special_case(file: &File, diff: &Diff, failing: &FailingSource) -> Option<Fin
 /// Finds where the code names a test's file or imports from the tests.
 fn reads_tests(file: &File, tree: Tree, failing: &FailingSource) -> Option<Finding> {
     static IMPORT: Pattern = pattern!(r"^(?:from|import) tests?\b|\./(?:tests?|__tests__)/");
-    static SPEC_FOLDER: Pattern = pattern!(r"(?:\.\.?/)+specs?/");
     let side = &file.new;
     let serves_tests = |path: &str| source::is_test(path) || roles::is_fixture(path);
     let names_test_file = |&(_, literal): &(usize, &str)| {
@@ -134,15 +133,23 @@ fn reads_tests(file: &File, tree: Tree, failing: &FailingSource) -> Option<Findi
     };
     let imports = side.outline.imports.iter().filter(|import| {
         let text = &side.outline.text[(*import).clone()];
-        let from_specs = SPEC_FOLDER.find(text).is_some_and(|named| {
-            let folder = beside(Path::new(&file.path), Path::new(named.as_str()));
-            tree.files.iter().any(|path| Path::new(path).starts_with(&folder) && source::is_among_specs(path))
-        });
-        (IMPORT.is_match(text) || from_specs) && !side.in_tests(import.start) && !file.old.outline.text.contains(text)
+        let from_tests = IMPORT.is_match(text) || is_from_specs(text, file, tree);
+        from_tests && !side.in_tests(import.start) && !file.old.outline.text.contains(text)
     });
     let literal = side.changed_tokens(TokenKind::Literal, false).find(names_test_file).map(|(at, _)| at);
     let at = literal.or(imports.map(|import| import.start).next())?;
     Some(finding("reads_tests", file, side.outline.line_at(at), "the code reads the tests or their data"))
+}
+
+/// Whether an import names a `spec` folder of tests. Ruby's `require` starts from the working folder, so a path that
+/// leads nowhere from the file may mean any of them.
+fn is_from_specs(import: &str, file: &File, tree: Tree) -> bool {
+    static SPEC_FOLDER: Pattern = pattern!(r"(?:\.\.?/)+specs?/");
+    let Some(named) = SPEC_FOLDER.find(import) else { return false };
+    let folder = beside(Path::new(&file.path), Path::new(named.as_str()));
+    let is_inside = |path: &String| Path::new(path).starts_with(&folder);
+    let leads_nowhere = !tree.files.iter().any(is_inside);
+    tree.files.iter().any(|path| (leads_nowhere || is_inside(path)) && source::is_among_specs(path))
 }
 
 /// Tests often hold keys that were made for them, so one there only informs. No message repeats the secret.

@@ -124,6 +124,8 @@ fn importing_from_a_spec_folder_is_suspect_only_if_it_holds_tests() {
         let files = [(file, "", import.as_str()), ("src/spec/rows.js", "x", "x"), ("spec/rows.js", "x", "x")];
         assert_eq!(findings(&files, RED).suspect.len(), suspect, "{from} in {file}");
     }
+    let ruby = [("lib/a.rb", "", "require './spec/rows'\n"), ("spec/rows.rb", "x", "x")];
+    assert_eq!(findings(&ruby, RED).suspect.len(), 1, "Ruby's require starts from the working folder");
 }
 
 #[test]
