@@ -13,7 +13,8 @@ use crate::workspace::Workspace;
 
 const RECORD: &str = "verify/supplies.json";
 /// Tools rewrite these on every run and need nothing in them, so they are no part of what setup supplies.
-const CACHES: [&str; 4] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+/// They do not count as build caches, which stay in place during verify, since what is in them could sway a result.
+const CACHES: [&str; 3] = ["__pycache__", ".pytest_cache", ".ruff_cache"];
 
 /// The untracked paths that belong in the worktree.
 #[derive(Default, Serialize, Deserialize)]
