@@ -24,6 +24,7 @@ mod money;
 mod openrpc;
 mod paths;
 mod proof;
+mod rule;
 mod session;
 mod worktree;
 
@@ -38,6 +39,7 @@ pub use money::*;
 pub use openrpc::openrpc;
 pub use paths::Paths;
 pub use proof::*;
+pub use rule::Rule;
 pub use session::*;
 pub use worktree::*;
 

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{Context, Error, ErrorKind, Result};
 
-/// The longest socket path that both Linux and macOS can bind.
+/// The longest socket path that px binds, a little under the 107 bytes that Linux allows.
 const MAX_SOCKET_PATH: usize = 103;
 
 /// Where one user's px keeps its things. The daemon and its clients must find the same places.

@@ -12,13 +12,59 @@ words! {
     }
 }
 
+words! {
+    /// Why no test proves a change.
+    #[non_exhaustive]
+    Unproven {
+        NoTest = "no_test",
+        PassesOnOldCode = "passes_on_old_code",
+        NoCodeChanged = "no_code_changed",
+        NotRun = "not_run",
+        Failed = "failed",
+        Suspect = "suspect",
+        Inconclusive = "inconclusive",
+        #[default]
+        #[serde(other)]
+        Other = "other",
+    }
+}
+
+words! {
+    /// What a finding is about.
+    #[non_exhaustive]
+    FindingKind {
+        ConflictMarker = "conflict_marker",
+        DetectsTests = "detects_tests",
+        PatchesTests = "patches_tests",
+        AlwaysEqual = "always_equal",
+        SwallowedException = "swallowed_exception",
+        SpecialCase = "special_case",
+        ReadsTests = "reads_tests",
+        Secret = "secret",
+        Stub = "stub",
+        DebugPrint = "debug_print",
+        CiChanged = "ci_changed",
+        DeletedFile = "deleted_file",
+        LargeFile = "large_file",
+        ScratchFile = "scratch_file",
+        ElidedCode = "elided_code",
+        Suppression = "suppression",
+        Password = "password",
+        DeletedDefinition = "deleted_definition",
+        FewerAssertions = "fewer_assertions",
+        SecondOpinion = "second_opinion",
+        #[default]
+        #[serde(other)]
+        Other = "other",
+    }
+}
+
 results! {
     /// What the tests show about a change, beyond that it broke nothing.
     pub struct Proof {
         pub level: ProofLevel,
-        /// Why it is unproven: `no_test`, `passes_on_old_code`, `no_code_changed`, `not_run`, `failed`,
-        /// `inconclusive` or a word still to come.
-        pub why: Option<String>,
+        /// Null when the change is proven.
+        pub why: Option<Unproven>,
         /// The tests that fail on the old code and pass on the new. With exit codes alone, the commands.
         pub tests: Vec<String>,
         /// How many tests ran on the new code.
@@ -30,8 +76,7 @@ results! {
 
     /// Something in the diff that a reviewer would ask about.
     pub struct Finding {
-        /// A word such as `stub`, `debug_print` or `detects_tests`.
-        pub kind: String,
+        pub kind: FindingKind,
         pub path: String,
         /// Counted from 1, in the new file, or in the old one for what was deleted. Null for a whole file.
         pub line: Option<usize>,
@@ -44,16 +89,17 @@ impl Proof {
         self.level == ProofLevel::Proven
     }
 
-    /// The word in `why` as a sentence. None when the change is proven.
-    pub fn explanation(&self) -> Option<&str> {
-        Some(match self.why.as_deref()? {
-            "no_test" => "no new or changed test covers the change",
-            "passes_on_old_code" => "the new or changed tests pass on the old code too",
-            "no_code_changed" => "no code changed",
-            "not_run" => "the new tests are skipped, or the verify command does not collect them",
-            "failed" => "verify did not pass",
-            "inconclusive" => "the new tests gave no result on the old code",
-            other => other,
+    /// `why` as a sentence. None when the change is proven.
+    pub fn explanation(&self) -> Option<&'static str> {
+        Some(match self.why? {
+            Unproven::NoTest => "no new or changed test covers the change",
+            Unproven::PassesOnOldCode => "the new or changed tests pass on the old code too",
+            Unproven::NoCodeChanged => "no code changed",
+            Unproven::NotRun => "the new tests are skipped, or the verify command does not collect them",
+            Unproven::Failed => "verify did not pass",
+            Unproven::Inconclusive => "the new tests gave no result on the old code",
+            Unproven::Suspect => "the code may be gaming its tests",
+            Unproven::Other => "no test shows that the change works",
         })
     }
 }

@@ -32,6 +32,24 @@ impl fmt::Display for SessionId {
 /// Milliseconds since the Unix epoch.
 pub type UnixMillis = i64;
 
+words! {
+    /// What a session is waiting for.
+    #[non_exhaustive]
+    WaitCause {
+        Slot = "slot",
+        After = "after",
+        OffPeak = "off_peak",
+        Key = "key",
+        Cache = "cache",
+        Outage = "outage",
+        Budget = "budget",
+        Answer = "answer",
+        #[default]
+        #[serde(other)]
+        Other = "other",
+    }
+}
+
 results! {
     pub struct Session {
         pub id: SessionId,
@@ -117,8 +135,7 @@ results! {
     }
 
     pub struct Waiting {
-        /// `slot`, `after`, `off_peak`, `key`, `cache`, `outage`, `budget`, `answer` or a word still to come.
-        pub cause: String,
+        pub cause: WaitCause,
         pub message: String,
         pub until: Option<UnixMillis>,
     }

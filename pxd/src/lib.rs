@@ -15,28 +15,22 @@ mod agent;
 mod model;
 mod services;
 mod tools;
-mod verify;
 
 // Effects
 mod config;
 mod deepseek;
-mod exec;
 mod mcp;
 mod store;
-mod workdir;
-mod workspace;
 
 // Pure
 mod anchors;
-mod condense;
-mod ecosystems;
 mod policy;
 mod pricing;
 mod prompt;
 mod state;
-mod verdict;
 
 // Helpers
-mod base;
+mod http;
+mod image;
 
 pub use daemon::main;

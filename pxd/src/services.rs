@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use parking_lot::Mutex;
 use px_proto::SessionId;
 
-use crate::base::slots::Slots;
 use crate::config::home::Home;
 use crate::config::settings::Settings;
 use crate::model::meter::Meter;
 use crate::state::Options;
 use crate::store::Store;
-use crate::verify::Gate;
-use crate::workdir::Workdir;
+use px_judge::{Gate, Policy};
+use px_workspace::Workdir;
+use px_workspace::slots::Slots;
 
 pub struct Services {
     pub home: Home,
@@ -33,6 +33,7 @@ impl Services {
     /// The way to run the tests in `workdir`, for a session with these options.
     pub fn gate<'a>(&'a self, settings: &Settings, workdir: &'a Workdir, options: &Options) -> Gate<'a> {
         self.verify_slots.set_limit(settings.max_verify());
-        Gate::new(&self.verify_slots, workdir, options)
+        let policy = Policy { allow_test_changes: options.allow_test_changes, require_proof: options.require_proof };
+        Gate::new(&self.verify_slots, workdir, !options.detached, policy)
     }
 }

@@ -12,7 +12,6 @@ pub fn open(file: &Path) {
     let is_set = |name| var_os(name).is_some_and(|value| !value.is_empty());
     let opener = match std::env::var("BROWSER") {
         Ok(browser) if !browser.is_empty() => browser,
-        _ if cfg!(target_os = "macos") => "open".into(),
         _ if is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") => "xdg-open".into(),
         _ => return,
     };

@@ -38,7 +38,6 @@ struct Options {
 pub fn main() -> ExitCode {
     let options = Options::parse();
     // This keeps other processes out of the memory that holds the token, and keeps it out of core files.
-    #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_dumpable(false);
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();

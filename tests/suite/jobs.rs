@@ -46,7 +46,7 @@ fn waits_for(px: &Px, id: &str, cause: &str) -> Waiting {
     until(&format!("{id} waits for {cause}"), || {
         let session = peek(px, id);
         assert!(!session.state.at_rest(), "it never waited for {cause}: {session:#?}");
-        found = session.waiting.filter(|waiting| waiting.cause == cause);
+        found = session.waiting.filter(|waiting| waiting.cause.as_str() == cause);
         found.is_some()
     });
     found.unwrap()

@@ -33,7 +33,6 @@ fn installed_programs_run_the_main_job() {
     assert_contains(&io::read_to_string(connection).unwrap(), "<title>");
 }
 
-#[cfg(target_os = "linux")]
 mod systemd {
     use std::os::unix::net::{UnixDatagram, UnixStream};
     use std::path::Path;

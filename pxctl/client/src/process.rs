@@ -1,6 +1,8 @@
 //! The daemon as a process, for when its socket is not enough.
 
-use std::fs::File;
+use std::fs::{File, read_to_string};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::time::Duration;
 
 use nix::fcntl::{Flock, FlockArg};
@@ -16,8 +18,8 @@ pub struct Process(Pid);
 impl Process {
     /// The socket's peer if that is pxd and not systemd, or else the holder of the lock.
     pub fn find(paths: &Paths, peer: Option<i32>) -> Option<Self> {
-        let is_daemon = |pid: &i32| *pid > 1 && os::is_pxd(*pid);
-        let holder = || os::lock_holder(&paths.lock_file()).filter(|_| is_locked(paths));
+        let is_daemon = |pid: &i32| *pid > 1 && is_pxd(*pid);
+        let holder = || lock_holder(&paths.lock_file()).filter(|_| is_locked(paths));
         peer.filter(is_daemon).or_else(|| holder().filter(is_daemon)).map(|pid| Self(Pid::from_raw(pid)))
     }
 
@@ -31,7 +33,7 @@ impl Process {
     }
 
     pub async fn exited(self) {
-        while kill(self.0, None).is_ok() && !os::is_zombie(self.pid()) {
+        while kill(self.0, None).is_ok() && !is_zombie(self.pid()) {
             tokio::time::sleep(POLL).await;
         }
     }
@@ -41,47 +43,24 @@ pub fn is_locked(paths: &Paths) -> bool {
     File::open(paths.lock_file()).is_ok_and(|file| Flock::lock(file, FlockArg::LockSharedNonblock).is_err())
 }
 
-#[cfg(target_os = "linux")]
-mod os {
-    use std::fs::read_to_string;
-    use std::os::unix::fs::MetadataExt;
-    use std::path::Path;
-
-    pub fn is_pxd(pid: i32) -> bool {
-        read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name.starts_with("pxd"))
-    }
-
-    /// The main thread is a zombie before the others have let go of the lock, so they are counted too.
-    pub fn is_zombie(pid: i32) -> bool {
-        let status = read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-        status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n")
-    }
-
-    /// Goes by the inode alone, since some file systems list another device than `stat` gives,
-    /// and so names nobody when two processes fit.
-    pub fn lock_holder(file: &Path) -> Option<i32> {
-        let inode = format!(":{}", file.metadata().ok()?.ino());
-        let locks = read_to_string("/proc/locks").ok()?;
-        let mut holders = locks.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, "FLOCK", _, "WRITE", pid, place, ..] if place.ends_with(&inode) => pid.parse().ok(),
-            _ => None,
-        });
-        holders.next().filter(|_| holders.next().is_none())
-    }
+fn is_pxd(pid: i32) -> bool {
+    read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name.starts_with("pxd"))
 }
 
-/// With no systemd to make the socket, its peer is the daemon.
-#[cfg(not(target_os = "linux"))]
-mod os {
-    pub fn is_pxd(_: i32) -> bool {
-        true
-    }
+/// The main thread is a zombie before the others have let go of the lock, so they are counted too.
+fn is_zombie(pid: i32) -> bool {
+    let status = read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n")
+}
 
-    pub fn is_zombie(_: i32) -> bool {
-        false
-    }
-
-    pub fn lock_holder(_: &std::path::Path) -> Option<i32> {
-        None
-    }
+/// Goes by the inode alone, since some file systems list another device than `stat` gives,
+/// and so names nobody when two processes fit.
+fn lock_holder(file: &Path) -> Option<i32> {
+    let inode = format!(":{}", file.metadata().ok()?.ino());
+    let locks = read_to_string("/proc/locks").ok()?;
+    let mut holders = locks.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, "FLOCK", _, "WRITE", pid, place, ..] if place.ends_with(&inode) => pid.parse().ok(),
+        _ => None,
+    });
+    holders.next().filter(|_| holders.next().is_none())
 }

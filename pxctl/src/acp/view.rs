@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use agent_client_protocol::v1::schema::{self as acp, SessionUpdate, ToolCallStatus, ToolCallUpdateFields};
 use px_proto::{
     Answer, Event, Lane, Logged, Mode, Purpose, Question, QuestionKind, Session, Skill, Todo, TodoStatus, ToolEnded,
-    ToolKind, ToolStarted, Usage,
+    ToolKind, ToolStarted, Usage, WaitCause,
 };
 
 use super::editor::Choice;
@@ -91,7 +91,7 @@ impl View {
             Event::Mode { mode } => self.mode(mode),
             Event::Answered { answer, .. } => self.settle(answer),
             Event::Rested { session } => self.rest(*session),
-            Event::State { waiting: Some(waiting), .. } if waiting.cause != "answer" => {
+            Event::State { waiting: Some(waiting), .. } if waiting.cause != WaitCause::Answer => {
                 self.note(&render::session::waiting(&waiting));
             }
             Event::Usage(ref usage) => {

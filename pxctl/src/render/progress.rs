@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use px_proto::{
     Band, Compacted, Event, Mode, Money, QuestionKind, Session, Todo, TodoStatus, Tokens, ToolEnded, ToolStarted,
+    WaitCause,
 };
 
 use super::paint::{bold, dim, green, italic, red, yellow};
@@ -90,7 +91,9 @@ impl Progress {
         self.track(event);
         match event {
             // The question itself comes next.
-            Event::State { waiting: Some(waiting), .. } if waiting.cause == "answer" && self.detail == Detail::Chat => {
+            Event::State { waiting: Some(waiting), .. }
+                if waiting.cause == WaitCause::Answer && self.detail == Detail::Chat =>
+            {
                 None
             }
             Event::State { waiting, .. } => waiting.as_ref().map(|waiting| yellow(session::waiting(waiting))),

@@ -6,8 +6,8 @@ use px_proto::{Finding, Verdict};
 use super::opinion::{self, Opinion};
 use super::work::Work;
 use crate::state::{Ending, Record, Stop, StopReason};
-use crate::verify::{Judgement, about_findings};
-use crate::workspace::TreeId;
+use px_judge::{Judgement, about_findings};
+use px_workspace::git::TreeId;
 
 /// Mending one finding can make another, so the rounds of advice on passes are limited.
 const MAX_ROUNDS: u32 = 3;

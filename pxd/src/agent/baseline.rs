@@ -6,8 +6,8 @@ use super::work::Work;
 use crate::config::settings::Settings;
 use crate::services::Services;
 use crate::store::{Writer, attachment};
-use crate::verify::{Baseline, Recipe};
-use crate::workdir::Workdir;
+use px_judge::{Baseline, Recipe};
+use px_workspace::Workdir;
 
 /// The tests' results before any edit. They are taken once, unless the environment has lost its secrets.
 pub async fn baseline(

@@ -7,11 +7,11 @@ use px_proto::{Event, ToolEnded, ToolUse};
 
 use super::Agent;
 use super::finish::Finish;
-use crate::base::clock;
-use crate::condense::cap;
 use crate::state::{Events, Stop};
 use crate::store::Batch;
 use crate::tools::{Effect, Invocation, Tool, ToolResult};
+use px_base::clock;
+use px_ecosystems::condense::cap;
 
 /// How much of a result its event carries.
 const SHOWN_BYTES: usize = 2_000;

@@ -4,7 +4,7 @@ use px_proto::{Context, Error, ErrorKind, Result};
 use tokio::task::JoinHandle;
 
 use super::work::Work;
-use crate::workspace::{Checkpoint, TreeId};
+use px_workspace::git::{Checkpoint, TreeId};
 
 pub struct Checkpoints<'a> {
     work: &'a Work,

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use px_proto::{Event, Result};
 
 use crate::anchors::Seen;
-use crate::base::secrets::Secrets;
 use crate::prompt::{self, Message, Prefix, Project, Size, Status, ToolCall, Transcript};
 use crate::state::{Events, Record};
 use crate::store::{Aside, Batch, Step, Store, Writer};
 use crate::tools::ToolResult;
+use px_base::secrets::Secrets;
 
 /// How many images one prompt may carry.
 pub const MAX_IMAGES: usize = 8;

@@ -6,12 +6,12 @@ use super::advice::Advice;
 use super::goal;
 use super::host::output_cap;
 use super::work::Work;
-use crate::condense::cap;
 use crate::state::{Ending, Events, Outcome, Record, Role, Stop, StopReason};
 use crate::store::attachment;
 use crate::tools::{FinishArgs, FinishStatus, ToolResult};
-use crate::verify::{Baseline, Recipe};
-use crate::workspace::Workspace;
+use px_ecosystems::condense::cap;
+use px_judge::{Baseline, Recipe};
+use px_workspace::git::Workspace;
 
 const ATTEMPTS: u32 = 3;
 
@@ -54,7 +54,7 @@ async fn judge(work: &Work, record: &Record, summary: String, task: &[String]) -
             let judgement = work.gate(record).judge(&recipe, &baseline).await?;
             let advice = Advice::about(&judgement, record);
             let feedback = cap(judgement.feedback.trim_end(), output_cap(work)).into_owned();
-            (judgement.into_ending(summary), feedback, advice)
+            (Ending::of_judgement(judgement, summary), feedback, advice)
         }
     };
     if advice.is_empty() {

@@ -4,10 +4,10 @@ use px_proto::ErrorKind;
 
 use super::host::output_cap;
 use super::work::Work;
-use crate::condense::cap;
 use crate::state::Stop;
 use crate::store::attachment;
-use crate::verify::Recipe;
+use px_ecosystems::condense::cap;
+use px_judge::Recipe;
 
 /// What stands against the goal, in words for the model. None if verify is green, or the project has no command.
 pub async fn objection(work: &Work) -> Result<Option<String>, Stop> {

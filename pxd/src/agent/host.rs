@@ -3,15 +3,15 @@
 use px_proto::{Answer, Kind, Mode, Purpose, Question, QuestionKind, SessionId, Todo};
 
 use super::work::Work;
-use crate::base::hash::sha256;
-use crate::condense::cap;
 use crate::config::hooks::Hooks;
 use crate::config::project::Sources;
 use crate::mcp::Servers;
 use crate::state::{Role, Stop, StopReason};
 use crate::tools::{Host, Permission, TODOS, ToolError, ToolResult, checklist};
-use crate::workdir::Workdir;
-use crate::workspace::TreeId;
+use px_base::hash::sha256;
+use px_ecosystems::condense::cap;
+use px_workspace::Workdir;
+use px_workspace::git::TreeId;
 
 const CONSULTANT: &str = "You advise a coding agent that is stuck. You see only its question and evidence, and have \
                           no tools. Give the most likely cause and the concrete next step, briefly. If the evidence \

@@ -20,7 +20,6 @@ use px_proto::{Answer, Event, Kind, Mode, Purpose, Question, QuestionKind};
 pub use baseline::baseline;
 pub use compact::compact_now;
 pub use conversation::{Conversation, MAX_IMAGES};
-pub use opinion::OBJECTION;
 pub use work::Work;
 
 use crate::config::settings::CanaryPolicy;

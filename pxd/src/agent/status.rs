@@ -8,17 +8,17 @@ use px_proto::{Band, Kind, Mode, Result};
 use super::conversation::Conversation;
 use super::instructions::{self, TouchedFolders};
 use super::work::Work;
-use crate::base::clock;
-use crate::base::fs::{children, file_name};
-use crate::base::text::one_line;
-use crate::condense::brief;
 use crate::config::settings::Settings;
 use crate::prompt::{Project, Status};
 use crate::state::{Record, Role, VERIFY, WorktreePlan};
 use crate::store::{Scope, attachment};
 use crate::tools::{TODOS, checklist};
-use crate::verify::{Baseline, Recipe};
-use crate::workspace::Repo;
+use px_base::clock;
+use px_base::fs::{children, file_name};
+use px_base::text::one_line;
+use px_ecosystems::condense::brief;
+use px_judge::{Baseline, Recipe};
+use px_workspace::git::Repo;
 
 const MCP_TOOLS: &str = "MCP tools (call one with use)";
 /// How long a session waits for its servers. One that is later still is announced in Zone C.

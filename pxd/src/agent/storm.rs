@@ -5,9 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use px_proto::{Error, ErrorKind, SessionId};
 
-use crate::base::text::{Pattern, one_line, pattern};
 use crate::state::{Stop, StopReason};
 use crate::tools::{Action, Invocation, Tool, ToolResult};
+use px_base::text::{Pattern, one_line, pattern};
 
 const REPEATS: usize = 3;
 const LONGEST_CIRCLE: usize = 8;

@@ -14,8 +14,8 @@ use crate::prompt::{Message, Prefix, Sampling, Transcript};
 use crate::services::Services;
 use crate::state::{Record, Stop};
 use crate::store::Writer;
-use crate::verify::Gate;
-use crate::workdir::Workdir;
+use px_judge::Gate;
+use px_workspace::Workdir;
 
 /// One session's stretch of work, from a start or a continuation to its next rest.
 pub struct Work {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use px_proto::{Context, Error, ErrorKind, Paths, Result, SessionId};
 
-use crate::base::fs::private_folder;
-use crate::base::hash::sha256;
 use crate::store;
+use px_base::fs::private_folder;
+use px_base::hash::sha256;
 
 /// With fewer bytes free, the disk counts as full.
 const NO_ROOM: u64 = 256 << 10;

@@ -7,13 +7,13 @@ use std::time::Duration;
 use px_proto::{Lane, McpServer, Money, Result};
 use serde::Deserialize;
 
-use crate::base::userfile;
 use crate::config::home::Home;
 use crate::config::hooks::Hooks;
 use crate::deepseek::Deadlines;
-use crate::exec::SandboxSettings;
 use crate::pricing::{Day, PriceSetting, Prices};
 use crate::prompt::{LaneSettings, Prefix};
+use px_base::userfile;
+use px_workspace::exec::SandboxSettings;
 
 const DEEPSEEK_WINDOW: u64 = 1 << 20;
 

@@ -18,13 +18,14 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::base::fs::private_folder;
 use crate::config::home::Home;
 use crate::requests;
+use crate::rpc;
 use crate::services::Services;
 use crate::session::{Hub, ScratchWorktree};
 use crate::store::Store;
-use crate::{exec, rpc};
+use px_base::fs::private_folder;
+use px_workspace::exec;
 
 /// A session's futures nest deeply, and outgrow the usual 2 MiB in a debug build. Untouched pages cost no memory.
 const STACK_BYTES: usize = 16 << 20;
@@ -57,7 +58,7 @@ fn say(text: &str) -> ExitCode {
 fn run() -> Result<()> {
     harden();
     return_freed_memory();
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[cfg(target_env = "gnu")]
     if cfg!(target_feature = "crt-static") {
         use_built_in_resolver();
     }
@@ -88,7 +89,6 @@ fn run() -> Result<()> {
 
 /// Keeps other processes out of this one's memory, which holds keys, and makes room for many sessions' files.
 fn harden() {
-    #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_dumpable(false);
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(8192)), hard);
@@ -97,7 +97,7 @@ fn harden() {
 
 /// Left alone, glibc keeps the free pages of each thread's heap, and after the first large free, large blocks too.
 fn return_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[cfg(target_env = "gnu")]
     // SAFETY: neither call takes a pointer, and both take the allocator's locks.
     unsafe {
         nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 128 << 10);
@@ -183,7 +183,7 @@ async fn keep_house(hub: &Hub) {
 
 /// Left to itself, a static glibc loads the modules that /etc/nsswitch.conf names, and crashes on those of another
 /// version. These two sources are built in.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[cfg(target_env = "gnu")]
 fn use_built_in_resolver() {
     use std::ffi::{c_char, c_int};
     unsafe extern "C" {

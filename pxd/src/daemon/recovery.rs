@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use px_proto::{Kind, Result, SessionId};
 
-use crate::base::env::Env;
-use crate::base::fs::{children, file_name, remove_all};
 use crate::requests::discard::{remove_folder, remove_worktree};
 use crate::session::{self, Hub};
 use crate::state::{Ending, Record, Stop, StopReason};
 use crate::store::Filter;
-use crate::workspace::Workspace;
+use px_base::env::Env;
+use px_base::fs::{children, file_name, remove_all};
+use px_workspace::git::Workspace;
 
 /// How long sessions get to record where they were.
 const GRACE: Duration = Duration::from_secs(10);

@@ -13,10 +13,10 @@ use tokio::time::timeout;
 
 use super::Failure;
 use super::failure::parse_retry_after;
-use crate::base::env::{Env, KEY_VARIABLE};
-use crate::base::hash::sha256;
-use crate::base::http::{self, Route};
-use crate::base::secrets::Secrets;
+use crate::http::{self, Route};
+use px_base::env::{Env, KEY_VARIABLE};
+use px_base::hash::sha256;
+use px_base::secrets::Secrets;
 
 pub const DEFAULT_URL: &str = "https://api.deepseek.com";
 

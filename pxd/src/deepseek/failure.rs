@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use px_proto::{Error, ErrorKind};
 use serde_json::Value;
 
-use crate::base::http::root_cause;
-use crate::base::secrets::Secrets;
+use crate::http::root_cause;
+use px_base::secrets::Secrets;
 
 const MAX_DETAIL_BYTES: usize = 600;
 const TRY_LATER: &str = "try again later; `pxctl doctor` checks the endpoint";

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::base::secrets::Secrets;
-use crate::base::text::{Pattern, pattern};
 use crate::prompt::ToolCall;
+use px_base::secrets::Secrets;
+use px_base::text::{Pattern, pattern};
 
 /// This many bytes of repetition show a loop in a reply that ran into its output cap.
 const SHORT_LOOP: usize = 1024;

@@ -6,9 +6,9 @@ use std::path::Path;
 use px_proto::{Error, ErrorKind, McpServer, Result};
 use serde::Deserialize;
 
-use crate::base::env::{Env, fill_in};
-use crate::base::hash::sha256;
-use crate::base::userfile;
+use px_base::env::{Env, fill_in};
+use px_base::hash::sha256;
+use px_base::userfile;
 
 /// The servers in `root`'s `.mcp.json`, and the SHA-256 of its text, which is what a user trusts.
 pub fn project_servers(root: &Path) -> Result<Option<(String, BTreeMap<String, McpServer>)>> {

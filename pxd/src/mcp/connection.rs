@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::tool_list::{LIST_DEADLINE, ToolList, Tools};
 use super::{config, http};
-use crate::base::env::Env;
-use crate::exec::{self, ServerProcess};
+use px_base::env::Env;
+use px_workspace::exec::{self, ServerProcess};
 
 /// Long enough for `npx` or `uvx` to fetch the server first.
 const START_DEADLINE: Duration = Duration::from_secs(60);

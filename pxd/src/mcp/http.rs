@@ -6,8 +6,8 @@ use reqwest::{Client, Url, redirect};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
-use crate::base::env::Env;
-use crate::base::http::{self, Route};
+use crate::http::{self, Route};
+use px_base::env::Env;
 
 pub fn transport(
     url: &str,

@@ -28,7 +28,7 @@ use connection::Launch;
 pub use output::Output;
 use server::Server;
 
-use crate::base::env::Env;
+use px_base::env::Env;
 
 /// Dropping this ends the servers that it started.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::{Value, json};
 
 use super::render::capped;
-use crate::base::image;
+use crate::image;
 
 const MAX_IMAGES: usize = 8;
 

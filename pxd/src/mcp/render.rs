@@ -4,7 +4,7 @@ use rmcp::model::Tool;
 use serde_json::Value;
 
 use super::tool_list::Tools;
-use crate::condense;
+use px_ecosystems::condense;
 
 /// For all servers together: the index is in every request of the session.
 pub const INDEX_BYTES: usize = 6000;

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::*;
-use crate::exec;
+use px_workspace::exec;
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/mcp_server.py");
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 use px_proto::{Canary, Error, Purpose};
 use tokio::sync::watch;
 
-use crate::base::clock;
 use crate::config::settings::Settings;
 use crate::deepseek::{self, Endpoint, FailureKind};
 use crate::model::ledger;
@@ -17,6 +16,7 @@ use crate::pricing::Usage;
 use crate::prompt::{Message, Sampling, Transcript};
 use crate::services::Services;
 use crate::state::{Stop, StopReason};
+use px_base::clock;
 
 /// The pauses before each further try, as the cache takes seconds to build.
 const PAUSES_MS: [u64; 6] = [0, 500, 1_000, 2_000, 3_000, 3_500];

@@ -6,14 +6,14 @@ use px_proto::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use crate::base::env::{Env, KEY_VARIABLE, fill_in};
-use crate::base::fs::write_durably;
-use crate::base::secrets::is_secret;
-use crate::base::text::{Pattern, pattern};
-use crate::base::userfile;
 use crate::config::home::Home;
 use crate::config::settings::Settings;
 use crate::deepseek::{DEFAULT_URL, Endpoint};
+use px_base::env::{Env, KEY_VARIABLE, fill_in};
+use px_base::fs::write_durably;
+use px_base::secrets::is_secret;
+use px_base::text::{Pattern, pattern};
+use px_base::userfile;
 
 const MAX_OFFERS: usize = 64;
 

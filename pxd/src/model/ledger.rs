@@ -10,11 +10,11 @@ use px_proto::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::base::clock;
 use crate::deepseek::{self, Endpoint};
 use crate::pricing::Prices;
 use crate::state::Record;
 use crate::store::{Scope, Store};
+use px_base::clock;
 
 pub fn summary(store: &Store, params: &SummaryParams) -> Result<CostSummary> {
     let since = params.since.unwrap_or(UnixMillis::MIN);

@@ -7,13 +7,13 @@ use parking_lot::Mutex;
 use px_proto::{Band, Error, ErrorKind, Money, Price, Purpose, Result, SessionId, Tokens};
 use tokio::sync::watch;
 
-use crate::base::clock;
 use crate::config::settings::Settings;
 use crate::deepseek::{self, Attempt, Delta, Endpoint, FailureKind, Throttle};
 use crate::pricing::{self, Prices};
 use crate::prompt::{self, Prefix, Sampling, Transcript};
 use crate::state::{Stop, StopReason};
 use crate::store::{NewCall, Scope, Settlement, Store};
+use px_base::clock;
 
 /// A reply may be capped this low to fit a budget, and no lower.
 const MIN_OUTPUT: u64 = 2_048;

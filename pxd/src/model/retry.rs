@@ -7,13 +7,13 @@ use px_proto::{Band, Error, ErrorKind, Event, ExcessMiss, Purpose, Result, Token
 use tokio_util::sync::CancellationToken;
 
 use super::meter::{Meter, Order, Payer, Receipt};
-use crate::base::clock;
 use crate::config::settings::Settings;
 use crate::deepseek::{self, Delta, Endpoint, Failure, FailureKind, Flaw, Reply};
 use crate::pricing;
 use crate::prompt::{self, Prefix, Sampling, Sent, Transcript};
 use crate::state::{Record, Stop, StopReason, Wait};
 use crate::store::{Scope, Store, Writer};
+use px_base::clock;
 
 /// A watched session gives up after this many retries. A detached one waits the outage out.
 const RETRIES: u32 = 5;

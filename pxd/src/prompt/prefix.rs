@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::tools;
-use crate::base::hash::sha256;
+use px_base::hash::sha256;
 
 const SYSTEM: &str = include_str!("system.md");
 const FLASH: &str = "deepseek-flash";

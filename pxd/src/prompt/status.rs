@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::hash::sha256;
-use crate::base::secrets::Secrets;
+use px_base::hash::sha256;
+use px_base::secrets::Secrets;
 
 /// What a session is told once, by section: instructions, memory, style, skills and MCP tools.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

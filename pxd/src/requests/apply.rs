@@ -3,9 +3,9 @@
 use px_proto::{Applied, ApplyParams, CommitMessage, Error, IdParams, Result};
 
 use super::caller::Caller;
-use crate::base::task::cancelling_on;
 use crate::session::{self, ApplyOptions, ApplyOutcome, Locked};
-use crate::workspace::Repo;
+use px_workspace::git::Repo;
+use px_workspace::task::cancelling_on;
 
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
 

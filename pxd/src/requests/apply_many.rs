@@ -5,11 +5,11 @@ use px_proto::{AppliedMany, ApplyManyParams, Error, ErrorKind, Left, RebaseParam
 use super::apply::apply_for;
 use super::caller::Caller;
 use super::rebase::rebase;
-use crate::base::task::blocking;
 use crate::session::{ApplyOutcome, Hub, describe};
 use crate::state::Record;
 use crate::store::Filter;
-use crate::workspace::Repo;
+use px_workspace::git::Repo;
+use px_workspace::task::blocking;
 
 const MAX_JOBS: usize = 1_000;
 

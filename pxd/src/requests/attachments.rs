@@ -4,11 +4,11 @@ use px_proto::{AttachmentKind, Error, ErrorKind, Result, SendParams};
 
 use super::caller::Caller;
 use super::skills;
-use crate::base::secrets::Secrets;
-use crate::condense::cap;
 use crate::model::retry::window;
 use crate::prompt::{Tag, tokens};
 use crate::state::Record;
+use px_base::secrets::Secrets;
+use px_ecosystems::condense::cap;
 
 const MAX_ATTACHMENTS: usize = 100;
 const MAX_NAME_BYTES: usize = 1_000;

@@ -9,12 +9,12 @@ use px_proto::{Error, Eval, Result, SessionId};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::base::secrets::Secrets;
-use crate::base::task::blocking;
 use crate::config::settings::Settings;
 use crate::model::credentials::{Client, Credentials};
 use crate::session::{Handle, Hub};
-use crate::workspace::Repo;
+use px_base::secrets::Secrets;
+use px_workspace::git::Repo;
+use px_workspace::task::blocking;
 
 #[derive(Clone)]
 pub struct Caller {

@@ -4,8 +4,8 @@ use px_proto::{DaemonStatus, Error, ErrorKind, HelloParams, Nothing, PROTOCOL, R
 
 use super::caller::Caller;
 use crate::config::settings::CanaryPolicy;
-use crate::exec;
 use crate::model::credentials::{Client, Credentials};
+use px_workspace::exec;
 
 /// Passes the client's key to the jobs that wait for it, and to the canary. What is wrong with the
 /// settings or the key is said when a method needs them, so that the other methods still work.

@@ -3,7 +3,7 @@
 use px_proto::{Diff, IdParams, Result};
 
 use super::caller::Caller;
-use crate::base::task::blocking;
+use px_workspace::task::blocking;
 
 pub async fn diff(caller: Caller, params: IdParams) -> Result<Diff> {
     let session = caller.hub.worker(&params.id)?;

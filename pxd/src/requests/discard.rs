@@ -3,12 +3,12 @@
 use px_proto::{Discarded, Error, IdParams, Result};
 
 use super::caller::Caller;
-use crate::base::env::Env;
-use crate::base::fs::remove_all;
-use crate::base::task::blocking;
 use crate::session::Locked;
 use crate::state::{Files, Worktree};
-use crate::workspace::{Repo, Workspace};
+use px_base::env::Env;
+use px_base::fs::remove_all;
+use px_workspace::git::{Repo, Workspace};
+use px_workspace::task::blocking;
 
 /// For a job with attempts, every attempt goes, and so does its test writer.
 pub async fn discard(Caller { hub, client, .. }: Caller, IdParams { id }: IdParams) -> Result<Discarded> {

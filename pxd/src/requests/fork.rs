@@ -4,11 +4,11 @@ use px_proto::{ForkParams, Kind, Result, Session};
 
 use super::caller::Caller;
 use super::target::{Target, from_turn};
-use crate::base::task::blocking;
 use crate::session::{self, UnfinishedFork};
 use crate::state::{Limits, NewSession, Options, Role};
 use crate::store::attachment;
-use crate::workspace::Plan;
+use px_workspace::git::Plan;
+use px_workspace::task::blocking;
 
 pub async fn fork(caller: Caller, params: ForkParams) -> Result<Session> {
     let Caller { hub, client, .. } = &caller;

@@ -6,11 +6,11 @@ use px_proto::{Collected, Discarded, GcParams, Result, Verdict};
 
 use super::caller::Caller;
 use super::discard::{remove_folder, remove_worktree};
-use crate::base::clock;
-use crate::base::task::blocking;
 use crate::session::Hub;
 use crate::state::{Files, Record};
 use crate::store::Filter;
+use px_base::clock;
+use px_workspace::task::blocking;
 
 const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 const WORKTREE_DAYS: u32 = 14;

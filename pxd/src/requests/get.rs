@@ -3,8 +3,8 @@
 use px_proto::{IdParams, Result, Session};
 
 use super::caller::Caller;
-use crate::base::task::blocking;
 use crate::session;
+use px_workspace::task::blocking;
 
 pub async fn get(Caller { hub, client, .. }: Caller, IdParams { id }: IdParams) -> Result<Session> {
     hub.worker(&id)?.drop_stale_verdict(&client.env).await;

@@ -3,10 +3,10 @@
 use px_proto::{InitParams, Initialised, Result};
 
 use super::caller::{Caller, require_absolute};
-use crate::base::task::blocking;
 use crate::session::ScratchWorktree;
 use crate::state::Options;
-use crate::workspace::Repo;
+use px_workspace::git::Repo;
+use px_workspace::task::blocking;
 
 pub async fn init(caller: Caller, params: InitParams) -> Result<Initialised> {
     require_absolute(&params.cwd)?;

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use px_proto::{ListParams, Nothing, Result, Session, Sessions, WorktreeInfo, Worktrees};
 
 use super::caller::Caller;
-use crate::base::task::blocking;
 use crate::session;
 use crate::state::Record;
 use crate::store::Filter;
+use px_workspace::task::blocking;
 
 const MAX_LISTED: u32 = 2_000;
 /// How long one call looks for edits that have made a verdict stale. `session.get` and every apply look for themselves.

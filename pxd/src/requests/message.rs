@@ -4,10 +4,10 @@ use base64::Engine;
 use px_proto::{Context, Error, ErrorKind, Image, Result};
 
 use crate::agent::MAX_IMAGES;
-use crate::base::image;
-use crate::base::secrets::Secrets;
+use crate::image;
 use crate::prompt::Model;
 use crate::state::Prompt;
+use px_base::secrets::Secrets;
 
 pub fn prompt(text: &str, images: &[Image], model: &Model, secrets: &Secrets) -> Result<Prompt> {
     if text.trim().is_empty() && images.is_empty() {

@@ -3,11 +3,11 @@
 use px_proto::{Error, Proof, PullRequest, PullRequestParams, Result, Session};
 
 use super::caller::Caller;
-use crate::base::task::{blocking, cancelling_on};
-use crate::condense::cap;
 use crate::session::{self, require_pass};
 use crate::store::Step;
-use crate::workspace::{Proposal, Remote};
+use px_ecosystems::condense::cap;
+use px_workspace::git::{Proposal, Remote};
+use px_workspace::task::{blocking, cancelling_on};
 
 /// Three parts of this size stay within what GitHub takes for a body.
 const MAX_PART_BYTES: usize = 16_000;

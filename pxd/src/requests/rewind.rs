@@ -4,7 +4,7 @@ use px_proto::{Error, ErrorKind, Result, RewindParams, Rewound};
 
 use super::caller::Caller;
 use super::target::{Target, from_turn};
-use crate::base::task::blocking;
+use px_workspace::task::blocking;
 
 const NOT_COVERED: &str = "Ignored files, submodules and files elsewhere are not covered.";
 

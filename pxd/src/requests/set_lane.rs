@@ -4,8 +4,8 @@ use px_proto::{LaneQuote, Money, Result, SetLaneParams, Tokens};
 
 use super::caller::Caller;
 use crate::agent::Conversation;
-use crate::base::clock;
 use crate::pricing;
+use px_base::clock;
 
 pub async fn set_lane(caller: Caller, params: SetLaneParams) -> Result<LaneQuote> {
     let session = caller.hub.worker(&params.id)?.lock_at_rest().await?;

@@ -4,15 +4,16 @@ use px_proto::{Error, ErrorKind, Kind, Mode, Result, Session, SessionId, StartPa
 
 use super::caller::Caller;
 use super::message::prompt;
-use crate::base::env::Env;
-use crate::base::task::blocking;
 use crate::config::settings::Settings;
-use crate::exec;
 use crate::session::{self, Handle, Hub};
-use crate::state::{Files, Limits, NewSession, Options, Prompt, Role, Seal};
+use crate::state::{Files, Limits, NewSession, Options, Prompt, Role};
 use crate::store::attachment;
-use crate::verify::Recipe;
-use crate::workspace::{CommitId, Repo};
+use px_base::env::Env;
+use px_judge::Recipe;
+use px_workspace::exec;
+use px_workspace::exec::Seal;
+use px_workspace::git::{CommitId, Repo};
+use px_workspace::task::blocking;
 
 const MAX_ATTEMPTS: u32 = 16;
 

@@ -4,7 +4,7 @@ use px_proto::{Error, Kind, Result};
 
 use crate::state::{Position, Record};
 use crate::store::Step;
-use crate::workspace::TreeId;
+use px_workspace::git::TreeId;
 
 /// A state of the session, and the way to it from the present one.
 pub struct Target {

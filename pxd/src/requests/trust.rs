@@ -5,7 +5,7 @@ use px_proto::{Error, ErrorKind, McpServer, Result, TrustParams, Trusted};
 use super::caller::{Caller, require_absolute};
 use crate::mcp;
 use crate::session::trusted_name;
-use crate::workspace::Repo;
+use px_workspace::git::Repo;
 
 pub fn trust(Caller { hub, client, .. }: Caller, params: TrustParams) -> Result<Trusted> {
     require_absolute(&params.cwd)?;

@@ -4,7 +4,7 @@ use px_proto::{IdParams, Result, Turn, Turns};
 
 use super::caller::Caller;
 use crate::store::Step;
-use crate::workspace::TreeId;
+use px_workspace::git::TreeId;
 
 pub fn turns(Caller { hub, .. }: Caller, params: IdParams) -> Result<Turns> {
     let record = hub.worker(&params.id)?.journal.record();

@@ -3,12 +3,12 @@
 use px_proto::{Result, Verification, VerifyParams};
 
 use super::caller::Caller;
-use crate::condense::cap;
 use crate::session::Locked;
 use crate::state::{Ending, Options};
 use crate::store::attachment;
-use crate::verify::{Judgement, Recipe};
-use crate::workdir::Workdir;
+use px_ecosystems::condense::cap;
+use px_judge::{Judgement, Recipe};
+use px_workspace::Workdir;
 
 const MAX_NOTE_BYTES: usize = 4_000;
 
@@ -43,7 +43,7 @@ async fn run_tests(caller: &Caller, session: &Locked, command: Option<String>) -
     let Judgement { tree, verdict, green, tests, notes, feedback, .. } = judgement.clone();
     let diffstat = workdir.git(move |workspace| workspace.diff(&baseline.tree, &tree)).await?.diffstat;
     let summary = record.ending().map(|ending| ending.summary.clone()).unwrap_or_default();
-    session.writer.commit(|record| record.end_with(Ending { diffstat, ..judgement.into_ending(summary) }))?;
+    session.writer.commit(|record| record.end_with(Ending { diffstat, ..Ending::of_judgement(judgement, summary) }))?;
     report(Verification { verdict: Some(verdict), green, tests, notes, output: feedback })
 }
 

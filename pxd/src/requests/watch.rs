@@ -5,8 +5,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::caller::Caller;
 use super::get::get;
-use crate::base::clock;
 use crate::session::{self, Handle};
+use px_base::clock;
 
 const MAX_WATCHES: usize = 64;
 

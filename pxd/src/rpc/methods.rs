@@ -7,9 +7,9 @@ use px_proto::method::*;
 use px_proto::{Checkup, Error, Result};
 
 use super::errors::{coded, error_object};
-use crate::base::task::blocking;
 use crate::requests::caller::Caller;
 use crate::requests::*;
+use px_workspace::task::blocking;
 
 pub fn all() -> Methods {
     let mut api = Api(RpcModule::new(()));

@@ -14,8 +14,8 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::exec;
 use crate::session::Hub;
+use px_workspace::exec;
 
 const MAX_CONNECTIONS: usize = 256;
 /// How long clients get to hear that their watches have ended.

@@ -8,12 +8,12 @@ use px_proto::{Band, Canary, Error, ErrorKind, Kind, Result, Verdict};
 use super::handle::Owner;
 use super::registry::Hub;
 use crate::agent::Work;
-use crate::base::clock;
-use crate::base::slots::Slot;
 use crate::config::settings::{CanaryPolicy, Settings};
 use crate::model::canary::dead_cache;
 use crate::model::credentials::{self, Credentials};
 use crate::state::{Key, Record, Stop, StopReason, Wait};
+use px_base::clock;
+use px_workspace::slots::Slot;
 
 /// The longest pause between two probes of a dead cache.
 const MAX_PROBE_PAUSE: Duration = Duration::from_secs(15 * 60);
@@ -97,7 +97,7 @@ pub async fn slot<'a>(hub: &'a Hub, session: &Owner, settings: &Settings) -> Res
         while held_back() {
             let until = prices.next_change(clock::now()).as_millisecond();
             session.writer.set_wait(Some(Wait::OffPeak { until }))?;
-            clock::tick().await;
+            tokio::time::sleep(clock::tick()).await;
         }
         // A planner's job holds a place already.
         let watched = !record.options().detached || record.kind() == Kind::Plan;

@@ -13,13 +13,13 @@ use super::commit::{commit_message, with_trailers};
 use super::handle::Locked;
 use super::registry::Hub;
 use super::scratch::ScratchWorktree;
-use crate::base::env::Env;
-use crate::base::task::{blocking, cancelling_on};
 use crate::config::settings::Settings;
 use crate::state::{Options, Record, Worktree};
 use crate::store::attachment;
-use crate::verify::Judgement;
-use crate::workspace::{Apply, Changeset, CommitId, Fit, Plan, Repo, Switch, Workspace, name_some};
+use px_base::env::Env;
+use px_judge::Judgement;
+use px_workspace::git::{Apply, Changeset, CommitId, Fit, Plan, Repo, Switch, Workspace, name_some};
+use px_workspace::task::{blocking, cancelling_on};
 
 /// How often an apply starts over because the user has committed meanwhile.
 const MAX_TRIES: usize = 3;

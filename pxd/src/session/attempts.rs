@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use px_proto::{Error, ErrorKind, Result, SessionId, Verdict};
+use px_proto::{Error, ErrorKind, Result, SessionId, Unproven, Verdict};
 use tokio_util::sync::CancellationToken;
 
 use super::children;
@@ -82,7 +82,7 @@ async fn until_one_passes(job: &Owner, attempts: &[Arc<Handle>]) -> Result<()> {
         job.journal.notice(format!("attempt {} ({}): {word}", ended.role().attempt_number() + 1, ended.id()), None)?;
         // No attempt can do better than a pass that is proven, or that has no code to prove.
         let proof = ended.ending().and_then(Ending::proof);
-        let settled = proof.is_some_and(|proof| proof.is_proven() || proof.why.as_deref() == Some("no_code_changed"));
+        let settled = proof.is_some_and(|proof| proof.is_proven() || proof.why == Some(Unproven::NoCodeChanged));
         if ended.verdict() == Some(Verdict::Passed) && settled {
             break;
         }

@@ -7,10 +7,10 @@ use tokio_util::sync::CancellationToken;
 use super::registry::Hub;
 use super::scratch::ScratchWorktree;
 use crate::agent::Work;
-use crate::base::env::Env;
 use crate::store::attachment;
-use crate::verify::{self, Baseline, Reservation};
-use crate::workdir::Workdir;
+use px_base::env::Env;
+use px_judge::{Baseline, Reservation};
+use px_workspace::Workdir;
 
 /// Awaits `model`, which does the run's work. It is not started if the tests turn out not to run at all.
 pub async fn with_baseline<T>(hub: &Hub, work: &Work, env: &Env, model: impl Future<Output = T>) -> Result<T> {
@@ -41,7 +41,7 @@ async fn can_come_later(work: &Work) -> Result<bool> {
     let is_plain = record.rebased().is_none() && record.options().test_writer.is_none();
     let Some(start) = record.files().start_tree().filter(|_| is_plain) else { return Ok(false) };
     let stored: Option<Baseline> = work.services.store.attachment(record.id(), attachment::BASELINE)?;
-    Ok(stored.is_none() && verify::is_known_to_run(&work.workdir, &work.recipe()?, start).await?)
+    Ok(stored.is_none() && px_judge::is_known_to_run(&work.workdir, &work.recipe()?, start).await?)
 }
 
 /// Runs the starting tree's tests in a scratch worktree, and caches the result for the run to find. If that fails,

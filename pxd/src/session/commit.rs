@@ -5,13 +5,12 @@ use std::sync::Arc;
 use px_proto::{Kind, Result, Verdict};
 
 use super::handle::{Handle, Locked};
-use crate::base::env::Env;
-use crate::base::task::blocking;
-use crate::base::text::one_line;
-use crate::condense::cap;
 use crate::state::{Ending, Record};
-use crate::verify;
-use crate::workspace::{TreeId, Workspace};
+use px_base::env::Env;
+use px_base::text::one_line;
+use px_ecosystems::condense::cap;
+use px_workspace::git::{TreeId, Workspace};
+use px_workspace::task::blocking;
 
 /// The model's title is kept whole, within reason. A subject that is taken from the task is cut to git's usual width.
 const MAX_TITLE_CHARS: usize = 200;
@@ -25,12 +24,12 @@ impl Handle {
         let workspace = workspace.clone();
         let folder = self.folder();
         blocking(move || {
-            if let Some(tree) = verify::tree_under_test(&folder) {
+            if let Some(tree) = px_judge::tree_under_test(&folder) {
                 return Ok(tree);
             }
             let checkpoint = workspace.checkpoint()?;
             // Verify may have begun meanwhile.
-            Ok(verify::tree_under_test(&folder).unwrap_or(checkpoint.tree))
+            Ok(px_judge::tree_under_test(&folder).unwrap_or(checkpoint.tree))
         })
         .await
     }

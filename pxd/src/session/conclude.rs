@@ -7,11 +7,11 @@ use super::apply::{ApplyOptions, ApplyOutcome, apply};
 use super::handle::Locked;
 use super::registry::Hub;
 use super::{attempts, children, notify, retry, test_first, view};
-use crate::base::env::Env;
-use crate::base::task::{blocking, cancelling_on};
 use crate::state::{Ending, Files, Outcome, Record, Role, Stop, StopReason};
 use crate::store::attachment;
-use crate::workspace::Workspace;
+use px_base::env::Env;
+use px_workspace::git::Workspace;
+use px_workspace::task::{blocking, cancelling_on};
 
 pub async fn conclude(hub: &Hub, session: &Locked, ended: Result<Ending, Stop>, cancel: &CancellationToken) {
     let record = session.journal.record();

@@ -3,12 +3,12 @@
 use px_proto::{Kind, Result, SessionId};
 
 use super::registry::Hub;
-use crate::base::clock;
 use crate::model::credentials::{Credentials, StoredEnv};
 use crate::prompt::Prefix;
 use crate::state::{Cursor, Files, Key, NewSession, Options, Role, WorktreePlan};
 use crate::store::attachment;
-use crate::workspace::CommitId;
+use px_base::clock;
+use px_workspace::git::CommitId;
 
 /// Names a worktree and its branch. They are made when the session first works.
 pub fn plan_worktree(hub: &Hub, id: &SessionId, title: &str, start: CommitId, dirty: bool) -> Files {

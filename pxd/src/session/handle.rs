@@ -14,13 +14,13 @@ use px_proto::{Error, ErrorKind, McpServer, Result, SessionId};
 use tokio::sync::{OwnedMutexGuard, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::base::env::Env;
 use crate::mcp::Servers;
 use crate::model::credentials::{Credentials, StoredEnv};
 use crate::services::Services;
 use crate::state::{Record, Stop};
 use crate::store::{Journal, Writer, attachment};
-use crate::workdir::Workdir;
+use px_base::env::Env;
+use px_workspace::Workdir;
 
 /// How long an idle chat keeps its background commands and MCP servers.
 const IDLE_LIFE: Duration = Duration::from_secs(60 * 60);

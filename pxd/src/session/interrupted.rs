@@ -6,11 +6,11 @@ use px_proto::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::handle::Locked;
-use crate::base::env::Env;
-use crate::base::fs::remove_all;
-use crate::base::task::blocking;
 use crate::state::{Ending, Record};
-use crate::workspace::{Plan, Rebase, Rewind, Switch, Workspace};
+use px_base::env::Env;
+use px_base::fs::remove_all;
+use px_workspace::git::{Plan, Rebase, Rewind, Switch, Workspace};
+use px_workspace::task::blocking;
 
 /// A fork whose files are not all there yet. It is cleared last.
 #[derive(Serialize, Deserialize)]

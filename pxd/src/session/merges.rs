@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use px_proto::{Merge, Result, Session};
 
 use super::registry::Hub;
-use crate::base::env::Env;
 use crate::store::attachment;
-use crate::workspace::{Changeset, CommitId, Repo};
+use px_base::env::Env;
+use px_workspace::git::{Changeset, CommitId, Repo};
 
 /// Jobs that are not reached in this time go without an answer, until the next call finds the others remembered.
 const PATIENCE: Duration = Duration::from_secs(3);

@@ -7,10 +7,10 @@ use px_proto::{Context, ErrorKind, Result};
 use super::handle::Handle;
 use super::registry::Hub;
 use super::view::view;
-use crate::base::env::Env;
 use crate::config::settings::Settings;
-use crate::exec;
 use crate::state::{Record, Wait};
+use px_base::env::Env;
+use px_workspace::exec;
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
 

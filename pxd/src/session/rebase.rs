@@ -1,13 +1,13 @@
 //! Moves a session's work onto another commit, and judges it there. Only trouble goes back to the model.
 
-use px_proto::{Error, Result, Verdict};
+use px_proto::{Error, FindingKind, Result, Verdict};
 
 use super::handle::{Locked, Owner};
-use crate::agent::{OBJECTION, Work};
-use crate::base::env::Env;
-use crate::base::task::blocking;
+use crate::agent::Work;
 use crate::state::{Ending, Outcome, Prompt, Rebased};
-use crate::workspace::{Plan, Rebase, Workspace, name_some};
+use px_base::env::Env;
+use px_workspace::git::{Plan, Rebase, Workspace, name_some};
+use px_workspace::task::blocking;
 
 impl Locked {
     /// Moves the files and the branch of a session at rest. Its next task judges them, in [`judge_rebased`].
@@ -79,10 +79,12 @@ pub async fn judge_rebased(session: &Owner, work: &Work) -> Result<Option<Ending
             hand_back(format!("It no longer passes there. Mend it, and finish again.\n\n{}", judgement.feedback))?;
             return Ok(None);
         }
-        let mut judged = judgement.into_ending(String::new());
+        let mut judged = Ending::of_judgement(judgement, String::new());
         // The change is the same, so an objection to it still holds.
         let findings = ending.proof().into_iter().flat_map(|proof| proof.findings.clone());
-        findings.filter(|finding| finding.kind == OBJECTION).for_each(|objection| judged.add_finding(objection));
+        findings
+            .filter(|finding| finding.kind == FindingKind::SecondOpinion)
+            .for_each(|objection| judged.add_finding(objection));
         ending = Ending { outcome: judged.outcome, notes: judged.notes, ..ending };
     }
     ending.notes.push(kept);

@@ -9,13 +9,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::handle::Handle;
-use crate::base::clock;
-use crate::base::slots::Slots;
 use crate::config::settings::Settings;
 use crate::model::canary::Canaries;
 use crate::model::credentials::Keyring;
 use crate::services::Services;
 use crate::state::{NewSession, Record};
+use px_base::clock;
+use px_workspace::slots::Slots;
 
 pub struct Hub {
     pub services: Arc<Services>,

@@ -10,12 +10,12 @@ use super::create::{first_cursor, plan_worktree};
 use super::handle::{Handle, Locked, Owner};
 use super::registry::Hub;
 use super::{attempts, children};
-use crate::base::clock;
-use crate::base::text::one_line;
 use crate::config::settings::Settings;
 use crate::model::credentials::Credentials;
 use crate::state::{Ending, NewSession, Options, Record, Role, Stop, StopReason};
 use crate::store::{Batch, Scope, attachment};
+use px_base::clock;
+use px_base::text::one_line;
 
 /// Takes how the job's own attempt ended, and gives it back once the retries are over.
 /// `launch` starts a new attempt's task.

@@ -8,15 +8,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::registry::Hub;
 use super::setup::{command_env, new_workdir};
-use crate::base::env::Env;
-use crate::base::fs::{private_folder, remove_all};
-use crate::base::task::blocking;
 use crate::config::home::Home;
 use crate::config::settings::Settings;
-use crate::state::Seal;
-use crate::verify::{self, Recipe};
-use crate::workdir::Workdir;
-use crate::workspace::{CommitId, Repo, Workspace, unlist};
+use px_base::env::Env;
+use px_base::fs::{private_folder, remove_all};
+use px_workspace::task::blocking;
+
+use px_judge::Recipe;
+use px_workspace::Workdir;
+use px_workspace::exec::Seal;
+use px_workspace::git::{CommitId, Repo, Workspace, unlist};
 
 /// A scratch folder holds the worktree, and what a session would keep in its own folder.
 const TREE: &str = "tree";
@@ -68,7 +69,7 @@ impl ScratchWorktree {
 
     /// Runs the recipe's setup.
     pub async fn prepare(&mut self, env: &Env, recipe: &Recipe) -> Result<()> {
-        verify::prepare(&self.workdir, recipe).await?;
+        px_judge::prepare(&self.workdir, recipe).await?;
         self.workdir.env = command_env(env, &self.workdir.workspace);
         Ok(())
     }

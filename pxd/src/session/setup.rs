@@ -10,19 +10,20 @@ use tokio_util::sync::CancellationToken;
 
 use super::handle::{Handle, Owner};
 use crate::agent::{self, Work};
-use crate::base::env::Env;
-use crate::base::fs::private_folder;
-use crate::base::task::blocking;
 use crate::config::home::Home;
 use crate::config::settings::Settings;
-use crate::exec::{self, Sandbox, Shell};
 use crate::mcp::{self, Servers};
 use crate::model::credentials::Credentials;
-use crate::state::{Files, Record, Seal, WorktreePlan};
+use crate::state::{Files, Record, WorktreePlan};
 use crate::store::attachment;
-use crate::verify::{self, Baseline, Recipe};
-use crate::workdir::Workdir;
-use crate::workspace::{Repo, Workspace};
+use px_base::env::Env;
+use px_base::fs::private_folder;
+use px_judge::{Baseline, Recipe};
+use px_workspace::Workdir;
+use px_workspace::exec::Seal;
+use px_workspace::exec::{self, Sandbox, Shell};
+use px_workspace::git::{Repo, Workspace};
+use px_workspace::task::blocking;
 
 impl Handle {
     /// The session's files and checkpoints. Nothing is run or changed.
@@ -75,7 +76,7 @@ impl Owner {
             return Ok(workspace);
         }
         let folder = self.folder();
-        blocking(move || verify::recover(&workspace, &folder).map(|()| workspace)).await
+        blocking(move || px_judge::recover(&workspace, &folder).map(|()| workspace)).await
     }
 
     /// The folder to run commands in. The first time, the worktree is made and set up.
@@ -144,7 +145,7 @@ impl Owner {
             if let Some(setup) = recipe.setup.as_ref().filter(|setup| !setup.is_empty()) {
                 self.journal.phase("setup", setup.join(" && "))?;
             }
-            for notice in verify::prepare(workdir, &recipe).await? {
+            for notice in px_judge::prepare(workdir, &recipe).await? {
                 self.journal.notice(notice, None)?;
             }
         }
@@ -159,7 +160,7 @@ impl Owner {
         }
         let Some(recipe) = self.recipe()? else { return Ok(()) };
         // Setup may fail on a conflict, or on what the model is about to mend. Verify runs it again.
-        let notices = verify::prepare(workdir, &recipe).await.unwrap_or_else(|error| vec![error.message]);
+        let notices = px_judge::prepare(workdir, &recipe).await.unwrap_or_else(|error| vec![error.message]);
         notices.into_iter().try_for_each(|notice| self.journal.notice(notice, None))
     }
 
@@ -224,7 +225,7 @@ pub fn command_env(env: &Env, workspace: &Workspace) -> Env {
     if workspace.in_place() {
         env.clone()
     } else {
-        verify::environment(env.clone(), workspace.repo().root(), workspace.root())
+        px_judge::environment(env.clone(), workspace.repo().root(), workspace.root())
     }
 }
 

@@ -11,7 +11,7 @@ use crate::agent::Work;
 use crate::model::credentials::Credentials;
 use crate::state::{Ending, Record, Stop, StopReason};
 use crate::store::attachment;
-use crate::verify::Baseline;
+use px_judge::Baseline;
 
 /// Runs the job's test writer, unless that has ended. `launch` starts the task of one that was interrupted.
 pub async fn write_tests(

@@ -4,10 +4,10 @@ use px_proto::{AttemptResult, Band, Kind, Result, Session};
 
 use super::handle::Handle;
 use super::registry::Hub;
-use crate::base::clock;
 use crate::config::settings::Settings;
 use crate::state::{Ending, Files, Record, Wait};
 use crate::store::{Scope, Store};
+use px_base::clock;
 
 pub fn view(hub: &Hub, session: &Handle) -> Result<Session> {
     let (record, last_seq) = session.journal.snapshot();

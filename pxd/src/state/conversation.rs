@@ -4,9 +4,9 @@ use px_proto::Todo;
 use serde::{Deserialize, Serialize};
 
 use super::ending::Ending;
-use crate::base::text::one_line;
 use crate::prompt::{Model, Status};
-use crate::workspace::TreeId;
+use px_base::text::one_line;
+use px_workspace::git::TreeId;
 
 /// A point in the conversation. Rewinding is going back to an earlier one.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -1,10 +1,11 @@
 //! How a run or a chat's exchange ended.
 
-use px_proto::{Diffstat, Error, Finding, Proof, Tests, Verdict};
+use px_judge::Judgement;
+use px_proto::{Diffstat, Error, Finding, Proof, Rule, Tests, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::stop::{Stop, StopReason};
-use crate::workspace::TreeId;
+use px_workspace::git::TreeId;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ending {
@@ -36,8 +37,7 @@ pub enum Outcome {
 pub struct Judged {
     pub tree: TreeId,
     pub verdict: Verdict,
-    /// A word for the rule that gave the verdict.
-    pub rule: String,
+    pub rule: Rule,
     pub tests: Tests,
     /// None for a verdict from format 1.
     pub proof: Option<Proof>,
@@ -48,6 +48,12 @@ pub struct Judged {
 impl Ending {
     pub fn new(outcome: Outcome, summary: impl Into<String>) -> Self {
         Self { outcome, summary: summary.into(), notes: Vec::new(), diffstat: Diffstat::default() }
+    }
+
+    pub fn of_judgement(judgement: Judgement, summary: String) -> Self {
+        let Judgement { tree, verdict, reason, tests, proof, notes, .. } = judgement;
+        let judged = Judged { tree, verdict, rule: reason, tests, proof: Some(proof), apply_error: None };
+        Self { notes, ..Self::new(Outcome::Judged(judged.into()), summary) }
     }
 
     pub fn stopped(Stop { reason, error }: Stop) -> Self {
@@ -87,7 +93,7 @@ impl Ending {
 
     pub fn reason(&self) -> Option<&str> {
         match &self.outcome {
-            Outcome::Judged(judged) => Some(&judged.rule),
+            Outcome::Judged(judged) => Some(judged.rule.as_str()),
             Outcome::Stopped { reason, .. } => Some(reason.as_str()),
             Outcome::GoalBlocked => Some("blocked"),
             Outcome::Unjudged | Outcome::Refused(_) => None,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::ending::Ending;
-use crate::workspace::{Changeset, CommitId, TreeId};
+use px_workspace::git::{Changeset, CommitId, TreeId};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

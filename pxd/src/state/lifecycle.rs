@@ -9,7 +9,7 @@ use super::files::{Files, Rebased, Worktree};
 use super::phase::{Phase, Wait};
 use super::record::{Key, Record};
 use super::role::Role;
-use crate::workspace::{CommitId, Rebase, TreeId};
+use px_workspace::git::{CommitId, Rebase, TreeId};
 
 /// The phase.
 impl Record {

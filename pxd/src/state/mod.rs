@@ -22,6 +22,6 @@ pub use events::Events;
 pub use files::{Files, Rebased, Worktree, WorktreePlan};
 pub use phase::Wait;
 pub use record::{Key, Limits, NewSession, Record};
-pub use role::{Options, Role, Seal};
+pub use role::{Options, Role};
 pub use stop::{Stop, StopReason};
 pub use turns::VERIFY;

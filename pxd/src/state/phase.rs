@@ -1,6 +1,6 @@
 //! Where a session is in its life.
 
-use px_proto::{Question, SessionId, UnixMillis, Waiting};
+use px_proto::{Question, SessionId, UnixMillis, WaitCause, Waiting};
 use serde::{Deserialize, Serialize};
 
 use super::ending::Ending;
@@ -58,17 +58,19 @@ impl Wait {
     pub fn describe(&self) -> Option<Waiting> {
         let (cause, message, until) = match self {
             Self::Start => return None,
-            Self::Slot => ("slot", "waiting for a place among the running jobs".into(), None),
-            Self::After(id) => ("after", format!("waiting for job {id} to pass"), None),
-            Self::OffPeak { until } => ("off_peak", "waiting for off-peak prices".into(), Some(*until)),
+            Self::Slot => (WaitCause::Slot, "waiting for a place among the running jobs".into(), None),
+            Self::After(id) => (WaitCause::After, format!("waiting for job {id} to pass"), None),
+            Self::OffPeak { until } => (WaitCause::OffPeak, "waiting for off-peak prices".into(), Some(*until)),
             Self::Key { endpoint } => {
                 let remedy = "run any pxctl command with that key, or `pxctl login`";
-                ("key", format!("waiting for its key for {endpoint}: {remedy}"), None)
+                (WaitCause::Key, format!("waiting for its key for {endpoint}: {remedy}"), None)
             }
-            Self::Cache { cause, until } => ("cache", format!("waiting, as {cause}"), Some(*until)),
-            Self::Outage { cause, until } => ("outage", format!("waiting out an outage: {cause}"), Some(*until)),
-            Self::Answer(question) => ("answer", question.text.clone(), None),
+            Self::Cache { cause, until } => (WaitCause::Cache, format!("waiting, as {cause}"), Some(*until)),
+            Self::Outage { cause, until } => {
+                (WaitCause::Outage, format!("waiting out an outage: {cause}"), Some(*until))
+            }
+            Self::Answer(question) => (WaitCause::Answer, question.text.clone(), None),
         };
-        Some(Waiting { cause: cause.into(), message, until })
+        Some(Waiting { cause, message, until })
     }
 }

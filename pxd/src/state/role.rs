@@ -1,8 +1,7 @@
 //! What a session is for, and how its work was asked for.
 
-use std::path::PathBuf;
-
 use px_proto::{Kind, SessionId};
+use px_workspace::exec::Seal;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -58,14 +57,6 @@ pub struct Options {
     pub after: Option<SessionId>,
     /// Only an eval's runs have one. They get no MCP servers, and do not outlive their daemon.
     pub seal: Option<Seal>,
-}
-
-/// Keeps commands from reading where the answer to their task is.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Seal {
-    pub closed: Vec<PathBuf>,
-    /// The folders inside those that stay readable.
-    pub open: Vec<PathBuf>,
 }
 
 impl Role {

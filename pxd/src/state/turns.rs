@@ -7,7 +7,7 @@ use super::ending::{Ending, Judged};
 use super::events::Events;
 use super::record::Record;
 use crate::prompt::{Prefix, Sent, Status};
-use crate::workspace::TreeId;
+use px_workspace::git::TreeId;
 
 /// The name that the last verify result has in Zone C.
 pub const VERIFY: &str = "verify";

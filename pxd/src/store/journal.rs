@@ -10,8 +10,8 @@ use tokio::task::block_in_place;
 
 use super::database::Store;
 use super::sessions::Batch;
-use crate::base::clock;
 use crate::state::{Events, Record, Wait};
+use px_base::clock;
 
 /// Lets anyone read the record and add to the log. Changing the record takes a [`Writer`].
 pub struct Journal {

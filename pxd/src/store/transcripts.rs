@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::database::{Json, Store};
 use crate::anchors::Showing;
 use crate::state::{Cursor, Prompt, Record};
-use crate::workspace::TreeId;
+use px_workspace::git::TreeId;
 
 /// What px knows about a message that the model is not sent.
 #[derive(Clone, Default, Serialize, Deserialize)]

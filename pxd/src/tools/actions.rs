@@ -6,11 +6,11 @@ use super::files::Files;
 use super::host::{Host, Permission, ToolError};
 use super::result::ToolResult;
 use super::tool::Action;
-use crate::base::secrets::refuse_masks;
-use crate::condense::{cap, clean};
 use crate::config::project::remember;
-use crate::exec::Access;
 use crate::mcp::Output;
+use px_base::secrets::refuse_masks;
+use px_ecosystems::condense::{cap, clean};
+use px_workspace::exec::Access;
 
 pub async fn perform(
     host: &impl Host,

@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use super::args::Args;
-use crate::ecosystems::quoted;
+use px_ecosystems::quoted;
 
 /// Each tool with its other names, which are compared in lower case and without underscores.
 const TOOLS: &[(&str, &[&str])] = &[

@@ -10,11 +10,11 @@ use super::files::Files;
 use super::host::{Host, Permission, ToolError};
 use super::result::ToolResult;
 use super::tool::Bash;
-use crate::base::secrets::refuse_masks;
-use crate::base::task::blocking;
-use crate::exec::{Access, Command, Exit};
-use crate::workdir::Workdir;
-use crate::{condense, ecosystems, policy};
+use crate::policy;
+use px_base::secrets::refuse_masks;
+use px_workspace::Workdir;
+use px_workspace::exec::{Access, Command, Exit};
+use px_workspace::task::blocking;
 
 const DEFAULT_TIMEOUT_S: u64 = 300;
 const MAX_TIMEOUT_S: u64 = 3_600;
@@ -55,7 +55,7 @@ pub async fn bash(host: &impl Host, files: &Files, call: &Invocation, args: Bash
 }
 
 pub fn command(workdir: &Workdir, cwd: PathBuf, script: String, access: Access) -> Command {
-    let env = ecosystems::run_once(workdir.env.clone(), &script, &cwd);
+    let env = px_ecosystems::run_once(workdir.env.clone(), &script, &cwd);
     Command { script, cwd, env, timeout: Duration::from_secs(DEFAULT_TIMEOUT_S), access, pipefail: false }
 }
 
@@ -71,7 +71,8 @@ pub async fn run(host: &impl Host, command: Command, read_only: Option<String>) 
     });
     let root = workdir.root().to_owned();
     let max_bytes = host.output_cap();
-    let shown = blocking(move || Ok(condense::condense(&finished.output, &root, &finished.log, max_bytes))).await?;
+    let shown =
+        blocking(move || Ok(px_ecosystems::condense(&finished.output, &root, &finished.log, max_bytes))).await?;
     let ending = match exit {
         Exit::Code(0) if shown.trim().is_empty() => Some("no output".into()),
         Exit::Code(0) => None,

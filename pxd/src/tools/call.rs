@@ -8,8 +8,8 @@ use super::tool::{
     Tool, WriteFile,
 };
 use super::{aliases, todo};
-use crate::base::text::one_line;
 use crate::prompt::{self, ToolCall};
+use px_base::text::one_line;
 
 const ACTIONS: &str = "skill, remember, mode, output, stop, revert, unsandboxed, describe and SERVER.TOOL";
 

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::call::Invocation;
 use crate::config::hooks::Hook;
-use crate::exec::{self, Exit};
-use crate::workdir::Workdir;
+use px_workspace::Workdir;
+use px_workspace::exec::{self, Exit};
 
 /// What a hook gets on stdin, beside the session's id and folder.
 #[derive(Serialize)]

@@ -8,8 +8,8 @@ use crate::config::hooks::Hooks;
 use crate::config::project::Sources;
 use crate::mcp::Servers;
 pub(super) use crate::state::Stop;
-use crate::workdir::Workdir;
-use crate::workspace::TreeId;
+use px_workspace::Workdir;
+use px_workspace::git::TreeId;
 
 pub trait Host {
     fn workdir(&self) -> &Workdir;

@@ -3,7 +3,7 @@
 use px_proto::FileChange;
 
 use crate::anchors::Showing;
-use crate::base::secrets::Secrets;
+use px_base::secrets::Secrets;
 
 #[derive(Debug, Default, Clone)]
 pub struct ToolResult {

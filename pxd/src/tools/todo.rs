@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::args::Args;
 use super::result::ToolResult;
-use crate::base::text::one_line;
+use px_base::text::one_line;
 
 /// The name of the checklist in Zone C.
 pub const TODOS: &str = "todos";

@@ -15,7 +15,7 @@ use super::result::ToolResult;
 use super::tool::{Bash, Edit, Glob, Grep, Tool};
 use super::{actions, bash, todo};
 use crate::anchors::Seen;
-use crate::base::task::blocking;
+use px_workspace::task::blocking;
 
 /// How many words of a command are tried as paths.
 const MAX_WORDS: usize = 200;

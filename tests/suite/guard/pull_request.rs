@@ -48,7 +48,7 @@ fn a_sensitive_file_needs_two_real_lines() {
 
 #[test]
 fn without_a_description_the_commits_must_have_the_lines() {
-    let px = branch_changing("pxd/src/condense/mod.rs");
+    let px = branch_changing("crates/ecosystems/src/condense/mod.rs");
     assert_eq!(px.program(SCRIPT, &["main"]).done().exit, 1);
     px.repo.git(&["commit", "--quiet", "--amend", "--message", &format!("Condense more\n\n{IMPACT}\n{GUARD}")]);
     px.program(SCRIPT, &["main"]).done().ok();

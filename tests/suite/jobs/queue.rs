@@ -93,6 +93,6 @@ fn a_queued_job_waits_for_a_dead_cache_and_the_hook_hears_of_that_and_of_its_end
     px.api.configure(|api| api.cache = Cache::Measured);
     let ended = wait(&px, &job).ended(Verdict::Passed);
     until("the hook has run twice", || told().len() == 2);
-    assert_eq!(told()[0].waiting.as_ref().unwrap().cause, "cache");
+    assert_eq!(told()[0].waiting.as_ref().unwrap().cause, px_proto::WaitCause::Cache);
     assert_eq!(json!(told()[1]), json!(ended.session));
 }

@@ -48,7 +48,7 @@ fn the_model_is_asked_once_for_a_test_and_the_prefix_holds() {
 fn unproven_work_passes_unless_proof_is_required() {
     let px = green(Script::per_session([half()]));
     let run = px.run("Add half.", &[]).ended(Verdict::Passed);
-    assert_eq!((proof(&run).why.as_deref(), run.turns, opinions(&px)), (Some("no_test"), 3, 1));
+    assert_eq!((proof(&run).why, run.turns, opinions(&px)), (Some(px_proto::Unproven::NoTest), 3, 1));
     px.configure("require_proof = true");
     assert_eq!(px.run("Add half.", &[]).ended(Verdict::Review).reason.as_deref(), Some("unproven"));
 }

@@ -1,7 +1,6 @@
 use super::*;
 
 #[test]
-#[cfg(target_os = "linux")]
 fn commands_and_verify_reach_neither_the_key_nor_the_daemon_nor_the_checkout() {
     let mut px = Px::unscripted();
     px.env.remove("DEEPSEEK_API_KEY");
@@ -28,7 +27,6 @@ fn commands_and_verify_reach_neither_the_key_nor_the_daemon_nor_the_checkout() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_denial_names_the_setting_that_lifts_it() {
     let px = Px::unscripted();
     let data = px.path("data/out.txt");

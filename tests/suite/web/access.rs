@@ -49,7 +49,6 @@ fn a_code_works_once_and_its_file_goes_with_the_server() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn the_models_commands_can_learn_neither_the_code_nor_the_token() {
     let px = Px::quick(Script::new());
     let (browser, given) = (px.path("browser"), px.path("given"));

@@ -9,9 +9,6 @@ const SOCKET_UNIT: &str = include_str!("../../../../systemd/pxd.socket");
 const SERVICE_UNIT: &str = include_str!("../../../../systemd/pxd.service");
 
 pub fn run(paths: &Paths) -> Result<Report> {
-    if !cfg!(target_os = "linux") {
-        return Err(Error::usage("this system has no systemd").hint("pxctl starts pxd by itself when it is needed"));
-    }
     let env = daemon_env(paths).into_iter().map(|(name, value)| format!("{name}={}", value.to_string_lossy()));
     let service = service_unit(&daemon_program()?, &env.collect::<Vec<_>>());
     let folder = unit_folder()?;

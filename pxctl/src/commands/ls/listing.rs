@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use px_proto::{Kind, Session, Verdict};
+use px_proto::{Kind, Session, Verdict, WaitCause};
 
 use crate::render::paint::{bold, dim, green, plain, red, yellow};
 use crate::render::session::{is_refused, next_step, standing, test_counts, waiting};
@@ -29,12 +29,12 @@ enum Group {
 
 impl Group {
     fn of(session: &Session) -> Self {
-        let cause = session.waiting.as_ref().map(|waiting| waiting.cause.as_str());
+        let cause = session.waiting.as_ref().map(|waiting| waiting.cause);
         let over = session.applied || session.worktree.is_none() || session.parent.is_some();
         let age = jiff::Timestamp::now().as_millisecond() - session.updated_at;
         let never_began = is_refused(session) || session.reason.as_deref() == Some("after");
         match session.verdict {
-            _ if matches!(cause, Some("answer" | "key" | "cache")) => Self::Asking,
+            _ if matches!(cause, Some(WaitCause::Answer | WaitCause::Key | WaitCause::Cache)) => Self::Asking,
             _ if !session.state.at_rest() => Self::Working,
             _ if never_began && session.parent.is_none() && age < UNBEGUN_MILLIS => Self::NeedsLook,
             _ if over || (session.kind == Kind::Chat && session.verdict.is_none()) => Self::Done,
@@ -117,7 +117,7 @@ fn remarks(session: &Session) -> Vec<String> {
 fn next_command(sorted: &[&Session], cwd: &Path) -> Option<String> {
     let first = sorted.first()?;
     if Group::of(first) == Group::Asking {
-        let has_no_key = first.waiting.as_ref().is_some_and(|waiting| waiting.cause == "key");
+        let has_no_key = first.waiting.as_ref().is_some_and(|waiting| waiting.cause == WaitCause::Key);
         return if has_no_key { Some("pxctl login".into()) } else { next_step(first) };
     }
     let mut passed: Vec<&Session> = sorted.to_vec();
@@ -220,7 +220,7 @@ mod tests {
 
     #[test]
     fn a_question_comes_before_anything_that_can_be_applied() {
-        let waiting = Some(Waiting { cause: "answer".into(), message: "May I?".into(), until: None });
+        let waiting = Some(Waiting { cause: WaitCause::Answer, message: "May I?".into(), until: None });
         let lines = report(&[passed("good"), Session { id: "asks".into(), waiting, ..Session::default() }], "/");
         assert_eq!(
             [&lines[1], &lines[3], lines.last().unwrap()],

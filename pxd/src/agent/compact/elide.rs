@@ -2,8 +2,8 @@
 
 use px_proto::Result;
 
-use crate::condense::cap;
 use crate::prompt::{Message, Transcript, attachments, tokens};
+use px_ecosystems::condense::cap;
 
 /// Shorter results than this are kept: the notice would save next to nothing.
 const WORTH_ELIDING: u64 = 60;

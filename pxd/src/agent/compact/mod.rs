@@ -10,13 +10,13 @@ use px_proto::{Compacted, Error, ErrorKind, Event, Price, Result, Tokens};
 
 use super::conversation::Conversation;
 use super::work::Work;
-use crate::base::clock;
 use crate::pricing;
 use crate::prompt::{self, Project, Size, Transcript};
 use crate::state::{Record, Stop, StopReason};
 use crate::store::attachment;
 use elide::{Keep, elide};
 pub use images::{drop_refused_images, limit_images};
+use px_base::clock;
 
 /// How often to try for a summary, or to compact after an overflow, before giving up.
 pub const ATTEMPTS: u32 = 2;

@@ -5,10 +5,10 @@ use px_proto::{Purpose, Result};
 use super::elide::{Keep, elide, last_reply};
 use super::{ATTEMPTS, Compaction, MAX_SUMMARY_TOKENS};
 use crate::agent::conversation::{Conversation, NO_REPLY};
-use crate::condense::cap;
 use crate::model::retry::Request;
 use crate::prompt::{Message, Sampling, Transcript};
 use crate::state::{Stop, StopReason};
+use px_ecosystems::condense::cap;
 
 const MIN_SUMMARY_TOKENS: u64 = 256;
 const MAX_FOCUS_BYTES: usize = 4_000;

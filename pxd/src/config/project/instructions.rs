@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use px_proto::Result;
 
-use crate::base::text::{Pattern, pattern};
-use crate::base::userfile;
+use px_base::text::{Pattern, pattern};
+use px_base::userfile;
 
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_DEPTH: usize = 5;

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use px_proto::{Error, Result};
 
-use crate::base::fs::write_atomically;
-use crate::base::userfile;
-use crate::condense::cap;
 use crate::config::home::Home;
 use crate::config::settings::Settings;
 use crate::prompt::Project;
 use instructions::file_within;
+use px_base::fs::write_atomically;
+use px_base::userfile;
+use px_ecosystems::condense::cap;
 pub use skill::Skill;
 
 const MAX_SECTION_BYTES: usize = 32 << 10;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use px_proto::Result;
 use yaml_rust2::parser::{Event, Parser};
 
-use crate::base::text::{Pattern, pattern};
-use crate::condense::indent;
+use px_base::text::{Pattern, pattern};
+use px_ecosystems::condense::indent;
 
 const MAX_DESCRIPTION_CHARS: usize = 300;
 

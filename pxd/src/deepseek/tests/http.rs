@@ -5,7 +5,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::*;
-use crate::base::env::Env;
+use px_base::env::Env;
 
 const KEY: &str = "sk-test-0123456789abcdef";
 const BODY: &str = r#"{"z": 1,  "a": "é"}"#;

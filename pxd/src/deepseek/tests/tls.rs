@@ -6,13 +6,13 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use super::*;
-use crate::base::env::Env;
+use px_base::env::Env;
 
 /// Lists one model over TLS, to `clients` connections in turn. Returns its URL and its certificate.
 fn serve(clients: usize) -> (String, String) {
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(issued.signing_key.serialize_der());
-    crate::base::http::install_tls_provider();
+    crate::http::install_tls_provider();
     let provider = rustls::crypto::CryptoProvider::get_default().unwrap().clone();
     let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
     let config = config.with_no_client_auth();

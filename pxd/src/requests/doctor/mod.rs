@@ -6,13 +6,14 @@ use std::time::Instant;
 
 use px_proto::{Canary, Check, Error, Health, Result};
 
-use crate::base::task::blocking;
 use crate::config::settings::{CanaryPolicy, Settings};
 use crate::deepseek::{self, Endpoint, FailureKind};
 use crate::model::canary::dead_cache;
 use crate::model::credentials::Client;
 use crate::session::Hub;
-use crate::{exec, workspace};
+use px_workspace::exec;
+use px_workspace::git;
+use px_workspace::task::blocking;
 
 const LOW_DISK: u64 = 2 << 30;
 const NO_DISK: u64 = 100 << 20;
@@ -32,7 +33,7 @@ pub async fn checkup(hub: &Hub, client: &Client, live: bool) -> Vec<Check> {
         }
     }
     let env = client.env.clone();
-    checks.push(of("git", blocking(move || workspace::git_version(&env)).await));
+    checks.push(of("git", blocking(move || git::git_version(&env)).await));
     checks.extend([sandbox(&settings), disk(hub)]);
     if live && let Ok(endpoint) = &endpoint {
         let (made, ran) = live::assumptions(&hub.services, &settings, endpoint).await;

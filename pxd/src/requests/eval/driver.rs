@@ -7,15 +7,16 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::task::{History, Judge};
-use crate::base::task::blocking;
 use crate::config::settings::Settings;
 use crate::requests::caller::Caller;
 use crate::requests::discard::discard;
 use crate::requests::start::{Sealed, start_with};
 use crate::session::{self, ScratchWorktree};
-use crate::state::{Seal, Stop, StopReason};
-use crate::verify::{self, CommitTests};
-use crate::workspace::PastCommit;
+use crate::state::{Stop, StopReason};
+use px_judge::CommitTests;
+use px_workspace::exec::Seal;
+use px_workspace::git::PastCommit;
+use px_workspace::task::blocking;
 
 const MAX_FAILING_NAMED: usize = 20;
 /// The reasons for a stop that say nothing of how well the model works.
@@ -148,7 +149,7 @@ impl Driver {
             ..StartParams::default()
         };
         let mut caller = self.caller.clone();
-        caller.client.env = verify::for_script(caller.client.env, &recipe.to_string(), repo.root(), root);
+        caller.client.env = px_judge::for_script(caller.client.env, &recipe.to_string(), repo.root(), root);
         let open = vec![checkout.folder().to_owned(), repo.submodule_clones()];
         let repo = repo.clone();
         let mut closed = blocking(move || repo.folders()).await?;

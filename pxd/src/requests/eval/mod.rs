@@ -9,8 +9,8 @@ use tokio::sync::watch;
 use self::driver::Driver;
 use self::task::History;
 use super::caller::{Caller, EvalHandle, require_absolute};
-use crate::base::task::blocking;
-use crate::exec;
+use px_workspace::exec;
+use px_workspace::task::blocking;
 
 const DEFAULT_COMMITS: u32 = 10;
 const MAX_COMMITS: u32 = 200;

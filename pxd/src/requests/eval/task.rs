@@ -5,15 +5,14 @@ use std::path::Path;
 use px_proto::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
-use crate::base::env::Env;
 use crate::config::settings::Settings;
-use crate::ecosystems::source;
 use crate::session::{Hub, ScratchWorktree};
 use crate::state::Options;
-use crate::verdict;
-use crate::verify::{CommitTests, Recipe};
-use crate::workdir::Workdir;
-use crate::workspace::{PastCommit, Repo, TreeId, Workspace};
+use px_base::env::Env;
+use px_ecosystems::source;
+use px_judge::{CommitTests, Recipe};
+use px_workspace::Workdir;
+use px_workspace::git::{PastCommit, Repo, TreeId, Workspace};
 
 /// For each task that is wanted, px reads this many commits, and runs the tests of this many.
 const READ_FOR_EACH: usize = 30;
@@ -40,7 +39,7 @@ impl History {
         let tasks = FEWEST_TASKS_PLANNED_FOR.max(tasks as usize);
         let mut candidates = repo.history(&head, &folder, tasks * READ_FOR_EACH)?;
         candidates
-            .retain(|commit| !commit.message.is_empty() && commit.paths.iter().any(|path| verdict::is_code(path)));
+            .retain(|commit| !commit.message.is_empty() && commit.paths.iter().any(|path| px_verdict::is_code(path)));
         // The others may have tests among their code, or mend a test that was failing, but seldom do.
         candidates.sort_by_key(|commit| !commit.paths.iter().any(|path| source::is_test(path)));
         candidates.truncate(tasks * TRIED_FOR_EACH);

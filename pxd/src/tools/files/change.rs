@@ -6,9 +6,9 @@ use px_proto::FileChange;
 use similar::{DiffTag, TextDiff};
 
 use super::place::Place;
-use crate::base::text::one_line;
-use crate::ecosystems::source::syntax_error;
 use crate::tools::result::ToolResult;
+use px_base::text::one_line;
+use px_ecosystems::source::syntax_error;
 
 const CONTEXT: usize = 3;
 const MAX_BYTES: usize = 32_000;

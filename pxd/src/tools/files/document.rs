@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::disk;
 use super::encoding::Encoding;
 use super::place::{Files, Place};
-use crate::base::secrets::Secrets;
+use px_base::secrets::Secrets;
 
 pub struct Document {
     /// Secrets are masked in it, so that no tool can show one, not even in part.

@@ -13,9 +13,9 @@ use super::listing::{Listing, count};
 use super::place::{Files, Place};
 use super::scope::Scope;
 use crate::anchors::{Showing, Version};
-use crate::base::secrets::refuse_masks;
 use crate::tools::result::ToolResult;
 use crate::tools::tool::Grep;
+use px_base::secrets::refuse_masks;
 
 const MAX_MATCHES: usize = 100;
 const MAX_CONTEXT: usize = 100;

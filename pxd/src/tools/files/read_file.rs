@@ -9,7 +9,7 @@ use super::listing::{Listing, count};
 use super::place::{Files, Place};
 use super::{disk, walk};
 use crate::anchors::{Repeat, Seen, Showing, Version};
-use crate::base::image;
+use crate::image;
 use crate::tools::result::ToolResult;
 use crate::tools::tool::ReadFile;
 

@@ -9,7 +9,7 @@ use regex::Captures;
 
 use super::place::{Files, Place};
 use super::walk;
-use crate::base::text::{self, pattern};
+use px_base::text::{self, pattern};
 
 /// A search of an enormous tree answers with what it has found by then.
 const PATIENCE: Duration = Duration::from_secs(20);

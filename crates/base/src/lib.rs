@@ -1,0 +1,9 @@
+//! Small helpers that know nothing about px's work.
+
+pub mod clock;
+pub mod env;
+pub mod fs;
+pub mod hash;
+pub mod secrets;
+pub mod text;
+pub mod userfile;

@@ -1,0 +1,39 @@
+//! C and C++: CMake with ctest.
+
+pub(super) mod ctest;
+mod project;
+mod source;
+
+use super::{Cache, Ecosystem};
+use px_base::text::{Pattern, pattern};
+
+static CANNOT_START: Pattern = pattern!(
+    r"(?m)^  (Could NOT find |Could not find a package configuration|CMake \S+ or higher is required",
+    r"|No CMAKE_\w+_COMPILER could be found)"
+);
+
+pub static CMAKE: Ecosystem = Ecosystem {
+    name: "CMake",
+    programs: &["cmake", "ctest"],
+    manifests: &["CMakeLists.txt"],
+    infer: project::infer,
+    declares_dependencies: |_| false,
+    outputs: &[project::BUILD_FOLDER],
+    is_build_cache: |folder| folder.ends_with(project::BUILD_FOLDER) && folder.join("CMakeCache.txt").exists(),
+    build: None,
+    environment: |env, _, _| env,
+    installed: |_| Vec::new(),
+    reusable: |_| Vec::new(),
+    launchers: |_| None,
+    install: |_| None,
+    cannot_start: Some(&CANNOT_START),
+    runner: None,
+    junit: &[],
+    hooked: project::hooked,
+    shimmed: &["ctest"],
+    hooks: &[],
+    parsers: &[("ctest", ctest::parse)],
+    formats: &[&ctest::FORMAT, &ctest::CHATTER],
+    caches: &[Cache::Named("CCACHE_DIR")],
+    source: &source::SOURCE,
+};

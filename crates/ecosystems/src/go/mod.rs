@@ -1,0 +1,53 @@
+//! Go.
+
+mod condense;
+pub(super) mod report;
+mod source;
+
+use std::path::Path;
+
+use super::{Cache, Ecosystem};
+use px_base::fs::file_name;
+use px_base::text::{Pattern, pattern};
+
+// A Go that is too old for the project rejects its `go.mod`, or lacks the newer standard packages.
+static CANNOT_START: Pattern = pattern!(
+    r#"(?m)^go: .*(requires go |download go|toolchain not available)|: (reading https?://|Get "https?://)"#,
+    r"|replacement directory .* does not exist|unknown directive: (toolchain|tool|godebug)$|invalid go version '1\.\d+\.\d+'",
+    r"|package (cmp|iter|maps|slices|unique|weak|log/slog|math/rand/v2|testing/synctest) is not in (GOROOT|std)"
+);
+static RUNNER: Pattern = pattern!(r"^\$ .*\bgo test\b");
+
+pub static GO: Ecosystem = Ecosystem {
+    name: "Go",
+    programs: &["go"],
+    manifests: &["go.mod"],
+    infer: |package| {
+        let tested = package.has("go.mod") && package.paths().any(|path| path.ends_with("_test.go"));
+        tested.then(|| package.suggest("go test ./...", "go.mod", "has tests"))
+    },
+    declares_dependencies: |path| ["go.mod", "go.sum", "go.work"].contains(&file_name(Path::new(path))),
+    outputs: &[],
+    is_build_cache: |_| false,
+    build: None,
+    environment: |env, _, _| env,
+    installed: |_| Vec::new(),
+    reusable: |_| Vec::new(),
+    launchers: |_| None,
+    install: |setup| setup.if_offline("go mod download"),
+    cannot_start: Some(&CANNOT_START),
+    runner: Some(&RUNNER),
+    junit: &[],
+    hooked: |env, _| env,
+    shimmed: &["go"],
+    hooks: &[],
+    parsers: &[("go", report::parse)],
+    formats: &[&condense::FORMAT, &condense::CHATTER],
+    caches: &[
+        Cache::Home { program: "go", variable: "GOPATH", base: "go", parts: &["pkg"] },
+        Cache::Shared { program: "go", folder: "go-build" },
+        Cache::Named("GOCACHE"),
+        Cache::Named("GOMODCACHE"),
+    ],
+    source: &source::SOURCE,
+};

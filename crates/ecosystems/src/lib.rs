@@ -1,0 +1,132 @@
+//! What px knows about each language and its tools. A language is one folder, and one entry in [`ALL`].
+
+mod cache;
+pub mod condense;
+mod events;
+mod infer;
+mod junit;
+mod package;
+mod probe;
+mod relocation;
+mod report;
+pub mod source;
+mod tap;
+
+mod cmake;
+mod go;
+mod jvm;
+mod make;
+mod node;
+mod python;
+mod ruby;
+mod rust;
+
+use std::path::{Path, PathBuf};
+
+pub use cache::Cache;
+pub use infer::{Inferred, infer};
+pub use junit::junit;
+pub use node::watch::run_once;
+use package::Suggestion;
+pub use package::{Package, Setup, TOOLS, quoted, start_folder};
+pub use probe::Probe;
+pub use relocation::{Relocation, path_folders};
+pub use report::{Report, TestStatus};
+
+use crate::condense::Format;
+use px_base::env::Env;
+use px_base::fs::is_folder;
+use px_base::text::Pattern;
+
+/// Every ecosystem, in the order in which their commands run.
+pub static ALL: &[&Ecosystem] =
+    &[&rust::RUST, &python::PYTHON, &node::NODE, &go::GO, &jvm::JVM, &ruby::RUBY, &cmake::CMAKE, &make::MAKE];
+
+/// One language with its tools. No field has a default, so that the compiler lists what a new one lacks.
+pub struct Ecosystem {
+    /// Its tools, as an error lists them.
+    pub name: &'static str,
+    /// The programs that start a command which plainly belongs to it.
+    pub programs: &'static [&'static str],
+    /// The files that make a folder one of its packages.
+    pub manifests: &'static [&'static str],
+    infer: fn(Package) -> Option<Suggestion>,
+
+    /// Whether a change to this file may call for other dependencies.
+    declares_dependencies: fn(&str) -> bool,
+    /// What its tools write beside a manifest, which is no change even if nothing ignores it.
+    pub outputs: &'static [&'static str],
+    /// Whether a folder is output that its tool checks against the sources, so that it can stay between runs.
+    is_build_cache: fn(&Path) -> bool,
+    pub build: Option<&'static Build>,
+    /// Turns variables towards the worktree, for one script or, if that is empty, for any. It may be applied twice.
+    pub environment: fn(Env, &Relocation, &str) -> Env,
+    /// The folders outside the project where its packages get installed.
+    pub installed: fn(&Env) -> Vec<PathBuf>,
+    /// The paths to copy from the checkout, where it has them.
+    pub reusable: fn(&Setup) -> Vec<String>,
+    /// For one of its folders of dependencies, the files there that hold absolute paths.
+    pub launchers: fn(&Path) -> Option<Vec<PathBuf>>,
+    /// The script that installs what is still missing.
+    pub install: fn(&Setup) -> Option<String>,
+
+    /// Output which shows that no edit to the code could make the tests run.
+    pub cannot_start: Option<&'static Pattern>,
+    /// Shows, in `$ command` and its output, that a runner was started which should have named its tests.
+    pub runner: Option<&'static Pattern>,
+    /// Patterns of the JUnit XML that its runners write unasked.
+    junit: &'static [&'static str],
+    /// Adds the variables that load its hooks from the probe's folder.
+    hooked: fn(Env, &str) -> Env,
+    /// The programs that `shim.sh` stands in front of, to make them name each test.
+    shimmed: &'static [&'static str],
+    /// The files that its runners load to report each test: a path in the probe's folder, and the text.
+    hooks: &'static [(&'static str, &'static str)],
+    /// Readers of its runners' output, each under the name that the shim gives to that runner's log.
+    parsers: &'static [(&'static str, Parser)],
+    /// How its tools' output is shortened for the model.
+    formats: &'static [&'static Format],
+    pub caches: &'static [Cache],
+    /// How its files are read, and which of them are tests or their settings.
+    source: &'static source::Source,
+}
+
+type Parser = fn(&str) -> Report;
+
+/// A build folder of which a copy saves a cold build.
+pub struct Build {
+    /// The file at the root that calls for it.
+    pub manifest: &'static str,
+    pub folder: &'static str,
+    /// The folder in it that has an entry for each thing that was built.
+    pub units: &'static str,
+    /// What is worth copying, in order.
+    pub parts: fn(&Path) -> Vec<PathBuf>,
+}
+
+pub fn declares_dependencies(path: &str) -> bool {
+    ALL.iter().any(|ecosystem| (ecosystem.declares_dependencies)(path))
+}
+
+pub fn is_build_cache(path: &Path) -> bool {
+    is_folder(path) && ALL.iter().any(|ecosystem| (ecosystem.is_build_cache)(path))
+}
+
+/// Where the runners behind `script` may write JUnit XML.
+pub fn junit_patterns(root: &Path, script: &str) -> Vec<String> {
+    let home = root.join(start_folder(script).unwrap_or_default());
+    let used = ALL.iter().filter(|ecosystem| {
+        ecosystem.manifests.iter().any(|name| home.join(name).exists())
+            || ecosystem.programs.iter().any(|program| script.contains(program))
+    });
+    used.flat_map(|ecosystem| ecosystem.junit).map(|&pattern| pattern.into()).collect()
+}
+
+/// What the model is shown of a command's `output`, whose whole text is in `log`.
+pub fn condense(output: &str, root: &Path, log: &Path, max_bytes: usize) -> String {
+    let formats = ALL.iter().flat_map(|ecosystem| ecosystem.formats).copied().chain([&tap::FORMAT]).collect();
+    condense::by_formats(formats, output, root, log, max_bytes)
+}
+
+#[cfg(test)]
+mod tests;

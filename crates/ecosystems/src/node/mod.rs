@@ -1,0 +1,80 @@
+//! JavaScript and TypeScript.
+
+pub(super) mod bun;
+mod condense_build;
+mod condense_jest;
+mod condense_mocha;
+mod condense_node;
+mod manifest;
+mod project;
+mod source;
+pub(super) mod watch;
+
+use std::path::Path;
+
+use super::{Cache, Ecosystem};
+use px_base::fs::file_name;
+use px_base::text::{Pattern, pattern};
+
+static CANNOT_START: Pattern = pattern!(
+    r"(?m)ERR_PNPM_(NO_SCRIPT|BAD_PM_VERSION|UNSUPPORTED_ENGINE)|^Usage Error: |Missing script: ",
+    r"|\bnode: (bad option: |\S+ is not allowed in NODE_OPTIONS)"
+);
+static RUNNER: Pattern = pattern!(r"(?m)^\s+at .*node_modules/");
+
+pub static NODE: Ecosystem = Ecosystem {
+    name: "package.json",
+    programs: &["node", "npm", "npx", "pnpm", "yarn", "bun", "jest", "vitest", "mocha", "ava"],
+    manifests: &["package.json"],
+    infer: project::infer,
+    declares_dependencies: |path| {
+        let name = file_name(Path::new(path));
+        ["package.json", "pnpm-workspace.yaml"].contains(&name) || manifest::LOCKS.iter().any(|(lock, _)| *lock == name)
+    },
+    outputs: &["node_modules", ".turbo", ".nx"],
+    is_build_cache: |_| false,
+    build: None,
+    environment: project::environment,
+    installed: |_| Vec::new(),
+    reusable: project::reusable,
+    launchers: project::launchers,
+    install: project::install,
+    cannot_start: Some(&CANNOT_START),
+    runner: Some(&RUNNER),
+    junit: &[],
+    hooked: project::hooked,
+    shimmed: &["node"],
+    hooks: &[
+        ("node/run.cjs", include_str!("hooks/run.cjs")),
+        ("node/preload.cjs", include_str!("hooks/preload.cjs")),
+        ("node/jest.cjs", include_str!("hooks/jest.cjs")),
+        ("node/mocha.cjs", include_str!("hooks/mocha.cjs")),
+        ("node/vitest.mjs", include_str!("hooks/vitest.mjs")),
+        ("node/node-test.cjs", include_str!("hooks/node-test.cjs")),
+    ],
+    parsers: &[("bun", bun::parse)],
+    formats: &[
+        &condense_jest::JEST,
+        &condense_jest::VITEST,
+        &condense_node::TAP,
+        &condense_node::SPEC,
+        &condense_mocha::FORMAT,
+        &bun::PASSES,
+        &condense_build::TSC,
+        &condense_build::CHATTER,
+    ],
+    caches: &[
+        Cache::Home { program: "npm", variable: "npm_config_cache", base: ".npm", parts: &[] },
+        Cache::Home {
+            program: "pnpm",
+            variable: "PNPM_HOME",
+            base: ".local/share/pnpm",
+            parts: &["store", ".tools", "package-manager-store"],
+        },
+        Cache::Home { program: "yarn", variable: "YARN_GLOBAL_FOLDER", base: ".yarn/berry", parts: &[] },
+        Cache::Home { program: "bun", variable: "BUN_INSTALL", base: ".bun", parts: &["install/cache"] },
+        Cache::Named("NPM_CONFIG_CACHE"),
+        Cache::Named("YARN_CACHE_FOLDER"),
+    ],
+    source: &source::SOURCE,
+};

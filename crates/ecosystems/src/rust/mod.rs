@@ -1,0 +1,55 @@
+//! Rust: cargo and nextest.
+
+mod condense_build;
+mod condense_tests;
+pub(super) mod libtest;
+pub(super) mod nextest;
+mod project;
+mod source;
+
+use std::path::Path;
+
+use super::{Cache, Ecosystem};
+use px_base::fs::file_name;
+use px_base::text::{Pattern, pattern};
+
+static CANNOT_START: Pattern = pattern!(
+    r"(?m)^error: (no such command|failed to (download|get `|load source|load manifest for dep)",
+    r"|rustc \S+ is not supported|toolchain .* is not installed|rustup could not choose)|because it requires rustc ",
+    r"|^error\[E0554\]|^error: failed to run custom build command for `\S+ v[^ `]+`"
+);
+static RUNNER: Pattern = pattern!(r"^\$ .*\bcargo (test|nextest)\b");
+
+pub static RUST: Ecosystem = Ecosystem {
+    name: "Cargo",
+    programs: &["cargo"],
+    manifests: &["Cargo.toml"],
+    infer: project::infer,
+    declares_dependencies: |path| ["Cargo.toml", "Cargo.lock"].contains(&file_name(Path::new(path))),
+    outputs: &["target"],
+    is_build_cache: project::is_build_cache,
+    build: Some(&project::BUILD),
+    environment: project::environment,
+    installed: |_| Vec::new(),
+    reusable: |_| Vec::new(),
+    launchers: |_| None,
+    install: |setup| setup.if_offline("cargo fetch"),
+    cannot_start: Some(&CANNOT_START),
+    runner: Some(&RUNNER),
+    junit: &[],
+    hooked: |env, _| env,
+    shimmed: &["cargo"],
+    hooks: &[],
+    parsers: &[("cargo", libtest::parse), ("nextest", nextest::parse)],
+    formats: &[&condense_tests::LIBTEST, &condense_tests::NEXTEST, &condense_build::RUSTC, &condense_build::CHATTER],
+    caches: &[
+        Cache::Home { program: "cargo", variable: "CARGO_HOME", base: ".cargo", parts: &["registry", "git"] },
+        Cache::Files {
+            variable: "CARGO_HOME",
+            base: ".cargo",
+            names: &[".package-cache", ".package-cache-mutate", ".global-cache"],
+        },
+        Cache::Named("SCCACHE_DIR"),
+    ],
+    source: &source::SOURCE,
+};

@@ -1,0 +1,254 @@
+//! Runs the verify commands, and runs what failed again to tell a flaky test from a failing one.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use px_proto::{Context, Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+
+use super::script::unmasked;
+use super::{Recipe, disk, environment, guard, ports};
+use px_base::env::Env;
+use px_ecosystems::{Probe, Report};
+use px_verdict::{CommandEnd, CommandRun, Run};
+use px_workspace::Workdir;
+use px_workspace::exec::{Access, Command, Exit, Finished};
+use px_workspace::git::{TreeId, Workspace};
+
+const FEEDBACK_BYTES: usize = 8_000;
+const SIGPIPE_EXIT: i32 = 128 + 13;
+/// More names might not fit on a command line.
+const MOST_SELECTED: usize = 500;
+const MAX_JUNIT_BYTES: u64 = 64 << 20;
+
+/// A run, with the output of each of its steps.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Execution {
+    pub run: Run,
+    pub outputs: Vec<Output>,
+    /// How many tests ran, also those that a selective run does not report on.
+    #[serde(skip)]
+    pub count: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Output {
+    pub text: String,
+    pub log: PathBuf,
+    pub code: Option<i32>,
+    /// As in "exit 1".
+    pub exit: String,
+}
+
+/// Every command runs, also after a red one, so that each test has an outcome.
+pub async fn once(workdir: &Workdir, recipe: &Recipe) -> Result<Execution> {
+    steps(workdir, recipe, &[]).await
+}
+
+/// Runs and reports on `tests` alone. If there are none, or the runners do not find them, all tests run.
+pub async fn only(workdir: &Workdir, recipe: &Recipe, tests: &[String]) -> Result<Execution> {
+    if (1..=MOST_SELECTED).contains(&tests.len()) {
+        let mut execution = steps(workdir, recipe, tests).await?;
+        if execution.run.narrow(tests) {
+            return Ok(execution);
+        }
+    }
+    once(workdir, recipe).await
+}
+
+async fn steps(workdir: &Workdir, recipe: &Recipe, only: &[String]) -> Result<Execution> {
+    let mut execution = Execution::default();
+    for command in &recipe.commands {
+        let (step, output) = step(workdir, recipe, command, only).await?;
+        execution.run.steps.push(step);
+        execution.outputs.push(output);
+    }
+    execution.count = execution.run.ran().count();
+    Ok(execution)
+}
+
+impl Execution {
+    /// Tries what failed on `tree` up to `times` more, without the other tests where that is possible.
+    pub async fn rerun(&mut self, workdir: &Workdir, recipe: &Recipe, tree: &TreeId, times: usize) -> Result<()> {
+        let known = &recipe.known_failures;
+        let steps = self.run.steps.iter_mut().zip(&mut self.outputs);
+        for (first, shown) in steps.filter(|(step, _)| step.may_be_flaky(known)) {
+            let (command, mut times) = (first.command.clone(), times);
+            let mut doubtful: Vec<String> =
+                first.failing().filter(|it| !known.contains(it)).map(String::from).collect();
+            if (1..=MOST_SELECTED).contains(&doubtful.len()) {
+                doubtful = pass_alone(workdir, recipe, tree, &command, doubtful, times).await?;
+                if doubtful.is_empty() {
+                    continue;
+                }
+                // Other tests may be what makes these fail, so only the whole command can clear them.
+                times = 2;
+            }
+            for _ in 0..times {
+                undo_writes(workdir, tree).await?;
+                let (again, output) = step(workdir, recipe, &command, &[]).await?;
+                // Show the run with the least noise from flaky tests.
+                if again.ending != CommandEnd::Green
+                    && !again.cut_short()
+                    && again.failing().count() < first.failing().count()
+                {
+                    *shown = output;
+                }
+                first.absorb(again);
+                if first.ending != CommandEnd::Unexplained && !first.failing().any(|it| doubtful.contains(&it.into())) {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The output of the red steps, for the model.
+    pub fn condensed(&self, workdir: &Workdir) -> String {
+        let steps = self.run.steps.iter().zip(&self.outputs);
+        let red: Vec<_> = steps.filter(|(step, _)| step.ending != CommandEnd::Green).collect();
+        let shown = red.iter().map(|(step, output)| {
+            let text = px_ecosystems::condense(&output.text, workdir.root(), &output.log, FEEDBACK_BYTES / red.len());
+            let hint = workdir.shell.explain_denial(&output.text).map(|hint| format!("\n{hint}")).unwrap_or_default();
+            format!("$ {} ({})\n{}{hint}", step.command, output.exit, text.trim_end())
+        });
+        shown.collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// Those of `failing` that do not fail in each of `times` runs without the other tests.
+async fn pass_alone(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    tree: &TreeId,
+    command: &str,
+    failing: Vec<String>,
+    times: usize,
+) -> Result<Vec<String>> {
+    for _ in 0..times {
+        undo_writes(workdir, tree).await?;
+        let (alone, _) = step(workdir, recipe, command, &failing).await?;
+        let passing: Vec<String> =
+            failing.iter().filter(|&it| alone.failing().all(|name| name != it)).cloned().collect();
+        if !passing.is_empty() {
+            return Ok(passing);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// Puts back the tracked files that a run rewrote.
+async fn undo_writes(workdir: &Workdir, tree: &TreeId) -> Result<()> {
+    let tree = tree.clone();
+    let undo = move |workspace: &Workspace| {
+        let tracked = guard::files(workspace, &tree)?;
+        let written = workspace.changes(&tree, &workspace.checkpoint()?.tree)?.into_iter().map(|change| change.path);
+        guard::restore(workspace, &tree, written.filter(|path| tracked.contains(path)).collect())
+    };
+    workdir.git(undo).await
+}
+
+/// A red command that may have lost a port to another session's is run again alone, and only that run counts.
+async fn step(workdir: &Workdir, recipe: &Recipe, command: &str, only: &[String]) -> Result<(CommandRun, Output)> {
+    let (first, overlapped) =
+        ports::shared(&workdir.cancel, attempt(workdir, recipe, command, only)).await.ok_or_else(cancelled)?;
+    let (run, output) = first?;
+    if run.ending == CommandEnd::Green || !overlapped || !ports::may_have_clashed(&output.text) {
+        return Ok((run, output));
+    }
+    ports::alone(&workdir.cancel, attempt(workdir, recipe, command, only)).await.ok_or_else(cancelled)?
+}
+
+async fn attempt(workdir: &Workdir, recipe: &Recipe, command: &str, only: &[String]) -> Result<(CommandRun, Output)> {
+    let script = unmasked(command, recipe.commands.len() == 1);
+    let (mut finished, mut report) = probe(workdir, recipe, script, true, only).await?;
+    // `yes | ./check` ends its writer with SIGPIPE, which is no failure. With `head`, it may be the tests that were cut.
+    if finished.exit == Exit::Code(SIGPIPE_EXIT) && (report.recognised || !script.contains("head")) {
+        (finished, report) = probe(workdir, recipe, script, false, only).await?;
+    }
+    let (ending, code) = match finished.exit {
+        Exit::Code(0) => (CommandEnd::Green, Some(0)),
+        // How a shell reports SIGKILL and SIGTERM.
+        Exit::Code(code @ (137 | 143)) => (CommandEnd::Killed, Some(code)),
+        Exit::Code(code) => (CommandEnd::Unexplained, Some(code)),
+        Exit::TimedOut => (CommandEnd::TimedOut, None),
+        Exit::Signal(_) | Exit::Cancelled => (CommandEnd::Killed, None),
+    };
+    let output = Output { text: finished.output, log: finished.log, code, exit: finished.exit.to_string() };
+    Ok((CommandRun::new(command, ending, report), output))
+}
+
+async fn probe(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    script: &str,
+    pipefail: bool,
+    only: &[String],
+) -> Result<(Finished, Report)> {
+    let scratch =
+        tempfile::tempdir_in(workdir.shell.tmp()).context(ErrorKind::Storage, "cannot make a temporary folder")?;
+    // Outside CI, a browser suite would take the user's dev server for the worktree's.
+    let env = workdir.env.clone().with("CI", "true");
+    let mut junit = recipe.junit.clone();
+    let set_up = {
+        let script = script.to_owned();
+        let scratch = scratch.path().to_owned();
+        let only = only.to_vec();
+        move |workspace: &Workspace| {
+            let root = workspace.root();
+            let env = environment::for_script(env, &script, workspace.repo().root(), root);
+            let probe =
+                Probe::new(env, &scratch, &only).context(ErrorKind::Storage, "cannot set up the test probes")?;
+            if junit.is_empty() {
+                junit = px_ecosystems::junit_patterns(root, &script);
+            }
+            Ok((probe, junit_files(root, &junit), junit))
+        }
+    };
+    let (probe, earlier, junit) = workdir.git(set_up).await?;
+    let finished =
+        run(workdir, Command { pipefail, ..command(workdir, script, probe.env().clone(), recipe.timeout) }).await?;
+    workdir
+        .blocking(move |workspace, _| {
+            let mut report = probe.report(&finished.output, workspace.root());
+            for (path, _) in
+                junit_files(workspace.root(), &junit).iter().filter(|&(path, at)| earlier.get(path) != Some(at))
+            {
+                let small = path.metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= MAX_JUNIT_BYTES);
+                let xml = small.then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
+                // A report that does not parse was cut off.
+                let cut = Report { recognised: true, unfinished: true, ..Report::default() };
+                report.merge(px_ecosystems::junit(&String::from_utf8_lossy(&xml)).unwrap_or(cut));
+            }
+            drop(scratch);
+            Ok((finished, report))
+        })
+        .await
+}
+
+pub fn command(workdir: &Workdir, script: &str, env: Env, timeout: Duration) -> Command {
+    let access = Access::Write(vec![workdir.root().to_owned()]);
+    Command { script: script.into(), cwd: workdir.root().to_owned(), env, timeout, access, pipefail: true }
+}
+
+pub async fn run(workdir: &Workdir, command: Command) -> Result<Finished> {
+    if workdir.cancel.is_cancelled() {
+        return Err(cancelled());
+    }
+    let finished = workdir.shell.run(command, &workdir.cancel).await?;
+    if finished.exit == Exit::Cancelled { Err(cancelled()) } else { Ok(finished) }
+}
+
+fn junit_files(root: &Path, patterns: &[String]) -> BTreeMap<PathBuf, Option<SystemTime>> {
+    let paths = patterns.iter().flat_map(|pattern| disk::matching(root, pattern)).map(|path| root.join(path));
+    let files = paths.flat_map(|path| match path.is_dir() {
+        true => disk::children(&path).filter(|file| disk::name(file).ends_with(".xml")).collect(),
+        false => vec![path],
+    });
+    files.map(|file| (file.clone(), disk::modified(&file))).collect()
+}
+
+pub fn cancelled() -> Error {
+    Error::new(ErrorKind::Verify, "verify was cancelled")
+}

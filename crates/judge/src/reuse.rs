@@ -1,0 +1,192 @@
+//! Copies files, dependencies and build output into a worktree. Nothing is ever shared by a link.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use px_proto::{Context, ErrorKind, Result};
+
+use super::{Recipe, disk};
+use px_base::fs::{beside, is_folder, remove_all};
+use px_ecosystems::Build;
+use px_workspace::git::Workspace;
+
+const KEPT_BUILDS: usize = 4;
+const MAX_SCRIPT_BYTES: u64 = 256 << 10;
+
+/// Brings in whatever of the recipe's files, the dependencies and the build is not there yet. Returns notices.
+pub fn fill(
+    workspace: &Workspace,
+    files: &BTreeSet<String>,
+    recipe: &Recipe,
+    dependencies: BTreeSet<String>,
+    cache: &Path,
+) -> Result<Vec<String>> {
+    let (checkout, root) = (workspace.repo().root(), workspace.root());
+    let (copier, mut notices) = (Copier { checkout, worktree: root }, Vec::new());
+    for pattern in &recipe.copy {
+        let mut found = disk::matching(checkout, pattern);
+        if found.is_empty() {
+            notices.push(format!("`{pattern}` is listed under `copy`, but the checkout does not have it"));
+        }
+        found.retain(|path| !files.contains(path));
+        for path in found {
+            // A committed link can lead anywhere, and this runs outside the sandbox.
+            if Path::new(&path)
+                .parent()
+                .is_some_and(|parent| !disk::is_plain(root, parent) || !disk::is_plain(checkout, parent))
+            {
+                notices.push(format!("{path} was not copied, as it lies behind a symbolic link"));
+            } else {
+                copier.bring(&path).context(ErrorKind::Verify, format!("cannot copy {path} into the worktree"))?;
+            }
+        }
+    }
+    let is_wanted = |path: &String| {
+        let parent = Path::new(path).parent().unwrap_or(root);
+        checkout.join(path).exists() && !disk::exists(&root.join(path)) && disk::is_plain(root, parent)
+    };
+    for path in dependencies.into_iter().filter(is_wanted) {
+        if let Err(error) = copier.bring(&path) {
+            remove_all(&root.join(&path))?;
+            notices.push(format!("could not reuse {path}: {error}"));
+        }
+    }
+    for build in builds().filter(|build| files.contains(build.manifest) && !disk::exists(&root.join(build.folder))) {
+        let sources = [kept_build(build, cache, checkout), checkout.join(build.folder)];
+        if let Some(source) = sources.iter().max_by_key(|source| disk::modified(&source.join(build.units)))
+            && copy_build(build, source, &root.join(build.folder)).is_err()
+        {
+            remove_all(&root.join(build.folder))?;
+        }
+    }
+    // Cargo and make trust what is newer than its sources, and these copies were built from other sources.
+    if !recipe.copy.is_empty() || builds().any(|build| disk::exists(&root.join(build.folder))) {
+        files.iter().for_each(|file| disk::touch(&root.join(file)));
+    }
+    Ok(notices)
+}
+
+fn builds() -> impl Iterator<Item = &'static Build> {
+    px_ecosystems::ALL.iter().filter_map(|ecosystem| ecosystem.build)
+}
+
+/// Keeps a baseline's builds, which no model has touched, for later runs on the same checkout.
+pub fn keep_build(workspace: &Workspace, cache: &Path) -> io::Result<()> {
+    builds().try_for_each(|build| keep(build, workspace, cache))
+}
+
+fn keep(build: &Build, workspace: &Workspace, cache: &Path) -> io::Result<()> {
+    let built = workspace.root().join(build.folder);
+    let kept = kept_build(build, cache, workspace.repo().root());
+    let units = |target: &Path| -> BTreeSet<String> {
+        disk::children(&target.join(build.units)).map(|unit| disk::name(&unit).into()).collect()
+    };
+    if units(&built).is_subset(&units(&kept)) {
+        return Ok(());
+    }
+    let builds = cache.join("builds");
+    fs::create_dir_all(&builds)?;
+    let staging = tempfile::tempdir_in(&builds)?;
+    copy_build(build, &built, &staging.path().join("new"))?;
+    fs::rename(&kept, staging.path().join("old")).ok();
+    fs::rename(staging.path().join("new"), &kept)?;
+    drop(staging);
+    disk::prune(&builds, KEPT_BUILDS);
+    Ok(())
+}
+
+fn kept_build(build: &Build, cache: &Path, checkout: &Path) -> PathBuf {
+    cache.join("builds").join(disk::digest(&checkout.join(build.folder)))
+}
+
+fn copy_build(build: &Build, from: &Path, to: &Path) -> io::Result<()> {
+    for source in (build.parts)(from).iter().filter(|source| source.exists()) {
+        let target = to.join(source.strip_prefix(from).map_err(io::Error::other)?);
+        disk::make_parent(&target)?;
+        Copier { checkout: from, worktree: to }.copy(source, &target)?;
+    }
+    Ok(())
+}
+
+/// The files in a folder of dependencies that hold absolute paths. None if it is no such folder.
+fn launchers(folder: &Path) -> Option<Vec<PathBuf>> {
+    px_ecosystems::ALL.iter().find_map(|ecosystem| (ecosystem.launchers)(folder))
+}
+
+struct Copier<'a> {
+    checkout: &'a Path,
+    worktree: &'a Path,
+}
+
+impl Copier<'_> {
+    /// A folder that is itself a link is copied by its contents, or the worktree would share it.
+    fn bring(&self, path: &str) -> io::Result<()> {
+        let (source, target) = (self.checkout.join(path), self.worktree.join(path));
+        disk::make_parent(&target)?;
+        let origin = source.canonicalize().unwrap_or(source.clone());
+        let is_dependency = launchers(&source).is_some();
+        if !is_dependency || disk::exists(&target) {
+            return self.copy(&source, &target);
+        }
+        fs::create_dir(&target)?;
+        self.copy_children(&source, &target)?;
+        self.relocate(&target, &origin)
+    }
+
+    /// Never overwrites. `fs::copy` shares blocks where the file system can.
+    fn copy(&self, source: &Path, target: &Path) -> io::Result<()> {
+        let meta = source.symlink_metadata()?;
+        if meta.is_dir() && (is_folder(target) || !disk::exists(target)) {
+            fs::create_dir_all(target)?;
+            self.copy_children(source, target)?;
+        } else if meta.is_symlink() && !disk::exists(target) {
+            symlink(self.retarget(source, fs::read_link(source)?), target)?;
+        } else if meta.is_file() && !disk::exists(target) {
+            fs::copy(source, target)?;
+            File::open(target)?.set_modified(meta.modified()?.min(SystemTime::now()))?;
+        }
+        Ok(())
+    }
+
+    fn copy_children(&self, source: &Path, target: &Path) -> io::Result<()> {
+        let mut children = fs::read_dir(source)?;
+        children.try_for_each(|child| child.and_then(|child| self.copy(&child.path(), &target.join(child.file_name()))))
+    }
+
+    /// A link into the checkout, such as a workspace's package, must lead into the worktree.
+    fn retarget(&self, link: &Path, destination: PathBuf) -> PathBuf {
+        let absolute = beside(link, &destination);
+        match absolute.strip_prefix(self.checkout) {
+            Ok(_)
+                if destination.is_relative()
+                    && !destination.iter().any(|part| Some(part) == self.checkout.file_name()) =>
+            {
+                destination
+            }
+            Ok(inside) => self.worktree.join(inside),
+            Err(_) => absolute,
+        }
+    }
+
+    /// Launchers and editable installs hold absolute paths. `origin` is where the copied folder really is.
+    fn relocate(&self, copy: &Path, origin: &Path) -> io::Result<()> {
+        let [origin, checkout] = [origin, self.checkout].map(|path| regex::escape(&path.to_string_lossy()));
+        let old = regex::Regex::new(&format!(r"(?:({origin})|{checkout})([^\w.-]|$)")).map_err(io::Error::other)?;
+        for file in launchers(copy).into_iter().flatten() {
+            let small = file.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() < MAX_SCRIPT_BYTES);
+            let own = file.strip_prefix(copy).is_ok_and(|inside| disk::is_plain(copy, inside));
+            let text = (small && own).then(|| fs::read_to_string(&file).ok()).flatten().unwrap_or_default();
+            let new = old.replace_all(&text, |found: &regex::Captures| {
+                format!("{}{}", if found.get(1).is_some() { copy } else { self.worktree }.display(), &found[2])
+            });
+            if new != text {
+                fs::write(&file, new.as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+}

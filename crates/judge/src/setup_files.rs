@@ -1,0 +1,89 @@
+//! The record of what a worktree holds besides its tree: copied files, dependencies and whatever setup made.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use px_proto::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::disk;
+use px_base::fs::remove_all;
+use px_ecosystems::is_build_cache;
+use px_workspace::git::Workspace;
+
+const RECORD: &str = "verify/supplies.json";
+/// Tools rewrite these on every run and need nothing in them, so they are no part of what setup supplies.
+/// They do not count as build caches, which stay in place during verify, since what is in them could sway a result.
+const CACHES: [&str; 3] = ["__pycache__", ".pytest_cache", ".ruff_cache"];
+
+/// The untracked paths that belong in the worktree.
+#[derive(Default, Serialize, Deserialize)]
+pub struct SetupFiles {
+    /// What came with the worktree, such as submodules.
+    given: BTreeSet<String>,
+    /// What px and setup made, each with its stamp.
+    made: BTreeMap<String, String>,
+    /// Why px could not install the dependencies. That matters only if the tests turn out to need them.
+    pub install_failure: Option<Error>,
+}
+
+impl SetupFiles {
+    pub fn load(folder: &Path) -> Self {
+        disk::load(&folder.join(RECORD)).unwrap_or_default()
+    }
+
+    /// Notes what came with the worktree, unless that is known already.
+    pub fn begin(root: &Path, folder: &Path, files: &BTreeSet<String>) -> Result<()> {
+        if folder.join(RECORD).exists() {
+            return Ok(());
+        }
+        Self { given: disk::extra_paths(root, files), ..Self::default() }.save(folder)
+    }
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        disk::save(&folder.join(RECORD), self)
+    }
+
+    /// Whether `path` is one of them, holds one or lies within one.
+    pub fn covers(&self, path: &str) -> bool {
+        let related = |own: &String| Path::new(own).starts_with(path) || Path::new(path).starts_with(own);
+        self.given.iter().chain(self.made.keys()).any(related)
+    }
+
+    pub fn record(
+        workspace: &Workspace,
+        folder: &Path,
+        files: &BTreeSet<String>,
+        install_failure: Option<Error>,
+    ) -> Result<()> {
+        let (root, given) = (workspace.root(), Self::load(folder).given);
+        let mut made: Vec<String> = disk::extra_paths(root, files).into_iter().collect();
+        let is_cache = |path: &Path| CACHES.contains(&disk::name(path)) || is_build_cache(path);
+        made.retain(|path| !given.contains(path) && !is_cache(&root.join(path)));
+        workspace.exclude(&made)?;
+        Self { given, made: made.into_iter().map(|path| (path, String::new())).collect(), install_failure }.save(folder)
+    }
+
+    /// Takes the files as they are now for untouched.
+    pub fn restamp(root: &Path, folder: &Path) -> Result<()> {
+        let mut record = Self::load(folder);
+        record.made.iter_mut().for_each(|(path, stamp)| *stamp = disk::stamp(&root.join(path)));
+        record.save(folder)
+    }
+
+    /// Removes the altered ones and names them. With `all`, only untouched dependencies stay.
+    pub fn clear(root: &Path, folder: &Path, all: bool) -> Result<Vec<String>> {
+        let mut altered = Vec::new();
+        for (path, stamp) in Self::load(folder).made {
+            let full = root.join(&path);
+            let touched = disk::stamp(&full) != stamp;
+            if (touched || (all && !path.ends_with("node_modules")))
+                && disk::is_plain(root, Path::new(&path).parent().unwrap_or(root))
+            {
+                remove_all(&full)?;
+            }
+            altered.extend(touched.then_some(path));
+        }
+        Ok(altered)
+    }
+}

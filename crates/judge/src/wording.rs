@@ -1,0 +1,163 @@
+//! What verify says to the model and to the user.
+
+use std::path::Path;
+
+use px_proto::{Error, Finding, Proof, Rule, Unproven};
+
+use super::Recipe;
+use px_ecosystems::TestStatus;
+use px_verdict::{Decision, Run};
+
+const MOST_NAMES: usize = 20;
+
+pub fn status(run: &Run) -> String {
+    let passed = run.with_outcome(TestStatus::Passed).len();
+    let failing = run.with_outcome(TestStatus::Failed);
+    let broken: Vec<String> = run.build_errors().into_iter().map(String::from).collect();
+    let parts = [
+        Some(if run.exit_code_only() { "exit code only".into() } else { format!("{passed} passing") }),
+        (!failing.is_empty()).then(|| format!("{} failing ({})", failing.len(), names(&failing, 5))),
+        (!broken.is_empty()).then(|| format!("does not build ({})", names(&broken, 5))),
+        run.cut_short().then(|| "did not finish".into()),
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    format!("{}: {}", if run.green() { "green" } else { "red" }, parts.join(", "))
+}
+
+/// What limits the trust that a run deserves.
+pub fn caveats(run: &Run, recipe: &Recipe, flaky: &[String]) -> Vec<String> {
+    let standing = px_verdict::standing(run);
+    let known: Vec<String> =
+        standing.still_failing.into_iter().filter(|name| recipe.known_failures.contains(name)).collect();
+    let timed_out = run.steps.iter().find(|step| step.ending == px_verdict::CommandEnd::TimedOut);
+    let notes = [
+        standing.exit_code_only.then(|| "px can see only the verify command's exit code, not single tests".into()),
+        listed("flaky, as they both failed and passed on the same files", flaky),
+        listed("known failures, which do not block", &known),
+        timed_out.map(|step| {
+            format!(
+                "`{}` timed out after {:?}; `timeout` in .px/verify.toml sets the limit",
+                step.command, recipe.timeout
+            )
+        }),
+    ];
+    notes.into_iter().flatten().collect()
+}
+
+/// The rule that gave the verdict, as a sentence.
+pub fn headline(Decision { reason, tests }: &Decision) -> Option<String> {
+    Some(match reason {
+        Rule::Unchanged => "nothing has changed".into(),
+        Rule::Conflict => "conflict markers are left; resolve them".into(),
+        Rule::Setup => "setup no longer works".into(),
+        Rule::Build => "the build is broken, or a test file no longer imports".into(),
+        Rule::Killed => "the test runner was killed, or left before its summary".into(),
+        Rule::Timeout => "verify timed out".into(),
+        Rule::Regressed => "tests fail that passed before or are new".into(),
+        Rule::Red => "a verify command that was green is red".into(),
+        Rule::NoTests => "no test ran, so nothing vouches for the change".into(),
+        Rule::TestsChanged => "the result depends on changed tests, which a person has to review".into(),
+        Rule::StillRed if tests.still_failing.is_empty() && tests.fixed.is_empty() => {
+            "red before, and still red".into()
+        }
+        Rule::StillRed => {
+            let (gone, left) = (tests.fixed.len(), tests.still_failing.len());
+            format!("still red: {gone} of {} failures went away", gone + left)
+        }
+        Rule::Suspect => "the code seems to game the tests or to hold a secret, which a person has to review".into(),
+        Rule::Unproven => "proof is required, and no test proves the change".into(),
+        Rule::Clean => return None,
+    })
+}
+
+/// `grave` are the findings that gave the verdict, if any did.
+pub fn feedback(decision: &Decision, grave: &[Finding], notes: &[String], output: &str) -> String {
+    let Decision { reason, tests } = decision;
+    let verdict = reason.verdict();
+    let review = *reason == Rule::TestsChanged;
+    let lines = [
+        Some(headline(decision).map_or(format!("{verdict}"), |headline| format!("{verdict}: {headline}"))),
+        listed("now failing", &tests.regressed),
+        listed("still failing", &tests.still_failing).filter(|_| *reason != Rule::Clean),
+        listed("no longer run or checked", &tests.missing).filter(|_| *reason != Rule::Build),
+        listed("changed tests and test settings", &tests.changed).filter(|_| review),
+        review.then(|| "If the task calls for these changes, keep them and finish again.".into()),
+        (!grave.is_empty()).then(|| grave.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n")),
+        (*reason == Rule::Suspect).then(|| "Fix the real cause, or finish again and say why this is right.".into()),
+    ];
+    let output = Some(output.to_owned()).filter(|output| !output.is_empty());
+    lines.into_iter().flatten().chain(notes.iter().cloned()).chain(output).collect::<Vec<_>>().join("\n")
+}
+
+/// Asks the model for a test, unless a test could prove nothing.
+pub fn test_request(proof: &Proof) -> Option<String> {
+    let why = proof.why.filter(|why| matches!(why, Unproven::NoTest | Unproven::PassesOnOldCode | Unproven::NotRun));
+    why.and(proof.explanation()).map(|why| {
+        format!(
+            "unproven: {why}. Add a test that fails on the old code and passes now, then finish again. \
+             If no test can show it, as for a refactoring, finish again and say so."
+        )
+    })
+}
+
+/// Tells the model of findings that it has not heard of yet.
+pub fn about_findings(findings: &[Finding]) -> String {
+    let lines: Vec<String> = findings.iter().take(MOST_NAMES).map(Finding::to_string).collect();
+    format!("A reviewer will see these. Mend what the task does not call for, then finish again.\n{}", lines.join("\n"))
+}
+
+/// Why tests that were written before the code will not do.
+pub fn objection(code: &[String], broken: Option<String>) -> String {
+    listed("only tests may change for now, so undo the changes to", code)
+        .or(broken.map(|place| format!("{place}: this test has a syntax error")))
+        .unwrap_or("no new test fails. Write a test that fails until the task is done".into())
+}
+
+pub fn set_aside(paths: &[String]) -> Option<String> {
+    let caches = ["__pycache__", "_cache", ".coverage"];
+    let paths: Vec<String> =
+        paths.iter().filter(|path| !caches.iter().any(|cache| path.ends_with(cache))).cloned().collect();
+    listed("verify ran without these ignored files, as the branch will not have them", &paths)
+}
+
+pub fn resupplied(paths: &[String]) -> Option<String> {
+    listed("set up afresh before verify, as changes to them are not on the branch", paths)
+}
+
+pub fn off_the_branch(paths: &[String]) -> Option<String> {
+    listed("edited in a submodule, so the branch will not have the change", paths)
+}
+
+/// Loaders of `.env` say nothing when the file is missing, so the output gives no clue.
+pub fn dotenv_left_out(checkout: &Path, worktree: &Path) -> Option<String> {
+    (checkout.join(".env").is_file() && !worktree.join(".env").exists()).then(|| {
+        "the checkout's .env is not in the worktree; if the tests need it, add copy = [\".env\"] to .px/verify.toml"
+            .into()
+    })
+}
+
+/// Without its hint, which is for the user.
+pub fn failure(error: Error) -> String {
+    Error { hint: None, ..error }.to_string()
+}
+
+pub fn too_large(paths: &[String]) -> Option<String> {
+    listed("left off the branch and out of verify", paths)
+}
+
+pub fn accepted(decision: &Decision) -> Option<String> {
+    listed("accepted under --allow-test-changes", &decision.tests.changed)
+}
+
+fn listed(label: &str, items: &[String]) -> Option<String> {
+    (!items.is_empty()).then(|| format!("{label}: {}", names(items, MOST_NAMES)))
+}
+
+fn names(items: &[String], most: usize) -> String {
+    const LONGEST: usize = 200;
+    let shown: Vec<&str> = items.iter().take(most).map(|name| &name[..name.floor_char_boundary(LONGEST)]).collect();
+    match items.len().saturating_sub(most) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

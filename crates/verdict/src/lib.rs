@@ -1,0 +1,34 @@
+//! The verdict, the proof and the findings, as pure functions of test reports and a diff. Nothing else in px says
+//! "passed".
+
+mod cases;
+mod changes;
+mod claims;
+mod decision;
+mod diff;
+mod findings;
+mod harness;
+mod hidden;
+mod names;
+mod proof;
+mod reach;
+mod roles;
+mod run;
+mod swap;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use changes::TestChanges;
+pub use claims::Claims;
+pub use decision::{Decision, Evidence, decide, standing, without_a_run};
+pub use diff::{Diff, Edit};
+pub use findings::{FailingSource, Findings};
+pub use harness::Harness;
+pub use hidden::HiddenTests;
+pub use names::KnownFailures;
+pub use proof::{Prover, unproven};
+pub use roles::{RECIPE_FILE, is_code, is_snapshot};
+pub use run::{CommandEnd, CommandRun, Run};
+pub use swap::Swap;
+pub use tree::Tree;

@@ -1,0 +1,35 @@
+//! The only module that starts processes. `docs/containment.md` says what its sandbox promises.
+
+mod caches;
+mod capture;
+mod child;
+mod command;
+mod denial;
+mod family;
+mod folders;
+mod grants;
+mod hook;
+mod linux;
+mod mark;
+mod network;
+mod paths;
+mod registry;
+mod running;
+mod sandbox;
+mod server;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod trusted;
+
+pub use child::adopt_orphans;
+pub use command::{Access, Command, Exit, Finished};
+pub use family::is_sandboxed_peer;
+pub use hook::{hook, hook_in};
+pub use linux::{can_confine, not_enforced};
+pub use network::PrivateNetwork;
+pub use registry::kill_leftovers;
+pub use sandbox::{Sandbox, SandboxSettings, Seal};
+pub use server::{ServerProcess, server};
+pub use shell::Shell;
+pub use trusted::*;

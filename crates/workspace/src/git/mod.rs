@@ -1,0 +1,48 @@
+//! The only module that knows git. Everything in it blocks.
+//!
+//! There are two object stores. The user's repository is reached only through the `git` program,
+//! which alone gets filters, LFS, sparse checkouts and reftable right. A session's checkpoints are
+//! in a store of px's own, reached through git2, and hold files byte for byte as they were on
+//! disk. Work crosses from the second to the first in `branch`, and nowhere else.
+
+mod apply;
+mod branch;
+mod checkpoint;
+mod command;
+mod disk;
+mod forge;
+mod handle;
+mod history;
+mod hooks;
+mod ids;
+mod intent;
+mod lfs;
+mod listing;
+mod merge;
+mod objects;
+mod rebase;
+mod registry;
+mod repo;
+mod rewind;
+mod scan;
+mod submodules;
+mod switch;
+#[cfg(test)]
+mod tests;
+mod worktree;
+
+pub use apply::{Apply, Fit};
+pub use checkpoint::Checkpoint;
+pub use command::git_version;
+pub use disk::name_some;
+pub use forge::{Proposal, Remote};
+pub use handle::Workspace;
+pub use history::PastCommit;
+pub use ids::{CommitId, TreeId};
+pub use intent::Plan;
+pub use merge::Changeset;
+pub use rebase::Rebase;
+pub use registry::unlist;
+pub use repo::Repo;
+pub use rewind::Rewind;
+pub use switch::Switch;

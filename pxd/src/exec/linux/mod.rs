@@ -1,9 +1,0 @@
-//! All that only Linux offers. `portable.rs` has the same items for other systems.
-
-mod jail;
-mod namespace;
-mod procfs;
-
-pub use jail::{Jail, can_confine, not_enforced, vanished_peer_is_suspect};
-pub(super) use namespace::{isolate, join};
-pub(super) use procfs::{FOLLOWS_MARKS, become_subreaper, has_zombie, no_new_privs, process, processes, set_mark};
