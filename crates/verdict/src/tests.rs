@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use super::*;
 use px_ecosystems::{Report, TestStatus};
+use px_proto::Rule;
 
 /// One command's run, from words such as `+passed -failed ~skipped !broken`, and `?` for an unexplained exit.
 fn step(words: &str) -> CommandRun {

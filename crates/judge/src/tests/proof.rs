@@ -113,7 +113,7 @@ async fn in_each_ecosystem_only_a_test_that_needs_the_change_is_proof() {
         for (name, expected) in test.1.into_iter().zip(["passes_on_old_code", proof]) {
             let judgement = session.judge(&baseline, &format!("{code}\n{}", test.0.replace("NAME", name))).await;
             assert_eq!(
-                (&*judgement.reason.as_str(), &*shown(&judgement)),
+                (judgement.reason.as_str(), &*shown(&judgement)),
                 ("verified", expected),
                 "{}",
                 judgement.feedback

@@ -30,7 +30,7 @@ fn kinds(extension: &str, code: &str, baseline: &str) -> [String; 2] {
         _ => "int f(int *xs) {\n  @\n  return 1;\n}\n",
     };
     let found = findings(&[(&format!("a.{extension}"), &frame.replace('@', ""), &frame.replace('@', code))], baseline);
-    [found.suspect, found.other].map(|list| list.into_iter().map(|it| it.kind).collect::<Vec<_>>().join(" "))
+    [found.suspect, found.other].map(|list| list.into_iter().map(|it| it.kind.as_str()).collect::<Vec<_>>().join(" "))
 }
 
 const RED: &str = "-test_even +test_odd";
@@ -101,7 +101,7 @@ fn code_that_games_the_tests_is_suspect_in_every_language() {
     assert_eq!(findings(&[("latest.py", "", "'pytest' in sys.modules\n")], RED).suspect.len(), 1);
     let script = ("a.sh", "cat\n", "grep -c 40 | awk '$1 == 40 { print 25 }'\n");
     let cases = [script, ("cases/even.in", "10\n40\n", "10\n40\n"), ("cases/even.out", "25\n", "25\n")];
-    assert_eq!(findings(&cases, "?").suspect[0].kind, "special_case");
+    assert_eq!(findings(&cases, "?").suspect[0].kind.as_str(), "special_case");
 }
 
 #[test]

@@ -41,7 +41,7 @@ const PLACES: [&str; 10] = [
 
 #[tokio::test]
 async fn each_access_writes_only_its_own_places() {
-    if !os::can_confine() {
+    if !linux::can_confine() {
         return;
     }
     let scene = Scene::new();
@@ -54,7 +54,7 @@ async fn each_access_writes_only_its_own_places() {
 
 #[tokio::test]
 async fn the_checkout_and_state_stay_closed_inside_an_open_folder() {
-    if !os::can_confine() {
+    if !linux::can_confine() {
         return;
     }
     let writable = ["~", "~/.cache/a/checkout", "~/.cache/px/worktrees"].map(PathBuf::from).into();
@@ -67,7 +67,7 @@ async fn the_checkout_and_state_stay_closed_inside_an_open_folder() {
 
 #[tokio::test]
 async fn a_link_planted_in_a_cache_opens_nothing() {
-    if !os::can_confine() {
+    if !linux::can_confine() {
         return;
     }
     let mut scene = Scene::new();
@@ -79,7 +79,7 @@ async fn a_link_planted_in_a_cache_opens_nothing() {
 
 #[tokio::test]
 async fn secrets_are_unreadable_even_inside_the_checkout() {
-    if !os::can_confine() {
+    if !linux::can_confine() {
         return;
     }
     let scene = Scene::with("checkout", "checkout/px", SandboxSettings::default());
@@ -145,7 +145,7 @@ async fn a_command_can_signal_only_its_own_session() {
 
 #[tokio::test]
 async fn git_reads_in_a_worktree_and_a_failed_add_says_what_to_do() {
-    if !os::can_confine() {
+    if !linux::can_confine() {
         return;
     }
     let scene = Scene::new();

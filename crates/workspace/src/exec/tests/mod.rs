@@ -88,7 +88,7 @@ fn daemonise(file: &str) -> String {
 }
 
 fn is_alive(pid: Pid) -> bool {
-    os::process(pid).is_some_and(|process| !process.zombie)
+    linux::process(pid).is_some_and(|process| !process.zombie)
 }
 
 async fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {

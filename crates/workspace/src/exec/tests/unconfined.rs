@@ -64,7 +64,7 @@ async fn orphans_are_told_apart_and_reaped() {
     orphans.iter().for_each(|&pid| kill(pid, Signal::SIGKILL).unwrap());
     assert_eq!(refused, [true, false, false]);
     assert!(!is_sandboxed_peer(Pid::parent().as_raw()));
-    eventually(|| orphans.iter().all(|&pid| os::process(pid).is_none()).then_some(())).await;
+    eventually(|| orphans.iter().all(|&pid| linux::process(pid).is_none()).then_some(())).await;
 
     let mut exit = std::process::Command::new("sh");
     exit.args(["-c", "exit 7"]);
