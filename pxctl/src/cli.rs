@@ -2,9 +2,9 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 use px_proto::Result;
+use px_ui::report::Report;
 
 use crate::commands::*;
-use crate::report::Report;
 
 /// A coding agent for DeepSeek that returns a branch judged by your tests
 #[derive(Parser)]

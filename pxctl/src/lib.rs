@@ -1,24 +1,16 @@
 //! The command-line client. It uses nothing of the daemon's that another program could not.
 
-mod acp;
-mod chat;
 mod cli;
 mod commands;
-mod exit;
-mod follow;
-mod input;
-mod render;
-mod report;
-mod terminal;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use px_client as connection;
 use px_proto::{Context, Error, ErrorKind, Result};
+use px_ui::report::Report;
+use px_ui::{exit, render};
 
 use crate::cli::Cli;
-use crate::report::Report;
 
 pub fn main() -> ExitCode {
     let (outcome, json) = match Cli::try_parse() {

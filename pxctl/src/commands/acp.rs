@@ -1,7 +1,5 @@
 use px_proto::{Error, Result};
-
-use crate::acp;
-use crate::report::Report;
+use px_ui::report::Report;
 
 /// Serve an editor over the Agent Client Protocol, on stdin and stdout
 #[derive(clap::Args)]
@@ -17,6 +15,6 @@ impl Acp {
         if json {
             return Err(Error::usage("`pxctl acp` keeps stdout for the protocol").hint("leave out --json"));
         }
-        acp::serve().await.map(|()| Report::default())
+        px_acp::serve().await.map(|()| Report::default())
     }
 }

@@ -7,19 +7,19 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
+use px_client::Client;
 use px_proto::method::{SessionList, WorktreeApply, WorktreeApplyMany, WorktreeMessage};
 use px_proto::{
     Applied, AppliedMany, ApplyManyParams, ApplyParams, Context, Error, ErrorKind, IdParams, ListParams, Result,
     Session, SessionId,
 };
+use px_ui::render::paint::{dim, green, red};
+use px_ui::render::{clip, diffstat, indent, plural};
+use px_ui::report::Report;
+use px_ui::terminal::Stream;
+use px_ui::{exit, input};
 
 use super::call;
-use crate::connection::Client;
-use crate::render::paint::{dim, green, red};
-use crate::render::{clip, diffstat, indent, plural};
-use crate::report::Report;
-use crate::terminal::Stream;
-use crate::{exit, input};
 
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
 const REASON_LINES: usize = 9;

@@ -1,15 +1,15 @@
+use px_client::Client;
 use px_proto::method::SessionStart;
 use px_proto::{Lane, Money, Result, StartParams};
+use px_ui::follow::{Follower, OnInterrupt};
+use px_ui::input;
+use px_ui::render::paint::dim;
+use px_ui::render::progress::Detail;
+use px_ui::render::session::cost;
+use px_ui::report::Report;
+use px_ui::terminal::Stream;
 
 use super::run::lanes;
-use crate::connection::Client;
-use crate::follow::{Follower, OnInterrupt};
-use crate::input;
-use crate::render::paint::dim;
-use crate::render::progress::Detail;
-use crate::render::session::cost;
-use crate::report::Report;
-use crate::terminal::Stream;
 
 /// Ask about the repository, and change nothing
 #[derive(clap::Args)]

@@ -1,9 +1,9 @@
 use px_proto::Result;
 use px_proto::method::PrefixReport;
+use px_ui::render;
+use px_ui::report::Report;
 
 use super::{Target, call};
-use crate::render;
-use crate::report::Report;
 
 /// Draw a session's cache hits and misses, turn by turn
 #[derive(clap::Args)]

@@ -1,9 +1,9 @@
 use px_proto::Result;
 use px_proto::method::SessionCancel;
+use px_ui::render::session::outcome;
+use px_ui::report::Report;
 
 use super::{Target, call};
-use crate::render::session::outcome;
-use crate::report::Report;
 
 /// Stop a session, keeping its work
 #[derive(clap::Args)]

@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 
+use px_chat::{inline, plain};
+use px_client::Client;
 use px_proto::method::{SessionGet, SessionList, SessionStart};
 use px_proto::{Error, ErrorKind, IdParams, Kind, Lane, ListParams, Money, Result, Session, StartParams};
+use px_ui::input;
+use px_ui::report::Report;
+use px_ui::terminal::{self, Keyboard, Stream};
 
 use super::run::lanes;
-use crate::chat::{self, inline, plain};
-use crate::connection::Client;
-use crate::input;
-use crate::report::Report;
-use crate::terminal::{self, Keyboard, Stream};
 
 const MAX_LISTED: u32 = 500;
 
@@ -67,7 +67,7 @@ impl Chat {
                 client.call::<SessionStart>(params).await?
             }
         };
-        let chat = chat::Chat::new(client, session, budget.filter(|_| !is_new));
+        let chat = px_chat::Chat::new(client, session, budget.filter(|_| !is_new));
         if can_draw {
             return inline::run(chat, keyboard.map_or_else(Keyboard::open, Ok)?).await;
         }

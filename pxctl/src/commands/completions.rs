@@ -1,7 +1,6 @@
 use clap_complete::Shell;
 use px_proto::Result;
-
-use crate::report::Report;
+use px_ui::report::Report;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]

@@ -1,11 +1,10 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
+use px_client::Client;
 use px_proto::method::{LedgerAudit, LedgerCalls, LedgerSummary};
 use px_proto::{Call, CallsParams, Grouping, Nothing, Result, SummaryParams, UnixMillis};
-
-use crate::connection::Client;
-use crate::render::cost;
-use crate::report::Report;
+use px_ui::render::cost;
+use px_ui::report::Report;
 
 /// Show the bill
 #[derive(clap::Args)]

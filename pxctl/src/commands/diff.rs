@@ -1,12 +1,12 @@
 use px_proto::Result;
 use px_proto::method::WorktreeDiff;
+use px_ui::render::diff::colour;
+use px_ui::render::paint::{green, red};
+use px_ui::render::{Table, diffstat};
+use px_ui::report::Report;
+use px_ui::terminal::Stream;
 
 use super::{Target, call};
-use crate::render::diff::colour;
-use crate::render::paint::{green, red};
-use crate::render::{Table, diffstat};
-use crate::report::Report;
-use crate::terminal::Stream;
 
 /// Show what a session changed
 #[derive(clap::Args)]

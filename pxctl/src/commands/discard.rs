@@ -1,8 +1,8 @@
 use px_proto::method::WorktreeDiscard;
 use px_proto::{Discarded, Result};
+use px_ui::report::Report;
 
 use super::{Target, call};
-use crate::report::Report;
 
 /// Remove a session's worktree and branch, after saving its work under a ref
 #[derive(clap::Args)]

@@ -1,11 +1,11 @@
 use px_proto::method::DaemonDoctor;
 use px_proto::{Check, DoctorParams, Health, Result};
+use px_ui::exit;
+use px_ui::render::paint::{green, red, width, yellow};
+use px_ui::report::Report;
+use px_ui::terminal::Screen;
 
 use super::call;
-use crate::exit;
-use crate::render::paint::{green, red, width, yellow};
-use crate::report::Report;
-use crate::terminal::Screen;
 
 /// Check the key, endpoint, canary, git, sandbox and disk
 #[derive(clap::Args)]

@@ -1,16 +1,16 @@
+use px_client::Client;
 use px_proto::method::{EvalCancel, EvalGet, EvalStart};
 use px_proto::{Error, ErrorKind, EvalGetParams, EvalParams, Lane, Money, Nothing, Result};
+use px_ui::follow::interrupts;
+use px_ui::render::eval::{news, plan, scores};
+use px_ui::render::paint::dim;
+use px_ui::report::Report;
+use px_ui::terminal::{Screen, Stream};
+use px_ui::{exit, input};
 use tokio::signal::unix::Signal;
 
 use super::from_one;
 use super::run::lanes;
-use crate::connection::Client;
-use crate::follow::interrupts;
-use crate::render::eval::{news, plan, scores};
-use crate::render::paint::dim;
-use crate::report::Report;
-use crate::terminal::{Screen, Stream};
-use crate::{exit, input};
 
 /// Measure px on your own past commits, judged by their tests
 #[derive(clap::Args)]

@@ -1,9 +1,9 @@
 use px_proto::method::SessionFork;
 use px_proto::{ForkParams, Result};
+use px_ui::report::Report;
+use px_ui::terminal::Stream;
 
 use super::{Target, call, from_one};
-use crate::report::Report;
-use crate::terminal::Stream;
 
 /// Copy a session into a new one with its own worktree, and print its id
 #[derive(clap::Args)]

@@ -1,8 +1,8 @@
 use px_proto::method::WorktreeGc;
 use px_proto::{Discarded, GcParams, Result};
+use px_ui::report::Report;
 
 use super::call;
-use crate::report::Report;
 
 /// Discard applied, empty and old worktrees, and prune logs and checkpoints
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Gc {
 
 impl Gc {
     pub async fn run(self) -> Result<Report> {
-        let cwd = self.here.then(crate::input::cwd).transpose()?;
+        let cwd = self.here.then(px_ui::input::cwd).transpose()?;
         let collected =
             call::<WorktreeGc>(GcParams { older_than_days: self.older_than, cwd, dry_run: self.dry_run }).await?;
         let describe = |Discarded { id, saved_as }: &Discarded| match saved_as {

@@ -1,10 +1,9 @@
+use px_client::Client;
 use px_proto::method::RepoInit;
 use px_proto::{InitParams, Initialised, Result};
-
-use crate::connection::Client;
-use crate::render::{indent, plural};
-use crate::report::Report;
-use crate::terminal::{self, Screen, Stream};
+use px_ui::render::{indent, plural};
+use px_ui::report::Report;
+use px_ui::terminal::{self, Screen, Stream};
 
 /// Write .px/verify.toml from what is in the tree, and try it
 #[derive(clap::Args)]
@@ -20,7 +19,7 @@ pub struct Init {
 
 impl Init {
     pub async fn run(self) -> Result<Report> {
-        let params = InitParams { cwd: crate::input::cwd()?, force: self.force, known_failures: self.known_failures };
+        let params = InitParams { cwd: px_ui::input::cwd()?, force: self.force, known_failures: self.known_failures };
         let client = Client::open().await?;
         let mut done = initialise(&client, params.clone()).await?;
         let mut listed = self.known_failures;

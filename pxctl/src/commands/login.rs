@@ -2,11 +2,11 @@ use std::io::stdin;
 
 use px_proto::method::DaemonLogin;
 use px_proto::{Error, LoginParams, Result};
+use px_ui::input;
+use px_ui::report::Report;
+use px_ui::terminal::{self, NoEcho, Stream};
 
 use super::call;
-use crate::input;
-use crate::report::Report;
-use crate::terminal::{self, NoEcho, Stream};
 
 const MAX_BYTES: usize = 64 << 10;
 

@@ -3,11 +3,11 @@ mod listing;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use px_proto::method::SessionList;
 use px_proto::{ListParams, Result, Verdict};
+use px_ui::input;
+use px_ui::report::Report;
 
 use self::listing::listing;
 use super::{call, from_one};
-use crate::input;
-use crate::report::Report;
 
 /// List sessions, those that need you first, with their verdicts, proofs and costs
 #[derive(clap::Args)]

@@ -1,4 +1,4 @@
-//! One file a command. Each returns a [`Report`](crate::report::Report).
+//! One file a command. Each returns a [`Report`](px_ui::report::Report).
 
 pub mod acp;
 pub mod apply;
@@ -30,10 +30,9 @@ pub mod trust;
 pub mod wait;
 pub mod web;
 
+use px_client::Client;
 use px_proto::method::Method;
 use px_proto::{IdParams, Result, SessionId};
-
-use crate::connection::Client;
 
 /// The session that a command is about.
 #[derive(clap::Args)]

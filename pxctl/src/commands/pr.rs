@@ -1,9 +1,9 @@
 use px_proto::method::WorktreePullRequest;
 use px_proto::{PullRequestParams, Result};
+use px_ui::render::plural;
+use px_ui::report::Report;
 
 use super::{Target, call};
-use crate::render::plural;
-use crate::report::Report;
 
 /// Push a job's branch, and open or update its pull request
 #[derive(clap::Args)]

@@ -1,9 +1,9 @@
 use px_proto::method::{PrefixGet, PrefixList};
 use px_proto::{Nothing, PrefixParams, Result};
+use px_ui::render::{Table, count, time};
+use px_ui::report::Report;
 
 use super::call;
-use crate::render::{Table, count, time};
-use crate::report::Report;
 
 /// List the snapshots of the bytes that open every request, or print one
 #[derive(clap::Args)]

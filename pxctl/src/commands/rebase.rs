@@ -1,9 +1,9 @@
 use px_proto::method::SessionRebase;
 use px_proto::{RebaseParams, Result};
+use px_ui::report::Report;
 
 use super::Target;
 use super::send::continue_with;
-use crate::report::Report;
 
 /// Move a job onto your current branch, and judge it again
 #[derive(clap::Args)]

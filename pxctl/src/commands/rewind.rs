@@ -1,11 +1,11 @@
+use px_client::Client;
 use px_proto::method::SessionRewind;
 use px_proto::{Error, Result, RewindParams};
+use px_ui::render::session::rewound;
+use px_ui::report::Report;
+use px_ui::terminal::{self, Stream};
 
 use super::{Target, from_one};
-use crate::connection::Client;
-use crate::render::session::rewound;
-use crate::report::Report;
-use crate::terminal::{self, Stream};
 
 /// Take a session's files and conversation back to an earlier turn
 #[derive(clap::Args)]

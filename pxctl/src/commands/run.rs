@@ -1,17 +1,17 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use px_client::Client;
 use px_proto::method::SessionStart;
 use px_proto::{Kind, Lane, Money, Result, StartParams};
+use px_ui::follow::{Follower, OnInterrupt};
+use px_ui::input;
+use px_ui::render::paint::dim;
+use px_ui::render::progress::Detail;
+use px_ui::report::Report;
+use px_ui::terminal::Stream;
 
 use super::from_one;
-use crate::connection::Client;
-use crate::follow::{Follower, OnInterrupt};
-use crate::input;
-use crate::render::paint::dim;
-use crate::render::progress::Detail;
-use crate::report::Report;
-use crate::terminal::Stream;
 
 /// Turn a task into a branch, judged by the tests
 #[derive(clap::Args)]

@@ -1,12 +1,12 @@
+use px_client::Client;
 use px_proto::method::{Method, SessionGet, SessionSend};
 use px_proto::{IdParams, Money, Result, SendParams, Sent, SessionId};
+use px_ui::follow::{Follower, OnInterrupt};
+use px_ui::input;
+use px_ui::render::progress::Detail;
+use px_ui::report::Report;
 
 use super::{Target, from_one};
-use crate::connection::Client;
-use crate::follow::{Follower, OnInterrupt};
-use crate::input;
-use crate::render::progress::Detail;
-use crate::report::Report;
 
 /// Steer a running session or continue an ended one, and follow it
 #[derive(clap::Args)]

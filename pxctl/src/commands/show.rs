@@ -1,12 +1,12 @@
+use px_client::Client;
 use px_proto::method::{SessionGet, SessionTurns};
 use px_proto::{AttemptResult, Result, Session, Turn};
+use px_ui::render::session::{field, outcome};
+use px_ui::render::{self, Table, clip, paint, time};
+use px_ui::report::Report;
 use serde::Serialize;
 
 use super::Target;
-use crate::connection::Client;
-use crate::render::session::{field, outcome};
-use crate::render::{self, Table, clip, paint, time};
-use crate::report::Report;
 
 /// Describe a session
 #[derive(clap::Args)]

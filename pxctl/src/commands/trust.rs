@@ -1,9 +1,9 @@
 use px_proto::method::RepoTrust;
 use px_proto::{Result, TrustParams};
+use px_ui::render::indent;
+use px_ui::report::Report;
 
 use super::call;
-use crate::render::indent;
-use crate::report::Report;
 
 /// Let this repository's MCP servers start, until its .mcp.json changes
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Trust {
 
 impl Trust {
     pub async fn run(self) -> Result<Report> {
-        let trusted = call::<RepoTrust>(TrustParams { cwd: crate::input::cwd()?, revoke: self.revoke }).await?;
+        let trusted = call::<RepoTrust>(TrustParams { cwd: px_ui::input::cwd()?, revoke: self.revoke }).await?;
         let repo = trusted.repo.display();
         let text = match &trusted.servers[..] {
             _ if self.revoke => format!("{repo} is no longer trusted."),

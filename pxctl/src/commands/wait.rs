@@ -1,11 +1,11 @@
+use px_client::Client;
 use px_proto::Result;
 use px_proto::method::SessionGet;
+use px_ui::follow::{Follower, OnInterrupt};
+use px_ui::render::progress::Detail;
+use px_ui::report::Report;
 
 use super::Target;
-use crate::connection::Client;
-use crate::follow::{Follower, OnInterrupt};
-use crate::render::progress::Detail;
-use crate::report::Report;
 
 /// Wait for a session to end, and exit with its verdict
 #[derive(clap::Args)]

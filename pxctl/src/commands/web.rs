@@ -1,10 +1,9 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use px_client::program;
 use px_proto::{Error, ErrorKind, Result};
-
-use crate::connection::program;
-use crate::report::Report;
+use px_ui::report::Report;
 
 /// Review and land jobs on a page in your browser, until Ctrl-C
 #[derive(clap::Args)]

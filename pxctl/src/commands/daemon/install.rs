@@ -1,9 +1,8 @@
 use std::path::{Path, PathBuf};
 
+use px_client::{daemon_env, daemon_program};
 use px_proto::{Context, Error, ErrorKind, Paths, Result};
-
-use crate::connection::{daemon_env, daemon_program};
-use crate::report::Report;
+use px_ui::report::Report;
 
 const SOCKET_UNIT: &str = include_str!("../../../../systemd/pxd.socket");
 const SERVICE_UNIT: &str = include_str!("../../../../systemd/pxd.service");

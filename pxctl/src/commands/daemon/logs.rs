@@ -3,8 +3,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use px_proto::{Context, ErrorKind, Result};
-
-use crate::report::Report;
+use px_ui::report::Report;
 
 /// How much of the end of each file is read.
 const TAIL_BYTES: u64 = 8 << 20;

@@ -3,11 +3,10 @@ mod logs;
 
 use px_proto::method::DaemonGetStatus;
 use px_proto::{DaemonStatus, Nothing, Paths, Result};
+use px_ui::render::session::field;
+use px_ui::report::Report;
 
 use super::call;
-use crate::connection;
-use crate::render::session::field;
-use crate::report::Report;
 
 /// Start, stop or inspect pxd
 #[derive(clap::Subcommand)]
@@ -34,9 +33,9 @@ impl Daemon {
         let paths = Paths::from_env()?;
         match self {
             Self::Start => describe(&call::<DaemonGetStatus>(Nothing {}).await?),
-            Self::Status => describe(&connection::status(&paths).await?),
+            Self::Status => describe(&px_client::status(&paths).await?),
             Self::Stop => {
-                let stopped = connection::stop(&paths).await?;
+                let stopped = px_client::stop(&paths).await?;
                 let text = if stopped { "pxd has stopped." } else { "pxd was not running." };
                 Report::new(serde_json::json!({ "stopped": stopped }), text)
             }

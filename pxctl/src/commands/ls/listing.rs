@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use px_proto::{Kind, Session, Verdict, WaitCause};
-
-use crate::render::paint::{bold, dim, green, plain, red, yellow};
-use crate::render::session::{is_refused, next_step, standing, test_counts, waiting};
-use crate::render::{Table, clip, diffstat, plural, spend, time};
+use px_ui::render::paint::{bold, dim, green, plain, red, yellow};
+use px_ui::render::session::{is_refused, next_step, standing, test_counts, waiting};
+use px_ui::render::{Table, clip, diffstat, plural, spend, time};
 
 const HEADINGS: [&str; 11] =
     ["ID", "STARTED", "STATE", "VERDICT", "PROOF", "MERGE", "TESTS", "CHANGED", ">COST", "REPO", "TASK"];
@@ -180,7 +179,7 @@ mod tests {
     use px_proto::{Finding, Merge, Money, Proof, State, Waiting};
 
     use super::*;
-    use crate::render::one_line;
+    use px_ui::render::one_line;
 
     fn passed(id: &str) -> Session {
         Session {

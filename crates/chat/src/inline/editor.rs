@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
+use px_ui::render::{paint, plural};
+use px_ui::terminal::Key::{self, Alt, Control, Plain, Shift};
+use px_ui::terminal::MAX_PASTE_BYTES;
 use rustyline::line_buffer::{ChangeListener, DeleteListener, Direction, LineBuffer};
 use rustyline::{At, Movement, Word};
 use terminput::KeyCode::{self, Char};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::history::History;
-use crate::render::{paint, plural};
-use crate::terminal::Key::{self, Alt, Control, Plain, Shift};
-use crate::terminal::MAX_PASTE_BYTES;
 
 /// A paste with more than this stands in the input as a label.
 const FOLD_LINES: usize = 8;

@@ -1,15 +1,15 @@
 //! The slash commands, for a terminal and an editor alike.
 
+use px_client::Client;
 use px_proto::method::*;
 use px_proto::{
     CompactParams, Error, IdParams, Lane, Mode, Money, RememberParams, Result, RewindParams, Session, SetGoalParams,
     SetLaneParams, SetModeParams, Skill, SummaryParams, Verification, VerifyParams,
 };
+use px_ui::render::paint::{bold, green, red};
+use px_ui::render::{self, clip, count, indent, price, progress, session};
 
 use super::mentions;
-use crate::connection::Client;
-use crate::render::paint::{bold, green, red};
-use crate::render::{self, clip, count, indent, price, progress, session};
 
 /// A name, its arguments and its purpose.
 pub type Command = (&'static str, &'static str, &'static str);
@@ -56,6 +56,7 @@ pub fn other_mode(mode: Mode) -> Mode {
 }
 
 /// Whoever typed the command: at a terminal, or in an editor.
+#[expect(async_fn_in_trait, reason = "only px calls it, and always on a known type")]
 pub trait User {
     /// Shows what is about to happen, and asks whether it should.
     async fn agrees(&mut self, preview: &str) -> Result<bool>;

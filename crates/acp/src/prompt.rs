@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource as Resource};
+use px_chat::mentions::{Mentions, Message, Source};
+use px_chat::slash;
 use px_proto::{Error, Image, Result};
 use url::Url;
-
-use crate::chat::mentions::{Mentions, Message, Source};
-use crate::chat::slash;
 
 #[derive(Default)]
 pub struct Prompt {

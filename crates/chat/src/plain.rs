@@ -1,16 +1,16 @@
 //! The chat a line at a time, from a pipe or a terminal that cannot draw. A line is read when the last is done with.
 
 use px_proto::{Result, Session};
+use px_ui::follow::{Follower, OnInterrupt};
+use px_ui::render::paint::dim;
+use px_ui::render::progress::Detail;
+use px_ui::report::Report;
+use px_ui::terminal::{self, Screen, Stream};
+use px_ui::{exit, render};
 
 use super::shell::Shell;
 use super::slash::User;
 use super::{Chat, Next, conclusion, farewell, greeting, status};
-use crate::follow::{Follower, OnInterrupt};
-use crate::render::paint::dim;
-use crate::render::progress::Detail;
-use crate::report::Report;
-use crate::terminal::{self, Screen, Stream};
-use crate::{exit, render};
 
 struct Plain {
     follower: Follower,

@@ -4,6 +4,10 @@ use std::cell::{RefCell, RefMut};
 use std::time::Instant;
 
 use px_proto::{Context, ErrorKind, Result};
+use px_ui::follow::parse_answer;
+use px_ui::render::paint::{dim, yellow};
+use px_ui::terminal::Key::{self, Control, Plain, Shift};
+use px_ui::terminal::{Keyboard, MAX_PASTE_BYTES, TICK};
 use terminput::KeyCode::{self, Char};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
@@ -11,10 +15,6 @@ use tokio::time::sleep_until;
 
 use super::complete::Completions;
 use super::view::View;
-use crate::follow::parse_answer;
-use crate::render::paint::{dim, yellow};
-use crate::terminal::Key::{self, Control, Plain, Shift};
-use crate::terminal::{Keyboard, MAX_PASTE_BYTES, TICK};
 
 /// What the keys and the rest of the chat share.
 pub struct Shared {

@@ -1,9 +1,10 @@
 //! Completes slash commands and `@path`.
 
+use px_ui::render::clip;
+use px_ui::render::paint::{bold, dim};
+
 use super::view::View;
-use crate::chat::{mentions_of, slash};
-use crate::render::clip;
-use crate::render::paint::{bold, dim};
+use crate::{mentions_of, slash};
 
 const ROWS: usize = 8;
 

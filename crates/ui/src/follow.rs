@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use px_client::{Client, Watch};
 use px_proto::method::{Method, SessionAnswer, SessionCancel, SessionGet};
 use px_proto::{
     Answer, AnswerParams, Context, Error, ErrorKind, Event, IdParams, Question, QuestionKind, Result, Session,
@@ -12,7 +13,6 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::connection::{Client, Watch};
 use crate::render::paint::dim;
 use crate::render::progress::Detail;
 use crate::render::{self, session::waiting};

@@ -27,12 +27,12 @@ use self::view::View;
 use super::shell::Shell;
 use super::slash::{self, User};
 use super::{Chat, Next, conclusion, farewell, greeting};
-use crate::connection::Watch;
-use crate::exit;
-use crate::follow::{parse_answer, rested};
-use crate::render::{self, paint::dim};
-use crate::report::Report;
-use crate::terminal::{Keyboard, Stream};
+use px_client::Watch;
+use px_ui::exit;
+use px_ui::follow::{parse_answer, rested};
+use px_ui::render::{self, paint::dim};
+use px_ui::report::Report;
+use px_ui::terminal::{Keyboard, Stream};
 
 /// How far back a chat that is resumed reads its log, and how much of that it shows.
 const RECALLED_EVENTS: u64 = 4_000;

@@ -9,16 +9,16 @@ pub mod slash;
 
 use std::time::Duration;
 
+use px_client::Client;
 use px_proto::method::{SessionCancel, SessionGet, SessionSend};
 use px_proto::{Attachment, Error, IdParams, Kind, Money, Result, SendParams, Session};
+use px_ui::input;
+use px_ui::render::paint::{dim, yellow};
+use px_ui::render::{self, band, hit_rate, plural, spend};
 
 use self::mentions::Mentions;
 use self::shell::Shell;
 use self::slash::{Outcome, Slash, User};
-use crate::connection::Client;
-use crate::input;
-use crate::render::paint::{dim, yellow};
-use crate::render::{self, band, hit_rate, plural, spend};
 
 const KEYS: &str = "\
 @path attaches a file, and Tab completes it.

@@ -7,11 +7,15 @@ use std::sync::PoisonError;
 use agent_client_protocol::v1::schema::{ContentBlock, StopReason};
 use futures_util::FutureExt;
 use futures_util::future::Fuse;
+use px_chat::mentions::{Mentions, Message};
+use px_chat::slash::{self, Outcome, Slash, User};
+use px_client::Client;
 use px_proto::method::{SessionAnswer, SessionCancel, SessionGet, SessionSend};
 use px_proto::{
     Answer, AnswerParams, Error, Event, IdParams, McpServer, Money, Paths, Question, Result, SendParams, Session,
     SessionId, WatchParams,
 };
+use px_ui::follow::rested;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -19,10 +23,6 @@ use super::editor::{Choice, Editor};
 use super::options;
 use super::prompt::Prompt;
 use super::view::{self, View};
-use crate::chat::mentions::{Mentions, Message};
-use crate::chat::slash::{self, Outcome, Slash, User};
-use crate::connection::{self, Client};
-use crate::follow::rested;
 
 pub struct Thread {
     id: SessionId,
@@ -101,7 +101,7 @@ impl Thread {
         self.cancel();
         let state = self.state.lock().await;
         // A daemon that was stopped took those with it, and is not started again for this.
-        if !state.spoken_to || connection::status(&Paths::from_env()?).await.is_err() {
+        if !state.spoken_to || px_client::status(&Paths::from_env()?).await.is_err() {
             return Ok(());
         }
         // Our prompts have had their answers, so any work now is another client's.
@@ -142,7 +142,7 @@ impl Thread {
         Ok(session)
     }
 
-    fn watch(&self, after_seq: u64) -> connection::Watch {
+    fn watch(&self, after_seq: u64) -> px_client::Watch {
         self.client.watch(WatchParams { id: self.id.clone(), after_seq, keep_open: false })
     }
 

@@ -1,10 +1,9 @@
 //! The mode and the lane, as an editor offers them.
 
 use agent_client_protocol::v1::schema as acp;
+use px_client::Client;
 use px_proto::method::{SessionSetLane, SessionSetMode};
 use px_proto::{Error, Lane, Mode, Result, SessionId, SetLaneParams, SetModeParams};
-
-use crate::connection::Client;
 
 pub const MODE: &str = "mode";
 const LANE: &str = "lane";

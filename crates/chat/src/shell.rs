@@ -7,12 +7,11 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, setsid};
 use px_proto::{Attachment, AttachmentKind, Context, Error, ErrorKind, Result};
+use px_ui::render::plural;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep_until};
-
-use crate::render::plural;
 
 /// The model gets this much of the start of the output, and as much of its end.
 const KEPT_BYTES: usize = 16 << 10;

@@ -1,13 +1,12 @@
 //! Lets the user choose a session from a list.
 
 use px_proto::{Context, ErrorKind, Kind, Result, Session};
+use px_ui::render::paint::{self, bold, cyan, dim};
+use px_ui::render::{Table, clip, session::standing, time};
+use px_ui::terminal::Key::{self, Control, Plain};
+use px_ui::terminal::{Frame, Keyboard, Live, Size, Stream};
 use terminput::KeyCode::{self, Char};
 use tokio::signal::unix::{SignalKind, signal};
-
-use crate::render::paint::{self, bold, cyan, dim};
-use crate::render::{Table, clip, session::standing, time};
-use crate::terminal::Key::{self, Control, Plain};
-use crate::terminal::{Frame, Keyboard, Live, Size, Stream};
 
 const ROWS: usize = 10;
 const QUESTION: &str = "Resume: ";

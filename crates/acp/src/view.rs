@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use agent_client_protocol::v1::schema::{self as acp, SessionUpdate, ToolCallStatus, ToolCallUpdateFields};
+use px_chat::{mentions, slash};
 use px_proto::{
     Answer, Event, Lane, Logged, Mode, Purpose, Question, QuestionKind, Session, Skill, Todo, TodoStatus, ToolEnded,
     ToolKind, ToolStarted, Usage, WaitCause,
 };
+use px_ui::render::paint::plain;
+use px_ui::render::{self, progress};
 
 use super::editor::Choice;
 use super::options;
-use crate::chat::{mentions, slash};
-use crate::render::paint::plain;
-use crate::render::{self, progress};
 
 const PERMISSION: &[Choice] =
     &[(Answer::Yes, "Allow"), (Answer::Always, "Always allow exactly this"), (Answer::No, "Refuse")];

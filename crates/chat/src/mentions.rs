@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use px_proto::{Attachment, AttachmentKind, Image, Result, Session};
-
-use crate::input;
-use crate::render::plural;
+use px_ui::input;
+use px_ui::render::plural;
 
 /// A larger file is left for the model to read in parts.
 const MAX_FILE_BYTES: usize = 64 << 10;

@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use px_proto::{Event, Kind, Question, Session, Skill, ToolEnded};
+use px_ui::follow;
+use px_ui::render::markdown::Markdown;
+use px_ui::render::paint::{bold, cyan, dim, plain, yellow};
+use px_ui::render::progress::{Detail, Progress, step_line};
+use px_ui::render::{clip, plural, wrap};
+use px_ui::terminal::{Frame, Live, Size, Stream};
 
 use super::editor::Editor;
-use crate::chat::status;
-use crate::follow;
-use crate::render::markdown::Markdown;
-use crate::render::paint::{bold, cyan, dim, plain, yellow};
-use crate::render::progress::{Detail, Progress, step_line};
-use crate::render::{clip, plural, wrap};
-use crate::terminal::{Frame, Live, Size, Stream};
+use crate::status;
 
 const PROMPT_COLUMNS: usize = 2;
 /// How much of a sent message is repeated in the scrollback.

@@ -8,17 +8,17 @@ use std::time::Duration;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema as acp;
 use futures_util::future::join_all;
+use px_chat::slash;
+use px_client::Client;
 use px_proto::method::{SessionGet, SessionList, SessionStart};
 use px_proto::{Error, ErrorKind, IdParams, Kind, ListParams, McpServer, Result, Session, SessionId, StartParams};
+use px_ui::terminal::Stream;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
 use super::editor::{Connection, Editor};
 use super::thread::Thread;
 use super::{options, view};
-use crate::chat::slash;
-use crate::connection::Client;
-use crate::terminal::Stream;
 
 const MAX_LISTED: u32 = 1_000;
 /// How long a daemon that hangs can keep the bridge from exiting.
