@@ -28,6 +28,9 @@ pub enum Event {
     /// The user said this.
     Prompt {
         text: String,
+        /// px wrote it in the user's place, as when a rebase needs the model.
+        #[serde(default)]
+        by_px: bool,
     },
     /// The last `count` prompts were taken back before the model saw them.
     Withdrawn {

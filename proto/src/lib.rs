@@ -26,6 +26,7 @@ mod paths;
 mod proof;
 mod rule;
 mod session;
+mod standing;
 mod worktree;
 
 pub use apply::*;
@@ -41,6 +42,7 @@ pub use paths::Paths;
 pub use proof::*;
 pub use rule::Rule;
 pub use session::*;
+pub use standing::*;
 pub use worktree::*;
 
 /// The release that this crate belongs to.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Band, Diffstat, Error, Merge, Money, Proof, Tokens, params, results, words};
+use crate::{Action, Band, Diffstat, Error, Group, Merge, Money, NextStep, Proof, Tokens, params, results, words};
 
 /// Names a session. As a parameter, any unique beginning of an id will do.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +50,20 @@ words! {
     }
 }
 
+impl WaitCause {
+    /// Whether the wait will not end until a person does something.
+    pub fn needs_a_person(self) -> bool {
+        matches!(self, Self::Answer | Self::Key | Self::Cache)
+    }
+}
+
+impl Session {
+    /// Whether it ended before its first turn, with an error and no verdict.
+    pub fn is_refused(&self) -> bool {
+        self.kind != Kind::Chat && self.verdict.is_none() && self.error.is_some()
+    }
+}
+
 results! {
     pub struct Session {
         pub id: SessionId,
@@ -59,6 +73,12 @@ results! {
         /// Why it `stopped`: `blocked`, `answered`, `budget`, `turns`, `cancelled`, `storm`, `provider`, `cache`,
         /// `context`, `storage` or a word still to come. For another verdict, a word for the rule that gave it.
         pub reason: Option<String>,
+        /// This and the next three take `merge` into account where that is filled in.
+        pub group: Group,
+        /// Why it is in that group, in words: what it waits for or asks, or what is wrong with its result.
+        pub explanation: Option<String>,
+        pub actions: Vec<Action>,
+        pub next: Option<NextStep>,
         pub summary: String,
         /// What a person should know about the verdict, a sentence each.
         pub notes: Vec<String>,
@@ -96,6 +116,11 @@ results! {
         pub attempt_results: Vec<AttemptResult>,
         /// Whether the result has been applied.
         pub applied: bool,
+        pub discarded: bool,
+        /// The ref that keeps the work of a discarded session.
+        pub saved_as: Option<String>,
+        /// Whether its conversation was deleted for its age.
+        pub pruned: bool,
         /// What the tests show about the change. Null until it is judged.
         pub proof: Option<Proof>,
         /// Whether a result that is not applied would merge. Only `session.get`, and `session.list` with `merges`, look.

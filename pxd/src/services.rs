@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use px_proto::SessionId;
@@ -18,7 +19,7 @@ use px_workspace::slots::Slots;
 pub struct Services {
     pub home: Home,
     pub store: Store,
-    pub meter: Meter,
+    pub meter: Arc<Meter>,
     /// For each checkout, the in-place session that is writing it.
     pub writers: Mutex<HashMap<PathBuf, SessionId>>,
     verify_slots: Slots,
@@ -26,7 +27,7 @@ pub struct Services {
 
 impl Services {
     pub fn new(home: Home, store: Store) -> Self {
-        let meter = Meter::new(store.clone());
+        let meter = Arc::new(Meter::new(store.clone()));
         Self { home, store, meter, writers: Mutex::default(), verify_slots: Slots::default() }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use agent_client_protocol::v1::schema::{self as acp, SessionUpdate, ToolCallStatus, ToolCallUpdateFields};
-use px_chat::{mentions, slash};
+use px_chat::slash;
 use px_proto::{
     Answer, Event, Lane, Logged, Mode, Purpose, Question, QuestionKind, Session, Skill, Todo, TodoStatus, ToolEnded,
     ToolKind, ToolStarted, Usage, WaitCause,
@@ -74,7 +74,7 @@ impl View {
     /// As [`show`](Self::show), for an event whose prompt the editor did not send just now.
     pub fn recall(&mut self, logged: Logged) {
         match &logged.event {
-            Event::Prompt { text } => self.push(SessionUpdate::UserMessageChunk(chunk(mentions::typed(text)))),
+            Event::Prompt { text, .. } => self.push(SessionUpdate::UserMessageChunk(chunk(text))),
             Event::State { .. } => {}
             _ => self.show(logged),
         }

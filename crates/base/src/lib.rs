@@ -4,6 +4,8 @@ pub mod clock;
 pub mod env;
 pub mod fs;
 pub mod hash;
+pub mod ids;
+pub mod seal;
 pub mod secrets;
 pub mod text;
 pub mod userfile;

@@ -142,11 +142,6 @@ impl Message {
     }
 }
 
-/// A message as it was typed. In older sessions, the files that were attached are a part of its text.
-pub fn typed(message: &str) -> &str {
-    message.split_once("\n\n<file path=\"").filter(|_| message.ends_with("</file>")).map_or(message, |(words, _)| words)
-}
-
 /// What follows each `@` that starts a word: up to a space, or in double quotes.
 fn mentions(words: &str) -> impl Iterator<Item = &str> {
     words.match_indices('@').filter_map(|(at, _)| {
@@ -185,7 +180,6 @@ mod tests {
         let files: Vec<_> = message.attachments.iter().map(|file| [file.name.as_str(), &file.text]).collect();
         assert_eq!((message.text.as_str(), files), (words, vec![["src/a.rs", "a\n"], ["src/a b.md", "b"]]));
         assert_eq!(message.notes, ["attached src/a.rs (1 line)", "attached src/a b.md (1 line)"]);
-        assert_eq!(typed("see\n\n<file path=\"a\">\na\n</file>"), "see");
     }
 
     #[test]

@@ -9,8 +9,6 @@ use px_proto::{
 use px_ui::render::paint::{bold, green, red};
 use px_ui::render::{self, clip, count, indent, price, progress, session};
 
-use super::mentions;
-
 /// A name, its arguments and its purpose.
 pub type Command = (&'static str, &'static str, &'static str);
 
@@ -162,7 +160,7 @@ impl<U: User> Slash<'_, U> {
             return Ok(Outcome::Say("Nothing was rewound.".into()));
         }
         let done = self.client.call::<SessionRewind>(params).await?;
-        let prompt = mentions::typed(done.prompt.as_deref().unwrap_or_default()).to_owned();
+        let prompt = done.prompt.clone().unwrap_or_default();
         let heading = if exchanges.is_some() { "Rewound. `/rewind undo` takes that back." } else { "Undone." };
         // Files may have changed while the user was thinking.
         let differs = done.files != preview.files;

@@ -28,7 +28,7 @@ impl Report {
 
     /// The end of a session that was followed, with its verdict as the exit code.
     pub fn outcome(session: &Session) -> Result<Self> {
-        let text = if render::session::is_refused(session) { String::new() } else { render::session::outcome(session) };
+        let text = if session.is_refused() { String::new() } else { render::session::outcome(session) };
         Ok(Self { error: session.error.clone(), code: exit::of(session), ..Self::new(session, text)? })
     }
 

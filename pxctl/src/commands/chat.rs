@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use px_chat::{inline, plain};
 use px_client::Client;
 use px_proto::method::{SessionGet, SessionList, SessionStart};
-use px_proto::{Error, ErrorKind, IdParams, Kind, Lane, ListParams, Money, Result, Session, StartParams};
+use px_proto::{Action, Error, ErrorKind, IdParams, Kind, Lane, ListParams, Money, Result, Session, StartParams};
 use px_ui::input;
 use px_ui::report::Report;
 use px_ui::terminal::{self, Keyboard, Stream};
@@ -79,8 +79,7 @@ impl Chat {
 async fn resumable(client: &Client, cwd: PathBuf) -> Result<Vec<Session>> {
     let params = ListParams { cwd: Some(cwd), limit: Some(MAX_LISTED), ..ListParams::default() };
     let mut sessions = client.call::<SessionList>(params).await?.sessions;
-    let has_files = |session: &Session| session.worktree.is_some() || session.branch.is_none();
-    sessions.retain(|session| !session.state.at_rest() || (session.turns > 0 && has_files(session)));
+    sessions.retain(|session| takes_messages(session) && has_begun(session));
     sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
     if sessions.is_empty() {
         let error = Error::new(ErrorKind::NotFound, "this repository has no session to resume");
@@ -93,9 +92,16 @@ async fn resumable(client: &Client, cwd: PathBuf) -> Result<Vec<Session>> {
 async fn latest(client: &Client, cwd: PathBuf, worktree: bool) -> Result<Session> {
     let params = ListParams { cwd: Some(cwd), kind: Some(Kind::Chat), ..ListParams::default() };
     let chats = client.call::<SessionList>(params).await?.sessions.into_iter();
-    // A branch without a worktree was discarded.
-    let usable = chats.filter(|chat| chat.worktree.is_some() || (!worktree && chat.branch.is_none()));
-    usable.max_by_key(|chat| (chat.turns > 0 || !chat.state.at_rest(), chat.updated_at)).ok_or_else(|| {
+    let usable = chats.filter(|chat| takes_messages(chat) && (!worktree || chat.worktree.is_some()));
+    usable.max_by_key(|chat| (has_begun(chat), chat.updated_at)).ok_or_else(|| {
         Error::new(ErrorKind::NotFound, "this repository has no chat to continue").hint("`pxctl chat` starts one")
     })
+}
+
+fn takes_messages(session: &Session) -> bool {
+    session.actions.contains(&Action::Send)
+}
+
+fn has_begun(session: &Session) -> bool {
+    session.turns > 0 || !session.state.at_rest()
 }

@@ -10,6 +10,7 @@ mod finish;
 mod goal;
 mod host;
 mod instructions;
+mod judged;
 mod opinion;
 mod status;
 mod storm;

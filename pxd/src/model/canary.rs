@@ -11,11 +11,11 @@ use tokio::sync::watch;
 use crate::config::settings::Settings;
 use crate::deepseek::{self, Endpoint, FailureKind};
 use crate::model::ledger;
-use crate::model::meter::Order;
+use crate::model::meter::{Meter, Order};
 use crate::pricing::Usage;
 use crate::prompt::{Message, Sampling, Transcript};
-use crate::services::Services;
 use crate::state::{Stop, StopReason};
+use crate::store::Store;
 use px_base::clock;
 
 /// The pauses before each further try, as the cache takes seconds to build.
@@ -24,8 +24,9 @@ const RETRIES: u32 = 2;
 /// A service that is this slow is not worth holding a run for.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
 pub struct Canaries {
+    store: Store,
+    meter: Arc<Meter>,
     by_endpoint: Mutex<HashMap<String, watch::Receiver<Finding>>>,
     latest: Mutex<Option<String>>,
 }
@@ -39,6 +40,10 @@ pub struct Finding {
 }
 
 impl Canaries {
+    pub fn new(store: Store, meter: Arc<Meter>) -> Self {
+        Self { store, meter, by_endpoint: Mutex::default(), latest: Mutex::default() }
+    }
+
     pub fn status(&self, endpoint: Option<&Endpoint>) -> Canary {
         let fingerprint = endpoint.map(Endpoint::fingerprint).or_else(|| self.latest.lock().clone());
         let finding = fingerprint.and_then(|fingerprint| self.by_endpoint.lock().get(&fingerprint).cloned());
@@ -46,13 +51,7 @@ impl Canaries {
     }
 
     /// Probes an endpoint that has not been probed, or that was found wanting before `stale`.
-    pub fn start(
-        &self,
-        services: &Arc<Services>,
-        settings: &Settings,
-        endpoint: &Endpoint,
-        stale: Option<Instant>,
-    ) -> watch::Receiver<Finding> {
+    pub fn start(&self, settings: &Settings, endpoint: &Endpoint, stale: Option<Instant>) -> watch::Receiver<Finding> {
         let mut all = self.by_endpoint.lock();
         let holds = |finding: &Finding| {
             !matches!(finding.status, Canary::Dead | Canary::Unreachable) || stale.is_none() || finding.ended > stale
@@ -63,11 +62,14 @@ impl Canaries {
         let (sender, receiver) = watch::channel(Finding::default());
         all.insert(endpoint.fingerprint(), receiver.clone());
         *self.latest.lock() = Some(endpoint.fingerprint());
-        let (services, settings, endpoint) = (services.clone(), settings.clone(), endpoint.clone());
+        let store = self.store.clone();
+        let meter = self.meter.clone();
+        let settings = settings.clone();
+        let endpoint = endpoint.clone();
         tokio::spawn(async move {
             let slow =
                 || Stop::new(StopReason::Provider, "the endpoint did not answer within a minute", "try again later");
-            let probed = tokio::time::timeout(PATIENCE, probe(&services, &settings, &endpoint)).await;
+            let probed = tokio::time::timeout(PATIENCE, probe(&store, &meter, &settings, &endpoint)).await;
             let (status, cause) = match probed.unwrap_or_else(|_| Err(slow())) {
                 Ok(status) => (status, None),
                 Err(stop) => (Canary::Unreachable, Some(stop)),
@@ -75,21 +77,15 @@ impl Canaries {
             tracing::info!(endpoint = endpoint.url(), %status, "canary");
             sender.send_replace(Finding { status, cause, ended: Some(Instant::now()) });
             if status == Canary::Ok {
-                ledger::note_first_balance(&services.store, &endpoint).await;
+                ledger::note_first_balance(&store, &endpoint).await;
             }
         });
         receiver
     }
 
     /// What is known of the endpoint. A bad finding from before `stale` is checked again.
-    pub async fn finding(
-        &self,
-        services: &Arc<Services>,
-        settings: &Settings,
-        endpoint: &Endpoint,
-        stale: Instant,
-    ) -> Finding {
-        let mut finding = self.start(services, settings, endpoint, Some(stale));
+    pub async fn finding(&self, settings: &Settings, endpoint: &Endpoint, stale: Instant) -> Finding {
+        let mut finding = self.start(settings, endpoint, Some(stale));
         finding.wait_for(|finding| finding.ended.is_some()).await.map(|finding| finding.clone()).unwrap_or_default()
     }
 }
@@ -100,16 +96,16 @@ pub fn dead_cache(endpoint: &Endpoint) -> Error {
         .hint("try again later, or set `canary = \"warn\"` in config.toml to run anyway")
 }
 
-async fn probe(services: &Services, settings: &Settings, endpoint: &Endpoint) -> Result<Canary, Stop> {
+async fn probe(store: &Store, meter: &Meter, settings: &Settings, endpoint: &Endpoint) -> Result<Canary, Stop> {
     let prefix = settings.prefix(settings.lane());
-    services.store.save_prefix(&prefix, clock::millis())?;
+    store.save_prefix(&prefix, clock::millis())?;
     let transcript = Transcript::of([Message::user("Hi")])?;
     let sampling = Sampling { max_tokens: 1, temperature: 0.0 };
     let order = Order::own(settings, endpoint, Purpose::Canary, &prefix, &transcript, sampling);
-    usage(services, &order).await?;
+    usage(meter, &order).await?;
     for pause in PAUSES_MS {
         tokio::time::sleep(Duration::from_millis(pause)).await;
-        match usage(services, &order).await?.and_then(|usage| usage.hit) {
+        match usage(meter, &order).await?.and_then(|usage| usage.hit) {
             None => return Ok(Canary::Unknown),
             Some(0) => {}
             Some(_) => return Ok(Canary::Ok),
@@ -118,10 +114,10 @@ async fn probe(services: &Services, settings: &Settings, endpoint: &Endpoint) ->
     Ok(Canary::Dead)
 }
 
-async fn usage(services: &Services, order: &Order<'_>) -> Result<Option<Usage>, Stop> {
+async fn usage(meter: &Meter, order: &Order<'_>) -> Result<Option<Usage>, Stop> {
     let mut failures = 0;
     loop {
-        let attempt = services.meter.send(order, |_| {}).await?.attempt;
+        let attempt = meter.send(order, |_| {}).await?.attempt;
         let Err(failure) = attempt.reply else { return Ok(attempt.usage) };
         failures += 1;
         match failure.kind {

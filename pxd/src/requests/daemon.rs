@@ -21,7 +21,7 @@ pub async fn hello(caller: Caller, params: HelloParams) -> Result<DaemonStatus> 
     if let Some(credentials) = &credentials {
         caller.hub.keyring.offer(credentials);
         if let Some(settings) = settings.filter(|settings| settings.canary != CanaryPolicy::Off) {
-            caller.hub.canaries.start(&caller.hub.services, &settings, &credentials.endpoint, None);
+            caller.hub.canaries.start(&settings, &credentials.endpoint, None);
         }
     }
     Ok(describe(&caller, credentials))

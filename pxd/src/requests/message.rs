@@ -27,5 +27,5 @@ pub fn prompt(text: &str, images: &[Image], model: &Model, secrets: &Secrets) ->
         url.map_err(|why| Error::usage(why).hint("give a PNG, JPEG, GIF or WebP file"))
     };
     let images = images.iter().map(url).collect::<Result<_>>()?;
-    Ok(Prompt { text: secrets.mask(text).into(), images, attachments: Vec::new() })
+    Ok(Prompt { text: secrets.mask(text).into(), images, ..Prompt::default() })
 }

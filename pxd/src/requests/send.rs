@@ -67,7 +67,8 @@ pub fn continue_at_rest(
     session::keep_environment(&caller.hub, session.id(), session.journal.read(Record::kind), &credentials)?;
     let after_seq = session.writer.commit_with(&Batch::default(), |record| {
         record.extend_limits(None, Some(settings.max_turns()));
-        deliver(record).and(record.wake(session::key(&credentials), detach))
+        let delivered = deliver(record);
+        record.wake(session::key(&credentials), detach).map(|woken| delivered.and(woken))
     })?;
     session.set_credentials(credentials);
     session::launch(&caller.hub, session);

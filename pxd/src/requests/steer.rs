@@ -21,7 +21,8 @@ pub async fn cancel(Caller { hub, .. }: Caller, IdParams { id }: IdParams) -> Re
 
 pub async fn withdraw(caller: Caller, IdParams { id }: IdParams) -> Result<Withdrawn> {
     let session = caller.hub.worker(&id)?.lock_at_rest().await?;
-    let messages: Vec<_> = session.journal.record().unheard().iter().map(|prompt| prompt.text.clone()).collect();
+    let messages: Vec<_> =
+        session.journal.record().withdrawable_messages().iter().map(|prompt| prompt.text.clone()).collect();
     if !messages.is_empty() {
         session.writer.commit(Record::withdraw)?;
     }

@@ -126,7 +126,7 @@ pub async fn cache(hub: &Hub, work: &Work, mut stale: Instant) -> Result<(), Sto
     }
     let mut pause = Duration::from_secs(5);
     loop {
-        let finding = hub.canaries.finding(&hub.services, &work.settings, &work.endpoint, stale).await;
+        let finding = hub.canaries.finding(&work.settings, &work.endpoint, stale).await;
         if let Some(stop) = finding.cause.filter(|stop| stop.reason == StopReason::Account) {
             return Err(stop);
         }

@@ -130,7 +130,7 @@ async fn try_once(
     // The commit is on the user's branch, whatever happens now. The intent stays until the record says so too.
     if let Err(error) = session.note_applied(repo, change.result.clone()).await {
         tracing::warn!(%error, "an apply was made but not recorded");
-        session.writer.overrule(|record| record.note_applied(change.result.clone()));
+        session.writer.change_unsaved(|record| record.note_applied(change.result.clone()));
     }
     Ok(Some(ApplyOutcome::Applied(Applied { reverified: unjudged.is_some(), ..applied })))
 }

@@ -40,8 +40,8 @@ pub async fn race(
     let best = best(&records).and_then(|best| Some((best.id().clone(), best.ending()?.clone())));
     let (winner, ending) = best.ok_or_else(|| Error::new(ErrorKind::Other, "no attempt has a result"))?;
     job.writer.commit(|record| {
-        record.choose_winner(winner);
         record.end_with(ending.clone());
+        record.choose_winner(winner)
     })?;
     Ok(ending)
 }

@@ -65,7 +65,7 @@ pub fn rest(hub: &Hub, session: &Locked, ending: Ending) {
     session.resources.lock().unsaved = stored.is_err();
     if let Err(error) = stored {
         tracing::error!(%error, "the end of a session was not stored");
-        session.writer.overrule(|record| record.rest(failed(hub, error)));
+        session.writer.change_unsaved(|record| record.rest(failed(hub, error)));
     } else if let Err(error) = hub.services.store.detach(session.id(), attachment::ENVIRONMENT) {
         tracing::warn!(%error, "the environment of a session at rest is still stored");
     }

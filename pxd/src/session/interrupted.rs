@@ -67,7 +67,7 @@ impl Locked {
             record.end_with(Ending::refused(
                 Error::new(ErrorKind::Other, "this fork was not finished").hint("fork again"),
             ));
-            record.discard(None);
+            record.discard(None)
         })?;
         remove_all(&self.folder())
     }

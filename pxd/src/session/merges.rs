@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 use px_proto::{Merge, Result, Session};
 
 use super::registry::Hub;
+use super::standing;
 use crate::store::attachment;
+use px_base::clock;
 use px_base::env::Env;
 use px_workspace::git::{Changeset, CommitId, Repo};
 
@@ -44,6 +46,7 @@ pub fn add_merges(hub: &Hub, env: &Env, sessions: &mut [Session]) {
             Ok(None) => job.applied = true,
             Err(error) => tracing::debug!(%error, "a job's merge is unknown"),
         }
+        standing::decide(job, clock::millis());
     }
 }
 

@@ -4,6 +4,7 @@ mod admit;
 mod apply;
 mod attempts;
 mod baseline;
+mod changeset;
 mod children;
 mod commit;
 mod conclude;
@@ -19,6 +20,7 @@ mod registry;
 mod retry;
 mod scratch;
 mod setup;
+mod standing;
 mod test_first;
 mod view;
 

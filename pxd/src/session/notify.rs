@@ -16,7 +16,8 @@ const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Runs the hook each time that the session starts to wait for a person. It never returns.
 pub async fn when_needed(hub: &Hub, session: &Handle) {
-    let needs_someone = |record: &Record| record.wait().is_some_and(Wait::needs_a_person);
+    let needs_someone =
+        |record: &Record| record.wait().and_then(Wait::describe).is_some_and(|waiting| waiting.cause.needs_a_person());
     loop {
         session.journal.until(|record| !needs_someone(record)).await;
         session.journal.until(needs_someone).await;

@@ -4,7 +4,7 @@ use px_proto::{Error, FindingKind, Result, Verdict};
 
 use super::handle::{Locked, Owner};
 use crate::agent::Work;
-use crate::state::{Ending, Outcome, Prompt, Rebased};
+use crate::state::{Ending, NewStart, Outcome, Prompt, Rebased};
 use px_base::env::Env;
 use px_workspace::git::{Plan, Rebase, Workspace, name_some};
 use px_workspace::task::blocking;
@@ -33,7 +33,16 @@ impl Locked {
     async fn carry_out(&self, workspace: Workspace, rebase: Rebase) -> Result<()> {
         let branch = self.branch()?;
         let (trees, rebase) = blocking(move || Ok((workspace.rebase(&branch, &rebase)?, rebase))).await?;
-        self.writer.commit(|record| record.rebase(rebase, trees))?;
+        let (start_tree, result_tree) = trees;
+        let start = NewStart {
+            commit: rebase.onto,
+            dirty: rebase.uncommitted,
+            tree: start_tree,
+            result: (rebase.merged, result_tree),
+            conflicts: rebase.conflicts,
+            earlier: rebase.earlier,
+        };
+        self.writer.commit(|record| record.rebase(start))?;
         Rebase::clear(&self.folder())
     }
 
@@ -56,7 +65,7 @@ pub async fn judge_rebased(session: &Owner, work: &Work) -> Result<Option<Ending
         );
         session.writer.commit(|record| {
             record.finish_rebase();
-            record.deliver(Prompt { text, ..Prompt::default() })
+            record.deliver(Prompt::by_px(text))
         })
     };
     if !conflicts.is_empty() {

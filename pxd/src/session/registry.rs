@@ -29,10 +29,11 @@ pub struct Hub {
 
 impl Hub {
     pub fn new(services: Services) -> Arc<Self> {
+        let canaries = Canaries::new(services.store.clone(), services.meter.clone());
         Arc::new(Self {
             services: Arc::new(services),
             keyring: Keyring::default(),
-            canaries: Canaries::default(),
+            canaries,
             shutdown: CancellationToken::new(),
             tasks: TaskTracker::new(),
             job_slots: Slots::default(),

@@ -4,6 +4,7 @@ use px_proto::{AttemptResult, Band, Kind, Result, Session};
 
 use super::handle::Handle;
 use super::registry::Hub;
+use super::standing;
 use crate::config::settings::Settings;
 use crate::state::{Ending, Files, Record, Wait};
 use crate::store::{Scope, Store};
@@ -44,7 +45,7 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
         Files::Planned(_) if worker.at_rest() || worker.role().is_lead() => None,
         _ => files.plan(),
     };
-    Ok(Session {
+    let mut session = Session {
         id: job.id().clone(),
         kind: job.kind(),
         state: worker.state(),
@@ -74,13 +75,18 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
         attempts: attempt_results.iter().map(|attempt| attempt.id.clone()).collect(),
         attempt_results,
         applied: files.applied(),
+        discarded: files.is_discarded(),
+        saved_as: files.saved_as().map(Into::into),
+        pruned: worker.pruned(),
         proof: ending.and_then(Ending::proof).cloned(),
-        merge: None,
         pull_request: worker.pull_request().map(Into::into),
         created_at: job.created_at(),
         updated_at: worker.updated_at(),
         last_seq,
-    })
+        ..Session::default()
+    };
+    standing::decide(&mut session, clock::millis());
+    Ok(session)
 }
 
 /// A job that was retried is its own first attempt.

@@ -1,12 +1,12 @@
 //! What a record knows about the conversation. The messages themselves are in the store.
 
-use px_proto::Todo;
+use px_base::ids::TreeId;
+use px_base::text::one_line;
+use px_proto::{Event, Todo};
 use serde::{Deserialize, Serialize};
 
 use super::ending::Ending;
 use crate::prompt::{Model, Status};
-use px_base::text::one_line;
-use px_workspace::git::TreeId;
 
 /// A point in the conversation. Rewinding is going back to an earlier one.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub struct Cursor {
     pub heard: Vec<String>,
 }
 
-/// A message of the user's.
+/// A message of the user's, or one that px sends in their place.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Prompt {
@@ -45,9 +45,18 @@ pub struct Prompt {
     pub images: Vec<String>,
     /// Files, output and skills, each in its tag. Unlike the text, they are given up at a compaction.
     pub attachments: Vec<String>,
+    pub by_px: bool,
 }
 
 impl Prompt {
+    pub fn by_px(text: String) -> Self {
+        Self { text, by_px: true, ..Self::default() }
+    }
+
+    pub fn event(&self) -> Event {
+        Event::Prompt { text: self.text.clone(), by_px: self.by_px }
+    }
+
     /// The title of a session that starts with this message.
     pub fn title(&self) -> String {
         one_line(&self.text, 120)

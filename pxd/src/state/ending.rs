@@ -1,11 +1,10 @@
 //! How a run or a chat's exchange ended.
 
-use px_judge::Judgement;
+use px_base::ids::TreeId;
 use px_proto::{Diffstat, Error, Finding, Proof, Rule, Tests, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::stop::{Stop, StopReason};
-use px_workspace::git::TreeId;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ending {
@@ -48,12 +47,6 @@ pub struct Judged {
 impl Ending {
     pub fn new(outcome: Outcome, summary: impl Into<String>) -> Self {
         Self { outcome, summary: summary.into(), notes: Vec::new(), diffstat: Diffstat::default() }
-    }
-
-    pub fn of_judgement(judgement: Judgement, summary: String) -> Self {
-        let Judgement { tree, verdict, reason, tests, proof, notes, .. } = judgement;
-        let judged = Judged { tree, verdict, rule: reason, tests, proof: Some(proof), apply_error: None };
-        Self { notes, ..Self::new(Outcome::Judged(judged.into()), summary) }
     }
 
     pub fn stopped(Stop { reason, error }: Stop) -> Self {

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use px_base::ids::{CommitId, TreeId};
 use serde::{Deserialize, Serialize};
 
 use super::ending::Ending;
-use px_workspace::git::{Changeset, CommitId, TreeId};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,6 +47,19 @@ pub struct Worktree {
     pub applied: bool,
     /// The result that was last applied. It stays when the session goes on.
     pub last_applied: Option<CommitId>,
+}
+
+/// Where a rebase has put a session's work.
+pub struct NewStart {
+    pub commit: CommitId,
+    /// Whether `commit` holds the user's uncommitted work.
+    pub dirty: bool,
+    pub tree: TreeId,
+    /// The work on top of the new start, with its checkpoint.
+    pub result: (CommitId, TreeId),
+    pub conflicts: Vec<String>,
+    /// The ref that keeps the result from before.
+    pub earlier: String,
 }
 
 /// A rebase whose files have been moved, but not yet judged or shown to the model.
@@ -96,11 +109,13 @@ impl Files {
         }
     }
 
-    /// The work that was last committed, as long as the session has its worktree.
-    pub fn changeset(&self) -> Option<Changeset> {
-        let Worktree { plan, last_applied, .. } = self.worktree()?;
-        let result = self.result()?.clone();
-        Some(Changeset { start: plan.start.clone(), result, applied: last_applied.clone(), uncommitted: plan.dirty })
+    pub fn is_discarded(&self) -> bool {
+        matches!(self, Self::Discarded { .. })
+    }
+
+    /// The ref that keeps the work of a discarded worktree.
+    pub fn saved_as(&self) -> Option<&str> {
+        if let Self::Discarded { saved_as, .. } = self { saved_as.as_deref() } else { None }
     }
 
     pub fn applied(&self) -> bool {

@@ -1,15 +1,15 @@
 //! The transitions of a session's phase, role and files.
 
-use px_proto::{Answer, Error, Event, SessionId, UnixMillis};
+use px_base::ids::{CommitId, TreeId};
+use px_proto::{Answer, Error, ErrorKind, Event, Result, SessionId, UnixMillis};
 
 use super::conversation::{Exchange, Position, Undo};
 use super::ending::{Ending, Outcome};
 use super::events::Events;
-use super::files::{Files, Rebased, Worktree};
+use super::files::{Files, NewStart, Rebased, Worktree};
 use super::phase::{Phase, Wait};
 use super::record::{Key, Record};
 use super::role::Role;
-use px_workspace::git::{CommitId, Rebase, TreeId};
 
 /// The phase.
 impl Record {
@@ -17,7 +17,8 @@ impl Record {
         self.updated_at = now;
     }
 
-    /// Makes the session wait, or with None makes it run.
+    /// Makes the session wait, or with None makes it run. A request for a session at rest, such as a compaction's,
+    /// leaves it at rest.
     pub fn set_wait(&mut self, new: Option<Wait>) -> Events {
         match &mut self.phase {
             Phase::Active { wait, .. } | Phase::Concluding { wait, .. } if *wait != new => *wait = new,
@@ -26,11 +27,12 @@ impl Record {
         self.announce_state().and(self.question().map(|question| Event::Question { question: question.clone() }))
     }
 
-    pub fn answer(&mut self, answer: Answer) -> Events {
-        let Some(question) = self.question().map(|question| question.id.clone()) else { return Events::default() };
-        Events::from(Event::Answered { question, answer }).and(self.set_wait(None))
+    pub fn answer(&mut self, answer: Answer) -> Result<Events> {
+        let question = self.question().ok_or_else(|| self.misfit("asks nothing"))?.id.clone();
+        Ok(Events::from(Event::Answered { question, answer }).and(self.set_wait(None)))
     }
 
+    /// A cancel takes no lock, so the session may have come to rest a moment ago. Then there is nothing left to cancel.
     pub fn cancel(&mut self) {
         if let Phase::Active { cancelling, .. } | Phase::Concluding { cancelling, .. } = &mut self.phase {
             *cancelling = true;
@@ -59,10 +61,8 @@ impl Record {
 
     /// Continues a session that is at rest. It is not retried, no longer waits for low prices, and queues only if
     /// `detached`.
-    pub fn wake(&mut self, key: Key, detached: bool) -> Events {
-        if !self.at_rest() {
-            return Events::default();
-        }
+    pub fn wake(&mut self, key: Key, detached: bool) -> Result<Events> {
+        self.require_rest()?;
         self.phase = Phase::Active { wait: None, cancelling: false };
         self.key = Some(key);
         self.undo = None;
@@ -73,37 +73,37 @@ impl Record {
         if let Some(worktree) = self.files.worktree_mut() {
             worktree.applied = false;
         }
-        self.announce_state()
+        Ok(self.announce_state())
     }
 
     /// A verdict belongs to a tree, so it goes when the files are edited.
-    pub fn drop_verdict(&mut self) {
-        if let Some(ending) = self.ending().filter(|ending| ending.judged().is_some()) {
-            let notes = vec!["The files were edited after the tests judged them, so the verdict is gone.".into()];
-            self.end_with(Ending { outcome: Outcome::Unjudged, notes, ..ending.clone() });
-        }
+    pub fn drop_verdict(&mut self) -> Result<()> {
+        let ending = self.ending_mut()?;
+        ending.outcome = Outcome::Unjudged;
+        ending.notes = vec!["The files were edited after the tests judged them, so the verdict is gone.".into()];
+        Ok(())
     }
 
-    pub fn note_apply_error(&mut self, error: Error) {
-        if let Phase::Concluding { ending, .. } | Phase::AtRest(Some(ending)) = &mut self.phase
-            && let Outcome::Judged(judged) = &mut ending.outcome
-        {
-            judged.apply_error = Some(error);
+    pub fn note_apply_error(&mut self, error: Error) -> Result<()> {
+        let ending = self.ending_mut()?;
+        match &mut ending.outcome {
+            Outcome::Judged(judged) => judged.apply_error = Some(error),
+            // The apply found the files edited, and dropped the verdict.
+            _ => ending.notes.push(format!("It was not applied: {}.", error.message)),
         }
+        Ok(())
     }
 
     /// Moves a session at rest to `position`. Given the files before and after, the move can be undone.
-    pub fn rewind(&mut self, position: Position, trees: Option<(TreeId, TreeId)>) -> Events {
-        if !self.at_rest() {
-            return Events::default();
-        }
+    pub fn rewind(&mut self, position: Position, trees: Option<(TreeId, TreeId)>) -> Result<Event> {
+        self.require_rest()?;
         self.undo = trees.map(|trees| Undo { position: self.position(), trees });
         self.rebased = None;
         self.epoch += 1;
         self.cursor = position.cursor;
         self.inbox = position.inbox;
         self.phase = Phase::AtRest(position.ending);
-        Event::Rewound { turns: self.cursor.turns }.into()
+        Ok(Event::Rewound { turns: self.cursor.turns })
     }
 
     fn announce_state(&self) -> Events {
@@ -113,21 +113,28 @@ impl Record {
 
 /// The role.
 impl Record {
-    /// Lets an attempt stand for the job. The attempts have had the job's messages.
-    pub fn choose_winner(&mut self, attempt: SessionId) {
-        if let Role::Lead { attempts, winner } | Role::Run { retries: attempts, winner, .. } = &mut self.role
-            && winner.is_none()
-            && attempts.contains(&attempt)
-        {
-            *winner = Some(attempt);
-            self.inbox.clear();
+    /// Lets an attempt stand for the job. The attempts have had the job's messages. A job that was retried may choose
+    /// itself, and the first choice holds when a restart repeats it.
+    pub fn choose_winner(&mut self, attempt: SessionId) -> Result<()> {
+        if attempt == self.id || self.role.winner().is_some() {
+            return Ok(());
+        }
+        match &mut self.role {
+            Role::Lead { attempts, winner } | Role::Run { retries: attempts, winner, .. }
+                if attempts.contains(&attempt) =>
+            {
+                *winner = Some(attempt);
+                self.inbox.clear();
+                Ok(())
+            }
+            _ => Err(self.misfit(&format!("has no attempt {attempt}"))),
         }
     }
 
-    pub fn add_retry(&mut self, attempt: SessionId) {
-        if let Role::Run { retries, .. } = &mut self.role {
-            retries.push(attempt);
-        }
+    pub fn add_retry(&mut self, attempt: SessionId) -> Result<()> {
+        let Role::Run { retries, .. } = &mut self.role else { return Err(self.misfit("cannot be retried")) };
+        retries.push(attempt);
+        Ok(())
     }
 
     pub fn dismiss_planner(&mut self) {
@@ -173,49 +180,53 @@ impl Record {
         }
     }
 
-    pub fn borrow_worktree(&mut self, worktree: Worktree) {
-        if matches!(self.role, Role::Planner { .. }) {
-            self.files = Files::Borrowed(worktree);
+    pub fn borrow_worktree(&mut self, worktree: Worktree) -> Result<()> {
+        if !matches!(self.role, Role::Planner { .. }) {
+            return Err(self.misfit("is no planner"));
         }
+        self.files = Files::Borrowed(worktree);
+        Ok(())
     }
 
     pub fn set_baseline_stale(&mut self, stale: bool) {
         self.baseline_stale = stale;
     }
 
-    pub fn note_commit(&mut self, commit: CommitId, tree: TreeId) {
-        if let Some(worktree) = self.files.worktree_mut() {
-            worktree.committed = Some((commit, tree));
-        }
+    pub fn note_commit(&mut self, commit: CommitId, tree: TreeId) -> Result<()> {
+        self.own_worktree()?.committed = Some((commit, tree));
+        Ok(())
     }
 
-    pub fn note_applied(&mut self, result: CommitId) {
-        if let Some(worktree) = self.files.worktree_mut() {
-            worktree.applied = true;
-            worktree.last_applied = Some(result);
-        }
+    pub fn note_applied(&mut self, result: CommitId) -> Result<()> {
+        let worktree = self.own_worktree()?;
+        worktree.applied = true;
+        worktree.last_applied = Some(result);
+        Ok(())
     }
 
-    /// Puts the work of a session at rest on a new start. `trees` are the checkpoints of that start and of the work.
-    pub fn rebase(&mut self, rebase: Rebase, (start_tree, tree): (TreeId, TreeId)) {
-        let (Phase::AtRest(ending), Some(worktree)) = (&mut self.phase, self.files.worktree_mut()) else { return };
-        worktree.plan.start = rebase.onto;
-        worktree.plan.dirty = rebase.uncommitted;
-        worktree.start_tree = start_tree;
-        worktree.committed = Some((rebase.merged, tree));
+    /// Puts the work of a session at rest on a new start.
+    pub fn rebase(&mut self, start: NewStart) -> Result<()> {
+        self.require_rest()?;
+        let worktree = self.own_worktree()?;
+        worktree.plan.start = start.commit;
+        worktree.plan.dirty = start.dirty;
+        worktree.start_tree = start.tree;
+        worktree.committed = Some(start.result);
         worktree.applied = false;
         worktree.last_applied = None;
-        let rebased = self.rebased.get_or_insert(Rebased {
-            conflicts: Vec::new(),
-            before: ending.take(),
-            earlier: rebase.earlier,
-        });
-        rebased.conflicts.extend(rebase.conflicts);
+
+        // After two rebases in a row, the ending and the saved result are still those from before the first.
+        let before = self.ending().cloned();
+        let rebased = self.rebased.get_or_insert(Rebased { conflicts: Vec::new(), before, earlier: start.earlier });
+        rebased.conflicts.extend(start.conflicts);
         rebased.conflicts.sort();
         rebased.conflicts.dedup();
+
+        self.phase = Phase::AtRest(None);
         self.followed = None;
         self.undo = None;
         self.baseline_stale = true;
+        Ok(())
     }
 
     pub fn finish_rebase(&mut self) {
@@ -226,19 +237,52 @@ impl Record {
         self.pull_request = url;
     }
 
-    pub fn discard(&mut self, saved_as: Option<String>) {
-        if self.at_rest() && self.files.plan().is_some() {
-            let result = self.files.result().cloned();
-            self.files = Files::Discarded { saved_as, result, applied: self.files.applied() };
+    /// Notes that the worktree is gone. Recovery may repeat this.
+    pub fn discard(&mut self, saved_as: Option<String>) -> Result<()> {
+        self.require_rest()?;
+        if self.files.in_place() {
+            return Err(self.misfit("works in place"));
         }
+        let result = self.files.result().cloned();
+        self.files = Files::Discarded { saved_as, result, applied: self.files.applied() };
+        Ok(())
     }
 
     /// Forgets the conversation of a session that is at rest and has no worktree.
-    pub fn prune(&mut self) {
-        if self.at_rest() && self.files.worktree().is_none() {
-            self.pruned = true;
-            self.inbox.clear();
-            self.undo = None;
+    pub fn prune(&mut self) -> Result<()> {
+        self.require_rest()?;
+        if self.files.worktree().is_some() {
+            return Err(self.misfit("still has its worktree"));
         }
+        self.pruned = true;
+        self.inbox.clear();
+        self.undo = None;
+        Ok(())
+    }
+}
+
+/// What transitions require.
+impl Record {
+    fn require_rest(&self) -> Result<()> {
+        if self.at_rest() { Ok(()) } else { Err(self.misfit("is still at work")) }
+    }
+
+    fn ending_mut(&mut self) -> Result<&mut Ending> {
+        let missing = self.misfit("has not ended");
+        match &mut self.phase {
+            Phase::Concluding { ending, .. } | Phase::AtRest(Some(ending)) => Ok(ending),
+            Phase::Active { .. } | Phase::AtRest(None) => Err(missing),
+        }
+    }
+
+    fn own_worktree(&mut self) -> Result<&mut Worktree> {
+        let missing = self.misfit("has no worktree");
+        self.files.worktree_mut().ok_or(missing)
+    }
+
+    /// Callers check before they ask for a transition, so one that does not fit is a fault of px's.
+    fn misfit(&self, fact: &str) -> Error {
+        Error::new(ErrorKind::Other, format!("px hit a bug: session {} {fact}", self.id))
+            .hint("the session is as it was, and `pxctl daemon logs` has the details")
     }
 }

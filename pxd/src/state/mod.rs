@@ -1,7 +1,8 @@
 //! A session's state, as plain data with no input or output.
 //!
 //! The fields of a [`Record`] are private to this folder. Other code changes them through transitions, each of which
-//! returns the [`Events`] that tell clients of it. A transition that does not fit the present phase does nothing.
+//! returns the [`Events`] that tell clients of it. One that does not fit the record returns an error, and then
+//! nothing is stored.
 
 mod conversation;
 mod ending;
@@ -18,8 +19,8 @@ mod turns;
 
 pub use conversation::{Cursor, Position, Prompt};
 pub use ending::{Ending, Judged, Outcome};
-pub use events::Events;
-pub use files::{Files, Rebased, Worktree, WorktreePlan};
+pub use events::{Events, Transitioned};
+pub use files::{Files, NewStart, Rebased, Worktree, WorktreePlan};
 pub use phase::Wait;
 pub use record::{Key, Limits, NewSession, Record};
 pub use role::{Options, Role};

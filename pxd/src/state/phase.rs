@@ -49,11 +49,6 @@ pub enum Wait {
 }
 
 impl Wait {
-    /// Whether the wait will not end until a person does something.
-    pub fn needs_a_person(&self) -> bool {
-        matches!(self, Self::Answer(_) | Self::Key { .. } | Self::Cache { .. })
-    }
-
     /// The wait as clients see it.
     pub fn describe(&self) -> Option<Waiting> {
         let (cause, message, until) = match self {

@@ -256,8 +256,8 @@ impl Record {
         &self.inbox
     }
 
-    /// Those of them that can be taken back, which a run's task cannot.
-    pub fn unheard(&self) -> &[Prompt] {
+    /// Queued messages that the user can withdraw. A run's task is not one of them.
+    pub fn withdrawable_messages(&self) -> &[Prompt] {
         let has_task = self.kind() != Kind::Chat && self.cursor.steps == 0;
         self.inbox.get(usize::from(has_task)..).unwrap_or_default()
     }

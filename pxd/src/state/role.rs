@@ -1,7 +1,7 @@
 //! What a session is for, and how its work was asked for.
 
+use px_base::seal::Seal;
 use px_proto::{Kind, SessionId};
-use px_workspace::exec::Seal;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -47,10 +47,15 @@ fn a_session_at_rest_neither_waits_nor_keeps_a_cancel() {
 }
 
 #[test]
-fn a_session_at_work_cannot_be_discarded_pruned_or_rewound() {
+fn a_transition_that_does_not_fit_is_an_error() {
     let mut record = queued_run();
-    record.discard(None);
-    record.prune();
-    assert_eq!(record.rewind(record.position(), None), Events::default());
+    let commit = record.files().plan().unwrap().start.clone();
+    assert!(record.discard(None).unwrap_err().message.ends_with("session a is still at work"));
+    assert!(record.prune().is_err());
+    assert!(record.rewind(record.position(), None).is_err());
+    assert!(record.wake(key(), false).is_err());
+    assert!(record.drop_verdict().is_err());
+    assert!(record.choose_winner("b".into()).is_err());
+    assert!(record.note_applied(commit).is_err());
     assert_eq!((record.root().unwrap().to_str(), record.inbox().len()), (Some("/w"), 1));
 }

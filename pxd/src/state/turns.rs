@@ -1,5 +1,6 @@
 //! The transitions of a session's conversation: what the user says, and what each turn does.
 
+use px_base::ids::TreeId;
 use px_proto::{Event, Mode, Money, Todo, Verdict};
 
 use super::conversation::Prompt;
@@ -7,7 +8,6 @@ use super::ending::{Ending, Judged};
 use super::events::Events;
 use super::record::Record;
 use crate::prompt::{Prefix, Sent, Status};
-use px_workspace::git::TreeId;
 
 /// The name that the last verify result has in Zone C.
 pub const VERIFY: &str = "verify";
@@ -19,7 +19,7 @@ impl Record {
         if self.title.is_empty() {
             self.title = prompt.title();
         }
-        let event = Event::Prompt { text: prompt.text.clone() };
+        let event = prompt.event();
         self.inbox.push(prompt);
         // The task has changed, so an earlier pass no longer answers it.
         self.exchange.pass = None;
@@ -29,7 +29,7 @@ impl Record {
 
     /// Takes back the messages that the model has not heard.
     pub fn withdraw(&mut self) -> Events {
-        let count = self.unheard().len();
+        let count = self.withdrawable_messages().len();
         self.inbox.truncate(self.inbox.len() - count);
         Event::Withdrawn { count: count as u32 }.into()
     }

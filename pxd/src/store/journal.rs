@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 
 use super::database::Store;
 use super::sessions::Batch;
-use crate::state::{Events, Record, Wait};
+use crate::state::{Record, Transitioned, Wait};
 use px_base::clock;
 
 /// Lets anyone read the record and add to the log. Changing the record takes a [`Writer`].
@@ -94,12 +94,12 @@ impl Journal {
     }
 
     /// The write may wait for the disk, so the runtime first moves its other tasks off this thread.
-    fn store_change<E: Into<Events>>(&self, batch: &Batch, change: impl FnOnce(&mut Record) -> E) -> Result<u64> {
+    fn store_change<E: Transitioned>(&self, batch: &Batch, change: impl FnOnce(&mut Record) -> E) -> Result<u64> {
         block_in_place(|| {
             let mut current = self.current.lock();
             let (mut record, before) = current.clone();
             record.touch(clock::millis());
-            let events = change(&mut record).into();
+            let events = change(&mut record).into_events()?;
             let seq = self.store.commit(&mut record, batch, events, before)?;
             *current = (record, seq);
             self.changed.send_replace(());
@@ -109,13 +109,14 @@ impl Journal {
 }
 
 impl Writer {
-    /// Makes a transition, and stores the record together with the events that it returns.
-    pub fn commit<E: Into<Events>>(&self, transition: impl FnOnce(&mut Record) -> E) -> Result<()> {
+    /// Makes a transition, and stores the record together with the events that it returns. After an error, the
+    /// record is as it was.
+    pub fn commit<E: Transitioned>(&self, transition: impl FnOnce(&mut Record) -> E) -> Result<()> {
         self.commit_with(&Batch::default(), transition).map(drop)
     }
 
     /// Also stores `batch` in that transaction, and returns the number of the last event before it.
-    pub fn commit_with<E: Into<Events>>(
+    pub fn commit_with<E: Transitioned>(
         &self,
         batch: &Batch,
         transition: impl FnOnce(&mut Record) -> E,
@@ -124,8 +125,10 @@ impl Writer {
     }
 
     /// Changes the record in memory alone, so that clients hear why when the disk takes no more.
-    pub fn overrule(&self, transition: impl FnOnce(&mut Record)) {
-        transition(&mut self.current.lock().0);
+    pub fn change_unsaved<E: Transitioned>(&self, transition: impl FnOnce(&mut Record) -> E) {
+        if let Err(error) = transition(&mut self.current.lock().0).into_events() {
+            tracing::error!(%error, "a record was not changed");
+        }
         self.changed.send_replace(());
     }
 

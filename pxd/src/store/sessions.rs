@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::database::{Json, Store};
 use super::transcripts::{self, Aside, Step};
-use crate::state::{Events, Record};
+use crate::state::{Events, Prompt, Record};
 
 /// The names of the large values that are stored beside a session's record.
 pub mod attachment {
@@ -151,7 +151,7 @@ impl Store {
 }
 
 fn insert(db: &Connection, mut record: Record) -> rusqlite::Result<()> {
-    let prompts = record.inbox().iter().map(|prompt| Event::Prompt { text: prompt.text.clone() }).collect();
+    let prompts = record.inbox().iter().map(Prompt::event).collect();
     write(db, &mut record, &Batch::default(), Events(prompts), 0)
 }
 

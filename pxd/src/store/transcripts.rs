@@ -1,5 +1,6 @@
 //! Message bytes, and the steps that a conversation can be taken back to.
 
+use px_base::ids::TreeId;
 use px_proto::{Result, SessionId, ToolUse};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::database::{Json, Store};
 use crate::anchors::Showing;
 use crate::state::{Cursor, Prompt, Record};
-use px_workspace::git::TreeId;
 
 /// What px knows about a message that the model is not sent.
 #[derive(Clone, Default, Serialize, Deserialize)]

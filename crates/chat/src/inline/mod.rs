@@ -250,7 +250,7 @@ impl Inline<'_> {
     }
 
     async fn show(&mut self, logged: Result<Logged>) -> Result<()> {
-        if let Ok(Logged { event: Event::Prompt { text }, .. }) = &logged {
+        if let Ok(Logged { event: Event::Prompt { text, .. }, .. }) = &logged {
             self.shared.view().editor.history.save(text);
         }
         let session = match logged {

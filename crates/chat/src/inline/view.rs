@@ -98,7 +98,7 @@ impl View {
                 }
             }
             (None, Event::Text { text }) => self.add_to_reply(text),
-            (None, Event::Prompt { text }) => self.queued.push(text.clone()),
+            (None, Event::Prompt { text, by_px: false }) => self.queued.push(text.clone()),
             (None, Event::Turn { .. }) => {
                 self.end_reply();
                 std::mem::take(&mut self.queued).iter().for_each(|message| self.echo(message));

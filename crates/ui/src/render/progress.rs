@@ -171,7 +171,8 @@ pub fn step_line((activity, since): (&str, Instant), rest: &str, columns: usize)
 
 pub fn describe(event: &Event) -> Option<String> {
     Some(match event {
-        Event::Prompt { text } => bold(format!("> {}", clip(text, 300))),
+        Event::Prompt { text, by_px: true } => dim(format!("· px to the model: {}", clip(text, 300))),
+        Event::Prompt { text, .. } => bold(format!("> {}", clip(text, 300))),
         Event::Phase { name, detail } if detail.is_empty() => dim(format!("· {name}")),
         Event::Phase { name, detail } => dim(format!("· {name}: {}", clip(detail, 200))),
         Event::Retry { attempt, cause, delay_ms } => {

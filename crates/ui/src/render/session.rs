@@ -1,6 +1,6 @@
 //! How a session stands, and what to type next.
 
-use px_proto::{Kind, Proof, Rewound, Session, Tests, Verdict, Waiting};
+use px_proto::{Group, NextStep, Proof, Rewound, Session, Tests, Verdict, Waiting};
 
 use super::paint::{bold, dim, green, red, yellow};
 use super::{diffstat, hit_rate, indent, plural, spend, time};
@@ -10,7 +10,9 @@ const NAMES_SHOWN: usize = 10;
 pub fn outcome(session: &Session) -> String {
     let mut lines = vec![format!("{}  {}", bold(standing(session)), dim(&session.id))];
     lines.extend(session.waiting.iter().map(|cause| indent(&waiting(cause))));
-    lines.extend([indent(session.summary.trim()), tests(&session.tests)]);
+    lines.push(indent(session.summary.trim()));
+    lines.extend(unsaid_explanation(session).map(|why| field("why", why)));
+    lines.push(tests(&session.tests));
     lines.extend(session.proof.as_ref().map(proof));
     lines.extend(session.notes.iter().map(|note| field("note", note)));
     if session.diffstat.files > 0 {
@@ -24,14 +26,33 @@ pub fn outcome(session: &Session) -> String {
     lines.join("\n")
 }
 
+/// The explanation, unless it only repeats the wait, the summary, the error or a note, which are shown anyway.
+fn unsaid_explanation(session: &Session) -> Option<&String> {
+    let explanation = session.explanation.as_ref()?;
+    let is_error = session.error.as_ref().is_some_and(|error| error.message == *explanation);
+    let is_text = session.summary.trim() == explanation || session.notes.contains(explanation);
+    if session.waiting.is_some() || is_error || is_text { None } else { Some(explanation) }
+}
+
+/// The explanation for a list, with the time at which a wait ends.
+pub fn explanation(session: &Session) -> Option<String> {
+    session.waiting.as_ref().map(waiting).or_else(|| session.explanation.clone())
+}
+
+pub fn group_title(group: Group) -> &'static str {
+    match group {
+        Group::Asking => "Waiting for you",
+        Group::NeedsLook => "Needs a look",
+        Group::Ready => "Ready to apply",
+        Group::Working => "At work",
+        Group::Done => "Done",
+    }
+}
+
 /// Later lines of the value stay in its column, so that a test's name cannot pose as another field.
 pub fn field(name: &str, value: &str) -> String {
     let value = value.replace('\n', &format!("\n{:16}", ""));
     format!("  {} {value}", dim(format!("{name:13}")))
-}
-
-pub fn is_refused(session: &Session) -> bool {
-    session.kind != Kind::Chat && session.verdict.is_none() && session.error.is_some()
 }
 
 /// The verdict, or the state while there is none.
@@ -40,7 +61,7 @@ pub fn standing(session: &Session) -> String {
         (Some(Verdict::Stopped), Some(reason)) => yellow(format!("stopped ({reason})")),
         (Some(Verdict::Review), Some(reason)) if reason != "tests_changed" => yellow(format!("review ({reason})")),
         (Some(word), _) => verdict(word),
-        _ if is_refused(session) => red("refused"),
+        _ if session.is_refused() => red("refused"),
         _ => session.state.to_string(),
     }
 }
@@ -106,22 +127,20 @@ fn lists(tests: &Tests) -> impl Iterator<Item = (&'static str, &Vec<String>)> {
     lists.into_iter().filter(|(_, names)| !names.is_empty())
 }
 
+/// The command for the session's next step.
 pub fn next_step(session: &Session) -> Option<String> {
     let id = &session.id;
-    Some(match (session.verdict, session.reason.as_deref()) {
-        _ if !session.state.at_rest() => format!("pxctl attach {id}"),
-        _ if session.applied || is_refused(session) => return None,
-        _ if session.kind == Kind::Run && session.worktree.is_none() => return None,
-        (Some(Verdict::Passed | Verdict::Review), _) if session.merge.as_ref().is_some_and(|merge| !merge.clean) => {
-            format!("pxctl rebase {id}")
-        }
-        (Some(Verdict::Passed), _) => format!("pxctl apply {id}"),
-        (Some(Verdict::Review), _) => format!("pxctl diff {id}, then pxctl apply {id}"),
-        (Some(Verdict::Stopped), Some("blocked")) => format!("pxctl send {id} \"your answer\""),
-        (Some(Verdict::Stopped), Some("answered")) => return None,
-        (Some(Verdict::Stopped), Some("budget")) => format!("pxctl send {id} \"go on\" --budget 1"),
-        (Some(Verdict::Stopped), Some("turns" | "cancelled" | "provider")) => format!("pxctl send {id} \"go on\""),
-        _ => format!("pxctl send {id} \"what to do next\""),
+    Some(match session.next? {
+        NextStep::Watch | NextStep::Answer => format!("pxctl attach {id}"),
+        NextStep::Login => "pxctl login".into(),
+        NextStep::Reply => format!("pxctl send {id} \"your answer\""),
+        NextStep::Continue => format!("pxctl send {id} \"go on\""),
+        NextStep::AddBudget => format!("pxctl send {id} \"go on\" --budget 1"),
+        NextStep::Instruct => format!("pxctl send {id} \"what to do next\""),
+        NextStep::Review => format!("pxctl diff {id}, then pxctl apply {id}"),
+        NextStep::Apply => format!("pxctl apply {id}"),
+        NextStep::Rebase => format!("pxctl rebase {id}"),
+        _ => return None,
     })
 }
 
@@ -149,6 +168,7 @@ mod tests {
             id: "3f2a".into(),
             state: State::Ended,
             verdict: Some(Verdict::Passed),
+            next: Some(NextStep::Apply),
             summary: "Fixed add.".into(),
             branch: Some("px/fix".into()),
             worktree: Some("/w".into()),

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::paths::{expand, resolve};
 use px_base::env::Env;
-use serde::{Deserialize, Serialize};
+use px_base::seal::Seal;
+use serde::Deserialize;
 
 /// Where programs usually keep credentials, under the home folder. `.npmrc` and the settings of Maven and Gradle
 /// are not here, because every build reads them.
@@ -118,12 +119,4 @@ fn rooted<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<PathB
         Some(path) => Err(serde::de::Error::custom(format!("`{}` must start with / or ~/", path.display()))),
         None => Ok(paths),
     }
-}
-
-/// Keeps commands from reading where the answer to their task is.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Seal {
-    pub closed: Vec<PathBuf>,
-    /// The folders inside those that stay readable.
-    pub open: Vec<PathBuf>,
 }

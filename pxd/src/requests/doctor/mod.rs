@@ -63,7 +63,7 @@ async fn canary(hub: &Hub, settings: &Settings, endpoint: &Endpoint) -> Check {
     if settings.canary == CanaryPolicy::Off {
         return warning("canary", "switched off", "remove `canary = \"off\"` from config.toml");
     }
-    let finding = hub.canaries.finding(&hub.services, settings, endpoint, Instant::now()).await;
+    let finding = hub.canaries.finding(settings, endpoint, Instant::now()).await;
     match (finding.status, finding.cause) {
         (_, Some(stop)) => of("canary", Err(stop.into())),
         (Canary::Ok, _) => of("canary", Ok("a repeated prompt hits the cache".into())),

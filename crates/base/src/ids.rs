@@ -1,4 +1,4 @@
-//! Object ids, with one type for each of the two stores.
+//! Git's object ids, with one type for each of the two stores.
 
 use std::fmt;
 
@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 /// A checkpoint's files. It names a tree in the session's own store, not in the repository.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct TreeId(pub(super) String);
+pub struct TreeId(pub String);
 
 /// A commit in the user's repository.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct CommitId(pub(super) String);
+pub struct CommitId(pub String);
 
 macro_rules! hex_id {
     ($($name:ident),*) => {$(

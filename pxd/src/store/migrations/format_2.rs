@@ -1,31 +1,9 @@
-//! Brings a database of any released format up to date.
-//!
-//! A migration works on plain JSON and SQL, so that it stays the same when px's own types change.
+//! Format 1 has a session's role, phase and files in loose fields. Format 2 has an enum for each.
 
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 
-/// Entry `n` takes a database from format n to n + 1. A released entry never changes.
-const MIGRATIONS: &[fn(&Connection) -> rusqlite::Result<()>] =
-    &[|db| db.execute_batch(include_str!("schema.sql")), restructure_records];
-pub const LATEST_FORMAT: usize = MIGRATIONS.len();
-
-pub fn format(db: &Connection) -> rusqlite::Result<usize> {
-    db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).map(|version| version as usize)
-}
-
-pub fn migrate(db: &mut Connection) -> rusqlite::Result<()> {
-    for (migration, version) in MIGRATIONS.iter().zip(1u32..).skip(format(db)?) {
-        let transaction = db.transaction()?;
-        migration(&transaction)?;
-        transaction.pragma_update(None, "user_version", version)?;
-        transaction.commit()?;
-    }
-    Ok(())
-}
-
-/// Format 1 has a session's role, phase and files in loose fields. Format 2 has an enum for each.
-fn restructure_records(db: &Connection) -> rusqlite::Result<()> {
+pub fn migrate(db: &Connection) -> rusqlite::Result<()> {
     let mut select = db.prepare("SELECT id, record FROM sessions")?;
     let rows: Vec<(String, String)> = select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
     for (id, text) in rows {
