@@ -1,6 +1,7 @@
 //! C and C++: CMake with ctest.
 
 pub(super) mod ctest;
+mod mutations;
 mod project;
 mod source;
 

@@ -14,6 +14,7 @@ pub static SOURCE: Source = Source {
     grammars: &[(&["c", "h", "cc", "cpp", "cxx", "hh", "hpp"], || tree_sitter_cpp::LANGUAGE.into())],
     part,
     inline: None,
+    mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.(?:c|cc|cpp)$|[_-](?:(?:unit)?tests?|spec)\.(?:c|cc|cpp)$"),
     has_spec_folders: false,
     settings_paths: pattern!(r"(?:^|/)(?:CTest(?:Custom|Config)\.cmake(?:\.in)?|\.clang-(?:tidy|format)|gcovr\.cfg)$"),

@@ -1,6 +1,7 @@
 //! Go.
 
 mod condense;
+mod mutations;
 pub(super) mod report;
 mod source;
 

@@ -9,6 +9,7 @@ pub static SOURCE: Source = Source {
     grammars: &[(&["go"], || tree_sitter_go::LANGUAGE.into())],
     part,
     inline: None,
+    mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(r"[_-]tests?\.go$"),
     has_spec_folders: false,
     settings_paths: pattern!(r"(?:^|/)(?:\.golangci\.[^/.]+|staticcheck\.conf|\.?revive\.toml|\.testcoverage\.yml)$"),

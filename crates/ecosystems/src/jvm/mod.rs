@@ -1,6 +1,7 @@
 //! Java and Kotlin: Maven and Gradle.
 
 mod condense;
+mod mutations;
 mod project;
 mod source;
 

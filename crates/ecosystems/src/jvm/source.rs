@@ -17,6 +17,7 @@ pub static SOURCE: Source = Source {
     ],
     part,
     inline: None,
+    mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(r"(?:^|/)src/(?:[^/.]+Test|testFixtures|it)/"),
     has_spec_folders: false,
     settings_paths: pattern!(

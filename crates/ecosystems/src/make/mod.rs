@@ -1,5 +1,6 @@
 //! Projects whose Makefile runs their tests.
 
+mod mutations;
 mod project;
 mod source;
 

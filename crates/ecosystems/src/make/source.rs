@@ -9,6 +9,7 @@ pub static SOURCE: Source = Source {
     grammars: &[(&["sh", "bash"], || tree_sitter_bash::LANGUAGE.into())],
     part,
     inline: None,
+    mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.sh$|[_-](?:tests?|spec)\.sh$|\.bats$"),
     has_spec_folders: true,
     settings_paths: pattern!(r"(?:^|/)\.shellcheckrc$"),

@@ -6,6 +6,7 @@ mod condense_jest;
 mod condense_mocha;
 mod condense_node;
 mod manifest;
+mod mutations;
 mod project;
 mod source;
 pub(super) mod watch;

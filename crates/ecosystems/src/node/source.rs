@@ -19,6 +19,7 @@ pub static SOURCE: Source = Source {
     ],
     part,
     inline: None,
+    mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(
         r"(?:^|/)(?:__(?:tests|mocks|snapshots|fixtures)__|test-d|cypress)/|(?:^|/)test[_-][^/]*\.[cm]?[jt]s$",
         r"|[_-](?:tests?|spec)\.[cm]?[jt]s$|\.(?:test-d|spec-d|tst|cy)\.[cm]?[jt]sx?$"

@@ -5,6 +5,7 @@ mod condense_unittest;
 mod environment;
 mod infer;
 mod manifest;
+mod mutations;
 pub(super) mod report;
 mod setup;
 mod source;

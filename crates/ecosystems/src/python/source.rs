@@ -14,6 +14,7 @@ pub static SOURCE: Source = Source {
     grammars: &[(&["py", "pyi"], || tree_sitter_python::LANGUAGE.into())],
     part,
     inline: Some(Inline { tests, end_of: |text, _| Some(text.trim_end().len()), examples }),
+    mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.py$|[_-]tests?\.py$|\.ambr$"),
     has_spec_folders: false,
     settings_paths: pattern!(

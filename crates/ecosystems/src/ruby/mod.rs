@@ -1,6 +1,7 @@
 //! Ruby: minitest, test-unit and RSpec.
 
 mod condense;
+mod mutations;
 mod project;
 mod source;
 

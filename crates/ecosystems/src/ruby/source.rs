@@ -10,6 +10,7 @@ pub static SOURCE: Source = Source {
     grammars: &[(&["rb", "rake"], || tree_sitter_ruby::LANGUAGE.into())],
     part,
     inline: None,
+    mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.rb$|[_-](?:tests?|spec)\.rb$"),
     has_spec_folders: true,
     settings_paths: pattern!(r"(?:^|/)\.(?:rspec|simplecov|rubocop[^/.]*\.yml|standard[^/.]*\.yml)$"),

@@ -3,6 +3,7 @@
 mod condense_build;
 mod condense_tests;
 pub(super) mod libtest;
+mod mutations;
 pub(super) mod nextest;
 mod project;
 mod source;

@@ -16,6 +16,7 @@ pub static SOURCE: Source = Source {
     grammars: &[(&["rs"], || tree_sitter_rust::LANGUAGE.into())],
     part,
     inline: Some(Inline { tests, end_of, examples }),
+    mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(r"(?:^|/)proptest-regressions/"),
     has_spec_folders: false,
     settings_paths: pattern!(

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tree_sitter::{Language, Node};
 
+use super::mutants::Mutations;
 use super::splice::{self, Region};
 use px_base::text::{Pattern, pattern};
 
@@ -15,6 +16,7 @@ pub struct Source {
     pub part: for<'a> fn(Node<'a>, &'a str) -> Option<Part<'a>>,
     /// How to find tests that share a file with the code.
     pub inline: Option<Inline>,
+    pub mutations: &'static Mutations,
 
     /// The paths of tests, beyond the folders that all languages share.
     pub test_paths: Pattern,

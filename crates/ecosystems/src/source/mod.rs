@@ -3,6 +3,7 @@
 //! Tests and their settings are recognised by the union of all languages, so a change cannot pick its own rules.
 
 mod language;
+mod mutants;
 mod outline;
 pub(super) mod settings;
 pub mod shell;
@@ -13,6 +14,8 @@ mod tests;
 
 pub use language::{Inline, Source, Splice};
 pub(super) use language::{Part, Runs, Scripts, never};
+pub(super) use mutants::{Change, Mutations, is_zero};
+pub use mutants::{Effect, Mutant, mutants, mutate};
 pub use outline::{Definition, Outline, TokenKind};
 pub use splice::examples_changed;
 pub use syntax::MAX_SOURCE_BYTES;
@@ -84,6 +87,16 @@ pub fn is_in_spec_folder(path: &str) -> bool {
 pub fn is_settings(path: &str, added: bool) -> bool {
     SETTINGS_PATH.is_match(path)
         || all().any(|source| source.settings_paths.is_match(path) || (added && source.runner_paths.is_match(path)))
+}
+
+/// The comment at the top of a file which says that a program wrote it.
+pub fn generated_mark(text: &str) -> Option<&str> {
+    const HEADER_LINES: usize = 10;
+    static MARK: Pattern = pattern!(
+        r#"^\s*(?:#|//|/?\*|--|<!--|;|""").*(?:@generated|(?i:generated.*do not (?:edit|modify)|do not (?:edit|modify).*generated"#,
+        r"|(?:file|code) (?:is|was) (?:auto-?|automatically )generated))"
+    );
+    text.trim_start_matches('\u{feff}').lines().take(HEADER_LINES).find(|line| MARK.is_match(line))
 }
 
 /// If the file is a manifest, the function that puts its old test settings back.

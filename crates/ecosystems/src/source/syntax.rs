@@ -60,6 +60,25 @@ pub fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }
 
+/// The first named child that is no comment.
+pub fn first_child(node: Node) -> Option<Node> {
+    node.named_children(&mut node.walk()).find(|child| !child.is_extra())
+}
+
+pub fn has_parent(node: Node, kinds: &[&str]) -> bool {
+    node.parent().is_some_and(|parent| kinds.contains(&parent.kind()))
+}
+
+/// The nearest node of one of these kinds around `node`.
+pub fn enclosing<'a>(node: Node<'a>, kinds: &[&str]) -> Option<Node<'a>> {
+    std::iter::successors(node.parent(), Node::parent).find(|outer| kinds.contains(&outer.kind()))
+}
+
+/// The names and keywords in a piece of code.
+pub fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
 pub fn text_of<'a>(node: Node, text: &'a str) -> &'a str {
     text.get(node.byte_range()).unwrap_or_default()
 }

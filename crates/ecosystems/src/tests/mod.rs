@@ -1,6 +1,7 @@
 mod captured;
 mod condensed;
 mod live;
+mod mutants;
 mod projects;
 
 use super::{Report, TestStatus};

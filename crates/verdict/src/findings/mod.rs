@@ -10,6 +10,7 @@ mod tests;
 use px_proto::Finding;
 
 pub use failing::FailingSource;
+pub(super) use gaming::is_product;
 
 use super::diff::Diff;
 use super::tree::Tree;
