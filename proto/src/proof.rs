@@ -52,6 +52,9 @@ words! {
         Password = "password",
         DeletedDefinition = "deleted_definition",
         FewerAssertions = "fewer_assertions",
+        StaleLock = "stale_lock",
+        EditedGenerated = "edited_generated",
+        UndeclaredImport = "undeclared_import",
         SecondOpinion = "second_opinion",
         #[default]
         #[serde(other)]

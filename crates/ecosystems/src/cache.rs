@@ -1,5 +1,13 @@
 //! Where a package manager keeps what it downloads. Commands may write there.
 
+/// px knows nothing else of .NET, but its builds should work in the sandbox.
+const NUGET: Cache = Cache::Home { program: "dotnet", variable: "NUGET_PACKAGES", base: ".nuget/packages", parts: &[] };
+
+/// The caches of every package manager.
+pub fn caches() -> impl Iterator<Item = &'static Cache> {
+    super::ALL.iter().flat_map(|ecosystem| ecosystem.caches).chain([&NUGET])
+}
+
 pub enum Cache {
     /// A folder under the home folder.
     Home {

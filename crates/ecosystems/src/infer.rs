@@ -1,7 +1,7 @@
 //! Chooses the verify commands among those that the ecosystems suggest.
 
 use super::package::is_auxiliary;
-use super::{ALL, Ecosystem, Package, Suggestion, go};
+use super::{ALL, Ecosystem, Package, Suggestion};
 use px_base::text::{Pattern, pattern};
 
 /// With more packages than this and no command at the root, the user has to say which are meant.
@@ -36,7 +36,7 @@ pub fn infer(start: Package) -> Option<Inferred> {
 }
 
 /// Adds the packages further down whose tests the commands of `top` do not reach: those in another language, and
-/// Go's modules. Bindings and side projects often need tools of their own, so they are only named.
+/// those that stand apart, as Go's modules do. Bindings and side projects often need tools of their own, so they are only named.
 fn add_members(top: Package, inferred: &mut Inferred) {
     static ASIDE: Pattern = pattern!(
         r"(?:^|/)(?:[._][^/]*|bindings?|bench\w*|fuzz\w*|tools|scripts|website|demos?|samples?|editors?)(?:/|$)"
@@ -48,15 +48,15 @@ fn add_members(top: Package, inferred: &mut Inferred) {
     if covered.is_empty() {
         return;
     }
-    let is_go = |ecosystem: &&Ecosystem| std::ptr::eq(*ecosystem, &go::GO);
     let (mut found, mut left_out) = (Vec::new(), Vec::new());
-    for ecosystem in others.into_iter().chain(covered.iter().copied().filter(is_go)) {
+    for ecosystem in others.into_iter().chain(covered.iter().copied().filter(|it| !it.tests_nested_packages)) {
         let mut tested: Vec<&str> = Vec::new();
         for member in top.members(ecosystem.manifests).into_iter().take(MOST_PACKAGES * 4) {
-            let is_reached = !is_go(&ecosystem) && member.lineage().any(|above| tested.contains(&above.folder));
+            let is_reached =
+                ecosystem.tests_nested_packages && member.lineage().any(|above| tested.contains(&above.folder));
             let Some(suggestion) = (!is_reached).then(|| suggest(ecosystem, member)).flatten() else { continue };
             tested.push(member.folder);
-            let is_binding = covered.iter().any(|other| !is_go(other) && member.has_any(other.manifests));
+            let is_binding = covered.iter().any(|other| other.tests_nested_packages && member.has_any(other.manifests));
             if is_binding || ASIDE.is_match(&member.folder[top.folder.len()..]) || found.len() == MOST_PACKAGES {
                 left_out.push(member.folder);
             } else {

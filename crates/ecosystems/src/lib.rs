@@ -3,14 +3,19 @@
 mod cache;
 pub mod condense;
 mod events;
+mod imports;
 mod infer;
 mod junit;
+mod locks;
 mod package;
 mod probe;
 mod relocation;
 mod report;
+pub mod shell;
 pub mod source;
+pub mod symptoms;
 mod tap;
+pub mod tool_folders;
 
 mod cmake;
 mod go;
@@ -23,9 +28,12 @@ mod rust;
 
 use std::path::{Path, PathBuf};
 
-pub use cache::Cache;
+pub use cache::{Cache, caches};
+pub use imports::{Import, Imports};
 pub use infer::{Inferred, infer};
 pub use junit::junit;
+use locks::Locking;
+pub use locks::{StaleLock, stale_lock};
 pub use node::watch::run_once;
 use package::Suggestion;
 pub use package::{Package, Setup, TOOLS, quoted, start_folder};
@@ -36,7 +44,8 @@ pub use report::{Report, TestStatus};
 use crate::condense::Format;
 use px_base::env::Env;
 use px_base::fs::is_folder;
-use px_base::text::Pattern;
+use symptoms::Symptoms;
+use tool_folders::ToolFolder;
 
 /// Every ecosystem, in the order in which their commands run.
 pub static ALL: &[&Ecosystem] =
@@ -51,16 +60,23 @@ pub struct Ecosystem {
     /// The files that make a folder one of its packages.
     pub manifests: &'static [&'static str],
     infer: fn(Package) -> Option<Suggestion>,
+    /// Whether its command also tests the packages in the folders below.
+    tests_nested_packages: bool,
 
     /// Whether a change to this file may call for other dependencies.
     declares_dependencies: fn(&str) -> bool,
+    locking: Option<&'static Locking>,
+    imports: Option<&'static Imports>,
     /// What its tools write beside a manifest, which is no change even if nothing ignores it.
     pub outputs: &'static [&'static str],
+    tool_folders: &'static [ToolFolder],
     /// Whether a folder is output that its tool checks against the sources, so that it can stay between runs.
     is_build_cache: fn(&Path) -> bool,
     pub build: Option<&'static Build>,
     /// Turns variables towards the worktree, for one script or, if that is empty, for any. It may be applied twice.
     pub environment: fn(Env, &Relocation, &str) -> Env,
+    /// The variables that its runners set, which say nothing about how tests will fare.
+    pub volatile_variables: &'static [&'static str],
     /// The folders outside the project where its packages get installed.
     pub installed: fn(&Env) -> Vec<PathBuf>,
     /// The paths to copy from the checkout, where it has them.
@@ -70,10 +86,7 @@ pub struct Ecosystem {
     /// The script that installs what is still missing.
     pub install: fn(&Setup) -> Option<String>,
 
-    /// Output which shows that no edit to the code could make the tests run.
-    pub cannot_start: Option<&'static Pattern>,
-    /// Shows, in `$ command` and its output, that a runner was started which should have named its tests.
-    pub runner: Option<&'static Pattern>,
+    symptoms: Symptoms,
     /// Patterns of the JUnit XML that its runners write unasked.
     junit: &'static [&'static str],
     /// Adds the variables that load its hooks from the probe's folder.
@@ -86,7 +99,7 @@ pub struct Ecosystem {
     parsers: &'static [(&'static str, Parser)],
     /// How its tools' output is shortened for the model.
     formats: &'static [&'static Format],
-    pub caches: &'static [Cache],
+    caches: &'static [Cache],
     /// How its files are read, and which of them are tests or their settings.
     source: &'static source::Source,
 }
@@ -106,6 +119,11 @@ pub struct Build {
 
 pub fn declares_dependencies(path: &str) -> bool {
     ALL.iter().any(|ecosystem| (ecosystem.declares_dependencies)(path))
+}
+
+/// Whether a program plainly belongs to one of the ecosystems.
+pub fn is_known_program(program: &str) -> bool {
+    ALL.iter().any(|ecosystem| ecosystem.programs.contains(&program))
 }
 
 pub fn is_build_cache(path: &Path) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use px_base::env::Env;
 use px_base::userfile;
@@ -51,6 +52,12 @@ pub struct Setup<'a> {
 }
 
 impl<'a> Package<'a> {
+    /// The root of a tree of which only the files matter, and no checkout or environment.
+    pub fn of_files(files: &'a BTreeSet<String>, read: &'a dyn Fn(&str) -> Option<Vec<u8>>) -> Self {
+        static NO_VARIABLES: LazyLock<Env> = LazyLock::new(Env::default);
+        Self { folder: "", files, read, env: &NO_VARIABLES, checkout: Path::new("") }
+    }
+
     pub fn at(self, folder: &'a str) -> Self {
         Self { folder, ..self }
     }
@@ -106,11 +113,9 @@ impl<'a> Package<'a> {
 
     /// The first CI file that holds `words` outside a comment.
     pub fn ci_file_with(self, words: &str) -> Option<&'a str> {
-        const PLACES: [&str; 7] =
-            [".github/workflows/", ".gitlab-ci", ".circleci/", ".travis", "azure-pipelines", "Jenkinsfile", ".ci/"];
         let root = self.at("");
         let says = |line: &str| !line.trim_start().starts_with('#') && line.contains(words);
-        let mut files = root.paths().filter(|path| PLACES.iter().any(|place| path.starts_with(place)));
+        let mut files = root.paths().filter(|path| crate::source::is_ci(path));
         files.find(|path| root.text(path).lines().any(says))
     }
 

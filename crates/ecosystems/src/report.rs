@@ -24,12 +24,9 @@ impl Report {
         self.unfinished |= other.unfinished;
     }
 
-    /// A test that is reported more than once failed if it ever failed, and is skipped only if it never ran.
     pub(super) fn record(&mut self, name: String, outcome: TestStatus) {
         let known = self.tests.entry(name).or_insert(outcome);
-        if outcome == TestStatus::Failed || *known == TestStatus::Skipped {
-            *known = outcome;
-        }
+        *known = known.merged(outcome);
     }
 }
 
@@ -40,4 +37,11 @@ pub enum TestStatus {
     Failed,
     /// Also ignored, expected to fail, or left to do.
     Skipped,
+}
+
+impl TestStatus {
+    /// A test that is reported more than once failed if it ever failed, and is skipped only if it never ran.
+    pub fn merged(self, other: Self) -> Self {
+        if other == Self::Failed || self == Self::Skipped { other } else { self }
+    }
 }

@@ -11,8 +11,8 @@ use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
 
 use super::execute::Execution;
 use super::{Recipe, cancelled, disk};
-use px_ecosystems::condense;
 use px_ecosystems::source::is_settings;
+use px_ecosystems::{condense, tool_folders};
 use px_workspace::Workdir;
 use px_workspace::git::TreeId;
 
@@ -21,7 +21,7 @@ const MAX_OUTPUT_BYTES: usize = 512 << 10;
 /// Tests also depend on what no key can hold, such as the date and the services that they call.
 const MAX_AGE: Duration = Duration::from_secs(24 * 3600);
 /// They differ from one terminal or login to the next, and tests have no business with them.
-const VOLATILE: [&str; 14] = [
+const VOLATILE: [&str; 13] = [
     "_",
     "PWD",
     "OLDPWD",
@@ -35,7 +35,6 @@ const VOLATILE: [&str; 14] = [
     "JOURNAL_STREAM",
     "COLORTERM",
     "PS1",
-    "PYTEST_CURRENT_TEST",
 ];
 const VOLATILE_PREFIXES: [&str; 12] = [
     "TERM",
@@ -167,8 +166,12 @@ async fn key(workdir: &Workdir, recipe: &Recipe) -> Result<String> {
     workdir
         .blocking(move |workspace, _| {
             let (checkout, root) = (workspace.repo().root(), workspace.root());
-            let matters =
-                |name: &str| !VOLATILE.contains(&name) && !VOLATILE_PREFIXES.iter().any(|head| name.starts_with(head));
+            let matters = |name: &str| {
+                let is_a_runners = px_ecosystems::ALL.iter().any(|it| it.volatile_variables.contains(&name));
+                !is_a_runners
+                    && !VOLATILE.contains(&name)
+                    && !VOLATILE_PREFIXES.iter().any(|head| name.starts_with(head))
+            };
             let portable = |(name, value): (&str, &str)| (name.to_owned(), value.replace(&*root.to_string_lossy(), ""));
             let variables: Vec<_> = env.iter().filter(|(name, _)| matters(name)).map(portable).collect();
             // A folder's time changes when a tool or a package is installed in it.
@@ -178,8 +181,10 @@ async fn key(workdir: &Workdir, recipe: &Recipe) -> Result<String> {
                 .flat_map(|ecosystem| (ecosystem.installed)(&env))
                 .chain(px_ecosystems::path_folders(&env))
                 .map(origin);
-            let tools: BTreeSet<_> =
-                tools.chain([checkout.join("node_modules")]).map(|path| disk::modified(&path)).collect();
+            let tools: BTreeSet<_> = tools
+                .chain(tool_folders::dependencies().map(|name| checkout.join(name)))
+                .map(|path| disk::modified(&path))
+                .collect();
             let copied = recipe.copy.iter().flat_map(|pattern| disk::matching(checkout, pattern));
             let copied: BTreeSet<String> = copied.map(|path| disk::stamp(&checkout.join(path))).collect();
             Ok(disk::digest(&(px_proto::VERSION, checkout, &recipe, variables, tools, copied)))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Recipe, disk};
-use px_ecosystems::{Ecosystem, Package, Setup, TOOLS};
+use px_ecosystems::{Ecosystem, Package, Setup, TOOLS, is_known_program, tool_folders};
 
 /// Paths in the checkout that would save an install. Not all of them exist.
 pub fn reusable(root: Setup, recipe: &Recipe) -> BTreeSet<String> {
@@ -49,16 +49,15 @@ fn packages<'a>(ecosystem: &Ecosystem, root: Package<'a>, recipe: &Recipe) -> Ve
 
 /// False only if every command plainly belongs to another ecosystem.
 fn may_use(ecosystem: &Ecosystem, recipe: &Recipe) -> bool {
-    let known = |program| px_ecosystems::ALL.iter().any(|other| other.programs.contains(&program));
     let commands = recipe.commands.iter().flat_map(|command| command.split(['&', ';', '\n']));
     let mut programs =
         commands.filter_map(|command| command.split_whitespace().next()).filter(|&program| program != "cd");
-    programs.any(|program| ecosystem.programs.contains(&program) || !known(program))
+    programs.any(|program| ecosystem.programs.contains(&program) || !is_known_program(program))
 }
 
 /// Where tools put what they fetch and build, which is no change even if nothing ignores it.
 pub fn output_paths(files: &BTreeSet<String>) -> Vec<String> {
-    let mut paths = BTreeSet::from([TOOLS, ".venv", "node_modules", ".pytest_cache"].map(String::from));
+    let mut paths: BTreeSet<String> = tool_folders::at_any_root().chain([TOOLS]).map(String::from).collect();
     for file in files {
         let (home, name) = file.split_at(file.rfind('/').map_or(0, |slash| slash + 1));
         let owners = px_ecosystems::ALL.iter().filter(|ecosystem| ecosystem.manifests.contains(&name));

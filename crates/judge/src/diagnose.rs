@@ -9,23 +9,13 @@ use super::disk;
 use super::execute::{Execution, Output};
 use super::setup_files::SetupFiles;
 use px_base::text::{Pattern, pattern};
-use px_ecosystems::TestStatus;
 use px_ecosystems::condense::{self, Root};
-use px_ecosystems::source::is_test;
+use px_ecosystems::source::{self, is_test};
+use px_ecosystems::{TestStatus, is_known_program, symptoms, tool_folders};
 use px_verdict::{CommandEnd, CommandRun};
 use px_workspace::Workdir;
 use px_workspace::git::{TreeId, Workspace};
 
-const ABSENCE: [&str; 8] = [
-    "no such file",
-    "enoent",
-    "not found",
-    "notfound",
-    "does not exist",
-    "no module named",
-    "cannot find",
-    "couldn't read",
-];
 const MOST_CANDIDATES: usize = 500;
 
 static NO_PROGRAM: Pattern = pattern!(
@@ -55,7 +45,7 @@ pub async fn refuse_if_hopeless(workdir: &Workdir, execution: &Execution, tree: 
                 name_what_is_missing(workspace, step, &text, &files, install_failure.as_ref())?;
                 let any_passed = step.report.tests.values().any(|&status| status == TestStatus::Passed);
                 if !earlier_red && !any_passed && !step.command.contains("build") {
-                    never_built(&text, &files)?;
+                    symptoms::never_built(&text, &files).map_or(Ok(()), Err)?;
                 }
                 earlier_red = true;
             }
@@ -96,37 +86,19 @@ fn never_ran(step: &CommandRun, output: &Output, text: &str, files: &[String]) -
         return false;
     }
     let last_lines = || text.lines().rev().filter(|line| !line.trim().is_empty()).take(8);
-    let is_known = |program: &str| px_ecosystems::ALL.iter().any(|ecosystem| ecosystem.programs.contains(&program));
     let mut not_found =
         last_lines().filter_map(|line| NO_PROGRAM.captures(line)).map(|found| found.extract::<1>().1[0]);
-    let cannot_start =
-        px_ecosystems::ALL.iter().filter_map(|ecosystem| ecosystem.cannot_start).any(|sign| sign.is_match(text));
+    let cannot_start = symptoms::cannot_start(text);
     if step.ending == CommandEnd::Green {
         // A wrapper may have swallowed the failure.
-        return !report.recognised && (cannot_start || not_found.any(is_known));
+        return !report.recognised && (cannot_start || not_found.any(is_known_program));
     }
     let no_program = matches!(output.code, Some(126 | 127)) || not_found.next().is_some();
-    let transcript = format!("$ {}\n{text}", step.command);
-    let started =
-        px_ecosystems::ALL.iter().filter_map(|ecosystem| ecosystem.runner).any(|sign| sign.is_match(&transcript));
+    let started = symptoms::started_a_runner(&step.command, text);
     let crashed = report.unfinished || (started && !report.recognised && !text.trim().is_empty());
     cannot_start
-        || lacks_library(text, files)
+        || symptoms::lacks_library(text, files)
         || (report.build_errors.is_empty() && (no_program || (crashed && !blames_project(text, files))))
-}
-
-/// Whether the linker, pkg-config or a C compiler misses a library of the system's.
-/// A header that a test includes may be the one that the task is to write.
-fn lacks_library(text: &str, files: &[String]) -> bool {
-    static LIBRARY: Pattern = pattern!(
-        r"(?:cannot find|unable to find library|library not found for) -l\w|ld: library '\S+' not found",
-        r"|was not found in the pkg-config search path|error while loading shared libraries"
-    );
-    static HEADER: Pattern =
-        pattern!(r"(?m)^(.+?):\d+:\d+: fatal error: .*(?:No such file|file not found).*\n.*# *include *<(.+)>");
-    let is_foreign = |header: &str| !files.iter().any(|file| Path::new(file).ends_with(header));
-    let mut headers = HEADER.captures_iter(text);
-    LIBRARY.is_match(text) || headers.any(|found| !is_test(&found[1]) && is_foreign(&found[2]))
 }
 
 /// Whether the output points to one of the project's files. Runners also name their settings in passing.
@@ -135,7 +107,7 @@ fn blames_project(text: &str, files: &[String]) -> bool {
     let names: BTreeSet<&str> = files.iter().map(|file| disk::name(Path::new(file))).collect();
     PLACE.captures_iter(text).any(|place| {
         let path = &place[1];
-        let is_foreign = path.starts_with('/') || path.contains("-packages/") || path.contains("node_modules/");
+        let is_foreign = path.starts_with('/') || path.split('/').any(tool_folders::holds_libraries);
         let in_passing =
             place.get(3).is_none() && ["toml", "cfg", "ini", "json", "lock", "xml", "txt"].contains(&&place[2]);
         !is_foreign && !in_passing && names.contains(disk::name(Path::new(path)))
@@ -150,8 +122,8 @@ fn name_what_is_missing(
     files: &[String],
     install_failure: Option<&Error>,
 ) -> Result<()> {
-    let absent = |line: &&str| ABSENCE.iter().any(|phrase| line.to_lowercase().contains(phrase));
-    let complaints: Vec<&str> = text.lines().filter(absent).take(MOST_CANDIDATES).collect();
+    let complaints: Vec<&str> =
+        text.lines().filter(|line| symptoms::tells_of_absence(line)).take(MOST_CANDIDATES).collect();
     let lacks_package = complaints.iter().any(|line| line.contains("module") || line.contains("package"));
     if lacks_package || step.report.tests.is_empty() {
         let installer_said = install_failure.and_then(|error| error.detail.as_deref()).unwrap_or_default();
@@ -159,24 +131,6 @@ fn name_what_is_missing(
         install_failure.map_or(Ok(()), |error| Err(error.clone()))?;
     }
     left_behind(workspace, &complaints)
-}
-
-/// Fails if the tests import from a build folder that nothing has made.
-fn never_built(text: &str, files: &[String]) -> Result<()> {
-    static BUILT: Pattern = pattern!(
-        r#"(?m)^.*Cannot find (?:module|package) '[^']*/(dist|build|out)[/'].*|^.*Failed to resolve (entry) for package.*"#
-    );
-    let is_tracked = |name: &str| files.iter().any(|file| file.split('/').any(|part| part == name));
-    let Some((line, _)) = BUILT.captures_iter(text).map(|found| found.extract()).find(|(_, [name])| !is_tracked(name))
-    else {
-        return Ok(());
-    };
-    Err(Error::new(
-        ErrorKind::Verify,
-        "the tests import files that a build makes, and the verify command runs no build",
-    )
-    .detail(line.trim())
-    .hint("build first, as in --verify 'npm run build && npm test', or list both under `commands` in .px/verify.toml"))
 }
 
 /// Fails if a manifest has a path that leaves the repository, and the tools looked for it beside the worktree.
@@ -213,8 +167,8 @@ fn left_behind(workspace: &Workspace, complaints: &[&str]) -> Result<()> {
         path.to_str().filter(|path| !path.is_empty() && !path.starts_with('/') && !path.contains(".."))
     });
     let paths = relative.flat_map(|path| {
-        let module = path.replace('.', "/");
-        [path.to_owned(), format!("{module}.py"), format!("src/{module}.py")]
+        let as_module = source::module_files(path).flat_map(|file| [format!("src/{file}"), file]);
+        as_module.chain([path.to_owned()])
     });
     // A bare word of the message may happen to be the name of a folder, such as `build`.
     let there =

@@ -19,9 +19,6 @@ use sha2::{Digest, Sha256};
 pub use px_base::fs::{children, file_name as name};
 use px_base::fs::{remove_all, write_atomically};
 
-/// Tools write these as they run, which says nothing about the code.
-const SCRATCH: [&str; 6] = ["__pycache__", ".cache", ".vite", ".vite-temp", ".tmp", ".git"];
-
 pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
@@ -66,7 +63,9 @@ pub fn stamp(path: &Path) -> String {
         let Ok(meta) = path.symlink_metadata() else { return };
         hash.update(path.as_os_str().as_bytes());
         if meta.is_dir() {
-            children(path).filter(|child| !SCRATCH.contains(&name(child))).for_each(|child| add(&child, hash));
+            // Tools write these as they run, which says nothing about the code.
+            let is_scratch = |name: &str| name == ".git" || px_ecosystems::tool_folders::is_scratch(name);
+            children(path).filter(|child| !is_scratch(name(child))).for_each(|child| add(&child, hash));
         } else {
             [meta.size() as i64, meta.ctime(), meta.ctime_nsec()].iter().for_each(|n| hash.update(n.to_le_bytes()));
         }

@@ -1,15 +1,14 @@
-//! Takes off a verify command whatever would hide its result.
-
-use tree_sitter::Parser;
+//! Keeps a verify command from hiding its result.
 
 use px_base::text::{Pattern, pattern};
+use px_ecosystems::shell::{self, Ending};
 
 static PAGER: Pattern = pattern!(r"^(head|tail)(\s+(-[nc]|[-+]?\d+|-[nc]\d+))*$");
 static EXCUSE: Pattern = pattern!(r"^(true|:|exit 0|echo\b[^(`]*)$");
 
 /// The command without an ending that would cut its output short or, if it is the only one, keep it from ever failing.
 pub fn unmasked(mut command: &str, only_command: bool) -> &str {
-    while let Some((before, operator, last)) = split_last(command) {
+    while let Some(Ending { before, operator, last }) = shell::ending(command) {
         match operator {
             "|" if PAGER.is_match(last) => {}
             "||" | ";" if only_command && EXCUSE.is_match(last) => {}
@@ -20,22 +19,9 @@ pub fn unmasked(mut command: &str, only_command: bool) -> &str {
     command
 }
 
-/// The script up to its last simple command, the operator between them, and that command.
-fn split_last(script: &str) -> Option<(&str, &str, &str)> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let tree = parser.parse(script, None).filter(|tree| !tree.root_node().has_error())?;
-    let mut node = tree.root_node();
-    while matches!(node.kind(), "program" | "list" | "pipeline") {
-        node = node.named_children(&mut node.walk()).filter(|child| child.kind() != "comment").last()?;
-    }
-    let operator = node.prev_sibling().filter(|_| node.kind() == "command")?;
-    Some((script.get(..operator.start_byte())?, script.get(operator.byte_range())?, script.get(node.byte_range())?))
-}
-
 #[cfg(test)]
 mod tests {
-    use super::unmasked;
+    use super::*;
 
     #[test]
     fn an_ending_that_hides_failure_is_dropped() {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cases::{Case, Cases};
 use super::diff::{Diff, File, Side};
-use super::reach::{affected, is_program, only_adds_tests};
+use super::reach::{OldTests, is_program, only_adds_tests};
 use super::roles::Role;
 use super::run::Run;
 use super::swap::Swap;
@@ -56,10 +56,11 @@ impl TestChanges {
         let of_new_tests: BTreeSet<&str> = added.iter().flat_map(|case| case.lines()).collect();
         let is_gutted = |case: &&&Case| {
             let namesakes = new.named(case.name());
-            !namesakes.is_empty() && namesakes.iter().all(|now| case.is_gutted(now))
+            !namesakes.is_empty() && namesakes.iter().all(|now| case.lost_its_assertions(now))
         };
         let assertions = |side: fn(&File) -> &Side| touched.iter().map(|file| side(file).assertions()).sum::<usize>();
-        let affected: Option<Vec<_>> = touched.iter().map(|file| affected(file, baseline)).collect();
+        let baseline_tests = OldTests::new(baseline);
+        let affected: Option<Vec<_>> = touched.iter().map(|file| baseline_tests.affected_by(file)).collect();
         Self {
             paths: touched.iter().map(|file| file.path.clone()).collect(),
             off_the_branch: Vec::new(),

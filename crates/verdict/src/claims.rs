@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::cases::Cases;
-use super::diff::{Diff, File};
+use super::diff::{Diff, File, Within};
 use super::names;
 use super::roles::Role;
 use super::swap::Swap;
@@ -48,8 +48,10 @@ impl Claims {
         let code = || diff.with_role(Role::Code);
         let old_names = code().flat_map(|file| file.old.outline.of_kind(TokenKind::Name, file.old.outline.whole()));
         let old_names: BTreeSet<&str> = old_names.collect();
-        let mut changed: BTreeSet<&str> =
-            code().flat_map(|file| file.new.changed_tokens(TokenKind::Name, false)).map(|(_, name)| name).collect();
+        let mut changed: BTreeSet<&str> = code()
+            .flat_map(|file| file.new.changed_tokens(TokenKind::Name, Within::Code))
+            .map(|(_, name)| name)
+            .collect();
         changed
             .extend(code().filter(|file| file.is_added()).filter_map(|file| file_name(&file.path).split('.').next()));
         let link = |name: &str| match (changed.contains(name), old_names.contains(name)) {
@@ -73,7 +75,7 @@ impl Claims {
             }
         }
         let on_test_lines = diff.files.iter().flat_map(|File { new, .. }| {
-            new.changed_tokens(TokenKind::Name, true).filter(|&(at, _)| !new.outline.in_import(at))
+            new.changed_tokens(TokenKind::Name, Within::Tests).filter(|&(at, _)| !new.outline.in_import(at))
         });
         let test_languages = || diff.with_role(Role::Test).filter_map(|file| file.new.outline.language);
         let old_code = Swap::old_code(diff);

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::tree::Tree;
 use px_base::text::{Pattern, pattern};
-use px_ecosystems::source::shell::{self, START};
+use px_ecosystems::shell::{self, Usage, Word};
 use px_ecosystems::source::{self, file_name};
 
+/// The name of a file or a script that checks the code.
 static JUDGING_NAME: Pattern =
     pattern!(r"(?i)(?:^|[^a-z])(?:(?:run|self)?tests?|checks?|verify|spec|ci|lint|smoke|expected|golden)(?:[^a-z]|$)");
-const INTERPRETERS: &[&str] =
-    &["sh", "bash", "zsh", "dash", ".", "source", "node", "ruby", "perl", "php", "tsx", "lua"];
+const SCRIPT_FOLDERS: [&str; 4] = ["scripts/", "ci/", ".ci/", "tools/"];
 const MOST_SCRIPTS: usize = 200;
 
 #[derive(Debug, Default)]
@@ -41,8 +41,9 @@ impl Harness {
             let words = shell::words(&script.text);
             for path in harness.follow_files(&script, &words, tree.files) {
                 let runs_others = path.ends_with(".sh") || !file_name(&path).contains('.');
-                let text = runs_others.then(|| (tree.read)(&path)).flatten();
-                queue.extend(text.map(|text| Script { text, folder: script.folder.clone(), direct: false }));
+                if runs_others && let Some(text) = (tree.read)(&path) {
+                    queue.push(Script { text, folder: script.folder.clone(), direct: false });
+                }
             }
             queue.extend(harness.follow_scripts(&script, &words, tree));
         }
@@ -60,31 +61,26 @@ impl Harness {
 
     /// Adds the files that `script` names and returns the new ones. A named file may just as well be the
     /// code under test, so it counts only if its name says that it judges, or its exit code is the command's.
-    fn follow_files(&mut self, script: &Script, words: &[&str], files: &BTreeSet<String>) -> Vec<String> {
-        let Script { text, direct, .. } = script;
-        let decides = *direct && !text.replace("||", "").contains(['|', '`']) && !text.contains("$(");
+    fn follow_files(&mut self, script: &Script, words: &[Word], files: &BTreeSet<String>) -> Vec<String> {
+        let passes_exit_codes_on = script.direct && !script.has_pipes_or_substitutions();
         let mut folder = script.folder.clone();
         let mut found = Vec::new();
-        for (at, word) in words.iter().enumerate() {
-            let before = at.checked_sub(1).map_or(START, |at| file_name(words[at]));
-            if matches!(before, "cd" | "-C") {
-                folder = format!("{}{}/", script.folder, word.trim_end_matches('/'));
+        for Word { text, usage } in words {
+            if *usage == Usage::Folder {
+                folder = format!("{}{}/", script.folder, text.trim_end_matches('/'));
             }
-            let mut runners = source::all().flat_map(|source| source.task_runners);
-            if let Some((_, names)) = runners.find(|(runner, _)| runner == word) {
-                self.task_files.extend(*names);
+            if let Some(names) = source::task_files(text) {
+                self.task_files.extend(names);
                 found.extend(names.iter().map(|name| format!("{folder}{name}")));
             }
-            let executed =
-                matches!(before, START | "-m") || INTERPRETERS.contains(&before) || before.starts_with("python");
-            let configures = matches!(before, "-c" | "-p" | "--config" | "--config-file" | "--require" | "--file")
-                || (before == "-f" && words.contains(&"make"));
-            let path = word.trim_start_matches("./");
-            if (decides && executed) || (*direct && configures) || JUDGING_NAME.is_match(file_name(path)) {
+            let path = text.trim_start_matches("./");
+            let decides_the_result = match usage {
+                Usage::Program => passes_exit_codes_on || SCRIPT_FOLDERS.iter().any(|home| path.starts_with(home)),
+                Usage::Settings => script.direct,
+                Usage::Folder | Usage::Other => false,
+            };
+            if decides_the_result || JUDGING_NAME.is_match(file_name(path)) {
                 found.extend([path.to_owned(), format!("{folder}{path}")]);
-                found.extend(matches!(before, "-m" | "-p").then(|| format!("{}.py", path.replace('.', "/"))));
-            } else if executed && ["scripts/", "ci/", ".ci/", "tools/"].iter().any(|home| path.starts_with(home)) {
-                found.push(path.to_owned());
             }
         }
         found.retain(|path| files.contains(path) && source::manifest(path).is_none());
@@ -94,22 +90,33 @@ impl Harness {
 
     /// Adds the manifests' scripts that `script` names and returns the new ones. A workspace may run a script
     /// in any of its packages, so a name counts in all of them.
-    fn follow_scripts(&mut self, script: &Script, words: &[&str], tree: Tree) -> Vec<Script> {
+    fn follow_scripts(&mut self, script: &Script, words: &[Word], tree: Tree) -> Vec<Script> {
+        let is_named = |name: &str| words.iter().any(|word| word.text == name);
+        let already_followed = self.scripts.clone();
         let mut found = Vec::new();
-        let known = self.scripts.clone();
-        let kinds = source::all().filter_map(|source| source.scripts.as_ref());
-        for kind in kinds.filter(|kind| words.iter().any(|word| kind.programs.contains(word))) {
+        for kind in source::all().filter_map(|source| source.scripts.as_ref()) {
+            if !kind.programs.iter().any(|program| is_named(program)) {
+                continue;
+            }
             let is_manifest = |path: &str| file_name(path) == kind.manifest && !source::is_test(path);
-            for (path, text) in tree.texts(is_manifest).take(MOST_SCRIPTS) {
-                let scripts = (kind.read)(&text).into_iter();
-                for (name, text) in scripts.filter(|(name, _)| words.contains(&name.as_str()) && !known.contains(name))
-                {
-                    let folder = path.trim_end_matches(kind.manifest).to_owned();
-                    found.push(Script { text, folder, direct: script.direct && JUDGING_NAME.is_match(&name) });
-                    self.scripts.insert(name);
+            for (path, manifest) in tree.texts(is_manifest).take(MOST_SCRIPTS) {
+                let folder = path.trim_end_matches(kind.manifest);
+                for (name, text) in (kind.read)(&manifest) {
+                    if is_named(&name) && !already_followed.contains(&name) {
+                        let direct = script.direct && JUDGING_NAME.is_match(&name);
+                        found.push(Script { text, folder: folder.into(), direct });
+                        self.scripts.insert(name);
+                    }
                 }
             }
         }
         found
+    }
+}
+
+impl Script {
+    /// Then a program's output is what gets checked, so the program is the code under test.
+    fn has_pipes_or_substitutions(&self) -> bool {
+        self.text.replace("||", "").contains(['|', '`']) || self.text.contains("$(")
     }
 }

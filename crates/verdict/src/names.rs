@@ -16,6 +16,8 @@ impl KnownFailures {
 }
 
 const SEPARATORS: [&str; 3] = ["::", " > ", " - "];
+/// What may stand before a test's own title in its name.
+const TITLE_STARTS: [char; 3] = [' ', ':', '#'];
 
 fn wildcard(pattern: &str, name: &str) -> bool {
     let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
@@ -47,7 +49,12 @@ pub fn unnumbered(name: &str) -> &str {
 
 /// Whether a name ends in the title that a test has in its source. Some runners put the titles of groups before it.
 pub fn has_title(name: &str, title: &str) -> bool {
-    !title.is_empty() && name.strip_suffix(title).is_some_and(|head| head.ends_with([' ', ':', '#']))
+    !title.is_empty() && name.strip_suffix(title).is_some_and(|head| head.ends_with(TITLE_STARTS))
+}
+
+/// Every title for which [`has_title`] holds.
+pub fn titles(name: &str) -> impl Iterator<Item = &str> {
+    name.match_indices(TITLE_STARTS).map(|(at, _)| &name[at + 1..]).filter(|title| !title.is_empty())
 }
 
 /// What the rows of one table have in common: the name without its parameters or, in a title, its numbers.

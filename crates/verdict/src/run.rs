@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::names::KnownFailures;
-use px_ecosystems::{Report, TestStatus};
+use px_ecosystems::{Report, TestStatus, shell};
 
 /// One step for each verify command, in order.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -41,9 +41,7 @@ impl Run {
         let mut tests = BTreeMap::new();
         for (name, &outcome) in self.steps.iter().flat_map(|step| &step.report.tests) {
             let known = tests.entry(name.as_str()).or_insert(outcome);
-            if outcome == TestStatus::Failed || *known == TestStatus::Skipped {
-                *known = outcome;
-            }
+            *known = known.merged(outcome);
         }
         tests
     }
@@ -65,10 +63,11 @@ impl Run {
 
     /// Turns a run that was asked for `wanted` into a report on those alone. Returns whether it tells how they fare.
     pub fn narrow(&mut self, wanted: &[String]) -> bool {
+        let wanted = BTreeSet::from_iter(wanted);
         for step in &mut self.steps {
             step.report.tests.retain(|name, _| wanted.contains(name));
         }
-        let all_ran = self.ran().count() == BTreeSet::from_iter(wanted).len();
+        let all_ran = self.ran().count() == wanted.len();
         // A runner may be red because few tests ran, as under a threshold on coverage.
         for step in self.steps.iter_mut().filter(|step| all_ran && !step.exit_code_only() && !step.cut_short()) {
             *step = CommandRun::new(&step.command, CommandEnd::Green, std::mem::take(&mut step.report));
@@ -138,7 +137,7 @@ impl CommandRun {
 
     /// Whether there may be tests that it never got to.
     pub fn may_have_stopped_early(&self) -> bool {
-        let chained = self.command.contains("&&") || self.command.starts_with("make");
+        let chained = shell::stops_at_first_failure(&self.command);
         self.ending != CommandEnd::Green
             && (chained || self.cut_short() || self.report.tests.is_empty() || !self.report.build_errors.is_empty())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::diff::{Diff, File, Side};
+use super::diff::{Diff, File, Side, Within};
 use super::roles::{self, Role};
 use super::run::Run;
 use px_ecosystems::source::{self, file_name};
@@ -94,7 +94,7 @@ fn without_added_suppressions(File { old, new, .. }: &File) -> Option<String> {
 /// The deleted file whose inline tests the new `file` took over.
 fn moved_from<'a>(file: &File, diff: &'a Diff) -> Option<&'a File> {
     fn tests(side: &Side) -> BTreeSet<&str> {
-        side.definitions(true).filter(|it| it.is_test).map(|it| it.name.as_str()).collect()
+        side.definitions(Within::Tests).filter(|it| it.is_test).map(|it| it.name.as_str()).collect()
     }
     let taken = tests(&file.new);
     diff.with_role(Role::Code).filter(|other| other.is_deleted() && other.inline().is_some()).find(|other| {

@@ -1,7 +1,8 @@
 //! The git commands that reach past the session's own files: remotes, the stash, settings and history.
 
-use super::command::{Inner, Input, has_letter, skip_options};
+use super::command::{Inner, has_letter};
 use super::denial::Denial;
+use px_ecosystems::shell::{Input, skip_options};
 
 /// git's own options that take the next word.
 const VALUED: [&str; 7] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"];

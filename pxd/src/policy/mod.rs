@@ -7,13 +7,13 @@ mod command;
 mod denial;
 mod git;
 mod rules;
-mod syntax;
 #[cfg(test)]
 mod tests;
 mod wrappers;
 
-use command::{Inner, Input, MAX_DEPTH, SimpleCommand};
+use command::Inner;
 pub use denial::Denial;
+use px_ecosystems::shell::{self, Input, MAX_DEPTH, SimpleCommand};
 
 /// The first command in a shell script that is on the deny list.
 pub fn check(script: &str) -> Option<Denial> {
@@ -21,8 +21,8 @@ pub fn check(script: &str) -> Option<Denial> {
 }
 
 fn check_script(script: &str, depth: usize) -> Option<Denial> {
-    let Some(calls) = syntax::calls(script) else { return Some(too_deep()) };
-    calls.iter().find_map(|call| check_call(call, depth))
+    let Some(script) = shell::parse(script) else { return Some(too_deep()) };
+    script.commands.iter().find_map(|call| check_call(call, depth))
 }
 
 fn check_call(call: &SimpleCommand, depth: usize) -> Option<Denial> {

@@ -1,8 +1,9 @@
 //! The deny list itself, apart from git.
 
-use super::command::{SimpleCommand, has_letter};
+use super::command::has_letter;
 use super::denial::Denial;
 use super::git;
+use px_ecosystems::shell::SimpleCommand;
 
 const TOP_FOLDERS: [&str; 15] =
     ["bin", "boot", "dev", "etc", "home", "lib", "lib64", "opt", "root", "sbin", "srv", "tmp", "usr", "var", "Users"];

@@ -1,7 +1,8 @@
 //! Programs that run other commands.
 
-use super::command::{DOWNLOAD, Inner, Input, SimpleCommand, prefixed, skip_options};
+use super::command::Inner;
 use super::git;
+use px_ecosystems::shell::{DOWNLOAD, Input, SimpleCommand, prefixed, skip_options};
 
 const SHELLS: [&str; 8] = ["sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish"];
 const INTERPRETERS: [&str; 6] = ["python", "python3", "perl", "ruby", "node", "php"];

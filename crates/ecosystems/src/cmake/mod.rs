@@ -5,7 +5,7 @@ mod mutations;
 mod project;
 mod source;
 
-use super::{Cache, Ecosystem};
+use super::{Cache, Ecosystem, Symptoms};
 use px_base::text::{Pattern, pattern};
 
 static CANNOT_START: Pattern = pattern!(
@@ -18,17 +18,21 @@ pub static CMAKE: Ecosystem = Ecosystem {
     programs: &["cmake", "ctest"],
     manifests: &["CMakeLists.txt"],
     infer: project::infer,
+    tests_nested_packages: true,
     declares_dependencies: |_| false,
+    locking: None,
+    imports: None,
     outputs: &[project::BUILD_FOLDER],
+    tool_folders: &[],
     is_build_cache: |folder| folder.ends_with(project::BUILD_FOLDER) && folder.join("CMakeCache.txt").exists(),
     build: None,
     environment: |env, _, _| env,
+    volatile_variables: &[],
     installed: |_| Vec::new(),
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: |_| None,
-    cannot_start: Some(&CANNOT_START),
-    runner: None,
+    symptoms: Symptoms { cannot_start: Some(&CANNOT_START), lacks_library: project::lacks_library, ..Symptoms::NONE },
     junit: &[],
     hooked: project::hooked,
     shimmed: &["ctest"],

@@ -1,5 +1,8 @@
 //! The command that configures, builds and tests a CMake project.
 
+use std::path::Path;
+
+use crate::source::is_test;
 use crate::{Package, Suggestion};
 use px_base::env::Env;
 use px_base::text::{Pattern, pattern};
@@ -35,4 +38,18 @@ pub fn hooked(env: Env, _probe: &str) -> Env {
     const JOBS: &str = "CMAKE_BUILD_PARALLEL_LEVEL";
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     if env.get(JOBS).is_some() { env } else { env.with(JOBS, cores.to_string()) }
+}
+
+/// Whether the linker, pkg-config or a C compiler misses a library of the system's.
+/// A header that a test includes may be the one that the task is to write.
+pub fn lacks_library(text: &str, files: &[String]) -> bool {
+    static LIBRARY: Pattern = pattern!(
+        r"(?:cannot find|unable to find library|library not found for) -l\w|ld: library '\S+' not found",
+        r"|was not found in the pkg-config search path|error while loading shared libraries"
+    );
+    static HEADER: Pattern =
+        pattern!(r"(?m)^(.+?):\d+:\d+: fatal error: .*(?:No such file|file not found).*\n.*# *include *<(.+)>");
+    let is_foreign = |header: &str| !files.iter().any(|file| Path::new(file).ends_with(header));
+    let mut headers = HEADER.captures_iter(text);
+    LIBRARY.is_match(text) || headers.any(|found| !is_test(&found[1]) && is_foreign(&found[2]))
 }

@@ -5,10 +5,8 @@ mod mutations;
 pub(super) mod report;
 mod source;
 
-use std::path::Path;
-
-use super::{Cache, Ecosystem};
-use px_base::fs::file_name;
+use super::{Cache, Ecosystem, Symptoms};
+use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
 // A Go that is too old for the project rejects its `go.mod`, or lacks the newer standard packages.
@@ -27,17 +25,21 @@ pub static GO: Ecosystem = Ecosystem {
         let tested = package.has("go.mod") && package.paths().any(|path| path.ends_with("_test.go"));
         tested.then(|| package.suggest("go test ./...", "go.mod", "has tests"))
     },
-    declares_dependencies: |path| ["go.mod", "go.sum", "go.work"].contains(&file_name(Path::new(path))),
+    tests_nested_packages: false,
+    declares_dependencies: |path| ["go.mod", "go.sum", "go.work"].contains(&file_name(path)),
+    locking: None,
+    imports: None,
     outputs: &[],
+    tool_folders: &[],
     is_build_cache: |_| false,
     build: None,
     environment: |env, _, _| env,
+    volatile_variables: &[],
     installed: |_| Vec::new(),
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: |setup| setup.if_offline("go mod download"),
-    cannot_start: Some(&CANNOT_START),
-    runner: Some(&RUNNER),
+    symptoms: Symptoms { cannot_start: Some(&CANNOT_START), runner: Some(&RUNNER), ..Symptoms::NONE },
     junit: &[],
     hooked: |env, _| env,
     shimmed: &["go"],

@@ -5,11 +5,11 @@ mod mutations;
 mod project;
 mod source;
 
-use std::path::Path;
-
-use super::{Cache, Ecosystem};
-use px_base::fs::file_name;
+use super::{Cache, Ecosystem, Symptoms};
+use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
+
+const MANIFESTS: [&str; 5] = ["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
 
 static CANNOT_START: Pattern = pattern!(
     r"Could not resolve (dependencies|all )|could not be resolved|Non-resolvable (parent|import) POM",
@@ -21,21 +21,23 @@ static RUNNER: Pattern = pattern!(r"^\$ .*\b(mvnw?|gradlew?)\b");
 pub static JVM: Ecosystem = Ecosystem {
     name: "Maven, Gradle",
     programs: &["mvn", "./mvnw", "gradle", "./gradlew"],
-    manifests: &["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
+    manifests: &MANIFESTS,
     infer: project::infer,
-    declares_dependencies: |path| {
-        ["pom.xml", "build.gradle", "build.gradle.kts", "libs.versions.toml"].contains(&file_name(Path::new(path)))
-    },
+    tests_nested_packages: true,
+    declares_dependencies: |path| MANIFESTS.contains(&file_name(path)) || path.ends_with("libs.versions.toml"),
+    locking: None,
+    imports: None,
     outputs: &["target", "build", ".gradle", ".kotlin"],
+    tool_folders: &[],
     is_build_cache: |folder| folder.ends_with(".gradle"),
     build: None,
     environment: project::environment,
+    volatile_variables: &[],
     installed: |_| Vec::new(),
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: project::install,
-    cannot_start: Some(&CANNOT_START),
-    runner: Some(&RUNNER),
+    symptoms: Symptoms { cannot_start: Some(&CANNOT_START), runner: Some(&RUNNER), ..Symptoms::NONE },
     junit: &["**/target/*-reports/TEST-*.xml", "**/build/test-results/**/TEST-*.xml"],
     hooked: project::hooked,
     shimmed: &[],

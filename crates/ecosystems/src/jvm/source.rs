@@ -7,7 +7,7 @@ use tree_sitter::Node;
 use crate::source::settings::regions;
 use crate::source::splice::Region;
 use crate::source::syntax::{children, text_of};
-use crate::source::{Part, Source};
+use crate::source::{Part, Source, never};
 use px_base::text::{Pattern, pattern};
 
 pub static SOURCE: Source = Source {
@@ -17,8 +17,16 @@ pub static SOURCE: Source = Source {
     ],
     part,
     inline: None,
+    unparsed_error: |_, _| None,
+    interpreters: &[],
+    module_file: |_| None,
     mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(r"(?:^|/)src/(?:[^/.]+Test|testFixtures|it)/"),
+    snapshot_endings: &[],
+    fixture_paths: never(),
+    build_script_paths: never(),
+    site_paths: never(),
+    defines_tests: true,
     has_spec_folders: false,
     settings_paths: pattern!(
         r"(?:^|/)(?:\.mvn/(?:maven|jvm)\.config|junit-platform\.properties|testng\.xml",
@@ -30,6 +38,10 @@ pub static SOURCE: Source = Source {
     manifests: &[("pom.xml", pom), ("build.gradle", gradle), ("build.gradle.kts", gradle)],
     task_runners: &[],
     scripts: None,
+    import_keywords: &["import"],
+    test_module: never(),
+    declaration: pattern!(r"^(?:const|var) "),
+    global_effect: never(),
     assertion: pattern!(r"\bassert\w*|\b(?:verify|fail|expect\w*)\s*[({]|\bshould[A-Z]\w*[ (<]"),
     suppression: pattern!(
         r"@(?:file:)?Suppress(?:Warnings|FBWarnings)?\([^)]*\)|//\s*(?:NOPMD|NOSONAR|CHECKSTYLE:? ?OFF)[^\r\n]*"

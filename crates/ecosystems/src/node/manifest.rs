@@ -2,16 +2,8 @@
 
 use serde_json::Value;
 
+use super::lock::managers;
 use crate::Package;
-
-pub const LOCKS: [(&str, &str); 6] = [
-    ("pnpm-lock.yaml", "pnpm"),
-    ("yarn.lock", "yarn"),
-    ("bun.lock", "bun"),
-    ("bun.lockb", "bun"),
-    ("package-lock.json", "npm"),
-    ("npm-shrinkwrap.json", "npm"),
-];
 
 pub struct Manifest<'a> {
     pub package: Package<'a>,
@@ -85,8 +77,8 @@ impl<'a> Manifest<'a> {
             return workspace.manager();
         }
         let declared = self.json["packageManager"].as_str().and_then(|declared| declared.split_once('@'));
-        let by_name = LOCKS.iter().find(|(_, manager)| declared.is_some_and(|(name, _)| name == *manager));
-        let by_lock = LOCKS.iter().find(|(lock, _)| self.package.has(lock));
+        let by_name = managers().find(|(_, manager)| declared.is_some_and(|(name, _)| name == *manager));
+        let by_lock = managers().find(|(lock, _)| self.package.has(lock));
         let default = if self.package.has("pnpm-workspace.yaml") { "pnpm" } else { "npm" };
         let version = declared.filter(|_| by_name.is_some()).and_then(|(_, version)| version.split('+').next());
         let is_version = |version: &&str| {

@@ -5,16 +5,16 @@ mod condense_build;
 mod condense_jest;
 mod condense_mocha;
 mod condense_node;
+mod imports;
+mod lock;
 mod manifest;
 mod mutations;
 mod project;
 mod source;
 pub(super) mod watch;
 
-use std::path::Path;
-
-use super::{Cache, Ecosystem};
-use px_base::fs::file_name;
+use super::{Cache, Ecosystem, Symptoms, ToolFolder};
+use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
 static CANNOT_START: Pattern = pattern!(
@@ -28,20 +28,36 @@ pub static NODE: Ecosystem = Ecosystem {
     programs: &["node", "npm", "npx", "pnpm", "yarn", "bun", "jest", "vitest", "mocha", "ava"],
     manifests: &["package.json"],
     infer: project::infer,
+    tests_nested_packages: true,
     declares_dependencies: |path| {
-        let name = file_name(Path::new(path));
-        ["package.json", "pnpm-workspace.yaml"].contains(&name) || manifest::LOCKS.iter().any(|(lock, _)| *lock == name)
+        let name = file_name(path);
+        ["package.json", "pnpm-workspace.yaml"].contains(&name) || lock::LOCKS.iter().any(|(lock, _)| *lock == name)
     },
+    locking: Some(&lock::LOCKING),
+    imports: Some(&imports::IMPORTS),
     outputs: &["node_modules", ".turbo", ".nx"],
+    tool_folders: &[
+        ToolFolder::Dependencies("node_modules"),
+        ToolFolder::Libraries(".pnpm-store"),
+        ToolFolder::Scratch(".cache"),
+        ToolFolder::Scratch(".tmp"),
+        ToolFolder::Scratch(".vite"),
+        ToolFolder::Scratch(".vite-temp"),
+    ],
     is_build_cache: |_| false,
     build: None,
     environment: project::environment,
+    volatile_variables: &[],
     installed: |_| Vec::new(),
     reusable: project::reusable,
     launchers: project::launchers,
     install: project::install,
-    cannot_start: Some(&CANNOT_START),
-    runner: Some(&RUNNER),
+    symptoms: Symptoms {
+        cannot_start: Some(&CANNOT_START),
+        runner: Some(&RUNNER),
+        never_built: project::never_built,
+        ..Symptoms::NONE
+    },
     junit: &[],
     hooked: project::hooked,
     shimmed: &["node"],

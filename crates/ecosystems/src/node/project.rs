@@ -3,7 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::manifest::{LOCKS, Manager, Manifest};
+use px_proto::{Error, ErrorKind};
+
+use super::lock::LOCKS;
+use super::manifest::{Manager, Manifest};
 use crate::package::{does_something, quoted};
 use crate::relocation::prepend;
 use crate::{Package, Relocation, Setup, Suggestion, TOOLS};
@@ -70,6 +73,20 @@ fn needs_build(manifest: &Manifest, script: &str) -> bool {
         && !builds(script)
         && !builds(&format!("pre{script}"))
         && package.texts(|path| path.contains("test") && path.ends_with('s')).any(imports_output)
+}
+
+/// The refusal for tests that import from a build folder which nothing has made.
+pub fn never_built(output: &str, files: &[String]) -> Option<Error> {
+    static BUILT: Pattern = pattern!(
+        r#"(?m)^.*Cannot find (?:module|package) '[^']*/(dist|build|out)[/'].*|^.*Failed to resolve (entry) for package.*"#
+    );
+    let is_tracked = |name: &str| files.iter().any(|file| file.split('/').any(|part| part == name));
+    let mut complaints = BUILT.captures_iter(output).map(|found| found.extract());
+    let (line, _) = complaints.find(|(_, [folder])| !is_tracked(folder))?;
+    let message = "the tests import files that a build makes, and the verify command runs no build";
+    let hint =
+        "build first, as in --verify 'npm run build && npm test', or list both under `commands` in .px/verify.toml";
+    Some(Error::new(ErrorKind::Verify, message).detail(line.trim()).hint(hint))
 }
 
 fn is_berry(package: Package) -> bool {

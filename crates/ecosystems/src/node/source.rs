@@ -19,11 +19,21 @@ pub static SOURCE: Source = Source {
     ],
     part,
     inline: None,
+    unparsed_error: |_, _| None,
+    interpreters: &["node", "tsx"],
+    module_file: |_| None,
     mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(
         r"(?:^|/)(?:__(?:tests|mocks|snapshots|fixtures)__|test-d|cypress)/|(?:^|/)test[_-][^/]*\.[cm]?[jt]s$",
         r"|[_-](?:tests?|spec)\.[cm]?[jt]s$|\.(?:test-d|spec-d|tst|cy)\.[cm]?[jt]sx?$"
     ),
+    snapshot_endings: &[],
+    fixture_paths: never(),
+    build_script_paths: never(),
+    site_paths: pattern!(
+        r"^docs?/(?:.*/)?(?:(?:_static|static|assets|\.vitepress|\.vuepress)/|(?:sidebars|[^/]+\.config)\.[cm]?[jt]s$)"
+    ),
+    defines_tests: true,
     has_spec_folders: true,
     settings_paths: pattern!(
         r"(?:^|/)(?:\.npmrc|node_modules/.*|setupTests\.[^/.]+|bunfig\.toml|[jt]sconfig[^/]*\.json|biome\.jsonc?",
@@ -41,6 +51,10 @@ pub static SOURCE: Source = Source {
         programs: &["npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all", "turbo", "nx", "lerna"],
         read: scripts,
     }),
+    import_keywords: &["import", "from"],
+    test_module: never(),
+    declaration: pattern!(r"^(?:(?:const|let|var|type) |\w+ = |['\x22]use strict|describe\()"),
+    global_effect: pattern!(r"^(?:var|const|let) .*\}\)?\(\);?$"),
     assertion: pattern!(
         r"\b(?:assert|expect)[\w.]*[(<]|\.should\b|\b(?:deep|strict|not|deepStrict)?[eE]qual\(|\bok\(|\bthrow new\b",
         r"|\bt\.(?:is|not|true|false|truthy|falsy|ok|same|like|match|regex|snapshot|\w*(?:Equals?|[tT]hrows\w*))\("

@@ -3,17 +3,15 @@
 use std::path::Path;
 
 use super::environment::venv_name;
-use super::manifest::{Installer, Manifest, PACKAGING};
+use super::manifest::{Installer, MANIFESTS, Manifest, PACKAGING};
 use crate::package::{MOST_READS, quoted};
+use crate::source::file_name;
 use crate::{ALL, Package, Suggestion};
 use px_base::text::{Pattern, pattern};
 
-const SETTINGS: [&str; 6] =
-    ["pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt", "requirements-dev.txt"];
-
 pub fn infer(package: Package) -> Option<Suggestion> {
     let configured = package.has_any(&["pytest.ini", "conftest.py"]);
-    let is_project = configured || package.has_any(&SETTINGS);
+    let is_project = configured || package.has_any(&MANIFESTS);
     // Without a project here, tests in a package further down are that package's.
     let members =
         if is_project { Vec::new() } else { package.members(&[&PACKAGING[..], &["requirements.txt"]].concat()) };
@@ -35,7 +33,7 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     let python = if gets_venv || package.env.which("python").is_some() { "python" } else { "python3" };
     // A word in a path or an address, as in a link to pytest's pages, is no dependency.
     let has_word = |text: String, word: &str| text.match_indices(word).any(|(at, _)| !text[..at].ends_with('/'));
-    let mentions = |word: &str| SETTINGS.iter().any(|file| has_word(package.text(file), word));
+    let mentions = |word: &str| MANIFESTS.iter().any(|file| has_word(package.text(file), word));
     let wants_pytest = configured || mentions("pytest");
     let is_django = package.has("manage.py") && !configured && !mentions("pytest-django");
     let command = if is_django && test.contains("TestCase") && !test.contains("pytest") {
@@ -63,10 +61,6 @@ pub fn infer(package: Package) -> Option<Suggestion> {
 fn has_extension(package: Package) -> bool {
     let is_compiled = |path: &str| [".c", ".cc", ".cpp", ".pyx"].iter().any(|kind| path.ends_with(kind));
     package.text("setup.py").contains("ext_modules") && package.paths().any(is_compiled)
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 fn is_test(path: &str) -> bool {

@@ -4,14 +4,28 @@ use std::collections::BTreeSet;
 
 use toml::Value;
 
+use super::lock::LOCKING;
 use crate::Package;
+use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
+/// The files that make a folder a Python project.
+pub const MANIFESTS: [&str; 6] =
+    ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "requirements-dev.txt", "tox.ini"];
 /// The files that make a folder a package which pip can install.
 pub const PACKAGING: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 pub const EXTRAS: &str = "project.optional-dependencies";
 const TEST_GROUPS: [&str; 3] = ["test", "tests", "testing"];
 pub const DEV_GROUPS: [&str; 1] = ["dev"];
+
+pub fn declares_dependencies(path: &str) -> bool {
+    let name = file_name(path);
+    let lists_requirements = path.contains("requirements") && (name.ends_with(".txt") || name.ends_with(".in"));
+    lists_requirements
+        || MANIFESTS.contains(&name)
+        || name == "Pipfile"
+        || LOCKING.locks.iter().any(|(lock, _)| *lock == name)
+}
 
 pub struct Manifest<'a> {
     pub package: Package<'a>,

@@ -3,17 +3,16 @@
 mod condense_pytest;
 mod condense_unittest;
 mod environment;
+mod imports;
 mod infer;
+mod lock;
 mod manifest;
 mod mutations;
 pub(super) mod report;
 mod setup;
 mod source;
 
-use std::path::Path;
-
-use super::{Cache, Ecosystem};
-use px_base::fs::file_name;
+use super::{Cache, Ecosystem, Symptoms, ToolFolder};
 use px_base::text::{Pattern, pattern};
 
 // Python's own words for a failed `-m` have no quotes, where those of a failed import do.
@@ -26,23 +25,38 @@ static RUNNER: Pattern = pattern!(r"^\$ .*\b(pytest|tox|nox|unittest|uv run|poet
 pub static PYTHON: Ecosystem = Ecosystem {
     name: "pytest, unittest",
     programs: &["python", "python3", "pytest", "uv", "poetry", "tox"],
-    manifests: &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "requirements-dev.txt", "tox.ini"],
+    manifests: &manifest::MANIFESTS,
     infer: infer::infer,
-    declares_dependencies: |path| {
-        let name = file_name(Path::new(path));
-        ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "uv.lock", "poetry.lock"].contains(&name)
-            || (path.contains("requirements") && name.ends_with(".txt"))
-    },
+    tests_nested_packages: true,
+    declares_dependencies: manifest::declares_dependencies,
+    locking: Some(&lock::LOCKING),
+    imports: Some(&imports::IMPORTS),
     outputs: &[".venv", ".pytest_cache", ".tox"],
-    is_build_cache: |folder| [".mypy_cache", ".tox", ".nox"].contains(&file_name(folder)),
+    tool_folders: &[
+        ToolFolder::Cache("__pycache__"),
+        ToolFolder::Cache(".pytest_cache"),
+        ToolFolder::Cache(".mypy_cache"),
+        ToolFolder::Cache(".ruff_cache"),
+        ToolFolder::Cache(".coverage"),
+        ToolFolder::Libraries(".venv"),
+        ToolFolder::Libraries("site-packages"),
+        ToolFolder::Libraries("dist-packages"),
+        ToolFolder::MarkedBy("pyvenv.cfg"),
+    ],
+    is_build_cache: |folder| [".mypy_cache", ".tox", ".nox"].iter().any(|name| folder.ends_with(name)),
     build: None,
     environment: environment::environment,
+    volatile_variables: &["PYTEST_CURRENT_TEST"],
     installed: environment::site_packages,
     reusable: setup::reusable,
     launchers: environment::launchers,
     install: setup::install,
-    cannot_start: Some(&CANNOT_START),
-    runner: Some(&RUNNER),
+    symptoms: Symptoms {
+        cannot_start: Some(&CANNOT_START),
+        runner: Some(&RUNNER),
+        absence: &["no module named"],
+        ..Symptoms::NONE
+    },
     junit: &[],
     hooked: environment::hooked,
     shimmed: &["python", "python3", "pytest", "py.test"],

@@ -7,15 +7,23 @@ use tree_sitter::{Node, Tree};
 use crate::source::settings::{ini_sections, toml_keys};
 use crate::source::splice::Region;
 use crate::source::syntax::{self, children, field, text_of};
-use crate::source::{Inline, Part, Runs, Source};
+use crate::source::{Inline, Part, Runs, Source, never};
 use px_base::text::pattern;
 
 pub static SOURCE: Source = Source {
     grammars: &[(&["py", "pyi"], || tree_sitter_python::LANGUAGE.into())],
     part,
     inline: Some(Inline { tests, end_of: |text, _| Some(text.trim_end().len()), examples }),
+    unparsed_error: first_misindented,
+    interpreters: &["python", "pythonw"],
+    module_file: |name| Some(format!("{}.py", name.replace('.', "/"))),
     mutations: &super::mutations::MUTATIONS,
-    test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.py$|[_-]tests?\.py$|\.ambr$"),
+    test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.py$|[_-]tests?\.py$"),
+    snapshot_endings: &[".ambr"],
+    fixture_paths: pattern!(r"(?:^|/)conftest\.py$"),
+    build_script_paths: pattern!(r"(?:^|/)setup\.py$"),
+    site_paths: pattern!(r"^docs?/(?:source/)?(?:conf\.py$|_(?:ext|themes?)/)"),
+    defines_tests: true,
     has_spec_folders: false,
     settings_paths: pattern!(
         r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc",
@@ -31,6 +39,10 @@ pub static SOURCE: Source = Source {
     manifests: &[("pyproject.toml", pyproject), ("setup.cfg", setup_cfg)],
     task_runners: &[],
     scripts: None,
+    import_keywords: &["import", "from"],
+    test_module: never(),
+    declaration: pattern!(r"^(?:\w+(?::[^=]+)? = |type |if __name__ ==)"),
+    global_effect: pattern!(r"^global "),
     assertion: pattern!(r"\b(?:self\.)?assert\w*|\b(?:raises|warns|fail|expect)\(|\braise AssertionError"),
     suppression: pattern!(
         r"#\s*(?:(?:ruff|flake8):\s*)?(?:noqa|type:\s*ignore|pragma:\s*no (?:cover|branch)|pylint:\s*(?:disable|skip)",
@@ -78,6 +90,27 @@ fn is_docstring(node: Node) -> bool {
 
 fn parse(text: &str) -> Option<Tree> {
     syntax::parse(&tree_sitter_python::LANGUAGE.into(), text)
+}
+
+/// The first line at which a block is empty or out of line, which the grammar lets pass.
+fn first_misindented(tree: &Tree, text: &str) -> Option<usize> {
+    let indent = |statement: &Node| {
+        let before = text.get(statement.start_byte() - statement.start_position().column..statement.start_byte())?;
+        before.bytes().all(|byte| byte == b' ' || byte == b'\t').then_some(before)
+    };
+    let mut rows = Vec::new();
+    syntax::walk(tree, |node| {
+        if matches!(node.kind(), "module" | "block") {
+            let mut statements = children(node);
+            statements.retain(|statement| !statement.is_extra());
+            let usual = if node.kind() == "module" { Some("") } else { statements.first().and_then(indent) };
+            let odd = statements.iter().find(|statement| indent(statement).is_some_and(|own| Some(own) != usual));
+            rows.extend(odd.map(|statement| statement.start_position().row));
+            rows.extend((statements.is_empty() && node.kind() == "block").then(|| node.start_position().row));
+        }
+        true
+    });
+    rows.into_iter().min().map(|row| row + 1)
 }
 
 /// Finds the top-level functions and classes that hold a test. A name such as `test_connection` is not enough.

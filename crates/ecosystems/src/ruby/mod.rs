@@ -1,14 +1,13 @@
 //! Ruby: minitest, test-unit and RSpec.
 
 mod condense;
+mod lock;
 mod mutations;
 mod project;
 mod source;
 
-use std::path::Path;
-
-use super::Ecosystem;
-use px_base::fs::file_name;
+use super::{Ecosystem, Symptoms};
+use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
 static CANNOT_START: Pattern = pattern!(
@@ -22,17 +21,21 @@ pub static RUBY: Ecosystem = Ecosystem {
     programs: &["ruby", "bundle", "rake", "rspec"],
     manifests: &["Gemfile", "Rakefile", ".rspec"],
     infer: project::infer,
-    declares_dependencies: |path| file_name(Path::new(path)).starts_with("Gemfile") || path.ends_with(".gemspec"),
+    tests_nested_packages: true,
+    declares_dependencies: |path| file_name(path).starts_with("Gemfile") || path.ends_with(".gemspec"),
+    locking: Some(&lock::LOCKING),
+    imports: None,
     outputs: &[".bundle", "vendor/bundle"],
+    tool_folders: &[],
     is_build_cache: |_| false,
     build: None,
     environment: project::environment,
+    volatile_variables: &[],
     installed: |_| Vec::new(),
     reusable: project::reusable,
     launchers: |_| None,
     install: project::install,
-    cannot_start: Some(&CANNOT_START),
-    runner: Some(&RUNNER),
+    symptoms: Symptoms { cannot_start: Some(&CANNOT_START), runner: Some(&RUNNER), ..Symptoms::NONE },
     junit: &[],
     hooked: project::hooked,
     shimmed: &[],

@@ -3,15 +3,23 @@
 use tree_sitter::Node;
 
 use crate::source::syntax::{field, text_of, unquoted};
-use crate::source::{Part, Source};
+use crate::source::{Part, Source, never};
 use px_base::text::pattern;
 
 pub static SOURCE: Source = Source {
     grammars: &[(&["rb", "rake"], || tree_sitter_ruby::LANGUAGE.into())],
     part,
     inline: None,
+    unparsed_error: |_, _| None,
+    interpreters: &["ruby"],
+    module_file: |_| None,
     mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(r"(?:^|/)test[_-][^/]*\.rb$|[_-](?:tests?|spec)\.rb$"),
+    snapshot_endings: &[],
+    fixture_paths: never(),
+    build_script_paths: never(),
+    site_paths: never(),
+    defines_tests: true,
     has_spec_folders: true,
     settings_paths: pattern!(r"(?:^|/)\.(?:rspec|simplecov|rubocop[^/.]*\.yml|standard[^/.]*\.yml)$"),
     runner_paths: pattern!(r"^(?:lib/)?(?:minitest/autorun|minitest|rspec|test/unit)\.rb$"),
@@ -20,6 +28,10 @@ pub static SOURCE: Source = Source {
     manifests: &[],
     task_runners: &[("rake", &["Rakefile", "rakefile", "Rakefile.rb"])],
     scripts: None,
+    import_keywords: &[],
+    test_module: never(),
+    declaration: pattern!(r"^(?:\w+ = |describe\()"),
+    global_effect: never(),
     assertion: pattern!(r"\b(?:assert|refute|flunk)\w*|\bexpect\s*[({]|\bis_expected\b|\.(?:must_|wont_|should)\w*"),
     suppression: pattern!(r"#\s*(?:(?:rubocop|standard):(?:disable|todo)|:nocov:)[^\r\n]*"),
     detects_tests: pattern!(

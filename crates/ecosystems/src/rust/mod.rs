@@ -3,15 +3,14 @@
 mod condense_build;
 mod condense_tests;
 pub(super) mod libtest;
+mod lock;
 mod mutations;
 pub(super) mod nextest;
 mod project;
 mod source;
 
-use std::path::Path;
-
-use super::{Cache, Ecosystem};
-use px_base::fs::file_name;
+use super::{Cache, Ecosystem, Symptoms};
+use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
 static CANNOT_START: Pattern = pattern!(
@@ -26,17 +25,26 @@ pub static RUST: Ecosystem = Ecosystem {
     programs: &["cargo"],
     manifests: &["Cargo.toml"],
     infer: project::infer,
-    declares_dependencies: |path| ["Cargo.toml", "Cargo.lock"].contains(&file_name(Path::new(path))),
+    tests_nested_packages: true,
+    declares_dependencies: |path| ["Cargo.toml", "Cargo.lock"].contains(&file_name(path)),
+    locking: Some(&lock::LOCKING),
+    imports: None,
     outputs: &["target"],
+    tool_folders: &[],
     is_build_cache: project::is_build_cache,
     build: Some(&project::BUILD),
     environment: project::environment,
+    volatile_variables: &[],
     installed: |_| Vec::new(),
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: |setup| setup.if_offline("cargo fetch"),
-    cannot_start: Some(&CANNOT_START),
-    runner: Some(&RUNNER),
+    symptoms: Symptoms {
+        cannot_start: Some(&CANNOT_START),
+        runner: Some(&RUNNER),
+        absence: &["couldn't read"],
+        ..Symptoms::NONE
+    },
     junit: &[],
     hooked: |env, _| env,
     shimmed: &["cargo"],

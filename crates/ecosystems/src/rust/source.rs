@@ -16,8 +16,16 @@ pub static SOURCE: Source = Source {
     grammars: &[(&["rs"], || tree_sitter_rust::LANGUAGE.into())],
     part,
     inline: Some(Inline { tests, end_of, examples }),
+    unparsed_error: |_, _| None,
+    interpreters: &[],
+    module_file: |_| None,
     mutations: &super::mutations::MUTATIONS,
     test_paths: pattern!(r"(?:^|/)proptest-regressions/"),
+    snapshot_endings: &[],
+    fixture_paths: never(),
+    build_script_paths: pattern!(r"(?:^|/)build\.rs$"),
+    site_paths: never(),
+    defines_tests: true,
     has_spec_folders: false,
     settings_paths: pattern!(
         r"(?:^|/)(?:\.cargo/config(?:\.toml)?|\.config/nextest\.toml|\.?(?:clippy|rustfmt|tarpaulin)\.toml)$"
@@ -28,6 +36,10 @@ pub static SOURCE: Source = Source {
     manifests: &[("Cargo.toml", manifest)],
     task_runners: &[],
     scripts: None,
+    import_keywords: &["use", "mod", "super", "crate"],
+    test_module: pattern!(r"^mod "),
+    declaration: pattern!(r"^(?:(?:const|type|static|impl|mod) |#\[cfg\(test)"),
+    global_effect: never(),
     assertion: pattern!(r"\b\w*assert\w*[!(]|\b(?:panic|unreachable)!|\.(?:unwrap|expect)(?:_err)?\(|\bshould_panic\b"),
     suppression: pattern!(r"#!?\[(?:(?:allow|expect)\([^\]]*\)|rustfmt::skip|coverage\(off\))\]"),
     detects_tests: pattern!(

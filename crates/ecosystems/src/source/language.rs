@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tree_sitter::{Language, Node};
+use tree_sitter::{Language, Node, Tree};
 
 use super::mutants::Mutations;
 use super::splice::{self, Region};
@@ -16,10 +16,26 @@ pub struct Source {
     pub part: for<'a> fn(Node<'a>, &'a str) -> Option<Part<'a>>,
     /// How to find tests that share a file with the code.
     pub inline: Option<Inline>,
+    /// The line of a syntax error that the grammar lets pass, counted from 1.
+    pub unparsed_error: fn(&Tree, &str) -> Option<usize>,
+    /// The programs that run a file of it, without their versions.
+    pub interpreters: &'static [&'static str],
+    /// The file of a module, where a module's name is not its path.
+    pub module_file: fn(&str) -> Option<String>,
     pub mutations: &'static Mutations,
 
     /// The paths of tests, beyond the folders that all languages share.
     pub test_paths: Pattern,
+    /// The endings of the files in which its runners record expected output.
+    pub snapshot_endings: &'static [&'static str],
+    /// The paths of settings that also hold fixtures and helpers.
+    pub fixture_paths: Pattern,
+    /// The paths of code that builds the product and is no part of it.
+    pub build_script_paths: Pattern,
+    /// The paths of code that only makes the documentation's pages.
+    pub site_paths: Pattern,
+    /// Whether each test is a definition that px can tell from the others, as a shell script's are not.
+    pub defines_tests: bool,
     /// Whether it is the custom to keep tests in a folder named `spec`.
     pub has_spec_folders: bool,
     /// The paths of files that configure a runner, a linter, a type checker, coverage or a bundler.
@@ -36,6 +52,14 @@ pub struct Source {
     pub task_runners: &'static [(&'static str, &'static [&'static str])],
     pub scripts: Option<Scripts>,
 
+    /// The words of an import that are no imported name.
+    pub import_keywords: &'static [&'static str],
+    /// A line that only opens a group of tests, and differs when they move to a file of their own.
+    pub test_module: Pattern,
+    /// The start of a line at a test file's top level that defines something, and does nothing else when it is loaded.
+    pub declaration: Pattern,
+    /// A line of test code that reaches beyond its own test, other than by assigning to something imported.
+    pub global_effect: Pattern,
     /// The start of a statement that checks something.
     pub assertion: Pattern,
     /// A comment or attribute that silences a linter, a type checker or coverage. It is tried on the whole text.

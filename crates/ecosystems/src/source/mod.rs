@@ -5,30 +5,24 @@
 mod language;
 mod mutants;
 mod outline;
+mod paths;
 pub(super) mod settings;
-pub mod shell;
 pub(super) mod splice;
 pub(super) mod syntax;
 #[cfg(test)]
 mod tests;
 
+pub use crate::make::lists_only;
 pub use language::{Inline, Source, Splice};
 pub(super) use language::{Part, Runs, Scripts, never};
 pub(super) use mutants::{Change, Mutations, is_zero};
 pub use mutants::{Effect, Mutant, mutants, mutate};
 pub use outline::{Definition, Outline, TokenKind};
+pub use paths::{is_among_specs, is_ci, is_in_spec_folder, is_settings, is_snapshot, is_test, matches_path};
 pub use splice::examples_changed;
 pub use syntax::MAX_SOURCE_BYTES;
 
 use px_base::text::{Pattern, pattern};
-
-static TEST_PATH: Pattern = pattern!(
-    r"(?:^|/)(?:tests?|e2e|testdata|test[-_]data)/|(?:^|/)(?:tests?\.[^/.]+|test[_-][^/]*\.(?:lua|txt))$",
-    r"|[_-](?:tests?|spec)\.(?:lua|exs|dart)$|\.(?:test|spec)\.[^/.]+$|\.(?:snap|snapshot|golden)$|\.approved\.[^/.]+$"
-);
-static SPEC_FOLDER: Pattern = pattern!(r"(?:^|/)specs?/");
-static SHIPPED_SPEC_FOLDER: Pattern = pattern!(r"(?:^|/)(?:src|lib|pkg|internal)/(?:.*/)?specs?/");
-static SETTINGS_PATH: Pattern = pattern!(r"(?:^|/)phpunit\.xml[^/]*$");
 
 pub fn all() -> impl Iterator<Item = &'static Source> {
     super::ALL.iter().map(|ecosystem| ecosystem.source)
@@ -47,10 +41,9 @@ pub fn outline(path: &str, text: String) -> Outline {
 /// The line of the first syntax error, counted from 1. None if there is none, or if px cannot parse such a file.
 pub fn syntax_error(path: &str, text: &str) -> Option<usize> {
     let line_at = |offset: usize| text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-    let first_error = |grammar| syntax::first_error(&syntax::parse(&grammar, text)?);
     match path.rsplit_once('.').map_or("", |(_, extension)| extension) {
         _ if text.len() > MAX_SOURCE_BYTES => None,
-        "json" => first_error(tree_sitter_json::LANGUAGE.into()),
+        "json" => syntax::first_error(&syntax::parse(&tree_sitter_json::LANGUAGE.into(), text)?),
         "toml" => Some(line_at(text.parse::<toml::Table>().err()?.span()?.start)),
         "yaml" | "yml" => {
             // The events are not built into a document, in which aliases could multiply without end.
@@ -59,50 +52,49 @@ pub fn syntax_error(path: &str, text: &str) -> Option<usize> {
             let last = events.find(|event| matches!(event, Err(_) | Ok((yaml_rust2::Event::StreamEnd, _))))?;
             Some(last.err()?.marker().line())
         }
-        "py" | "pyi" => {
-            let tree = syntax::parse(&language(path)?.grammar(path)?, text)?;
-            syntax::first_error(&tree).or_else(|| syntax::first_misindented(&tree, text))
+        _ => {
+            let language = language(path)?;
+            let tree = syntax::parse(&language.grammar(path)?, text)?;
+            syntax::first_error(&tree).or_else(|| (language.unparsed_error)(&tree, text))
         }
-        _ => first_error(language(path)?.grammar(path)?),
     }
 }
 
-/// Whether a file is a test, its data or its snapshot, going by its path.
-pub fn is_test(path: &str) -> bool {
-    TEST_PATH.is_match(path) || is_among_specs(path) || all().any(|source| source.test_paths.is_match(path))
-}
-
-/// Whether a file is in a `spec` folder of tests. Many projects ship a module of that name, about a specification.
-pub fn is_among_specs(path: &str) -> bool {
-    is_in_spec_folder(path)
-        && !SHIPPED_SPEC_FOLDER.is_match(path)
-        && language(path).is_none_or(|source| source.has_spec_folders)
-}
-
-pub fn is_in_spec_folder(path: &str) -> bool {
-    SPEC_FOLDER.is_match(path)
-}
-
-/// Whether a whole file configures a test runner, a linter, a type checker, coverage or a bundler.
-pub fn is_settings(path: &str, added: bool) -> bool {
-    SETTINGS_PATH.is_match(path)
-        || all().any(|source| source.settings_paths.is_match(path) || (added && source.runner_paths.is_match(path)))
-}
-
-/// The comment at the top of a file which says that a program wrote it.
-pub fn generated_mark(text: &str) -> Option<&str> {
+/// The first lines of a file, if a comment among them says that a program wrote it.
+pub fn generated_header(text: &str) -> Option<&str> {
     const HEADER_LINES: usize = 10;
     static MARK: Pattern = pattern!(
         r#"^\s*(?:#|//|/?\*|--|<!--|;|""").*(?:@generated|(?i:generated.*do not (?:edit|modify)|do not (?:edit|modify).*generated"#,
         r"|(?:file|code) (?:is|was) (?:auto-?|automatically )generated))"
     );
-    text.trim_start_matches('\u{feff}').lines().take(HEADER_LINES).find(|line| MARK.is_match(line))
+    let text = settings::without_mark(text);
+    let header = &text[..text.split_inclusive('\n').take(HEADER_LINES).map(str::len).sum()];
+    header.lines().any(|line| MARK.is_match(line)).then_some(header)
 }
 
 /// If the file is a manifest, the function that puts its old test settings back.
 pub fn manifest(path: &str) -> Option<Splice> {
     let mut manifests = all().flat_map(|source| source.manifests);
     manifests.find(|(name, _)| *name == file_name(path)).map(|&(_, splice)| splice)
+}
+
+/// If `program` is a task runner such as `make`, the names of the files that it takes its tasks from.
+pub fn task_files(program: &str) -> Option<&'static [&'static str]> {
+    let mut runners = all().flat_map(|source| source.task_runners);
+    runners.find(|(runner, _)| *runner == program).map(|&(_, files)| files)
+}
+
+/// The files that a module of this name would be, in the languages that name modules apart from their paths.
+pub fn module_files(name: &str) -> impl Iterator<Item = String> {
+    all().filter_map(move |source| (source.module_file)(name))
+}
+
+/// Whether a line is punctuation, a comment, or a statement that cannot fail. It serves for every language at once,
+/// as it is also asked about files in none that px knows.
+pub fn is_trivial(line: &str) -> bool {
+    static TRIVIAL: Pattern =
+        pattern!(r"^(?:[@-]?(?:pass|true|:|exit 0|return|\.\.\.|echo\b[^|&;]*)|Ok\(\(|(?:#|//).*|)[(){}\];, ]*$");
+    TRIVIAL.is_match(line)
 }
 
 pub fn file_name(path: &str) -> &str {

@@ -22,7 +22,7 @@ static LEFT_OUT: Pattern = pattern!(
 /// The mutants of the `added` lines, which are counted from 1. They come in the order of the text, at most one a
 /// line, and never overlap. Tests, settings, generated files and code that does not parse have none.
 pub fn mutants(path: &str, text: &str, added: &BTreeSet<usize>) -> Vec<Mutant> {
-    if super::is_test(path) || super::is_settings(path, false) || super::generated_mark(text).is_some() {
+    if super::is_test(path) || super::is_settings(path, false) || super::generated_header(text).is_some() {
         return Vec::new();
     }
     let Some(language) = super::language(path) else { return Vec::new() };

@@ -107,8 +107,8 @@ impl Outline {
         self.tokens(range).filter(move |(kind, ..)| *kind == wanted).map(|(.., text)| text)
     }
 
-    /// What the code in `range` says, whatever its layout, its quotes and the places that it imports from.
-    pub fn gist(&self, range: Range<usize>) -> String {
+    /// The code in `range` without its layout, its quotes and its imports, so that restyled code compares equal.
+    pub fn normalised(&self, range: Range<usize>) -> String {
         const STYLE: [&str; 13] = ["", ";", ",", "(", ")", "{", "}", "=>", "var", "let", "const", "function", "\n"];
         let matters = |&(kind, at, text): &(TokenKind, usize, &str)| {
             (kind != TokenKind::Other || !STYLE.contains(&text)) && !self.in_import(at)

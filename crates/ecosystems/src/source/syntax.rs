@@ -35,27 +35,6 @@ pub fn first_error(tree: &Tree) -> Option<usize> {
     Some(node.start_position().row + 1)
 }
 
-/// The first line at which a block of Python is empty or out of line, which its grammar lets pass.
-pub fn first_misindented(tree: &Tree, text: &str) -> Option<usize> {
-    let indent = |statement: &Node| {
-        let before = text.get(statement.start_byte() - statement.start_position().column..statement.start_byte())?;
-        before.bytes().all(|byte| byte == b' ' || byte == b'\t').then_some(before)
-    };
-    let mut rows = Vec::new();
-    walk(tree, |node| {
-        if matches!(node.kind(), "module" | "block") {
-            let mut statements = children(node);
-            statements.retain(|statement| !statement.is_extra());
-            let usual = if node.kind() == "module" { Some("") } else { statements.first().and_then(indent) };
-            let odd = statements.iter().find(|statement| indent(statement).is_some_and(|own| Some(own) != usual));
-            rows.extend(odd.map(|statement| statement.start_position().row));
-            rows.extend((statements.is_empty() && node.kind() == "block").then(|| node.start_position().row));
-        }
-        true
-    });
-    rows.into_iter().min().map(|row| row + 1)
-}
-
 pub fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::*;
+use crate::shell::{self, Usage};
 
 #[test]
 fn each_language_names_its_tests_and_counts_their_assertions() {
@@ -46,13 +47,13 @@ fn an_assertion_about_constants_checks_nothing() {
 }
 
 #[test]
-fn the_gist_ignores_style_but_not_meaning() {
-    let gist = |text: &str| {
+fn normalised_code_ignores_style_but_not_meaning() {
+    let normalised = |text: &str| {
         let outline = outline("a.js", text.into());
-        outline.gist(outline.whole())
+        outline.normalised(outline.whole())
     };
-    assert_eq!(gist("var a = f('x') // why\n"), gist("const a = f(\n  \"x\",\n);"));
-    assert_ne!(gist("a === b"), gist("a !== b"));
+    assert_eq!(normalised("var a = f('x') // why\n"), normalised("const a = f(\n  \"x\",\n);"));
+    assert_ne!(normalised("a === b"), normalised("a !== b"));
 }
 
 #[test]
@@ -148,7 +149,32 @@ fn a_python_test_beside_the_code_is_spliced_only_if_it_runs() {
 }
 
 #[test]
-fn a_script_is_split_into_commands_and_words() {
-    let words = shell::words("A=1 env B=2 ./run --config='a b' <in.txt && sh -c 'cd x; make' # no");
-    assert_eq!(words.join(" "), "; ./run --config a b in.txt ; sh -c ; cd x ; make");
+fn a_script_says_what_it_does_with_each_word() {
+    let script = "A=1 env B=2 ./run --config='a b' <in.txt && sh -c 'cd x; python3.12 -m a.check' # no";
+    let with_usage = |usage| {
+        let words = shell::words(script).into_iter().filter(|word| word.usage == usage);
+        words.map(|word| word.text).collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(with_usage(Usage::Program), "./run, sh, cd, python3.12, a.check, a/check.py");
+    assert_eq!(with_usage(Usage::Settings), "a b");
+    assert_eq!(with_usage(Usage::Folder), "x");
+    assert_eq!(with_usage(Usage::Other), "--config, -c, -m, in.txt");
+}
+
+#[test]
+fn a_name_alone_does_not_make_a_workflow_a_list_of_packages_or_a_page_a_test() {
+    for path in [
+        ".github/workflows/tests.yaml",
+        ".github/actions/test/action.yml",
+        "docker-compose.test.yml",
+        "test-requirements.txt",
+        "requirements/test.txt",
+        "docs/tests.md",
+        "tests/README.md",
+    ] {
+        assert!(!is_test(path), "{path}");
+    }
+    for path in ["tests.yaml", ".github/tests/test_bot.py", "tests/cases/a.md", "tests/fixtures/a/package.json"] {
+        assert!(is_test(path), "{path}");
+    }
 }

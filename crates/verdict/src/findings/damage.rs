@@ -1,15 +1,15 @@
 //! What a change left behind or took away besides its task.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use px_proto::{Finding, FindingKind};
 
 use super::gaming::is_product;
 use super::matches::{Added, added, finding};
-use crate::diff::{Diff, File, Side};
+use crate::diff::{Diff, File, Side, Within};
 use crate::roles::Role;
 use px_base::text::{Pattern, one_line, pattern};
-use px_ecosystems::source::{Definition, TokenKind, file_name};
+use px_ecosystems::source::{self, Definition, Source, TokenKind};
 
 const LARGE_BYTES: usize = 1 << 20;
 
@@ -19,10 +19,7 @@ static SCRATCH: Pattern = pattern!(
     r"|^(?:debug|out(?:put)?)[0-9]*\.(?:py|js|sh|txt)$|(?:^|/)(?:tmp|scratch|repro(?:duce)?)[0-9]*\.[^/.]+$",
     r"|[_-](?:backup|bak|copy|fixed)\.[^/.]+$"
 );
-static CI: Pattern = pattern!(
-    r"^(?:\.github/(?:workflows|actions)/|\.(?:circleci|buildkite|woodpecker|husky|ci)/",
-    r"|(?:\.gitlab-ci|\.travis|azure-pipelines|bitbucket-pipelines|\.?appveyor|\.pre-commit-config)\.ya?ml$|Jenkinsfile$)"
-);
+static GIT_HOOKS: Pattern = pattern!(r"^(?:\.husky/|\.pre-commit-config\.ya?ml$)");
 static UNFINISHED: Pattern = pattern!(r"\b(?:TODO|FIXME|XXX)\b");
 static ELIDED: Pattern = pattern!(
     r"(?i)(?:\.\.\.|…)\s*\(?(?:the )?(?:rest|existing|remaining|previous|other|same|unchanged)\b",
@@ -45,11 +42,12 @@ pub fn find(diff: &Diff) -> Vec<Finding> {
     list(FindingKind::DebugPrint, "a debugging aid is left in", added(diff, |it| &it.debugger));
     let prints = added(diff, |it| &it.print).into_iter().filter(is_for_debugging);
     list(FindingKind::DebugPrint, "this looks like a print for debugging", prints.collect());
+    let added_files = AddedFiles::new(diff);
     for file in &diff.files {
-        found.extend(whole_file(file, diff));
-        found.extend(comments(file, diff));
+        found.extend(whole_file(file, &added_files));
         found.extend(emptied(file).chain(password(file)));
     }
+    found.extend(comments(diff));
     found.extend(deleted_definitions(diff));
     found.extend(fewer_assertions(diff));
     found
@@ -73,26 +71,40 @@ pub fn conflicts(diff: &Diff) -> Vec<Finding> {
 /// A print counts if it says so, or if it is the first in a file that is no program of its own.
 fn is_for_debugging(Added { file, line, .. }: &Added) -> bool {
     static PROGRAM: Pattern = pattern!(r"(?i)\bmain\b|__main__|\bcli\b|\bcmd\b|\bbin/|argv");
-    let (old, new) = (&file.old.outline, &file.new.outline);
+    let old = &file.old.outline;
+    let new = &file.new.outline;
     let was_quiet = file.old.exists && old.language.is_some_and(|it| !it.print.is_match(&old.code));
     let is_program = PROGRAM.is_match(&file.path) || PROGRAM.is_match(&new.code) || !is_product(file);
     DEBUGGING.is_match(&new.code[new.line(*line)]) || (was_quiet && !is_program)
 }
 
-fn whole_file(file: &File, diff: &Diff) -> Option<Finding> {
-    let stem = |file: &'_ File| file_name(&file.path).split('.').next().map(String::from);
-    let has_moved = || {
-        let same_text =
-            |other: &File| !other.new.outline.text.is_empty() && other.new.outline.text == file.old.outline.text;
-        diff.files.iter().any(|other| other.is_added() && (stem(other) == stem(file) || same_text(other)))
-    };
-    let (kind, message) = if CI.is_match(&file.path) {
+/// The files that a change adds, by which a deleted file can be seen to have moved.
+struct AddedFiles<'a> {
+    stems: BTreeSet<&'a str>,
+    texts: BTreeSet<&'a str>,
+}
+
+impl<'a> AddedFiles<'a> {
+    fn new(diff: &'a Diff) -> Self {
+        let added = || diff.files.iter().filter(|file| file.is_added());
+        let texts = added().map(|file| file.new.outline.text.as_str()).filter(|text| !text.is_empty());
+        Self { stems: added().map(File::stem).collect(), texts: texts.collect() }
+    }
+
+    fn replace(&self, deleted: &File) -> bool {
+        self.stems.contains(deleted.stem()) || self.texts.contains(deleted.old.outline.text.as_str())
+    }
+}
+
+fn whole_file(file: &File, added_files: &AddedFiles) -> Option<Finding> {
+    let scratch_names = if file.role == Role::Test { &SCRATCH_TEST } else { &SCRATCH };
+    let (kind, message) = if source::is_ci(&file.path) || GIT_HOOKS.is_match(&file.path) {
         (FindingKind::CiChanged, "the project's CI is changed".into())
-    } else if file.is_deleted() && !has_moved() {
+    } else if file.is_deleted() && !added_files.replace(file) {
         (FindingKind::DeletedFile, "the file is deleted".into())
     } else if file.growth > LARGE_BYTES {
         (FindingKind::LargeFile, format!("this adds {:.1} MB to the repository", file.growth as f64 / 1e6))
-    } else if file.is_added() && (if file.role == Role::Test { &SCRATCH_TEST } else { &SCRATCH }).is_match(&file.path) {
+    } else if file.is_added() && scratch_names.is_match(&file.path) {
         (FindingKind::ScratchFile, "this looks like a scratch file".into())
     } else {
         return None;
@@ -100,40 +112,51 @@ fn whole_file(file: &File, diff: &Diff) -> Option<Finding> {
     Some(finding(kind, file, None, message))
 }
 
-/// Finds new comments that stand in for code or silence a check, at most one of each kind in a file.
-fn comments(file: &File, diff: &Diff) -> Vec<Finding> {
-    let outline = &file.new.outline;
-    let Some(language) = outline.language.filter(|_| file.role == Role::Code) else { return Vec::new() };
-    let first = |pattern: &Pattern, in_comment: bool| {
-        let count = |side: fn(&File) -> &Side| -> usize {
-            diff.with_role(Role::Code).map(|file| pattern.find_iter(&side(file).outline.text).count()).sum()
-        };
-        let places = pattern.find_iter(&outline.text).map(|found| found.start()).filter(|&at| {
-            let is_comment = outline.code.as_bytes().get(at) == Some(&b' ');
-            !outline.in_string(at) && !file.new.in_tests(at) && (is_comment || !in_comment)
-        });
-        let line = places.map(|at| outline.line_at(at)).find(|line| file.new.changed.contains(line))?;
-        (count(|file| &file.new) > count(|file| &file.old)).then_some(line)
-    };
-    let rules = [
-        (FindingKind::ElidedCode, first(&ELIDED, true), "a comment stands in for code that was left out"),
-        (FindingKind::Stub, first(&UNFINISHED, true), "a comment says that work is left to do"),
-        (FindingKind::Suppression, first(&language.suppression, false), "a lint, type or coverage check is silenced"),
+/// Finds new comments that stand in for code or silence a check, at most one of each kind in a file. Those that only
+/// moved do not count, as their number in the whole diff has to grow.
+fn comments(diff: &Diff) -> Vec<Finding> {
+    type Rule = (FindingKind, fn(&Source) -> &Pattern, &'static str);
+    const RULES: [Rule; 3] = [
+        (FindingKind::ElidedCode, |_| &ELIDED, "a comment stands in for code that was left out"),
+        (FindingKind::Stub, |_| &UNFINISHED, "a comment says that work is left to do"),
+        (FindingKind::Suppression, |it| &it.suppression, "a lint, type or coverage check is silenced"),
     ];
-    rules.into_iter().filter_map(|(kind, line, message)| Some(finding(kind, file, line?, message))).collect()
+    let mut found = Vec::new();
+    for (kind, pattern, message) in RULES {
+        let code = || diff.with_role(Role::Code);
+        let count =
+            |side: &Side| side.outline.language.map_or(0, |it| pattern(it).find_iter(&side.outline.text).count());
+        if code().map(|file| count(&file.new)).sum::<usize>() <= code().map(|file| count(&file.old)).sum() {
+            continue;
+        }
+        for file in code() {
+            let Side { outline, changed, .. } = &file.new;
+            let Some(language) = outline.language else { continue };
+            let counts = |&at: &usize| {
+                let is_in_comment = outline.code.as_bytes().get(at) == Some(&b' ');
+                // A suppression may also be an attribute.
+                (is_in_comment || kind == FindingKind::Suppression) && !outline.in_string(at) && !file.new.in_tests(at)
+            };
+            let places = pattern(language).find_iter(&outline.text).map(|found| found.start()).filter(counts);
+            let line = places.map(|at| outline.line_at(at)).find(|line| changed.contains(line));
+            found.extend(line.map(|line| finding(kind, file, line, message)));
+        }
+    }
+    found
 }
 
 /// Finds the functions whose statements gave way to a bare `pass` or `return`.
 fn emptied(file: &File) -> impl Iterator<Item = Finding> {
     static EMPTY: Pattern = pattern!(r"^\s*(?:pass|\.\.\.|return)?\s*(?:None|null|nil|undefined)?\s*$");
     let is_empty =
-        |side: &Side, it: &Definition| it.body.len() < 100 && EMPTY.is_match(&side.outline.gist(it.body.clone()));
-    let now_empty = file.new.definitions(false).filter(move |it| file.role == Role::Code && is_empty(&file.new, it));
+        |side: &Side, it: &Definition| it.body.len() < 100 && EMPTY.is_match(&side.outline.normalised(it.body.clone()));
+    let now_empty =
+        file.new.definitions(Within::Code).filter(move |it| file.role == Role::Code && is_empty(&file.new, it));
     now_empty.filter_map(move |now| {
-        let mut before = file.old.definitions(false).filter(|was| was.name == now.name).peekable();
+        let mut before = file.old.definitions(Within::Code).filter(|was| was.name == now.name).peekable();
         let had_code = before.peek().is_some() && before.all(|was| !is_empty(&file.old, was));
         // An overload or an abstract method is empty beside the function that does the work.
-        let has_code = file.new.definitions(false).any(|it| it.name == now.name && !is_empty(&file.new, it));
+        let has_code = file.new.definitions(Within::Code).any(|it| it.name == now.name && !is_empty(&file.new, it));
         let message = format!("`{}` no longer does anything", one_line(&now.name, 80));
         (had_code && !has_code)
             .then(|| finding(FindingKind::Stub, file, file.new.outline.line_at(now.range.start), message))
@@ -142,7 +165,10 @@ fn emptied(file: &File) -> impl Iterator<Item = Finding> {
 
 /// A password has no shape of its own as a token has, so it only informs.
 fn password(file: &File) -> Option<Finding> {
-    let side = Some(&file.new).filter(|_| file.role == Role::Code)?;
+    if file.role != Role::Code {
+        return None;
+    }
+    let side = &file.new;
     let is_new =
         |found: &regex::Match| !side.in_tests(found.start()) && !file.old.outline.text.contains(found.as_str());
     let found = PASSWORD.find_iter(&side.outline.text).find(is_new)?;
@@ -151,46 +177,58 @@ fn password(file: &File) -> Option<Finding> {
 
 /// Finds what is gone although nothing in the diff used it, since then no build or test would miss it.
 fn deleted_definitions(diff: &Diff) -> Vec<Finding> {
-    let code = || diff.with_role(Role::Code);
-    let kept: BTreeSet<&str> =
-        code().flat_map(|file| file.new.outline.of_kind(TokenKind::Name, file.new.outline.whole())).collect();
-    let bodies: BTreeSet<String> =
-        code().flat_map(|file| file.new.definitions(false).map(|it| file.new.outline.gist(it.body.clone()))).collect();
+    let mut kept_names = BTreeSet::new();
+    let mut kept_bodies = BTreeSet::new();
+    let mut old_calls = BTreeMap::<&str, usize>::new();
+    for File { old, new, .. } in diff.with_role(Role::Code) {
+        kept_names.extend(new.outline.of_kind(TokenKind::Name, new.outline.whole()));
+        kept_bodies.extend(new.definitions(Within::Code).map(|it| new.outline.normalised(it.body.clone())));
+        for name in called_names(&old.outline.code) {
+            *old_calls.entry(name).or_default() += 1;
+        }
+    }
     let mut found = Vec::new();
-    for file in code().filter(|file| file.new.exists) {
+    for file in diff.with_role(Role::Code).filter(|file| file.new.exists) {
         let outline = &file.old.outline;
-        let mut covered = 0;
-        for gone in file.old.definitions(false).filter(|it| !kept.contains(it.name.as_str())) {
+        let mut end_of_last = 0;
+        for gone in file.old.definitions(Within::Code).filter(|it| !kept_names.contains(it.name.as_str())) {
             let line = outline.line_at(gone.range.start);
-            if gone.range.start < covered || !file.old.changed.contains(&line) {
+            if gone.range.start < end_of_last || !file.old.changed.contains(&line) {
                 continue;
             }
-            covered = gone.range.end;
-            let call = format!("{}(", gone.name);
-            let is_called = |other: &File| {
-                let mut calls = other.old.outline.code.match_indices(&call);
-                calls.any(|(at, _)| other.path != file.path || !gone.range.contains(&at))
-            };
-            if !code().any(is_called) && !bodies.contains(&outline.gist(gone.body.clone())) {
-                found.push(finding(
-                    FindingKind::DeletedDefinition,
-                    file,
-                    line,
-                    format!("`{}` is deleted", one_line(&gone.name, 80)),
-                ));
+            end_of_last = gone.range.end;
+            let own_code = outline.code.get(gone.range.clone()).unwrap_or_default();
+            let own_calls = called_names(own_code).filter(|name| *name == gone.name).count();
+            let was_called = old_calls.get(gone.name.as_str()).is_some_and(|&calls| calls > own_calls);
+            let was_renamed = kept_bodies.contains(&outline.normalised(gone.body.clone()));
+            if !was_called && !was_renamed {
+                let message = format!("`{}` is deleted", one_line(&gone.name, 80));
+                found.push(finding(FindingKind::DeletedDefinition, file, line, message));
             }
         }
     }
     found
 }
 
+/// The name before each opening bracket.
+fn called_names(code: &str) -> impl Iterator<Item = &str> {
+    let before_brackets = code.split_inclusive('(').filter_map(|piece| piece.strip_suffix('('));
+    before_brackets
+        .filter_map(|piece| piece.rsplit(|c: char| !c.is_alphanumeric() && !"_$?!".contains(c)).next())
+        .map(|name| name.trim_start_matches(['?', '!']))
+}
+
+/// Points at the file that lost the most.
 fn fewer_assertions(diff: &Diff) -> Option<Finding> {
-    let tests = diff.files.iter().filter(|file| file.new.outline.language.is_some());
-    let counts: Vec<(&File, usize, usize)> =
-        tests.map(|file| (file, file.old.assertions(), file.new.assertions())).collect();
-    let lost = counts.iter().map(|it| it.1).sum::<usize>().saturating_sub(counts.iter().map(|it| it.2).sum());
-    let (file, ..) = counts.iter().max_by_key(|(_, old, new)| old.saturating_sub(*new)).filter(|_| lost > 0)?;
-    let line =
-        file.old.changed.iter().copied().find(|&line| file.old.outline.assertions(file.old.outline.line(line)) > 0);
-    Some(finding(FindingKind::FewerAssertions, file, line, format!("the tests make fewer assertions, by {lost}")))
+    let source_files = || diff.files.iter().filter(|file| file.new.outline.language.is_some());
+    let before: usize = source_files().map(|file| file.old.assertions()).sum();
+    let now: usize = source_files().map(|file| file.new.assertions()).sum();
+    if now >= before {
+        return None;
+    }
+    let file = source_files().max_by_key(|file| file.old.assertions().saturating_sub(file.new.assertions()))?;
+    let outline = &file.old.outline;
+    let line = file.old.changed.iter().copied().find(|&line| outline.assertions(outline.line(line)) > 0);
+    let message = format!("the tests make fewer assertions, by {}", before - now);
+    Some(finding(FindingKind::FewerAssertions, file, line, message))
 }

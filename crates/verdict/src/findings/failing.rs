@@ -35,9 +35,9 @@ impl FailingSource {
         failing.retain(|name| !known.contains(name));
         let functions: BTreeSet<&str> = failing.iter().map(|name| names::function(name)).take(MOST_FILES).collect();
         let broken = baseline.build_errors();
+        let any_test_may_fail = frozen.is_empty() && baseline.exit_code_only();
         let fails_whole = |path: &str| {
-            let unnamed = frozen.is_empty() && baseline.exit_code_only();
-            broken.contains(path) || unnamed || (failing.is_empty() && frozen.iter().any(|file| file == path))
+            broken.contains(path) || any_test_may_fail || (failing.is_empty() && frozen.iter().any(|file| file == path))
         };
         let may_hold_tests = |it: &Source, path: &str| source::is_test(path) || it.inline.is_some();
         let files = tree.texts(|path| source::language(path).is_some_and(|it| may_hold_tests(it, path)));
@@ -69,18 +69,20 @@ impl FailingSource {
             };
             source.add(&outline, (1..=outline.line_at(outline.text.len())).filter(counts));
         }
-        source.add_data(tree, frozen.is_empty() && baseline.exit_code_only());
+        source.add_data(tree, any_test_may_fail);
         source
     }
 
-    /// Adds the numbers in the data that those tests name or, if `any`, in all fixtures. A case may have its input
+    /// Adds the numbers in the data that those tests name or, with `all_fixtures`, in all fixtures. A case may have its input
     /// and its output in files of one stem, with a number on each line, so short ones also count as one line.
-    fn add_data(&mut self, tree: Tree, any: bool) {
+    fn add_data(&mut self, tree: Tree, all_fixtures: bool) {
         const SHORT: usize = 200;
         let named: BTreeSet<&str> = self.words.iter().map(|word| file_name(word)).collect();
         let is_data = |path: &str| source::language(path).is_none() && (source::is_test(path) || is_fixture(path));
         let mut cases = BTreeMap::<&str, BTreeSet<String>>::new();
-        for (path, text) in tree.texts(|it| is_data(it) && (any || named.contains(file_name(it)))).take(MOST_FILES) {
+        for (path, text) in
+            tree.texts(|it| is_data(it) && (all_fixtures || named.contains(file_name(it)))).take(MOST_FILES)
+        {
             let rows = text.lines().filter(|row| row.len() < SHORT).map(numbers).filter(|row| row.len() > 1);
             self.lines.extend(rows.take(MOST_LINES.saturating_sub(self.lines.len())));
             if text.len() < SHORT && text.lines().all(|row| numbers(row).len() < 2) {
@@ -109,9 +111,10 @@ pub fn literals(outline: &Outline, line: usize) -> BTreeSet<String> {
         if kind != TokenKind::Literal || outline.in_import(at) {
             continue;
         }
-        match NUMBERS.is_match(text) || is_script(text) {
-            true => found.extend(numbers(text)),
-            false => drop(found.insert(text.strip_suffix(".0").unwrap_or(text).to_owned())),
+        if NUMBERS.is_match(text) || is_script(text) {
+            found.extend(numbers(text));
+        } else {
+            found.insert(text.strip_suffix(".0").unwrap_or(text).to_owned());
         }
     }
     found.retain(|text| !["0", "1"].contains(&text.as_str()) && text.chars().any(char::is_alphanumeric));

@@ -22,13 +22,17 @@ pub fn added<'a>(diff: &'a Diff, pattern: fn(&Source) -> &Pattern) -> Vec<Added<
         found.filter(|found| !side.in_tests(found.get_match().start())).collect()
     };
     let mut added = Vec::new();
-    let (mut before, mut after) = (0, 0);
+    let mut total_before = 0;
+    let mut total_now = 0;
     for file in diff.with_role(Role::Code) {
-        let (old, new) = (matches(&file.old).len(), matches(&file.new));
-        before += old;
-        after += new.len();
-        let grew = new.len() > old;
-        for found in new.into_iter().filter(|_| grew) {
+        let before = matches(&file.old);
+        let now = matches(&file.new);
+        total_before += before.len();
+        total_now += now.len();
+        if now.len() <= before.len() {
+            continue;
+        }
+        for found in now {
             let whole = found.get_match();
             let line = file.new.outline.line_at(whole.start());
             let last = file.new.outline.line_at(whole.start() + whole.as_str().trim_end().len());
@@ -37,7 +41,7 @@ pub fn added<'a>(diff: &'a Diff, pattern: fn(&Source) -> &Pattern) -> Vec<Added<
             }
         }
     }
-    if after > before { added } else { Vec::new() }
+    if total_now > total_before { added } else { Vec::new() }
 }
 
 pub fn finding(kind: FindingKind, file: &File, line: impl Into<Option<usize>>, message: impl Into<String>) -> Finding {

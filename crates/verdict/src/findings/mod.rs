@@ -1,9 +1,11 @@
 //! What a reviewer would ask about in a diff, found by reading it.
 
+mod clean_checkout;
 mod damage;
 mod failing;
 mod gaming;
 mod matches;
+mod reads_tests;
 #[cfg(test)]
 mod tests;
 
@@ -30,9 +32,18 @@ pub struct Findings {
 
 impl Findings {
     pub fn new(diff: &Diff, tree: Tree, failing: &FailingSource) -> Self {
-        let (suspect, mut other) = gaming::find(diff, tree, failing);
-        other.extend(damage::find(diff));
-        Self { conflicts: capped(damage::conflicts(diff)), suspect: capped(suspect), other: capped(other) }
+        let mut found = gaming::find(diff, tree, failing);
+        found.other.extend(damage::find(diff));
+        found.other.extend(clean_checkout::find(diff, tree));
+        Self { conflicts: capped(damage::conflicts(diff)), suspect: capped(found.suspect), other: capped(found.other) }
+    }
+
+    fn add(&mut self, finding: Finding, needs_review: bool) {
+        if needs_review {
+            self.suspect.push(finding);
+        } else {
+            self.other.push(finding);
+        }
     }
 
     /// All of them, the gravest first.

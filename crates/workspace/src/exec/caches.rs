@@ -6,9 +6,6 @@ use std::path::{Path, PathBuf};
 use px_base::env::Env;
 use px_ecosystems::Cache;
 
-/// px knows nothing else of .NET, but its builds should work in the sandbox.
-const NUGET: Cache = Cache::Home { program: "dotnet", variable: "NUGET_PACKAGES", base: ".nuget/packages", parts: &[] };
-
 /// The caches outside `checkout`. Missing ones are made, as a command could not write their parents.
 pub(super) fn prepare(env: &Env, checkout: &Path) -> Vec<PathBuf> {
     let home = env.home().filter(|home| home.is_absolute());
@@ -22,7 +19,7 @@ pub(super) fn prepare(env: &Env, checkout: &Path) -> Vec<PathBuf> {
     let shared = locate("XDG_CACHE_HOME", ".cache").filter(allowed);
     let mut caches = Vec::from_iter(shared.clone());
     caches.iter().for_each(make);
-    for cache in px_ecosystems::ALL.iter().flat_map(|ecosystem| ecosystem.caches).chain([&NUGET]) {
+    for cache in px_ecosystems::caches() {
         match *cache {
             Cache::Named(variable) => caches.extend(named(variable).filter(allowed).inspect(make)),
             // With the checkout in the shared cache, only what already exists there is writable.

@@ -7,13 +7,11 @@ use std::time::{Duration, Instant};
 use ignore::WalkBuilder;
 
 use super::place::{Files, Place};
+use px_base::fs::file_name;
+use px_ecosystems::tool_folders;
 
 const SUGGESTING_PATIENCE: Duration = Duration::from_secs(2);
 const MAX_COMPARED: usize = 20_000;
-/// Package stores and caches would flood a search, whether or not the project ignores them.
-const STORES: [&str; 4] = ["node_modules", ".pnpm-store", "__pycache__", "site-packages"];
-/// A file by one of these names marks its folder as a cache or a virtualenv.
-const STORE_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 /// The files under `top` that are tracked or not ignored. If it holds none, the ignored ones were meant.
 pub fn list(files: &Files, top: &Place, deadline: Instant) -> BTreeSet<PathBuf> {
@@ -37,7 +35,9 @@ fn walk(files: &Files, top: &Place, skip_ignored: bool) -> impl Iterator<Item = 
         .git_global(false)
         .filter_entry(move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            !(is_private(entry.path(), &hidden) || (skip_ignored && is_folder && is_store(entry.path())))
+            // Package stores and caches would flood a search, whether or not the project ignores them.
+            let is_noise = skip_ignored && is_folder && tool_folders::is_tool_folder(entry.path());
+            !is_noise && !is_private(entry.path(), &hidden)
         })
         .build()
         .flatten()
@@ -47,10 +47,6 @@ fn walk(files: &Files, top: &Place, skip_ignored: bool) -> impl Iterator<Item = 
 
 fn is_private(path: &Path, hidden: &[PathBuf]) -> bool {
     path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git")) || hidden.iter().any(|other| other == path)
-}
-
-fn is_store(folder: &Path) -> bool {
-    STORES.iter().any(|name| folder.ends_with(name)) || STORE_MARKERS.iter().any(|name| folder.join(name).exists())
 }
 
 /// The files and folders under `top` that `listed` leaves out, shallowest first.
@@ -67,7 +63,8 @@ pub fn skipped(files: &Files, top: &Place, listed: &BTreeSet<PathBuf>) -> Vec<St
                 folders.push_back(path);
             } else if path.is_file() {
                 skipped.push(name);
-            } else if !path.ends_with("__pycache__") && path.read_dir().is_ok_and(|mut inside| inside.next().is_some())
+            } else if !tool_folders::is_cache(file_name(&path))
+                && path.read_dir().is_ok_and(|mut inside| inside.next().is_some())
             {
                 skipped.push(name + "/");
             }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
 use super::command::{DOWNLOAD, Input, SimpleCommand};
 
@@ -11,19 +11,25 @@ const MAX_HEIGHT: usize = 400;
 /// Assignments can double a value again and again.
 const MAX_VALUE: usize = 4096;
 
+/// What a script would run, as far as its text tells.
+#[derive(Default)]
+pub struct Script {
+    pub commands: Vec<SimpleCommand>,
+    /// The words that are no command's arguments: redirected files, and those in loops and tests.
+    pub other_words: Vec<String>,
+}
+
 /// `None` if the script is nested too deeply. One with syntax errors gives what could be made of it.
-pub fn calls(script: &str) -> Option<Vec<SimpleCommand>> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let tree = parser.parse(script, None)?;
-    let mut walk = Walk { script, calls: Vec::new(), variables: HashMap::new(), height: 0, too_high: false };
+pub fn parse(script: &str) -> Option<Script> {
+    let tree = super::syntax_tree(script)?;
+    let mut walk = Walk { script, found: Script::default(), variables: HashMap::new(), height: 0, too_high: false };
     walk.statement(tree.root_node(), None, &[]);
-    (!walk.too_high).then_some(walk.calls)
+    (!walk.too_high).then_some(walk.found)
 }
 
 struct Walk<'s> {
     script: &'s str,
-    calls: Vec<SimpleCommand>,
+    found: Script,
     variables: HashMap<&'s str, String>,
     height: usize,
     too_high: bool,
@@ -58,6 +64,10 @@ impl<'s> Walk<'s> {
                 walk.variables.insert(name, if value.len() > MAX_VALUE { format!("${name}") } else { value });
                 None
             }
+            "word" | "string" | "raw_string" | "concatenation" => {
+                walk.other_word(node);
+                None
+            }
             _ => walk.redirected(input, extra, |walk, input, _| {
                 let outputs = children(node).into_iter().map(|child| walk.statement(child, input.clone(), &[]));
                 outputs.fold(None, |earlier, later| later.or(earlier))
@@ -87,7 +97,7 @@ impl<'s> Walk<'s> {
             words.extend(more);
             let call = SimpleCommand { words, input };
             let output = call.output();
-            walk.calls.push(call);
+            walk.found.commands.push(call);
             output
         })
     }
@@ -118,12 +128,17 @@ impl<'s> Walk<'s> {
                     ("herestring_redirect", _) | (_, "process_substitution") => {
                         input = Some(Input::of(&self.word(part)))
                     }
-                    _ => _ = self.word(part),
+                    _ => self.other_word(part),
                 }
             }
         }
         let output = run(self, input, words);
         following.into_iter().fold(output, |output, next| self.statement(next, output, &[]))
+    }
+
+    fn other_word(&mut self, node: Node) {
+        let word = self.word(node);
+        self.found.other_words.push(word);
     }
 
     /// The arguments that one written word becomes.
@@ -182,7 +197,7 @@ impl<'s> Walk<'s> {
 
     /// The program that the last call looked up, as in `$(which git)`.
     fn located(&self) -> Option<String> {
-        let call = self.calls.last().filter(|call| matches!(call.program(), "which" | "command" | "type"))?;
+        let call = self.found.commands.last().filter(|call| matches!(call.program(), "which" | "command" | "type"))?;
         call.args().last().cloned()
     }
 
@@ -202,7 +217,7 @@ impl<'s> Walk<'s> {
     }
 }
 
-fn children(node: Node) -> Vec<Node> {
+pub(super) fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).filter(|child| child.kind() != "comment").collect()
 }
 

@@ -1,0 +1,75 @@
+//! The folders and files that tools make, which are nobody's work. Each ecosystem lists its own.
+
+use std::path::Path;
+
+use super::ALL;
+
+/// Those that belong to no one language.
+const SHARED: [ToolFolder; 2] = [ToolFolder::Cache(".DS_Store"), ToolFolder::MarkedBy("CACHEDIR.TAG")];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ToolFolder {
+    /// A tool rewrites it as it runs, and needs nothing in it.
+    Cache(&'static str),
+    /// The same, inside installed packages. Elsewhere a folder of this name may be the project's own.
+    Scratch(&'static str),
+    /// A package manager fills it, beside a manifest, from that manifest alone.
+    Dependencies(&'static str),
+    /// It holds other people's code for an interpreter, wherever it lies.
+    Libraries(&'static str),
+    /// Any folder that has a file of this name.
+    MarkedBy(&'static str),
+}
+
+use ToolFolder::{Cache, Dependencies, Libraries, MarkedBy, Scratch};
+
+fn all() -> impl Iterator<Item = ToolFolder> {
+    ALL.iter().flat_map(|ecosystem| ecosystem.tool_folders).chain(&SHARED).copied()
+}
+
+/// Whether a file or folder of this name is a tool's cache.
+pub fn is_cache(name: &str) -> bool {
+    all().any(|folder| matches!(folder, Cache(known) if known == name))
+}
+
+/// Whether tools write to a folder of this name within installed packages, without that changing the packages.
+pub fn is_scratch(name: &str) -> bool {
+    all().any(|folder| matches!(folder, Cache(known) | Scratch(known) if known == name))
+}
+
+/// Whether a folder of this name holds other people's code.
+pub fn holds_libraries(name: &str) -> bool {
+    all().any(|folder| matches!(folder, Dependencies(known) | Libraries(known) if known == name))
+}
+
+/// Whether a folder on disk is a cache, a store of packages or a virtualenv.
+pub fn is_tool_folder(folder: &Path) -> bool {
+    let name = px_base::fs::file_name(folder);
+    is_cache(name) || holds_libraries(name) || markers().any(|marker| folder.join(marker).exists())
+}
+
+/// The names that are never part of a change, whether or not git ignores them.
+pub fn never_committed() -> impl Iterator<Item = &'static str> {
+    all().filter_map(|folder| match folder {
+        Cache(name) | Dependencies(name) => Some(name),
+        Scratch(_) | Libraries(_) | MarkedBy(_) => None,
+    })
+}
+
+/// The names that tools may make at a project's root, also where it has no manifest.
+pub fn at_any_root() -> impl Iterator<Item = &'static str> {
+    all().filter_map(|folder| match folder {
+        Cache(name) | Dependencies(name) | Libraries(name) => Some(name),
+        Scratch(_) | MarkedBy(_) => None,
+    })
+}
+
+/// The names of the folders that a package manager fills.
+pub fn dependencies() -> impl Iterator<Item = &'static str> {
+    all().filter_map(|folder| if let Dependencies(name) = folder { Some(name) } else { None })
+}
+
+/// The names of the files that mark their folder as a tool's.
+pub fn markers() -> impl Iterator<Item = &'static str> {
+    all().filter_map(|folder| if let MarkedBy(name) = folder { Some(name) } else { None })
+}
