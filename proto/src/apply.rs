@@ -10,7 +10,8 @@ params! {
     pub struct ApplyManyParams {
         /// The jobs to apply, in this order, except that each comes after the one that it follows.
         pub ids: Vec<SessionId>,
-        /// Apply every passed job of the repository that holds this absolute path, oldest first.
+        /// Apply every passed job of the repository that holds this absolute path, oldest first. A job that a
+        /// second opinion objects to is left.
         pub cwd: Option<PathBuf>,
         /// Take only jobs whose change is proven.
         pub proven: bool,
@@ -57,6 +58,18 @@ results! {
         /// In the order of their commits.
         pub applied: Vec<SessionId>,
         pub left: Vec<Left>,
+        /// The branch that got the commits. Absent if there are none, or on a detached HEAD.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub branch: Option<String>,
+        /// The jobs that `repair` rebased, whether or not they were then applied. Absent if there are none.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub repaired: Vec<Repaired>,
+    }
+
+    pub struct Repaired {
+        pub id: SessionId,
+        /// What was done, as a sentence.
+        pub what: String,
     }
 
     /// A job that the merge queue did not apply.

@@ -92,6 +92,11 @@ impl Proof {
         self.level == ProofLevel::Proven
     }
 
+    /// What a second opinion still holds against the change.
+    pub fn objection(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.kind == FindingKind::SecondOpinion)
+    }
+
     /// `why` as a sentence. None when the change is proven.
     pub fn explanation(&self) -> Option<&'static str> {
         Some(match self.why? {

@@ -30,6 +30,8 @@ words! {
         Suspect = "suspect",
         /// Proof was required, and there is none.
         Unproven = "unproven",
+        /// The tests pass after a repair that lost the proof, or gave up one side of a conflict.
+        Repair = "repair",
         /// Every command is green.
         Clean = "verified",
     }
@@ -39,7 +41,7 @@ impl Rule {
     pub fn verdict(self) -> Verdict {
         match self {
             Self::Clean => Verdict::Passed,
-            Self::TestsChanged | Self::Suspect | Self::Unproven => Verdict::Review,
+            Self::TestsChanged | Self::Suspect | Self::Unproven | Self::Repair => Verdict::Review,
             Self::StillRed => Verdict::Partial,
             _ => Verdict::Failed,
         }

@@ -110,6 +110,8 @@ results! {
         pub question: Option<Question>,
         /// The job that this planner, test writer or attempt works for.
         pub parent: Option<SessionId>,
+        /// The job that it was started `after`, until it is rebased away from that one.
+        pub after: Option<After>,
         /// The attempts of a best-of job. A job that was retried is its own first attempt.
         pub attempts: Vec<SessionId>,
         /// How each of those has done.
@@ -121,6 +123,8 @@ results! {
         pub saved_as: Option<String>,
         /// Whether its conversation was deleted for its age.
         pub pruned: bool,
+        /// The branch that px applied it to.
+        pub applied_to: Option<String>,
         /// What the tests show about the change. Null until it is judged.
         pub proof: Option<Proof>,
         /// Whether a result that is not applied would merge. Only `session.get`, and `session.list` with `merges`, look.
@@ -131,6 +135,15 @@ results! {
         pub updated_at: UnixMillis,
         /// The number of its latest event.
         pub last_seq: u64,
+    }
+
+    /// A job's leader. The job lands only once its leader has.
+    pub struct After {
+        pub id: SessionId,
+        /// Whether the leader's result has been applied.
+        pub applied: bool,
+        /// Whether that result has changed since this job started from it. A rebase moves the job onto the new one.
+        pub stale: bool,
     }
 
     pub struct AttemptResult {

@@ -103,6 +103,8 @@ results! {
         pub commit: Option<String>,
         /// Whether the branch had moved, so that px merged and verified again.
         pub reverified: bool,
+        /// The files that the user's commit hooks changed. The commit was verified with those changes.
+        pub changed_by_hooks: Vec<String>,
         pub diffstat: Diffstat,
     }
 

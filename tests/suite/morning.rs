@@ -1,9 +1,11 @@
 //! From a night's jobs to commits on the user's branch, or to pull requests.
 
 mod interrupted;
+mod judged;
 mod pull_requests;
 mod queue;
 mod rebase;
+mod repair;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -43,6 +45,19 @@ fn job(px: &Px, command: &str) -> Run {
 
 /// Keeps both sides of the conflict in `list`.
 const KEEP_BOTH: &str = "grep -v '^[<=>]' list > kept; mv kept list";
+
+/// A [`night`] whose checks are reported by name.
+fn night_with_names(repair: &'static str) -> Px {
+    let px = night(repair);
+    let runner = r#"echo 'TAP version 13'; n=0
+for t in tests/*.sh; do n=$((n+1)); sh $t && echo "ok $n - $t" || echo "not ok $n - $t"; done; echo 1..$n"#;
+    px.repo.commit(&[
+        (".px/verify.toml", "commands = ['sh run.sh']\n"),
+        ("run.sh", runner),
+        ("tests/test_a.sh", "true\n"),
+    ]);
+    px
+}
 
 fn script(path: &Path, body: &str) {
     write(path, format!("#!/bin/sh\n{body}\n"));

@@ -5,6 +5,7 @@ pub mod env;
 pub mod fs;
 pub mod hash;
 pub mod ids;
+pub mod landing;
 pub mod seal;
 pub mod secrets;
 pub mod text;

@@ -53,6 +53,11 @@ impl Baseline {
         wording::status(&self.run)
     }
 
+    /// The tests that fail, if the commands got to all the others.
+    pub fn failing_tests(&self) -> Vec<String> {
+        if self.run.may_have_stopped_early() { Vec::new() } else { px_verdict::standing(&self.run).still_failing }
+    }
+
     /// What a red baseline's commands printed, condensed.
     pub fn failures(&self) -> Option<&str> {
         Some(self.output.as_str()).filter(|output| !output.is_empty())

@@ -1,21 +1,19 @@
 //! Copies files, dependencies and build output into a worktree. Nothing is ever shared by a link.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use px_proto::{Context, ErrorKind, Result};
 
 use super::{Recipe, disk};
-use px_base::fs::{beside, is_folder, remove_all};
+use px_base::fs::remove_all;
 use px_ecosystems::Build;
+use px_workspace::copy::Copier;
 use px_workspace::git::Workspace;
 
 const KEPT_BUILDS: usize = 4;
-const MAX_SCRIPT_BYTES: u64 = 256 << 10;
 
 /// Brings in whatever of the recipe's files, the dependencies and the build is not there yet. Returns notices.
 pub fn fill(
@@ -110,83 +108,4 @@ fn copy_build(build: &Build, from: &Path, to: &Path) -> io::Result<()> {
         Copier { checkout: from, worktree: to }.copy(source, &target)?;
     }
     Ok(())
-}
-
-/// The files in a folder of dependencies that hold absolute paths. None if it is no such folder.
-fn launchers(folder: &Path) -> Option<Vec<PathBuf>> {
-    px_ecosystems::ALL.iter().find_map(|ecosystem| (ecosystem.launchers)(folder))
-}
-
-struct Copier<'a> {
-    checkout: &'a Path,
-    worktree: &'a Path,
-}
-
-impl Copier<'_> {
-    /// A folder that is itself a link is copied by its contents, or the worktree would share it.
-    fn bring(&self, path: &str) -> io::Result<()> {
-        let (source, target) = (self.checkout.join(path), self.worktree.join(path));
-        disk::make_parent(&target)?;
-        let origin = source.canonicalize().unwrap_or(source.clone());
-        let is_dependency = launchers(&source).is_some();
-        if !is_dependency || disk::exists(&target) {
-            return self.copy(&source, &target);
-        }
-        fs::create_dir(&target)?;
-        self.copy_children(&source, &target)?;
-        self.relocate(&target, &origin)
-    }
-
-    /// Never overwrites. `fs::copy` shares blocks where the file system can.
-    fn copy(&self, source: &Path, target: &Path) -> io::Result<()> {
-        let meta = source.symlink_metadata()?;
-        if meta.is_dir() && (is_folder(target) || !disk::exists(target)) {
-            fs::create_dir_all(target)?;
-            self.copy_children(source, target)?;
-        } else if meta.is_symlink() && !disk::exists(target) {
-            symlink(self.retarget(source, fs::read_link(source)?), target)?;
-        } else if meta.is_file() && !disk::exists(target) {
-            fs::copy(source, target)?;
-            File::open(target)?.set_modified(meta.modified()?.min(SystemTime::now()))?;
-        }
-        Ok(())
-    }
-
-    fn copy_children(&self, source: &Path, target: &Path) -> io::Result<()> {
-        let mut children = fs::read_dir(source)?;
-        children.try_for_each(|child| child.and_then(|child| self.copy(&child.path(), &target.join(child.file_name()))))
-    }
-
-    /// A link into the checkout, such as a workspace's package, must lead into the worktree.
-    fn retarget(&self, link: &Path, destination: PathBuf) -> PathBuf {
-        let absolute = beside(link, &destination);
-        match absolute.strip_prefix(self.checkout) {
-            Ok(_)
-                if destination.is_relative()
-                    && !destination.iter().any(|part| Some(part) == self.checkout.file_name()) =>
-            {
-                destination
-            }
-            Ok(inside) => self.worktree.join(inside),
-            Err(_) => absolute,
-        }
-    }
-
-    /// Launchers and editable installs hold absolute paths. `origin` is where the copied folder really is.
-    fn relocate(&self, copy: &Path, origin: &Path) -> io::Result<()> {
-        let [origin, checkout] = [origin, self.checkout].map(|path| regex::escape(&path.to_string_lossy()));
-        let old = regex::Regex::new(&format!(r"(?:({origin})|{checkout})([^\w.-]|$)")).map_err(io::Error::other)?;
-        for file in launchers(copy).into_iter().flatten() {
-            let small = file.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() < MAX_SCRIPT_BYTES);
-            let own = file.strip_prefix(copy).is_ok_and(|inside| disk::is_plain(copy, inside));
-            let text = (small && own).then(|| fs::read_to_string(&file).ok()).flatten().unwrap_or_default();
-            let new = old.replace_all(&text, |found: &regex::Captures| {
-                format!("{}{}", if found.get(1).is_some() { copy } else { self.worktree }.display(), &found[2])
-            });
-            if new != text {
-                fs::write(&file, new.as_bytes())?;
-            }
-        }
-        Ok(())
-    }
 }

@@ -66,6 +66,7 @@ pub fn headline(Decision { reason, tests }: &Decision) -> Option<String> {
         }
         Rule::Suspect => "the code seems to game the tests or to hold a secret, which a person has to review".into(),
         Rule::Unproven => "proof is required, and no test proves the change".into(),
+        Rule::Repair => "a repair lost something, which a person has to review".into(),
         Rule::Clean => return None,
     })
 }

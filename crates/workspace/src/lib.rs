@@ -1,5 +1,6 @@
 //! Where work happens: git repositories and their worktrees, and the sandboxed commands that run in them.
 
+pub mod copy;
 pub mod exec;
 pub mod git;
 pub mod slots;

@@ -13,7 +13,7 @@ use px_proto::{
     Applied, AppliedMany, ApplyManyParams, ApplyParams, Context, Error, ErrorKind, IdParams, ListParams, Result,
     Session, SessionId,
 };
-use px_ui::render::paint::{dim, green, red};
+use px_ui::render::paint::{dim, green, red, yellow};
 use px_ui::render::{clip, diffstat, indent, plural};
 use px_ui::report::Report;
 use px_ui::terminal::Stream;
@@ -39,7 +39,7 @@ pub struct Apply {
     /// The sessions' ids, or any unique beginnings of them
     #[arg(value_name = "ID", required_unless_present_any = ["all", "proven"], value_parser = clap::builder::NonEmptyStringValueParser::new())]
     ids: Vec<String>,
-    /// Take this repository's passed jobs, oldest first
+    /// Take this repository's passed jobs, oldest first, except those that a second opinion objects to
     #[arg(long, conflicts_with = "ids")]
     all: bool,
     /// Take only the jobs whose change a test proves
@@ -144,23 +144,37 @@ fn describe(applied: &Applied) -> String {
     let branch = applied.branch.as_deref().unwrap_or("your detached HEAD");
     let how = applied.commit.as_ref().map_or("uncommitted".into(), |commit| format!("as {commit:.10}"));
     let merged = if applied.reverified { "\nIt had moved, so px merged and verified again." } else { "" };
-    format!("Applied to {branch}, {how}: {}{merged}", diffstat(applied.diffstat))
+    let hooked = match applied.changed_by_hooks.as_slice() {
+        [] => String::new(),
+        paths => format!("\nYour commit hooks changed {}.", clip(&paths.join(", "), 200)),
+    };
+    format!("Applied to {branch}, {how}: {}{merged}{hooked}", diffstat(applied.diffstat))
 }
 
-fn describe_queue(AppliedMany { applied, left }: &AppliedMany, jobs: &[Session]) -> String {
+fn describe_queue(AppliedMany { applied, left, branch, repaired }: &AppliedMany, jobs: &[Session]) -> String {
     if applied.is_empty() && left.is_empty() {
         return "No job here is waiting to be applied.".into();
     }
     let title =
         |id: &SessionId| jobs.iter().find(|job| job.id == *id).map_or(String::new(), |job| clip(&job.title, 60));
-    let mut lines: Vec<_> = applied.iter().map(|id| format!("{} {id}  {}", green("applied"), title(id))).collect();
+    let repair = |id: &SessionId| {
+        let repair = repaired.iter().find(|repair| repair.id == *id);
+        repair.map(|repair| indent(&format!("{} {}", yellow("repaired:"), repair.what)))
+    };
+    let mut lines = Vec::new();
+    for id in applied {
+        lines.push(format!("{} {id}  {}", green("applied"), title(id)));
+        lines.extend(repair(id));
+    }
     for job in left {
         lines.push(format!("{}    {}  {}", red("left"), job.id, title(&job.id)));
         lines.extend(job.why.lines().take(REASON_LINES).map(indent));
+        lines.extend(repair(&job.id));
         // The last line has one command for all that can be repaired.
         lines.extend(job.hint.iter().filter(|_| !job.repairable).map(|hint| dim(format!("  hint: {hint}"))));
     }
-    lines.push(format!("\n{} applied, {} left", plural(applied.len() as u64, "job"), left.len()));
+    let to_branch = branch.as_ref().map(|branch| format!(" to {branch}")).unwrap_or_default();
+    lines.push(format!("\n{} applied{to_branch}, {} left", plural(applied.len() as u64, "job"), left.len()));
     let repairable: Vec<_> = left.iter().filter(|job| job.repairable).map(|job| job.id.as_str()).collect();
     if !repairable.is_empty() {
         lines.push(format!("{} pxctl apply --repair {}", dim("next:"), repairable.join(" ")));

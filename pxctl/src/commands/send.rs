@@ -1,6 +1,6 @@
 use px_client::Client;
 use px_proto::method::{Method, SessionGet, SessionSend};
-use px_proto::{IdParams, Money, Result, SendParams, Sent, SessionId};
+use px_proto::{IdParams, Money, Result, SendParams, Sent, Session, SessionId};
 use px_ui::follow::{Follower, OnInterrupt};
 use px_ui::input;
 use px_ui::render::progress::Detail;
@@ -53,7 +53,10 @@ pub async fn continue_with<M: Method<Output = Sent>>(id: SessionId, params: M::P
     };
     // A best-of job goes on in its winner, but the answer should be about the job.
     if !session.id.as_str().starts_with(id.as_str()) {
-        session = client.call::<SessionGet>(IdParams { id }).await?;
+        let job = client.call::<SessionGet>(IdParams { id }).await?;
+        // Another client may have set it to work again already.
+        let has_gone_on = session.state.at_rest() && !job.state.at_rest();
+        session = if has_gone_on { Session { id: job.id, parent: None, ..session } } else { job };
     }
     if detach { Report::new(&session, session.id.as_str()) } else { Report::outcome(&session) }
 }

@@ -73,6 +73,7 @@ async fn finish_writes(hub: &Hub) {
         let finished = async {
             let session = hub.session(&id)?.lock().await;
             session.recover().await?;
+            session.resume_rebase()?;
             if discarding {
                 let own =
                     ["PATH", "HOME"].into_iter().filter_map(|name| Some((name.into(), std::env::var(name).ok()?)));

@@ -78,6 +78,9 @@ pub async fn fork(caller: Caller, params: ForkParams) -> Result<Session> {
         if let Some(start_tree) = start_tree {
             fork.writer.commit(|record| record.set_start_tree(start_tree))?;
         }
+        if let Some(change) = record.files().changeset().filter(|_| params.turn.is_none()) {
+            fork.writer.commit(|record| record.inherit(change.result, change.earlier))?;
+        }
         fork.sync_branch(&workdir.workspace).await?;
         UnfinishedFork::clear(&fork.folder())
     };

@@ -12,7 +12,7 @@ use px_base::env::Env;
 use px_judge::Recipe;
 use px_workspace::exec;
 use px_workspace::exec::Seal;
-use px_workspace::git::{CommitId, Repo};
+use px_workspace::git::{CommitId, Destination, Repo};
 use px_workspace::task::blocking;
 
 const MAX_ATTEMPTS: u32 = 16;
@@ -26,6 +26,8 @@ struct Survey {
     start: Option<CommitId>,
     recipe: Option<Recipe>,
     seal: Option<Seal>,
+    /// Where the result is to be applied, if it is.
+    destination: Option<Destination>,
 }
 
 /// What an eval decides for its runs, and no client can ask for.
@@ -153,19 +155,20 @@ fn survey(params: &StartParams, sealed: Option<Sealed>, env: &Env) -> Result<Sur
     let folder = repo.folder_of(&params.cwd);
     if params.ask || (params.kind == Kind::Chat && !params.worktree) {
         let recipe = params.verify.as_deref().map(|flag| Recipe::find(Some(flag), &repo, &repo.resolve("HEAD")?, env));
-        return Ok(Survey { recipe: recipe.transpose()?, repo, folder, start: None, seal: None });
+        return Ok(Survey { recipe: recipe.transpose()?, repo, folder, start: None, seal: None, destination: None });
     }
     let start =
         if params.dirty { repo.snapshot_dirty()? } else { repo.resolve(params.base.as_deref().unwrap_or("HEAD"))? };
     if let Some(Sealed { recipe, seal }) = sealed {
         let recipe = Some(recipe);
-        return Ok(Survey { repo, folder, start: Some(start), recipe, seal: Some(seal) });
+        return Ok(Survey { repo, folder, start: Some(start), recipe, seal: Some(seal), destination: None });
     }
     let recipe = match Recipe::find_in(&folder, params.verify.as_deref(), &repo, &start, env) {
         Err(error) if params.kind == Kind::Chat && error.kind == ErrorKind::Verify => None,
         found => Some(found?),
     };
-    Ok(Survey { repo, folder, start: Some(start), recipe, seal: None })
+    let destination = params.apply.then(|| repo.destination()).transpose()?;
+    Ok(Survey { repo, folder, start: Some(start), recipe, seal: None, destination })
 }
 
 fn options(hub: &Hub, params: &StartParams, settings: &Settings, survey: &Survey) -> Result<Options> {
@@ -176,6 +179,8 @@ fn options(hub: &Hub, params: &StartParams, settings: &Settings, survey: &Survey
         detached: params.detach,
         off_peak: params.off_peak,
         apply: params.apply,
+        apply_to: survey.destination.clone(),
+        commands_from_repo: params.verify.is_none() && survey.seal.is_none(),
         allow_test_changes: params.allow_test_changes,
         require_proof: params.require_proof || settings.require_proof,
         retries: if works_alone { retries } else { 0 },

@@ -3,7 +3,7 @@
 use px_proto::{Result, Verification, VerifyParams};
 
 use super::caller::Caller;
-use crate::session::Locked;
+use crate::session::{self, Earlier, Locked};
 use crate::state::{Ending, Options};
 use crate::store::attachment;
 use px_ecosystems::condense::cap;
@@ -11,8 +11,9 @@ use px_judge::{Judgement, Recipe};
 use px_workspace::Workdir;
 
 const MAX_NOTE_BYTES: usize = 4_000;
+const UNFINISHED: &str = "The work is not finished, so the tests give it no verdict. A message goes on with it.";
 
-/// In a worktree this gives the files a verdict. In place, or for another command, there is no baseline,
+/// In a worktree this gives the files a verdict, unless the work is unfinished. In place, or for another command, there is no baseline,
 /// so it only runs the tests.
 pub async fn verify(caller: Caller, params: VerifyParams) -> Result<Verification> {
     let session = caller.hub.worker(&params.id)?.lock_at_rest().await?;
@@ -40,11 +41,16 @@ async fn run_tests(caller: &Caller, session: &Locked, command: Option<String>) -
     session.services.store.attach(session.id(), attachment::RECIPE, &recipe)?;
     let baseline = session.baseline(&workdir, &settings).await?;
     let judgement = gate.judge(&recipe, &baseline).await?;
-    let Judgement { tree, verdict, green, tests, notes, feedback, .. } = judgement.clone();
+    let Judgement { tree, green, tests, feedback, .. } = judgement.clone();
     let diffstat = workdir.git(move |workspace| workspace.diff(&baseline.tree, &tree)).await?.diffstat;
-    let summary = record.ending().map(|ending| ending.summary.clone()).unwrap_or_default();
-    session.writer.commit(|record| record.end_with(Ending { diffstat, ..Ending::of_judgement(judgement, summary) }))?;
-    report(Verification { verdict: Some(verdict), green, tests, notes, output: feedback })
+    // Files that were edited since their verdict are a new result, with nothing to live up to.
+    session.current_verdict(&workdir.workspace).await?;
+    let earlier = Earlier::of(session);
+    let mut ending = Ending { diffstat, ..earlier.rejudged(judgement) };
+    session::review_repair(session, &caller.client.env, &mut ending).await?;
+    session.writer.commit(|record| record.end_with(ending.clone()))?;
+    let notes = if earlier.is_unfinished() { vec![UNFINISHED.into()] } else { ending.notes.clone() };
+    report(Verification { verdict: ending.verdict(), green, tests, notes, output: feedback })
 }
 
 /// What the model is told with the next message.

@@ -1,24 +1,28 @@
-//! Brings a result onto the user's branch, verifying it again if that has moved.
+//! Brings a result onto the user's branch. The commit that lands has a judged tree, unless the user forces it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use px_proto::{Applied, Error, ErrorKind, Result, SessionId, Verdict};
+use px_proto::{Applied, Error, ErrorKind, Result};
+use px_verdict::Refusal;
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 
 use super::commit::{commit_message, with_trailers};
 use super::handle::Locked;
+use super::leader::{Leader, Position};
+use super::moved::{Earlier, migration_clashes};
 use super::registry::Hub;
-use super::scratch::ScratchWorktree;
-use crate::config::settings::Settings;
-use crate::state::{Options, Record, Worktree};
+use super::result::require_pass;
+use super::trial::Trial;
+use crate::state::Record;
 use crate::store::attachment;
 use px_base::env::Env;
-use px_judge::Judgement;
-use px_workspace::git::{Apply, Changeset, CommitId, Fit, Plan, Repo, Switch, Workspace, name_some};
+use px_workspace::git::{
+    Apply, Candidate, Changeset, CommitId, Destination, Fit, Landing, Plan, Repo, Switch, name_some,
+};
 use px_workspace::task::{blocking, cancelling_on};
 
 /// How often an apply starts over because the user has committed meanwhile.
@@ -26,6 +30,7 @@ const MAX_TRIES: usize = 3;
 
 pub struct ApplyOptions<'a> {
     pub env: &'a Env,
+    pub destination: &'a Destination,
     /// Takes any result, and verifies no merge.
     pub force: bool,
     /// Stands in for the title and the summary.
@@ -37,7 +42,7 @@ pub enum ApplyOutcome {
     Applied(Applied),
     /// The branch has the change without px's help, or from an earlier apply.
     AlreadyThere,
-    /// The change conflicts with the branch, or turns its tests red.
+    /// The change does not fit the branch, in a way that a rebase may mend.
     NeedsRebase(Error),
 }
 
@@ -54,23 +59,33 @@ impl ApplyOutcome {
 
 /// Unless the outcome is `Applied`, the user's checkout is as it was.
 pub async fn apply(hub: &Hub, session: &Locked, options: &ApplyOptions<'_>) -> Result<ApplyOutcome> {
+    let id = session.id();
     session.recover_apply().await?;
     let workspace = session.own_workspace(options.env).await?;
     let verdict = session.current_verdict(&workspace).await?;
     if !options.force {
-        require_pass(session.id(), verdict, &format!("pxctl apply {} --force", session.id()))?;
+        if session.journal.read(|record| record.rebased().is_some()) {
+            return Ok(needs_rebase(session, "its rebase was cut short, so nothing was applied".into(), None));
+        }
+        require_pass(id, verdict, &format!("pxctl apply {id} --force"))?;
     }
     let change = session.changeset(&workspace).await?;
     session.refuse_markers(&workspace).await?;
+
     let interrupted = || {
         let cause = if hub.shutdown.is_cancelled() { "pxd was stopped" } else { "the apply was cancelled" };
         Error::new(ErrorKind::Busy, format!("{cause}, so nothing was applied"))
-            .hint(format!("`pxctl apply {}` applies it", session.id()))
+            .hint(format!("`pxctl apply {id}` applies it"))
     };
+    let repo = workspace.repo();
     let _one_at_a_time =
-        options.cancel.run_until_cancelled(lock_checkout(workspace.repo().root())).await.ok_or_else(interrupted)?;
+        options.cancel.run_until_cancelled(lock_checkout(repo.root())).await.ok_or_else(interrupted)?;
+    let applying = Applying { hub, session, repo, change, options };
+    if let Some(outcome) = applying.check_leader().await? {
+        return Ok(outcome);
+    }
     for _ in 0..MAX_TRIES {
-        match try_once(hub, session, workspace.repo(), &change, options).await {
+        match applying.try_once().await {
             Ok(None) => {}
             Ok(Some(outcome)) => return Ok(outcome),
             Err(_) if options.cancel.is_cancelled() && !Switch::is_stored(&session.folder()) => {
@@ -83,79 +98,160 @@ pub async fn apply(hub: &Hub, session: &Locked, options: &ApplyOptions<'_>) -> R
         .hint("apply again"))
 }
 
-/// None if the user's branch moved before the switch.
-async fn try_once(
-    hub: &Hub,
-    session: &Locked,
-    repo: &Repo,
-    change: &Changeset,
-    options: &ApplyOptions<'_>,
-) -> Result<Option<ApplyOutcome>> {
-    let needs_rebase = |message: String, detail: String| {
-        let hint = format!("`pxctl rebase {}` hands that back to the session", session.id());
-        Ok(Some(ApplyOutcome::NeedsRebase(Error::new(ErrorKind::Conflict, message).detail(detail).hint(hint))))
-    };
-    let prepare = {
-        let repo = repo.clone();
-        let change = change.clone();
-        let folder = session.folder();
-        move || Apply::prepare(&repo, &change, &folder)
-    };
-    let apply = match blocking(prepare).await? {
-        Fit::Fits(apply) => apply,
-        Fit::AlreadyThere => {
-            session.note_applied(repo, change.result.clone()).await?;
-            return Ok(Some(ApplyOutcome::AlreadyThere));
-        }
-        Fit::Conflicts(paths) => {
-            return needs_rebase(
-                "the change conflicts with your branch, so nothing was applied".into(),
-                name_some(paths),
-            );
-        }
-    };
-    let record = session.journal.record();
-    let unjudged = apply.unjudged().filter(|_| !options.force);
-    if let Some((theirs, merged)) = &unjudged {
-        let Judgement { verdict, feedback, .. } = judge_merge(hub, session, repo, theirs, merged, options).await?;
-        if verdict != Verdict::Passed && Some(verdict) != record.verdict() {
-            hub.services.store.attach(session.id(), attachment::RED_MERGE, &(&change.result, theirs))?;
-            return needs_rebase(format!("merged with your branch, the change's verdict is {verdict}"), feedback);
-        }
-    }
-
-    let message = options.message.map_or_else(|| commit_message(&record, record.ending()), Into::into);
-    let message = with_trailers(&message, &record, record.ending());
-    let Some(applied) = make(hub, session, *apply, message, options.cancel).await? else { return Ok(None) };
-    // The commit is on the user's branch, whatever happens now. The intent stays until the record says so too.
-    if let Err(error) = session.note_applied(repo, change.result.clone()).await {
-        tracing::warn!(%error, "an apply was made but not recorded");
-        session.writer.change_unsaved(|record| record.note_applied(change.result.clone()));
-    }
-    Ok(Some(ApplyOutcome::Applied(Applied { reverified: unjudged.is_some(), ..applied })))
+/// An apply that holds its checkout's lock.
+struct Applying<'a> {
+    hub: &'a Hub,
+    session: &'a Locked,
+    repo: &'a Repo,
+    change: Changeset,
+    options: &'a ApplyOptions<'a>,
 }
 
-/// A cancel ends the user's hooks. A stop leaves them to finish, as one that is cut short may leave a stash behind.
-async fn make(
-    hub: &Hub,
-    session: &Locked,
-    apply: Apply,
-    message: String,
-    cancel: &CancellationToken,
-) -> Result<Option<Applied>> {
-    if cancel.is_cancelled() {
-        return Err(Error::new(ErrorKind::Busy, "the apply was interrupted"));
-    }
-    let cancelled = async {
-        cancel.cancelled().await;
-        if hub.shutdown.is_cancelled() {
-            session.journal.until(Record::cancelling).await;
+impl Applying<'_> {
+    /// A job that ran `--after` another never lands without it, not even by force.
+    async fn check_leader(&self) -> Result<Option<ApplyOutcome>> {
+        let Some(leader) = Leader::of(self.hub, &self.session.journal.record()) else { return Ok(None) };
+        let position = leader.position(self.session, self.repo, &self.change, self.options.destination).await?;
+        match position {
+            Position::Missing => Err(leader.not_applied(self.session.id())),
+            Position::Changed if !self.options.force && !self.session.journal.read(|job| job.files().applied()) => {
+                let message = format!("it is stale: job {} has changed since this one started from it", leader.id);
+                Ok(Some(needs_rebase(self.session, message, None)))
+            }
+            _ => Ok(None),
         }
-    };
-    let folder = session.folder();
-    let end_hooks = CancellationToken::new();
-    let token = end_hooks.clone();
-    cancelling_on(cancelled, &end_hooks, blocking(move || apply.make(&message, &folder, &token))).await
+    }
+
+    /// None if the user's branch moved before the switch.
+    async fn try_once(&self) -> Result<Option<ApplyOutcome>> {
+        let apply = match self.prepare().await? {
+            Fit::Fits(apply) => *apply,
+            Fit::AlreadyThere => {
+                self.session.note_applied(self.repo, Landing::of(self.change.result.clone())).await?;
+                return Ok(Some(ApplyOutcome::AlreadyThere));
+            }
+            Fit::Conflicts(paths) => {
+                let message = "the change conflicts with your branch, so nothing was applied".into();
+                return Ok(Some(needs_rebase(self.session, message, Some(name_some(paths)))));
+            }
+        };
+        if let Some(outcome) = self.check_merge(&apply).await? {
+            return Ok(Some(outcome));
+        }
+        let Some(candidate) = self.commit(&apply).await? else { return Ok(None) };
+        self.check_hooks(&apply, &candidate).await?;
+        Ok(self.land(apply, candidate).await?.map(ApplyOutcome::Applied))
+    }
+
+    async fn prepare(&self) -> Result<Fit> {
+        let repo = self.repo.clone();
+        let change = self.change.clone();
+        let destination = self.options.destination.clone();
+        let folder = self.session.folder();
+        blocking(move || Apply::prepare(&repo, &change, &destination, &folder)).await
+    }
+
+    /// The outcome of a merge that will not do.
+    async fn check_merge(&self, apply: &Apply) -> Result<Option<ApplyOutcome>> {
+        if self.options.force {
+            return Ok(None);
+        }
+        let clashes = migration_clashes(self.repo, apply.current(), apply.merged()).await?;
+        let (why, detail) = if !clashes.is_empty() {
+            ("two migrations have one number".to_owned(), name_some(clashes))
+        } else if apply.has_moved() {
+            match self.refusal(apply, apply.merged()).await? {
+                None => return Ok(None),
+                Some((refusal @ Refusal::RedBase, feedback)) => {
+                    let hint = format!("mend your branch first, or use `pxctl apply {} --force`", self.session.id());
+                    let message = format!("merged with your branch, {refusal}");
+                    return Err(Error::new(ErrorKind::Verify, message).detail(feedback).hint(hint));
+                }
+                Some((refusal, feedback)) => (refusal.to_string(), feedback),
+            }
+        } else {
+            return Ok(None);
+        };
+        let red_merge = (&self.change.result, apply.current());
+        self.hub.services.store.attach(self.session.id(), attachment::RED_MERGE, &red_merge)?;
+        Ok(Some(needs_rebase(self.session, format!("merged with your branch, {why}"), Some(detail))))
+    }
+
+    /// Fails if the user's hooks have changed the files for the worse.
+    async fn check_hooks(&self, apply: &Apply, candidate: &Candidate) -> Result<()> {
+        if self.options.force || candidate.changed_by_hooks.is_empty() {
+            return Ok(());
+        }
+        let Some((refusal, feedback)) = self.refusal(apply, &candidate.commit).await? else { return Ok(()) };
+        let message = format!("with what your commit hooks changed, {refusal}, so nothing was applied");
+        let detail = format!("they changed:\n{}\n{feedback}", name_some(&candidate.changed_by_hooks));
+        let hint = format!("mend the hook, or tell the job of it with `pxctl send {} '…'`", self.session.id());
+        Err(Error::new(ErrorKind::Verify, message).detail(detail).hint(hint))
+    }
+
+    /// Judges `commit`. If it is not as good as the session's result, this says why, with the tests' own words.
+    async fn refusal(&self, apply: &Apply, commit: &CommitId) -> Result<Option<(Refusal, String)>> {
+        let Self { hub, session, repo, options, .. } = *self;
+        let earlier = Earlier::of(session);
+        let trial = Trial { hub, session, repo, env: options.env, cancel: options.cancel };
+        let judgement = trial.judge(apply.current(), commit, &earlier).await?;
+        Ok(earlier.accepts(&judgement).err().map(|refusal| (refusal, judgement.feedback)))
+    }
+
+    /// None if the branch has moved, which may be all that a hook objected to.
+    async fn commit(&self, apply: &Apply) -> Result<Option<Candidate>> {
+        let record = self.session.journal.record();
+        let message = self.options.message.map_or_else(|| commit_message(&record, record.ending()), Into::into);
+        let message = with_trailers(&message, &record, record.ending());
+        let apply = apply.clone();
+        self.with_hooks(move |folder, cancel| {
+            let committed = apply.commit(Some(&message), folder, cancel);
+            if apply.is_current()? { committed.map(Some) } else { Ok(None) }
+        })
+        .await
+    }
+
+    async fn land(&self, apply: Apply, candidate: Candidate) -> Result<Option<Applied>> {
+        let commit = candidate.commit.clone();
+        let Some(applied) = self.with_hooks(move |folder, cancel| apply.land(candidate, folder, cancel)).await? else {
+            return Ok(None);
+        };
+        let commit = applied.commit.is_some().then_some(commit);
+        let landing = Landing { result: self.change.result.clone(), commit, branch: applied.branch.clone() };
+        // The commit is on the user's branch, whatever happens now. The intent stays until the record says so too.
+        if let Err(error) = self.session.note_applied(self.repo, landing.clone()).await {
+            tracing::warn!(%error, "an apply was made but not recorded");
+            self.session.writer.change_unsaved(|record| record.note_applied(landing));
+        }
+        Ok(Some(applied))
+    }
+
+    /// Does a step that runs the user's hooks. A cancel ends them. A stop of the daemon leaves them to finish, as one
+    /// that is cut short may leave a stash behind.
+    async fn with_hooks<T: Send + 'static>(
+        &self,
+        step: impl FnOnce(&Path, &CancellationToken) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let cancel = self.options.cancel;
+        if cancel.is_cancelled() {
+            return Err(Error::new(ErrorKind::Busy, "the apply was interrupted"));
+        }
+        let cancelled = async {
+            cancel.cancelled().await;
+            if self.hub.shutdown.is_cancelled() {
+                self.session.journal.until(Record::cancelling).await;
+            }
+        };
+        let folder = self.session.folder();
+        let end_hooks = CancellationToken::new();
+        let token = end_hooks.clone();
+        cancelling_on(cancelled, &end_hooks, blocking(move || step(&folder, &token))).await
+    }
+}
+
+fn needs_rebase(session: &Locked, message: String, detail: Option<String>) -> ApplyOutcome {
+    let hint = format!("`pxctl rebase {}` hands that back to the session", session.id());
+    ApplyOutcome::NeedsRebase(Error { detail, ..Error::new(ErrorKind::Conflict, message) }.hint(hint))
 }
 
 impl Locked {
@@ -166,13 +262,14 @@ impl Locked {
         let _one_at_a_time = lock_checkout(self.journal.record().repo()).await;
         let applied = blocking(move || Ok(Switch::recover(&folder)?.zip(intent.repo()?))).await?;
         match applied {
-            Some((result, repo)) => self.note_applied(&repo, result).await,
+            Some((landing, repo)) => self.note_applied(&repo, landing).await,
             None => Switch::clear(&self.folder()),
         }
     }
 
-    async fn note_applied(&self, repo: &Repo, result: CommitId) -> Result<()> {
-        self.writer.commit(|record| record.note_applied(result.clone()))?;
+    async fn note_applied(&self, repo: &Repo, landing: Landing) -> Result<()> {
+        let result = landing.result.clone();
+        self.writer.commit(|record| record.note_applied(landing))?;
         Switch::clear(&self.folder())?;
         // If the session goes on, its next apply takes only what is new since this result.
         let repo = repo.clone();
@@ -182,60 +279,6 @@ impl Locked {
         }
         Ok(())
     }
-
-    /// Markers that px's own rebase wrote are nobody's work, so not even force applies them.
-    async fn refuse_markers(&self, workspace: &Workspace) -> Result<()> {
-        let worktree = self.journal.read(|record| record.files().worktree().cloned());
-        let Some(Worktree { plan, start_tree, committed: Some((_, tree)), .. }) = worktree else { return Ok(()) };
-        let workspace = workspace.clone();
-        let paths = blocking(move || workspace.unresolved(&start_tree, &tree)).await?;
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let hint = format!("resolve them in {}, or with `pxctl send {} '…'`", plan.path.display(), self.id());
-        Err(Error::new(ErrorKind::Conflict, "the change still has conflict markers, so nothing was applied")
-            .detail(name_some(paths))
-            .hint(hint))
-    }
-
-    /// The files of a session that has a worktree.
-    pub async fn own_workspace(&self, env: &Env) -> Result<Workspace> {
-        if self.journal.read(|record| record.files().in_place()) {
-            return Err(Error::usage(format!("session {} works in place", self.id()))
-                .hint("its changes are in your checkout already"));
-        }
-        self.recovered_workspace(env).await
-    }
-
-    /// What was judged. With no verdict, it is all that there is now: edits by hand, and commits on the branch.
-    /// The verdict must be current.
-    pub async fn changeset(&self, workspace: &Workspace) -> Result<Changeset> {
-        let record = self.journal.record();
-        if let Some(worktree) =
-            record.files().worktree().filter(|_| record.judged().is_none() && workspace.root().is_dir())
-        {
-            let files = workspace.clone();
-            let branch = worktree.plan.branch.clone();
-            blocking(move || if files.is_behind(&branch)? { files.reattach(&branch) } else { Ok(()) }).await?;
-            self.commit_work(workspace, record.ending()).await?;
-        }
-        self.journal.read(|record| record.files().changeset()).ok_or_else(|| {
-            Error::usage(format!("session {} has nothing to apply", self.id()))
-                .hint("`pxctl show` says why it made no change")
-        })
-    }
-}
-
-/// `otherwise` is the command that takes the result as it is.
-pub fn require_pass(id: &SessionId, verdict: Option<Verdict>, otherwise: &str) -> Result<()> {
-    let why = match verdict {
-        Some(Verdict::Passed | Verdict::Review) => return Ok(()),
-        Some(verdict) => format!("its verdict is {verdict}"),
-        None => "it has no verdict: its files have not been judged as they are now".into(),
-    };
-    Err(Error::usage(format!("session {id} did not pass"))
-        .detail(why)
-        .hint(format!("go on with `pxctl send {id} '…'`, or take it as it is with `{otherwise}`")))
 }
 
 /// Keeps two applies from racing for one checkout's branch. It is taken after the session's lock.
@@ -243,31 +286,4 @@ async fn lock_checkout(root: &Path) -> OwnedMutexGuard<()> {
     static LOCKS: Mutex<BTreeMap<PathBuf, Arc<tokio::sync::Mutex<()>>>> = Mutex::new(BTreeMap::new());
     let lock = LOCKS.lock().entry(root.into()).or_default().clone();
     lock.lock_owned().await
-}
-
-/// Judges the merge against the user's branch as it is now, in a worktree of its own.
-async fn judge_merge(
-    hub: &Hub,
-    session: &Locked,
-    repo: &Repo,
-    theirs: &CommitId,
-    merged: &CommitId,
-    ApplyOptions { env, cancel, .. }: &ApplyOptions<'_>,
-) -> Result<Judgement> {
-    let settings = Settings::load(&hub.services.home)?;
-    let recipe = session.required_recipe()?;
-    let options = Options { detached: false, ..session.journal.read(|record| record.options().clone()) };
-    let mut scratch = ScratchWorktree::new(hub, &settings, env, repo, theirs).await?;
-    scratch.workdir.cancel = CancellationToken::clone(cancel);
-    let judged = async {
-        scratch.prepare(env, &recipe).await?;
-        let gate = hub.services.gate(&settings, &scratch.workdir, &options);
-        let baseline = gate.baseline(&recipe, None).await?;
-        let merged = merged.clone();
-        scratch.workdir.git(move |workspace| workspace.switch(&merged)).await?;
-        gate.judge(&recipe, &baseline).await
-    };
-    let judged = judged.await;
-    scratch.remove().await;
-    judged
 }

@@ -11,7 +11,7 @@ impl Files {
         Some(Changeset {
             start: worktree.plan.start.clone(),
             result: self.result()?.clone(),
-            applied: worktree.last_applied.clone(),
+            earlier: worktree.earlier_results(),
             uncommitted: worktree.plan.dirty,
         })
     }

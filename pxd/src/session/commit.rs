@@ -38,6 +38,7 @@ impl Handle {
     pub async fn drop_stale_verdict(self: &Arc<Self>, env: &Env) {
         // A repository that has gone is no reason not to describe the session.
         if self.journal.read(|record| record.judged().is_some())
+            && !super::was_interrupted(&self.folder())
             && let Some(session) = self.try_lock_at_rest()
             && let Ok(workspace) = session.recovered_workspace(env).await
             && let Err(error) = session.current_verdict(&workspace).await

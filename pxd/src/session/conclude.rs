@@ -4,43 +4,42 @@ use px_proto::{Error, Event, Kind, Result, Verdict};
 use tokio_util::sync::CancellationToken;
 
 use super::apply::{ApplyOptions, ApplyOutcome, apply};
+use super::close::close_files;
 use super::handle::Locked;
 use super::registry::Hub;
-use super::{attempts, children, notify, retry, test_first, view};
-use crate::state::{Ending, Files, Outcome, Record, Role, Stop, StopReason};
+use super::{attempts, children, notify, repair, retry, test_first, view};
+use crate::state::{Ending, Options, Record, Role, Stop, StopReason};
 use crate::store::attachment;
 use px_base::env::Env;
-use px_workspace::git::Workspace;
-use px_workspace::task::{blocking, cancelling_on};
+use px_workspace::task::cancelling_on;
 
 pub async fn conclude(hub: &Hub, session: &Locked, ended: Result<Ending, Stop>, cancel: &CancellationToken) {
     let record = session.journal.record();
     let env = session.environment();
-    let mut ending = match ended.map_err(|stop| blame_disk(hub, stop)) {
+    let mut ending = match ended {
         Ok(ending) => ending,
-        Err(stop) => {
-            if let Err(error) = stop_children(hub, session, &stop).await {
-                tracing::warn!(%error, "a job's children were not all stopped");
-            }
-            match record.ending() {
-                // The stop was a retry's. The job's own attempt had ended before it.
-                Some(own) if retry::under_way(&record) => own.clone(),
-                _ if stop.reason.refuses() && record.cursor().turns == 0 => Ending::refused(stop.into()),
-                _ => Ending::stopped(stop),
-            }
-        }
+        Err(stop) => end_stopped(hub, session, blame_disk(hub, stop)).await,
     };
+    if let Err(error) = repair::review(session, &env, &mut ending).await {
+        ending = failed(hub, error);
+    }
     // A verdict is about a branch, so with no branch there is none. An earlier error says more than this one.
     if let Err(error) = close_files(session, &env, &mut ending).await
         && ending.error().is_none()
     {
         ending = failed(hub, error);
     }
-    let missing_tests = test_first::missing_tests(hub, &record).unwrap_or_default();
-    ending.notes.extend(missing_tests.filter(|note| ending.judged().is_some() && !ending.notes.contains(note)));
-    let winner = record.role().winner().and_then(|winner| hub.services.store.record(winner).ok());
-    if applies(hub, &record) && winner.map_or(ending.verdict(), |winner| winner.verdict()) == Some(Verdict::Passed) {
-        ending = match apply_result(hub, session, ending, &env, cancel).await {
+    if let Ok(Some(note)) = test_first::missing_tests(hub, &record)
+        && ending.judged().is_some()
+        && !ending.notes.contains(&note)
+    {
+        ending.notes.push(note);
+    }
+    let winner = record.role().winner().and_then(|winner| hub.stands_for(winner).ok());
+    let verdict = winner.map_or(ending.verdict(), |winner| winner.verdict());
+    let asked = options_asked(hub, &record);
+    if asked.apply && verdict == Some(Verdict::Passed) {
+        ending = match apply_result(hub, session, ending, &asked, &env, cancel).await {
             Ok(ending) => ending,
             // The record stays as it is, and the next daemon applies the result.
             Err(_) if hub.shutdown.is_cancelled() => return,
@@ -71,6 +70,19 @@ pub fn rest(hub: &Hub, session: &Locked, ending: Ending) {
     }
 }
 
+async fn end_stopped(hub: &Hub, session: &Locked, stop: Stop) -> Ending {
+    let record = session.journal.record();
+    if let Err(error) = stop_children(hub, session, &stop).await {
+        tracing::warn!(%error, "a job's children were not all stopped");
+    }
+    match record.ending() {
+        // The stop was a retry's. The job's own attempt had ended before it.
+        Some(own) if retry::under_way(&record) => own.clone(),
+        _ if stop.reason.refuses() && record.cursor().turns == 0 => Ending::refused(stop.into()),
+        _ => Ending::stopped(stop),
+    }
+}
+
 /// Children stop for the same reason as their job, and one attempt then stands for it.
 async fn stop_children(hub: &Hub, job: &Locked, stop: &Stop) -> Result<()> {
     children::stop(&hub.children(job)?, stop).await;
@@ -83,47 +95,11 @@ async fn stop_children(hub: &Hub, job: &Locked, stop: &Stop) -> Result<()> {
     best.map_or(Ok(()), |best| job.writer.commit(|record| record.choose_winner(best)))
 }
 
-/// Whether a pass is to be applied. An attempt that is continued in its job's place does as the job was asked to.
-fn applies(hub: &Hub, record: &Record) -> bool {
+/// An attempt that is continued in its job's place does as the job was asked to.
+fn options_asked(hub: &Hub, record: &Record) -> Options {
     let job = record.role().parent().and_then(|job| hub.services.store.record(job).ok());
     let ended_job = job.as_ref().filter(|job| job.at_rest() && job.role().winner() == Some(record.id()));
-    ended_job.unwrap_or(record).options().apply
-}
-
-/// Ends the session's processes, and commits its worktree, or removes it if the work never began.
-pub async fn close_files(session: &Locked, env: &Env, ending: &mut Ending) -> Result<()> {
-    let record = session.journal.record();
-    let refused = matches!(ending.outcome, Outcome::Refused(_));
-    let open = session.resources.lock().workdir.clone().map(|workdir| workdir.workspace);
-    if record.kind() != Kind::Chat || refused {
-        session.end_processes().await;
-    }
-    let workspace = async || match open {
-        Some(workspace) => Ok(workspace),
-        None => session.recovered_workspace(env).await,
-    };
-    match record.files() {
-        Files::Planned(plan) if plan.path.exists() => remove_worktree(session, workspace().await?, &plan.branch).await,
-        // A worktree that has been committed before, as after a rewind to its first turn, may hold the user's edits.
-        Files::Ready(worktree) if refused && worktree.committed.is_none() && record.cursor().head.is_none() => {
-            remove_worktree(session, workspace().await?, &worktree.plan.branch).await
-        }
-        Files::Ready(worktree) => {
-            let workspace = workspace().await?;
-            let start = worktree.start_tree.clone();
-            let tree = session.commit_work(&workspace, Some(ending)).await?;
-            ending.diffstat = blocking(move || workspace.diff(&start, &tree)).await?.diffstat;
-            Ok(())
-        }
-        _ => Ok(()),
-    }
-}
-
-async fn remove_worktree(session: &Locked, workspace: Workspace, branch: &str) -> Result<()> {
-    session.writer.commit(Record::abandon_worktree)?;
-    session.services.store.detach(session.id(), attachment::BASELINE)?;
-    let branch = branch.to_owned();
-    blocking(move || workspace.destroy(Some(&branch))).await
+    ended_job.unwrap_or(record).options().clone()
 }
 
 /// Applies a job's result, which may be its winner's. The ending of the one that did the work says why if that failed.
@@ -131,6 +107,7 @@ async fn apply_result(
     hub: &Hub,
     job: &Locked,
     ending: Ending,
+    asked: &Options,
     env: &Env,
     cancel: &CancellationToken,
 ) -> Result<Ending> {
@@ -145,7 +122,11 @@ async fn apply_result(
     if !worker.journal.read(|record| record.files().applied()) {
         // A cancel goes to the winner once there is one, and an earlier cancel went to the job.
         let own = winner.as_ref().map_or(cancel.clone(), Locked::new_cancel_token);
-        let options = ApplyOptions { env, force: false, message: None, cancel: &own };
+        let destination = match &asked.apply_to {
+            Some(destination) => destination.clone(),
+            None => worker.current_destination(env).await?,
+        };
+        let options = ApplyOptions { env, destination: &destination, force: false, message: None, cancel: &own };
         let applied = cancelling_on(cancel.cancelled(), &own, apply(hub, worker, &options)).await;
         match applied.and_then(ApplyOutcome::into_result) {
             Ok(_) => {}

@@ -37,6 +37,13 @@ pub fn add_merges(hub: &Hub, env: &Env, sessions: &mut [Session]) {
             change.destination(&repo).ok().map(|onto| (repo, onto))
         });
         let Some((repo, onto)) = destination.as_ref() else { continue };
+        // Without its leader, a job's merge says nothing. The user may have merged the leader by hand.
+        if let Some(leader) = job.after.as_mut().filter(|leader| !leader.applied) {
+            leader.applied = change.start_is_in(repo, onto, &worker.folder()).unwrap_or(false);
+        }
+        if job.after.as_ref().is_some_and(|leader| !leader.applied) {
+            continue;
+        }
         let red: Option<(CommitId, CommitId)> =
             hub.services.store.attachment(worker.id(), attachment::RED_MERGE).unwrap_or_default();
         let is_red =

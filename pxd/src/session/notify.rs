@@ -40,8 +40,10 @@ fn start_hook(hub: &Hub, session: &Handle, env: Env) -> Result<()> {
     }
     let mut json = serde_json::to_vec(&view(hub, &job)?).context(ErrorKind::Other, "the job is not JSON")?;
     json.push(b'\n');
+    let registry = hub.services.home.processes();
     hub.tasks.spawn(async move {
-        if let Err(error) = exec::hook(&script, json, &env, HOOK_TIMEOUT).await {
+        let hook = exec::Hook { script: &script, stdin: json, env: &env, timeout: HOOK_TIMEOUT, registry: &registry };
+        if let Err(error) = hook.run_at_home().await {
             tracing::warn!(%error, "the notify hook failed");
         }
     });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use px_proto::{Error, ErrorKind, Result, Verdict};
 use tokio_util::sync::CancellationToken;
 
-use super::conclude::close_files;
+use super::close::close_files;
 use super::create::{first_cursor, plan_worktree};
 use super::handle::{Handle, Locked, Owner};
 use super::registry::Hub;

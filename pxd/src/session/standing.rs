@@ -1,6 +1,6 @@
 //! Decides a session's group, the reason for it, and what can be done next. Clients only show these.
 
-use px_proto::{Action, Group, Kind, NextStep, Rule, Session, UnixMillis, Verdict, WaitCause};
+use px_proto::{Action, Finding, Group, Kind, NextStep, Rule, Session, SessionId, UnixMillis, Verdict, WaitCause};
 
 use crate::state::StopReason;
 
@@ -35,7 +35,13 @@ fn group(session: &Session, now: UnixMillis) -> Group {
     match session.verdict {
         _ if stopped_for(session, StopReason::Blocked) => Group::Asking,
         Some(Verdict::Passed) if session.pull_request.is_some() => Group::Done,
-        Some(Verdict::Passed) if merge_trouble(session).is_none() => Group::Ready,
+        Some(Verdict::Passed)
+            if objection(session).is_none()
+                && unapplied_leader(session).is_none()
+                && merge_trouble(session).is_none() =>
+        {
+            Group::Ready
+        }
         _ => Group::NeedsLook,
     }
 }
@@ -72,7 +78,9 @@ fn ending_trouble(session: &Session) -> Option<String> {
         return Some("the model took the task for a question, and answered it".into());
     }
     match session.verdict {
-        Some(Verdict::Passed | Verdict::Stopped) => None,
+        Some(Verdict::Passed) if objection(session).is_some() => Some("a second opinion objects to it".into()),
+        Some(Verdict::Passed) => unapplied_leader(session).map(|id| format!("it lands only after job {id}")),
+        Some(Verdict::Stopped) => None,
         Some(_) => verdict_reason(session, session.reason.as_ref()?.parse().ok()?),
         // The note says why the verdict is gone.
         None => session.notes.first().cloned(),
@@ -96,17 +104,29 @@ fn verdict_reason(session: &Session, rule: Rule) -> Option<String> {
         Rule::StillRed => naming("what failed before still fails", &tests.still_failing),
         Rule::Suspect => "the code may be gaming its tests".into(),
         Rule::Unproven => format!("proof is required, and {}", session.proof.as_ref()?.explanation()?),
+        Rule::Repair => "a repair lost its proof, or gave up one side of a conflict".into(),
         _ => return session.notes.first().cloned(),
     })
 }
 
 /// Why the result does not fit the user's branch, if that is known.
 fn merge_trouble(session: &Session) -> Option<String> {
+    if let Some(leader) = session.after.as_ref().filter(|leader| leader.stale) {
+        return Some(format!("it is stale, as job {} has changed since it started from that", leader.id));
+    }
     let merge = session.merge.as_ref().filter(|merge| !merge.clean)?;
     if merge.conflicts.is_empty() {
         return Some("it failed the tests when merged with your branch".into());
     }
     Some(format!("it conflicts in {}", first_names(&merge.conflicts)))
+}
+
+fn unapplied_leader(session: &Session) -> Option<&SessionId> {
+    session.after.as_ref().filter(|leader| !leader.applied).map(|leader| &leader.id)
+}
+
+fn objection(session: &Session) -> Option<&Finding> {
+    session.proof.as_ref()?.objection()
 }
 
 fn actions(session: &Session) -> Vec<Action> {
@@ -116,7 +136,9 @@ fn actions(session: &Session) -> Vec<Action> {
     }
     if has_result(session) {
         let is_accepted = matches!(session.verdict, Some(Verdict::Passed | Verdict::Review));
-        actions.push(if is_accepted { Action::Apply } else { Action::ForceApply });
+        if unapplied_leader(session).is_none() {
+            actions.push(if is_accepted { Action::Apply } else { Action::ForceApply });
+        }
         actions.push(Action::Rebase);
     }
     if takes_messages(session) {
@@ -145,8 +167,9 @@ fn next_step(session: &Session) -> Option<NextStep> {
     let passing_causes = [StopReason::Turns, StopReason::Cancelled, StopReason::Provider, StopReason::After];
     Some(match session.verdict {
         Some(Verdict::Passed | Verdict::Review) if merge_trouble(session).is_some() => NextStep::Rebase,
-        Some(Verdict::Passed) if has_own_worktree(session) => NextStep::Apply,
-        Some(Verdict::Review) if has_own_worktree(session) => NextStep::Review,
+        Some(Verdict::Passed | Verdict::Review) if unapplied_leader(session).is_some() => return None,
+        Some(Verdict::Passed) if has_own_worktree(session) && objection(session).is_none() => NextStep::Apply,
+        Some(Verdict::Passed | Verdict::Review) if has_own_worktree(session) => NextStep::Review,
         _ if !takes_messages(session) || stopped(StopReason::Answered) => return None,
         _ if stopped(StopReason::Blocked) => NextStep::Reply,
         _ if stopped(StopReason::Budget) => NextStep::AddBudget,

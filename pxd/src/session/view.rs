@@ -3,6 +3,7 @@
 use px_proto::{AttemptResult, Band, Kind, Result, Session};
 
 use super::handle::Handle;
+use super::leader::Leader;
 use super::registry::Hub;
 use super::standing;
 use crate::config::settings::Settings;
@@ -35,7 +36,7 @@ fn present_band(hub: &Hub) -> Band {
 fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Session> {
     let store = &hub.services.store;
     let totals = store.totals(Scope::bill(job))?;
-    let winner = job.role().winner().filter(|_| job.at_rest()).map(|winner| store.record(winner)).transpose()?;
+    let winner = job.role().winner().filter(|_| job.at_rest()).map(|winner| hub.stands_for(winner)).transpose()?;
     let worker = winner.as_ref().unwrap_or(job);
     let ending = worker.ending().filter(|_| worker.at_rest());
     let judged = ending.and_then(Ending::judged);
@@ -78,6 +79,8 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
         discarded: files.is_discarded(),
         saved_as: files.saved_as().map(Into::into),
         pruned: worker.pruned(),
+        applied_to: files.landed().filter(|_| files.applied()).and_then(|landed| landed.branch.clone()),
+        after: Leader::describe(hub, worker),
         proof: ending.and_then(Ending::proof).cloned(),
         pull_request: worker.pull_request().map(Into::into),
         created_at: job.created_at(),

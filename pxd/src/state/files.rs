@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use px_base::ids::{CommitId, TreeId};
+use px_base::landing::Landing;
 use serde::{Deserialize, Serialize};
 
 use super::ending::Ending;
@@ -24,6 +25,8 @@ pub enum Files {
         saved_as: Option<String>,
         result: Option<CommitId>,
         applied: bool,
+        #[serde(default)]
+        landed: Option<Landing>,
     },
 }
 
@@ -47,6 +50,12 @@ pub struct Worktree {
     pub applied: bool,
     /// The result that was last applied. It stays when the session goes on.
     pub last_applied: Option<CommitId>,
+    /// Where that result went, if px put it there.
+    #[serde(default)]
+    pub landed: Option<Landing>,
+    /// For a fork, the results of its source, which the user may have applied.
+    #[serde(default)]
+    pub inherited: Vec<Landing>,
 }
 
 /// Where a rebase has put a session's work.
@@ -60,6 +69,8 @@ pub struct NewStart {
     pub conflicts: Vec<String>,
     /// The ref that keeps the result from before.
     pub earlier: String,
+    /// Whether `commit` is the result of the job that this one follows.
+    pub is_leaders: bool,
 }
 
 /// A rebase whose files have been moved, but not yet judged or shown to the model.
@@ -70,6 +81,25 @@ pub struct Rebased {
     pub before: Option<Ending>,
     /// The ref that keeps the result from before.
     pub earlier: String,
+    /// The checkpoint that the work started from before.
+    #[serde(default)]
+    pub old_start: Option<TreeId>,
+}
+
+/// A rebase that the model is mending. Its next pass is compared with the result from before.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Repair {
+    pub rebased: Rebased,
+    /// The files as the rebase left them.
+    pub merged: TreeId,
+}
+
+impl Worktree {
+    /// The results that the present one goes on from and that the user may have, latest first.
+    pub fn earlier_results(&self) -> Vec<Landing> {
+        let own = self.landed.clone().or_else(|| self.last_applied.clone().map(Landing::of));
+        own.into_iter().chain(self.inherited.clone()).collect()
+    }
 }
 
 impl Files {
@@ -105,6 +135,14 @@ impl Files {
         match self {
             Self::Ready(worktree) => worktree.committed.as_ref().map(|(commit, _)| commit),
             Self::Discarded { result, .. } => result.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Where px last applied a result of the session's.
+    pub fn landed(&self) -> Option<&Landing> {
+        match self {
+            Self::Ready(Worktree { landed, .. }) | Self::Discarded { landed, .. } => landed.as_ref(),
             _ => None,
         }
     }

@@ -6,7 +6,7 @@ use px_proto::{Answer, Error, ErrorKind, Event, Result, SessionId, UnixMillis};
 use super::conversation::{Exchange, Position, Undo};
 use super::ending::{Ending, Outcome};
 use super::events::Events;
-use super::files::{Files, NewStart, Rebased, Worktree};
+use super::files::{Files, Worktree};
 use super::phase::{Phase, Wait};
 use super::record::{Key, Record};
 use super::role::Role;
@@ -106,7 +106,7 @@ impl Record {
         Ok(Event::Rewound { turns: self.cursor.turns })
     }
 
-    fn announce_state(&self) -> Events {
+    pub(super) fn announce_state(&self) -> Events {
         Event::State { state: self.state(), waiting: self.wait().and_then(Wait::describe) }.into()
     }
 }
@@ -166,8 +166,15 @@ impl Record {
             Files::Ready(worktree) => worktree.start_tree = tree,
             Files::Planned(plan) => {
                 let plan = plan.clone();
-                let worktree = Worktree { plan, start_tree: tree, committed: None, applied: false, last_applied: None };
-                self.files = Files::Ready(worktree);
+                self.files = Files::Ready(Worktree {
+                    plan,
+                    start_tree: tree,
+                    committed: None,
+                    applied: false,
+                    last_applied: None,
+                    landed: None,
+                    inherited: Vec::new(),
+                });
             }
             Files::Borrowed(_) | Files::Discarded { .. } => {}
         }
@@ -197,42 +204,6 @@ impl Record {
         Ok(())
     }
 
-    pub fn note_applied(&mut self, result: CommitId) -> Result<()> {
-        let worktree = self.own_worktree()?;
-        worktree.applied = true;
-        worktree.last_applied = Some(result);
-        Ok(())
-    }
-
-    /// Puts the work of a session at rest on a new start.
-    pub fn rebase(&mut self, start: NewStart) -> Result<()> {
-        self.require_rest()?;
-        let worktree = self.own_worktree()?;
-        worktree.plan.start = start.commit;
-        worktree.plan.dirty = start.dirty;
-        worktree.start_tree = start.tree;
-        worktree.committed = Some(start.result);
-        worktree.applied = false;
-        worktree.last_applied = None;
-
-        // After two rebases in a row, the ending and the saved result are still those from before the first.
-        let before = self.ending().cloned();
-        let rebased = self.rebased.get_or_insert(Rebased { conflicts: Vec::new(), before, earlier: start.earlier });
-        rebased.conflicts.extend(start.conflicts);
-        rebased.conflicts.sort();
-        rebased.conflicts.dedup();
-
-        self.phase = Phase::AtRest(None);
-        self.followed = None;
-        self.undo = None;
-        self.baseline_stale = true;
-        Ok(())
-    }
-
-    pub fn finish_rebase(&mut self) {
-        self.rebased = None;
-    }
-
     pub fn note_pull_request(&mut self, url: Option<String>) {
         self.pull_request = url;
     }
@@ -244,7 +215,8 @@ impl Record {
             return Err(self.misfit("works in place"));
         }
         let result = self.files.result().cloned();
-        self.files = Files::Discarded { saved_as, result, applied: self.files.applied() };
+        let landed = self.files.landed().cloned();
+        self.files = Files::Discarded { saved_as, result, applied: self.files.applied(), landed };
         Ok(())
     }
 
@@ -263,7 +235,7 @@ impl Record {
 
 /// What transitions require.
 impl Record {
-    fn require_rest(&self) -> Result<()> {
+    pub(super) fn require_rest(&self) -> Result<()> {
         if self.at_rest() { Ok(()) } else { Err(self.misfit("is still at work")) }
     }
 
@@ -275,13 +247,13 @@ impl Record {
         }
     }
 
-    fn own_worktree(&mut self) -> Result<&mut Worktree> {
+    pub(super) fn own_worktree(&mut self) -> Result<&mut Worktree> {
         let missing = self.misfit("has no worktree");
         self.files.worktree_mut().ok_or(missing)
     }
 
     /// Callers check before they ask for a transition, so one that does not fit is a fault of px's.
-    fn misfit(&self, fact: &str) -> Error {
+    pub(super) fn misfit(&self, fact: &str) -> Error {
         Error::new(ErrorKind::Other, format!("px hit a bug: session {} {fact}", self.id))
             .hint("the session is as it was, and `pxctl daemon logs` has the details")
     }

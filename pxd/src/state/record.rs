@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conversation::{Cursor, Exchange, Position, Prompt, Undo};
 use super::ending::{Ending, Judged};
-use super::files::{Files, Rebased};
+use super::files::{Files, Rebased, Repair};
 use super::phase::{Phase, Wait};
 use super::role::{Options, Role};
 use crate::prompt::Sent;
@@ -40,6 +40,8 @@ pub struct Record {
     pub(super) followed: Option<SessionId>,
     #[serde(default)]
     pub(super) rebased: Option<Rebased>,
+    #[serde(default)]
+    pub(super) repair: Option<Repair>,
     #[serde(default)]
     pub(super) pull_request: Option<String>,
 }
@@ -107,6 +109,7 @@ impl Record {
             pruned: false,
             followed: None,
             rebased: None,
+            repair: None,
             pull_request: None,
         }
     }
@@ -286,6 +289,10 @@ impl Record {
 
     pub fn rebased(&self) -> Option<&Rebased> {
         self.rebased.as_ref()
+    }
+
+    pub fn repair(&self) -> Option<&Repair> {
+        self.repair.as_ref()
     }
 
     /// The address of the session's pull request.

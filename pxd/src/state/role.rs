@@ -1,5 +1,6 @@
 //! What a session is for, and how its work was asked for.
 
+use px_base::landing::Destination;
 use px_base::seal::Seal;
 use px_proto::{Kind, SessionId};
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,10 @@ pub struct Options {
     pub detached: bool,
     pub off_peak: bool,
     pub apply: bool,
+    /// What the checkout was on when `apply` was asked for.
+    pub apply_to: Option<Destination>,
+    /// The verify commands are the repository's and not a flag's, so on another commit they are that commit's.
+    pub commands_from_repo: bool,
     pub allow_test_changes: bool,
     pub require_proof: bool,
     /// How many times the job may start afresh.

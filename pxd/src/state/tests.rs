@@ -56,6 +56,6 @@ fn a_transition_that_does_not_fit_is_an_error() {
     assert!(record.wake(key(), false).is_err());
     assert!(record.drop_verdict().is_err());
     assert!(record.choose_winner("b".into()).is_err());
-    assert!(record.note_applied(commit).is_err());
+    assert!(record.note_applied(px_base::landing::Landing::of(commit)).is_err());
     assert_eq!((record.root().unwrap().to_str(), record.inbox().len()), (Some("/w"), 1));
 }

@@ -64,7 +64,10 @@ pub async fn run(hooks: &[Hook], event: HookEvent<'_>, session: &SessionId, work
         let input = Input { event: &event, session, cwd: &workdir.root().to_string_lossy() };
         let stdin = serde_json::to_string(&input).map_err(|error| error.to_string())? + "\n";
         let env = workdir.env.clone().with("PX_FILE", call.and_then(|call| call.path.as_deref()).unwrap_or_default());
-        let ran = exec::hook_in(workdir.root(), &hook.command, stdin.into(), &env, hook.timeout(), &workdir.cancel);
+        let registry = workdir.shell.registry();
+        let script =
+            exec::Hook { script: &hook.command, stdin: stdin.into(), env: &env, timeout: hook.timeout(), registry };
+        let ran = script.run_in(workdir.root(), &workdir.cancel);
         let (ending, output) = match ran.await.map_err(|error| error.to_string())? {
             (Exit::Code(0), _) => continue,
             (Exit::TimedOut, output) => (format!("timed out after {:?}", hook.timeout()), output),

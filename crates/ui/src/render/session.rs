@@ -16,7 +16,11 @@ pub fn outcome(session: &Session) -> String {
     lines.extend(session.proof.as_ref().map(proof));
     lines.extend(session.notes.iter().map(|note| field("note", note)));
     if session.diffstat.files > 0 {
-        let applied = if session.applied { ", applied" } else { "" };
+        let applied = match &session.applied_to {
+            Some(branch) => format!(", applied to {branch}"),
+            None if session.applied => ", applied".into(),
+            None => String::new(),
+        };
         lines.push(field("changed", &format!("{}{applied}", diffstat(session.diffstat))));
     }
     lines.extend(session.branch.iter().map(|branch| field("branch", branch)));

@@ -25,7 +25,7 @@ mod trusted;
 pub use child::adopt_orphans;
 pub use command::{Access, Command, Exit, Finished};
 pub use family::is_sandboxed_peer;
-pub use hook::{hook, hook_in};
+pub use hook::Hook;
 pub use linux::{can_confine, not_enforced};
 pub use network::PrivateNetwork;
 pub use px_base::seal::Seal;

@@ -47,6 +47,17 @@ impl Registered {
         fs::write(&file, tmpdir.map(|tmpdir| tmpdir.as_os_str().as_bytes()).unwrap_or_default())?;
         Ok(Self { family, file })
     }
+
+    /// The folder that has the record.
+    pub fn registry(&self) -> &Path {
+        self.file.parent().unwrap_or(&self.file)
+    }
+
+    /// Takes the family off the record, and lets it live.
+    pub fn release(mut self) {
+        let _ = fs::remove_file(std::mem::take(&mut self.file));
+        std::mem::forget(self);
+    }
 }
 
 impl Drop for Registered {

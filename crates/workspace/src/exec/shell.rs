@@ -85,6 +85,11 @@ impl Shell {
         create().context(ErrorKind::Storage, format!("cannot prepare {} for commands", folder.display()))
     }
 
+    /// The folder in which this shell's processes are on record.
+    pub fn registry(&self) -> &Path {
+        self.registered.registry()
+    }
+
     /// A folder in the session's own that commands can write, for what px and they hand to each other.
     pub fn tmp(&self) -> &Path {
         &self.tmp

@@ -7,12 +7,13 @@ use nix::unistd::{AccessFlags, access};
 use px_proto::{Applied, Diffstat, Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::branch::is_of_a_job;
+use super::Destination;
 use super::command::{Git, records};
+use super::destination::Position;
 use super::disk::{self, RelPath, name_some};
-use super::hooks::{Draft, Hooks};
+use super::hooks::Hooks;
 use super::ids::CommitId;
-use super::merge::Changeset;
+use super::merge::{Changeset, Draft};
 use super::repo::Repo;
 use super::switch::Switch;
 use px_base::fs::is_folder;
@@ -25,40 +26,43 @@ pub enum Fit {
     AlreadyThere,
 }
 
-/// An apply that is worked out but not made, so that the caller can verify it first.
+/// An apply that is worked out but not made. The caller has each tree judged before it goes on to the next step:
+/// [`Self::prepare`], [`Self::commit`] and [`Self::land`].
 #[derive(Debug, Clone)]
 pub struct Apply {
     repo: Repo,
     change: Changeset,
+    destination: Destination,
     position: Position,
     /// The commit that the difference was taken from.
     base: CommitId,
-    /// What the user has: HEAD, with their uncommitted work if the change is to join that.
+    /// What the user has: the destination's tip, with their uncommitted work if the change is to join that.
     current: CommitId,
     merged: CommitId,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-struct Position {
-    branch: Option<String>,
-    head: Option<CommitId>,
+/// The commit that is to land, which is on no branch yet.
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub commit: CommitId,
+    /// The files in which it differs from the merge.
+    pub changed_by_hooks: Vec<String>,
 }
 
 impl Apply {
     /// Merges the change with what the user has, and changes nothing. `folder` is the session's.
-    pub fn prepare(repo: &Repo, change: &Changeset, folder: &Path) -> Result<Fit> {
+    pub fn prepare(repo: &Repo, change: &Changeset, destination: &Destination, folder: &Path) -> Result<Fit> {
         let git = &repo.git;
-        let (position, judged) = (Position::read(git)?, git.tree_of(&change.result)?);
-        if change.applied.is_none() && judged == git.tree_of(&change.start)? {
+        let position = Position::read(git, destination, change.uncommitted)?;
+        let judged = git.tree_of(&change.result)?;
+        if change.earlier.is_empty() && judged == git.tree_of(&change.start)? {
             return Err(Error::usage("there is nothing to apply: the session changed no files")
                 .hint("`pxctl discard` removes its worktree"));
         }
-        // Such a branch is deleted with its job, and a user who is on it is only having a look.
-        if let Some(branch) = position.branch.as_ref().filter(|branch| is_of_a_job(branch)) {
-            return Err(Error::usage(format!("you are on {branch}, a job's branch, so nothing was applied"))
-                .hint("switch to a branch of your own, and apply again"));
-        }
-        let current = change.destination(repo)?;
+        let current = match &position.tip {
+            Some(tip) if !change.uncommitted => tip.clone(),
+            _ => change.destination(repo)?,
+        };
         let merge = change.merge(repo, &current, folder)?;
         if !merge.conflicts.is_empty() {
             return Ok(Fit::Conflicts(merge.conflicts));
@@ -67,68 +71,106 @@ impl Apply {
             return Ok(Fit::AlreadyThere);
         }
         let merged = if merge.tree == judged { change.result.clone() } else { merge.commit(repo, &current)? };
-        let apply = Self { repo: repo.clone(), change: change.clone(), position, base: merge.base, current, merged };
+        let apply = Self {
+            repo: repo.clone(),
+            change: change.clone(),
+            destination: destination.clone(),
+            position,
+            base: merge.base,
+            current,
+            merged,
+        };
         apply.require_room(&apply.current, &apply.merged)?;
         Ok(Fit::Fits(Box::new(apply)))
     }
 
-    /// The user's state and the merged one, when the merged tree is not the one that was judged.
-    pub fn unjudged(&self) -> Option<(CommitId, CommitId)> {
-        (self.merged != self.change.result).then(|| (self.current.clone(), self.merged.clone()))
+    /// What the user has, without the change.
+    pub fn current(&self) -> &CommitId {
+        &self.current
     }
 
-    /// Makes one commit with the user's hooks and signing, or only writes the files if the run began from
-    /// uncommitted work. The user's other work stays as it is, staged or not.
+    pub fn merged(&self) -> &CommitId {
+        &self.merged
+    }
+
+    /// Whether the merged files are other than those that were judged.
+    pub fn has_moved(&self) -> bool {
+        self.merged != self.change.result
+    }
+
+    /// Commits with the user's hooks and signing, unless the run began from uncommitted work. There is one commit with
+    /// `message` or, without a message, one for each of the result's own.
+    pub fn commit(&self, message: Option<&str>, folder: &Path, cancel: &CancellationToken) -> Result<Candidate> {
+        if self.change.uncommitted {
+            return Ok(Candidate { commit: self.merged.clone(), changed_by_hooks: Vec::new() });
+        }
+        let git = &self.repo.git;
+        let drafts = match message {
+            Some(message) => vec![Draft { tree: git.tree_of(&self.merged)?, message: message.into() }],
+            None => self.change.replay(&self.repo, &self.base, &self.current, folder)?,
+        };
+        let hooks = Hooks::find(&self.repo, cancel)?;
+        let committed = hooks.commit(&self.destination, &self.current, drafts, folder);
+        require_wanted(cancel)?;
+        let commit = committed?;
+        let changed_by_hooks = git.changed(&self.merged, &commit)?.iter().map(RelPath::to_string).collect();
+        Ok(Candidate { commit, changed_by_hooks })
+    }
+
+    /// Whether the destination still stands as it did when this was worked out.
+    pub fn is_current(&self) -> Result<bool> {
+        Ok(Position::read(&self.repo.git, &self.destination, self.change.uncommitted)? == self.position)
+    }
+
+    /// Moves the branch to `candidate`, and writes its files. The user's other work stays as it is, staged or not.
     ///
     /// None means that their branch has moved meanwhile, and nothing was changed. After a success, the caller records
     /// the apply and clears the [`Switch`].
-    pub fn make(self, message: &str, folder: &Path, cancel: &CancellationToken) -> Result<Option<Applied>> {
-        let (git, commits) = (&self.repo.git, !self.change.uncommitted);
-        let hooks = Hooks::find(&self.repo, cancel)?;
-        let to = if commits { self.commit(&hooks, message, folder) } else { Ok(self.merged.clone()) };
-        if cancel.is_cancelled() {
-            return Err(Error::new(ErrorKind::Busy, "the apply was interrupted, so nothing was applied"));
-        }
-        if Position::read(git)? != self.position {
+    pub fn land(self, candidate: Candidate, folder: &Path, cancel: &CancellationToken) -> Result<Option<Applied>> {
+        require_wanted(cancel)?;
+        if !self.is_current()? {
             return Ok(None);
         }
-        let to = to?;
-        let diffstat = diffstat(git, &self.current, &to)?;
-        self.require_room(&self.change.destination(&self.repo)?, &to)?;
-        let name = self.position.branch.as_ref().map_or("HEAD".into(), |branch| format!("refs/heads/{branch}"));
+        let Candidate { commit, changed_by_hooks } = candidate;
+        let git = &self.repo.git;
+        let commits = !self.change.uncommitted;
+        let diffstat = diffstat(git, &self.current, &commit)?;
+        self.require_room(&self.change.destination(&self.repo)?, &commit)?;
+        let hooks = Hooks::find(&self.repo, cancel)?;
         let switch = Switch {
             from: self.current.clone(),
-            to: to.clone(),
-            reference: commits.then_some(name),
+            to: commit.clone(),
+            reference: commits.then(|| self.destination.reference()),
             result: self.change.result.clone(),
             done: false,
+            elsewhere: !self.position.checked_out,
         };
+        let message = git.message_of(&commit)?;
         switch.make(&self.repo, hooks.folder(), message.lines().next().unwrap_or_default(), folder)?;
-        if commits {
+        if commits && self.position.checked_out {
             hooks.after_commit();
         }
-        let reverified = self.unjudged().is_some();
-        Ok(Some(Applied { branch: self.position.branch, commit: commits.then_some(to.0), reverified, diffstat }))
-    }
-
-    fn commit(&self, hooks: &Hooks, message: &str, folder: &Path) -> Result<CommitId> {
-        let (branch, tree) = (self.position.branch.as_deref(), self.repo.git.tree_of(&self.merged)?);
-        hooks.commit(Draft { branch, parent: &self.current, tree, message: message.into() }, folder)
+        let reverified = self.has_moved();
+        let commit = commits.then_some(commit.0);
+        Ok(Some(Applied { branch: self.destination.branch, commit, reverified, changed_by_hooks, diffstat }))
     }
 
     /// Fails if going to `to` touches anything that exists only in the checkout, or that px cannot write.
     /// `now` is the user's state.
     fn require_room(&self, now: &CommitId, to: &CommitId) -> Result<()> {
+        if !self.position.checked_out {
+            return Ok(());
+        }
         let git = &self.repo.git;
         let touched = git.changed(&self.current, to)?;
         let mut edited = self.repo.edited()?;
         if self.change.uncommitted {
             // The edits that the run began from are part of its result.
-            edited.extend(git.changed(self.position.head.as_ref().unwrap_or(&self.base), now)?);
+            edited.extend(git.changed(self.position.tip.as_ref().unwrap_or(&self.base), now)?);
             edited = &edited & &git.changed(&self.base, now)?;
             edited.extend(git.changed(&self.current, now)?);
         }
-        let added = git.names(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", &self.current.0, &to.0])?;
+        let added = git.added(&self.current, to)?;
         let leaving = |path: &[u8]| touched.contains(path) && !added.contains(path);
         let in_the_way = |path: &&RelPath| {
             edited.contains(*path) || (added.contains(*path) && disk::is_obstructed(&git.root, path, &leaving))
@@ -144,6 +186,13 @@ impl Apply {
         }
         require_writable(&git.root, &touched)
     }
+}
+
+fn require_wanted(cancel: &CancellationToken) -> Result<()> {
+    if cancel.is_cancelled() {
+        return Err(Error::new(ErrorKind::Busy, "the apply was interrupted, so nothing was applied"));
+    }
+    Ok(())
 }
 
 /// Git only warns of a file that it cannot delete, so this is asked beforehand.
@@ -176,29 +225,4 @@ fn diffstat(git: &Git, from: &CommitId, to: &CommitId) -> Result<Diffstat> {
         total.deletions += counts.next().unwrap_or(0);
     }
     Ok(total)
-}
-
-impl Position {
-    /// Fails while the user is in the middle of something that a commit would disturb.
-    fn read(git: &Git) -> Result<Self> {
-        let busy = |what: &str| {
-            Error::new(ErrorKind::Conflict, format!("{what} is in progress in {}", git.root.display()))
-                .hint("finish or abort it, and apply again")
-        };
-        let files = [("MERGE_HEAD", "a merge"), ("rebase-merge", "a rebase"), ("rebase-apply", "a rebase")];
-        if let Some((_, what)) =
-            files.iter().chain(&[("BISECT_LOG", "a bisect")]).find(|(f, _)| git.dir.join(f).exists())
-        {
-            return Err(busy(what));
-        }
-        for (name, what) in [("CHERRY_PICK_HEAD", "a cherry-pick"), ("REVERT_HEAD", "a revert")] {
-            if git.commit_of(name)?.is_some() {
-                return Err(busy(what));
-            }
-        }
-        if !git.call(&["ls-files", "--unmerged"]).bytes()?.is_empty() {
-            return Err(busy("the resolution of a conflict"));
-        }
-        Ok(Self { branch: git.branch()?, head: git.commit_of("HEAD")? })
-    }
 }

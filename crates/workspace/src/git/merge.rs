@@ -11,6 +11,7 @@ use super::disk::RelPath;
 use super::ids::CommitId;
 use super::repo::{Repo, find_commit};
 use px_base::fs::private_folder;
+use px_base::landing::Landing;
 
 /// What the markers of a conflict call its two sides.
 pub const OURS: &str = "upstream";
@@ -23,10 +24,16 @@ const SESSION_TRAILER: &str = "Px-Session: ";
 pub struct Changeset {
     pub start: CommitId,
     pub result: CommitId,
-    /// An earlier result of the same session that was applied.
-    pub applied: Option<CommitId>,
+    /// Results that this one goes on from and that the user may have, latest first.
+    pub earlier: Vec<Landing>,
     /// Whether `start` holds uncommitted work.
     pub uncommitted: bool,
+}
+
+/// A commit that is about to be made.
+pub(super) struct Draft {
+    pub tree: String,
+    pub message: String,
 }
 
 pub struct Merge {
@@ -57,40 +64,82 @@ impl Changeset {
         Ok((!merge.adds_nothing(repo, onto)?).then_some(merge.conflicts))
     }
 
-    /// Whether the user's branch has all that the work started from, be it through a merge or a squash.
-    pub fn start_is_applied(&self, repo: &Repo, folder: &Path) -> Result<bool> {
-        let onto = self.destination(repo)?;
+    /// Whether `onto` has all that the work started from, be it through a merge or a squash.
+    pub fn start_is_in(&self, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<bool> {
         let Some(base) = repo.git.call(&["merge-base", self.start.as_str(), onto.as_str()]).answer()? else {
             return Ok(false);
         };
-        three_way(repo, &CommitId(base), &onto, &self.start, folder)?.adds_nothing(repo, &onto)
-    }
-
-    /// Whether `onto` got the earlier result, whatever the user has made of it since.
-    fn has_landed(&self, applied: &CommitId, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<bool> {
-        let is_in =
-            |commit: &CommitId| three_way(repo, &self.start, commit, applied, folder)?.adds_nothing(repo, commit);
-        let is_there = is_in(onto)?;
-        // To apply the same result again is to ask for all of it, as after a revert.
-        if is_there || *applied == self.result {
-            return Ok(is_there);
-        }
-        let message = repo.git.call(&["log", "-1", "--no-show-signature", "--format=%B", applied.as_str()]).text()?;
-        let Some(trailer) = message.lines().rfind(|line| line.starts_with(SESSION_TRAILER)) else { return Ok(false) };
-        let search = repo.git.call(&["rev-list", "-1", "--fixed-strings", "--grep", trailer]);
-        let landed = search.arg(format!("{}..{onto}", self.start)).text()?;
-        Ok(!landed.is_empty() && is_in(&CommitId(landed))?)
+        three_way(repo, &CommitId(base), onto, &self.start, folder)?.adds_nothing(repo, onto)
     }
 
     /// Adds the difference to `onto`. It moves no ref, and writes files only under the session's `folder`.
     pub fn merge(&self, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<Merge> {
-        // If `onto` got the earlier result, that is the base, or a second change to its lines would conflict with it.
-        let landed = |applied: &&CommitId| self.has_landed(applied, repo, onto, folder).unwrap_or(false);
-        let base = self.applied.as_ref().filter(landed).unwrap_or(&self.start);
+        let merge_from = |base: &CommitId| three_way(repo, base, onto, &self.result, folder);
+        // If `onto` got an earlier result, that is the base, or a second change to its lines would conflict with it.
+        let landed = self.earlier.iter().find(|earlier| self.has_landed(earlier, repo, onto, folder).unwrap_or(false));
+        let base = landed.map_or(&self.start, |landed| &landed.result);
+        if landed.is_some() && *base == self.result {
+            // To apply the same result again is to ask for all of it, as after a revert. A conflict shows that the
+            // user has reworked it instead.
+            let again = merge_from(&self.start)?;
+            return if again.conflicts.is_empty() { Ok(again) } else { merge_from(&self.result) };
+        }
         // A result that the user has merged by hand counts as its own base, so it adds nothing.
         let merged_by_hand = base != onto && repo.git.is_ancestor(&self.result, onto)?;
         let taken_back = merged_by_hand && repo.git.tree_of(base)? == repo.git.tree_of(onto)?;
-        three_way(repo, if merged_by_hand && !taken_back { &self.result } else { base }, onto, &self.result, folder)
+        merge_from(if merged_by_hand && !taken_back { &self.result } else { base })
+    }
+
+    /// Whether `onto` got the earlier result, whatever the user or their hooks have made of it.
+    fn has_landed(&self, earlier: &Landing, repo: &Repo, onto: &CommitId, folder: &Path) -> Result<bool> {
+        let is_in = |commit: &CommitId| {
+            three_way(repo, &self.start, commit, &earlier.result, folder)?.adds_nothing(repo, commit)
+        };
+        // The commit may have been pruned since.
+        let has_commit = earlier.commit.as_ref().is_some_and(|commit| repo.is_ancestor(commit, onto).unwrap_or(false));
+        if has_commit || is_in(onto)? {
+            return Ok(true);
+        }
+        // The user may have rebased or amended that commit, which keeps its trailer.
+        let message = repo.git.message_of(&earlier.result)?;
+        let Some(trailer) = message.lines().rfind(|line| line.starts_with(SESSION_TRAILER)) else { return Ok(false) };
+        let search = repo.git.call(&["rev-list", "-1", "--fixed-strings", "--grep", trailer]);
+        let landed = search.arg(format!("{}..{onto}", self.start)).text()?;
+        Ok(!landed.is_empty() && (earlier.result == self.result || is_in(&CommitId(landed))?))
+    }
+
+    /// Each commit from `base` to the result, as it would be on top of `onto`. One that conflicts there, or that adds
+    /// nothing, is left to the next.
+    pub(super) fn replay(&self, repo: &Repo, base: &CommitId, onto: &CommitId, folder: &Path) -> Result<Vec<Draft>> {
+        let range = format!("{base}..{}", self.result);
+        let commits = repo.git.call(&["rev-list", "--first-parent", "--reverse", &range]).text()?;
+        let mut drafts = Vec::new();
+        let mut last_tree = repo.git.tree_of(onto)?;
+        for commit in commits.lines().map(|id| CommitId(id.into())) {
+            let Merge { tree, conflicts, .. } = three_way(repo, base, onto, &commit, folder)?;
+            if conflicts.is_empty() && tree != last_tree {
+                last_tree.clone_from(&tree);
+                drafts.push(Draft { tree, message: repo.git.message_of(&commit)? });
+            }
+        }
+        Ok(drafts)
+    }
+}
+
+impl Git {
+    pub(super) fn added(&self, from: &CommitId, to: &CommitId) -> Result<BTreeSet<RelPath>> {
+        self.names(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", from.as_str(), to.as_str()])
+    }
+
+    pub(super) fn message_of(&self, commit: &CommitId) -> Result<String> {
+        self.call(&["log", "-1", "--no-show-signature", "--format=%B", commit.as_str()]).text()
+    }
+}
+
+impl Repo {
+    /// The files that `to` has and `from` lacks.
+    pub fn added_files(&self, from: &CommitId, to: &CommitId) -> Result<Vec<String>> {
+        Ok(self.git.added(from, to)?.iter().map(RelPath::to_string).collect())
     }
 }
 

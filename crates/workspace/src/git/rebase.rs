@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use px_proto::{Error, Result, SessionId};
+use px_proto::{Result, SessionId};
 use serde::{Deserialize, Serialize};
 
 use super::branch::OWN_COMMIT;
@@ -27,6 +27,9 @@ pub struct Rebase {
     pub conflicts: Vec<String>,
     /// The ref that keeps the result as it was before.
     pub earlier: String,
+    /// Whether `onto` is the result of the job that this one follows.
+    #[serde(default)]
+    pub onto_leader: bool,
 }
 
 impl Plan for Rebase {
@@ -34,8 +37,8 @@ impl Plan for Rebase {
 }
 
 impl Workspace {
-    /// Works out a rebase onto the commit `onto`, or else onto the checkout, and stores it in the session's `folder`.
-    /// `change` has to be all the work that the worktree holds.
+    /// Works out a rebase onto the commit `onto`, or else onto the checkout. `change` has to be all the work that the
+    /// worktree holds. None if that commit has all of the change already.
     pub fn plan_rebase(
         &self,
         session: &SessionId,
@@ -43,7 +46,7 @@ impl Workspace {
         change: &Changeset,
         onto: Option<&str>,
         folder: &Path,
-    ) -> Result<Rebase> {
+    ) -> Result<Option<Rebase>> {
         let repo = &self.repo;
         self.require_free(branch)?;
         self.refuse_to_lose([self.checkpoint()?.skipped, self.edited_submodules()?].concat())?;
@@ -52,14 +55,12 @@ impl Workspace {
         let onto = named.map_or_else(|| change.destination(repo), Ok)?;
         let merge = change.merge(repo, &onto, folder)?;
         if merge.adds_nothing(repo, &onto)? {
-            return Err(Error::usage("there is nothing to rebase: that commit has all of the change already")
-                .hint(format!("`pxctl discard {session}` removes its worktree")));
+            return Ok(None);
         }
         let merged = merge.commit(repo, &onto)?;
         let earlier = repo.keep(session, &format!("before-rebase-{:.10}", change.result), &change.result)?;
         repo.keep(session, "rebased", &merged)?;
-        let rebase = Rebase { onto, uncommitted, merged, conflicts: merge.conflicts, earlier };
-        rebase.store(folder, repo).map(|()| rebase)
+        Ok(Some(Rebase { onto, uncommitted, merged, conflicts: merge.conflicts, earlier, onto_leader: false }))
     }
 
     /// Carries a rebase out, also one that was cut short, and returns the checkpoints of the new start and

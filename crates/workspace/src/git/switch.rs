@@ -18,13 +18,14 @@ use super::ids::CommitId;
 use super::intent::Plan;
 use super::registry;
 use super::repo::Repo;
+use px_base::landing::Landing;
 
 /// A write that is cut short ends at a multiple of this many bytes.
 const BLOCK: usize = 512;
 /// A lock on the index that was taken later than this after the intent is the user's own.
 const LOCK_WINDOW: Duration = Duration::from_secs(10);
 const WRITE_FILES: &str = r#"git update-index -q --refresh; git read-tree -m -u "$1" "$2""#;
-const MOVE_BRANCH: &str = r#"git -c core.hooksPath="$3" update-ref -m "$4" HEAD "$2" "$1""#;
+const MOVE_BRANCH: &str = r#"git -c core.hooksPath="$3" update-ref -m "$4" "$5" "$2" "$1""#;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Switch {
@@ -35,6 +36,9 @@ pub struct Switch {
     /// The session's result that this applies.
     pub(super) result: CommitId,
     pub(super) done: bool,
+    /// The branch is not checked out, so only its ref moves.
+    #[serde(default)]
+    pub(super) elsewhere: bool,
 }
 
 impl Plan for Switch {
@@ -48,6 +52,7 @@ impl Switch {
         let spare = self.reference.is_none().then(|| repo.spare_index()).transpose()?;
         let (git, script) = match &spare {
             Some((git, _)) => (git, WRITE_FILES.to_owned()),
+            None if self.elsewhere => (&repo.git, MOVE_BRANCH.to_owned()),
             None => (&repo.git, format!("{WRITE_FILES} && {MOVE_BRANCH}")),
         };
         if spare.is_some() {
@@ -57,7 +62,8 @@ impl Switch {
         self.store(folder, repo)?;
         // Both steps are one process, which finishes even if the daemon is killed between them.
         let switch = git.script(&script).args(&[self.from.as_str(), self.to.as_str()]).arg(hooks);
-        let Err(error) = switch.arg(format!("commit (px): {subject}")).run() else {
+        let switch = switch.arg(format!("commit (px): {subject}")).arg(self.reference.as_deref().unwrap_or_default());
+        let Err(error) = switch.run() else {
             self.done = true;
             self.store(folder, repo).unwrap_or_else(|error| tracing::warn!(%error, "an apply was not marked done"));
             return Ok(());
@@ -69,16 +75,22 @@ impl Switch {
         Err(Error { message, ..error }.hint("remove the cause, and apply again"))
     }
 
-    /// Deals with an apply that was cut short. If it counts, this returns the result that was applied, and the caller
+    /// Deals with an apply that was cut short. If it counts, this returns what was applied, and the caller
     /// records that and calls [`Plan::clear`].
-    pub fn recover(folder: &Path) -> Result<Option<CommitId>> {
+    pub fn recover(folder: &Path) -> Result<Option<Landing>> {
         let Some(intent) = Self::load(folder)? else { return Ok(None) };
         if intent.plan.done {
-            return Ok(Some(intent.plan.result));
+            return Ok(Some(intent.plan.landing()));
         }
         let Some(repo) = intent.repo()? else { return Self::clear(folder).map(|()| None) };
         intent.plan.clear_locks(&repo, folder);
-        Ok(intent.plan.finish_or_undo(&repo, folder)?.then_some(intent.plan.result))
+        Ok(intent.plan.finish_or_undo(&repo, folder)?.then(|| intent.plan.landing()))
+    }
+
+    fn landing(&self) -> Landing {
+        let branch = self.reference.as_ref().and_then(|name| name.strip_prefix("refs/heads/"));
+        let commit = self.reference.is_some().then(|| self.to.clone());
+        Landing { result: self.result.clone(), commit, branch: branch.map(Into::into) }
     }
 
     /// Whether the switch was made. If it was not, the checkout is put back and the intent is cleared.
@@ -97,6 +109,9 @@ impl Switch {
 
     /// Takes out only what px wrote. A file that the user has since edited, staged or committed stays as it is.
     fn undo(&self, repo: &Repo) -> Result<()> {
+        if self.elsewhere {
+            return Ok(());
+        }
         let mut paths = repo.git.changed(&self.from, &self.to)?;
         let spare = self.reference.is_none().then(|| repo.spare_index()).transpose()?;
         let git = spare.as_ref().map_or(&repo.git, |(git, _)| git);

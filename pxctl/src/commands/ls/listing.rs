@@ -68,6 +68,7 @@ fn next_command(sorted: &[&Session], cwd: &Path) -> Option<String> {
     }
     let mut passed = sorted.to_vec();
     passed.retain(|job| job.verdict == Some(Verdict::Passed) && job.group != Group::Done);
+    passed.retain(|job| job.next != Some(NextStep::Review));
     let is_here = |job: &&Session| cwd.starts_with(&job.repo);
     let any_here = passed.iter().any(is_here);
     if any_here {

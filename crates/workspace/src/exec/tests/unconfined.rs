@@ -25,11 +25,11 @@ fn a_trusted_program_has_no_terminal_and_its_daemon_is_not_waited_for() {
 #[tokio::test]
 async fn a_hook_gets_its_input_and_a_failure_is_explained() {
     let scene = Scene::new();
-    hook("cat > got", b"{}".into(), &scene.env, PATIENCE).await.unwrap();
+    hook("cat > got", b"{}".into(), &scene, PATIENCE).await.unwrap();
     assert_eq!(fs::read_to_string(scene.home.path().join("got")).unwrap(), "{}");
-    let failed = hook("echo oops >&2; exit 4", vec![0; 1 << 20], &scene.env, PATIENCE).await.unwrap_err();
+    let failed = hook("echo oops >&2; exit 4", vec![0; 1 << 20], &scene, PATIENCE).await.unwrap_err();
     assert_eq!((failed.message.as_str(), failed.detail.as_deref()), ("the hook failed: exit 4", Some("oops")));
-    let slow = hook("sleep 600", Vec::new(), &scene.env, Duration::from_millis(20)).await.unwrap_err();
+    let slow = hook("sleep 600", Vec::new(), &scene, Duration::from_millis(20)).await.unwrap_err();
     assert_eq!(slow.message, "the hook failed: timed out");
 }
 
@@ -58,7 +58,7 @@ async fn orphans_are_told_apart_and_reaped() {
     let scene = Scene::new();
     scene.output(&daemonise("confined")).await;
     scene.finish(Command { access: Access::Unconfined, ..scene.command(&daemonise("free")) }).await;
-    hook(&daemonise("px/worktrees/mine/hook"), Vec::new(), &scene.env, PATIENCE).await.unwrap();
+    hook(&daemonise("px/worktrees/mine/hook"), Vec::new(), &scene, PATIENCE).await.unwrap();
     let orphans = [scene.pid("confined").await, scene.pid("free").await, scene.pid("hook").await];
     let refused = orphans.map(|pid| is_sandboxed_peer(pid.as_raw()));
     orphans.iter().for_each(|&pid| kill(pid, Signal::SIGKILL).unwrap());
@@ -72,4 +72,8 @@ async fn orphans_are_told_apart_and_reaped() {
     eventually(|| (!is_alive(claim.0)).then_some(())).await;
     child::reap_orphans();
     assert_eq!(waited_for.wait().unwrap().code(), Some(7));
+}
+
+async fn hook(script: &str, stdin: Vec<u8>, scene: &Scene, timeout: Duration) -> px_proto::Result<()> {
+    Hook { script, stdin, env: &scene.env, timeout, registry: scene.shell.registry() }.run_at_home().await
 }

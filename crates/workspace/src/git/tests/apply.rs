@@ -20,14 +20,17 @@ impl Finished {
         Self { user, start: run.start, result, dirty: !uncommitted.is_empty() }
     }
 
-    fn prepare(&self) -> Result<Apply> {
-        let change = Changeset {
+    fn change(&self) -> Changeset {
+        Changeset {
             start: self.start.clone(),
             result: self.result.clone(),
-            applied: None,
+            earlier: Vec::new(),
             uncommitted: self.dirty,
-        };
-        self.user.prepare(&change)
+        }
+    }
+
+    fn prepare(&self) -> Result<Apply> {
+        self.user.prepare(&self.change())
     }
 
     fn apply(&self) -> Result<Applied> {
@@ -43,13 +46,14 @@ impl Finished {
             reference,
             result: self.result.clone(),
             done: false,
+            elsewhere: false,
         };
         switch.store(&self.user.path("session"), &self.user.repo).unwrap();
         self.user.sh(progress);
     }
 
     fn recover(&self) -> Option<CommitId> {
-        Switch::recover(&self.user.path("session")).unwrap()
+        Switch::recover(&self.user.path("session")).unwrap().map(|landing| landing.result)
     }
 
     #[track_caller]
@@ -69,7 +73,7 @@ fn one_commit_lands_with_the_users_hooks_and_their_other_work_stays() {
         git --no-optional-locks status -s"#,
     );
     let apply = job.prepare().unwrap();
-    assert_eq!(apply.unjudged(), None);
+    assert!(!apply.has_moved());
     let applied = job.user.make(apply, "Land\n\n# 7").unwrap();
     assert_eq!((applied.branch.as_deref(), applied.commit), (Some("main"), Some(job.user.sh("git rev-parse HEAD"))));
     assert_eq!(applied.diffstat, px_proto::Diffstat { files: 3, insertions: 2, deletions: 2 });
@@ -83,8 +87,8 @@ fn a_moved_branch_is_merged_for_the_caller_to_verify() {
     let job = Finished::new("");
     let head = job.user.sh("swap s/9/mine/ a.txt; git mv a.txt z.txt; git commit -qam Mine; git rev-parse HEAD");
     let apply = job.prepare().unwrap();
-    let (current, merged) = apply.unjudged().unwrap();
-    assert_eq!(current.as_str(), head);
+    let merged = apply.merged().clone();
+    assert_eq!(apply.current().as_str(), head);
     assert!(job.user.make(apply, "Land").unwrap().reverified);
     assert_eq!(job.user.sh(&format!("git diff {merged}; echo $(cat z.txt)")), "px 2 3 4 5 6 7 8 mine");
 }
@@ -142,11 +146,51 @@ fn what_a_hook_reformats_is_committed_and_the_index_follows() {
 }
 
 #[test]
+fn a_fixer_that_fails_gets_its_fix_staged_and_one_more_run() {
+    let job = Finished::new("");
+    job.user.sh("hook pre-commit 'echo >> ~/runs; echo tidy > new/c.txt; git diff --quiet'");
+    assert_eq!(job.apply().unwrap().changed_by_hooks, ["new/c.txt"]);
+    assert_eq!(job.user.sh("git status -s; git show HEAD:new/c.txt; wc -l < ../runs"), "tidy\n2");
+}
+
+#[test]
+fn a_hook_that_reinstalls_leaves_the_users_dependencies_as_they_were() {
+    let job = Finished::new("");
+    job.user.sh(
+        r#"mkdir -p node_modules/left .venv/bin; echo mine > node_modules/left/index.js; touch .venv/pyvenv.cfg
+        echo "echo hooked > $PWD/.venv/site" > .venv/bin/install; echo mine > .env
+        hook pre-commit 'grep -q mine .env && rm -r node_modules/* && sh .venv/bin/install && echo hooked > .env'"#,
+    );
+    job.apply().unwrap();
+    assert_eq!(job.user.sh("test ! -e .venv/site; cat node_modules/left/index.js .env"), "mine\nmine");
+}
+
+#[test]
+fn the_change_lands_on_the_branch_that_was_meant_and_not_on_the_one_that_is_checked_out() {
+    let job = Finished::new("");
+    let (repo, folder) = (&job.user.repo, job.user.path("session"));
+    let main = repo.destination().unwrap();
+    let begun = job.prepare().unwrap();
+    job.user.sh("git switch -qc release; echo mine >> a.txt");
+    let before = job.user.state();
+    assert_fails(job.user.make(begun, "Land"), &["moved"]);
+
+    let change = |uncommitted| Changeset { uncommitted, ..job.change() };
+    assert_fails(Apply::prepare(repo, &change(true), &main, &folder), &["meant for main", "now on release"]);
+    let Fit::Fits(apply) = Apply::prepare(repo, &change(false), &main, &folder).unwrap() else { panic!() };
+    assert_eq!(job.user.make(*apply, "Land").unwrap().branch.as_deref(), Some("main"));
+    assert_eq!((job.user.sh("git diff main px/task"), job.user.state()), (String::new(), before));
+
+    job.user.sh("git worktree add -q ../other main");
+    assert_fails(Apply::prepare(repo, &change(false), &main, &folder), &["checked out in", "other"]);
+}
+
+#[test]
 fn a_run_from_uncommitted_work_lands_uncommitted() {
     let job = Finished::new("swap s/9/mine/ a.txt; echo y | tee staged notes; git add staged");
     assert_eq!(job.user.repo.uncommitted().unwrap(), ["a.txt", "notes", "staged"]);
     let apply = job.prepare().unwrap();
-    assert_eq!(apply.unjudged(), None);
+    assert!(!apply.has_moved());
     assert_eq!(job.user.make(apply, "Land").unwrap().commit, None);
     assert_eq!(job.user.sh("git status -s"), " M a.txt\n D b.txt\nM  staged\n?? new/\n?? notes");
     assert_eq!(job.user.sh("echo $(cat a.txt)"), "px 2 3 4 5 6 7 8 mine");
@@ -198,7 +242,7 @@ fn a_cancel_ends_a_hook_and_applies_nothing() {
     job.user.sh("hook pre-commit 'touch ~/began; sleep 600'");
     let (before, cancel) = (job.user.state(), CancellationToken::new());
     std::thread::scope(|scope| {
-        let applying = scope.spawn(|| job.prepare()?.make("Land", &job.user.path("session"), &cancel));
+        let applying = scope.spawn(|| job.prepare()?.commit(Some("Land"), &job.user.path("session"), &cancel));
         job.user.sh("for i in $(seq 600); do test -e ~/began && break; sleep 0.05; done");
         cancel.cancel();
         assert_fails(applying.join().unwrap(), &["interrupted"]);
@@ -249,7 +293,7 @@ fn a_conflict_is_merged_with_markers() {
     let job = Finished::new("");
     job.user.sh("swap s/1/mine/ a.txt; echo mine > b.txt; git commit -qam Mine");
     let (repo, head) = (&job.user.repo, job.user.repo.resolve("HEAD").unwrap());
-    let change = Changeset { start: job.start.clone(), result: job.result.clone(), applied: None, uncommitted: false };
+    let change = job.change();
     let merge = change.merge(repo, &head, &job.user.path("session")).unwrap();
     assert_eq!(merge.conflicts, ["a.txt", "b.txt"]);
     let shown = job.user.sh(&format!("echo $(git show {}:a.txt | head -5)", merge.commit(repo, &head).unwrap()));
@@ -264,8 +308,7 @@ fn the_quick_look_for_conflicts_agrees_with_the_merge() {
         let job = Finished::new("");
         job.user.sh(&format!("{mine}; git add -A; git commit -qm Mine"));
         let (repo, head) = (&job.user.repo, job.user.repo.resolve("HEAD").unwrap());
-        let change =
-            Changeset { start: job.start.clone(), result: job.result.clone(), applied: None, uncommitted: false };
+        let change = job.change();
         // With no folder to merge in, only the quick look can answer.
         assert_eq!(change.conflicts(repo, &head, "/dev/null/none".as_ref()).is_ok(), mine.contains("z.txt"));
         let conflicts = change.conflicts(repo, &head, &job.user.path("session")).unwrap().unwrap().join(" ");

@@ -91,14 +91,16 @@ impl User {
     }
 
     fn prepare(&self, change: &Changeset) -> Result<Apply> {
-        match Apply::prepare(&self.repo, change, &self.path("session"))? {
+        match Apply::prepare(&self.repo, change, &self.repo.destination()?, &self.path("session"))? {
             Fit::Fits(apply) => Ok(*apply),
             other => Err(Error::usage(format!("{other:?}"))),
         }
     }
 
     fn make(&self, apply: Apply, message: &str) -> Result<Applied> {
-        apply.make(message, &self.path("session"), &CancellationToken::new())?.ok_or(Error::usage("it has moved"))
+        let (folder, cancel) = (self.path("session"), CancellationToken::new());
+        let candidate = apply.commit(Some(message), &folder, &cancel)?;
+        apply.land(candidate, &folder, &cancel)?.ok_or(Error::usage("it has moved"))
     }
 
     fn apply(&self, change: &Changeset) -> Result<Applied> {
@@ -113,7 +115,7 @@ impl User {
 
 impl Run {
     fn change(&self, result: &CommitId) -> Changeset {
-        Changeset { start: self.start.clone(), result: result.clone(), applied: None, uncommitted: false }
+        Changeset { start: self.start.clone(), result: result.clone(), earlier: Vec::new(), uncommitted: false }
     }
 
     fn remove(&self) -> Result<Option<String>> {

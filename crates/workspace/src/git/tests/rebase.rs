@@ -7,7 +7,7 @@ fn rebased(setup: &str, ours: &str, theirs: &str) -> (User, Run, Vec<String>) {
     let result = user.finish(&run, ours);
     user.sh(&format!("{theirs}; git add -A; git commit -qm Mine"));
     let plan = run.workspace.plan_rebase(&"job".into(), BRANCH, &run.change(&result), None, &user.path("session"));
-    let plan = plan.unwrap();
+    let plan = plan.unwrap().unwrap();
     let (start_tree, _) = run.workspace.rebase(BRANCH, &plan).unwrap();
     assert_eq!(run.workspace.rebase(BRANCH, &plan).unwrap().0, start_tree, "it can be repeated");
     assert_eq!(user.sh(&format!("git gc -q --prune=now; git rev-parse {}", plan.earlier)), result.as_str());
