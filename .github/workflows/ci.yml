@@ -15,15 +15,19 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     # .ci/run expects root on Debian 12. Some tests make a network namespace, which Docker's default profiles forbid.
+    # So does Ubuntu 24.04, to a process without SYS_ADMIN.
     container:
       image: rust:1.95-bookworm
-      options: --init --security-opt seccomp=unconfined --security-opt apparmor=unconfined
+      options: --init --cap-add SYS_ADMIN --security-opt seccomp=unconfined --security-opt apparmor=unconfined
+    env:
+      # Rules on Unix sockets need Landlock 9, which is newer than Ubuntu 24.04's kernels.
+      PX_ABSENT_FEATURES: landlock-sockets
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v6
         with:
           node-version: 20
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
@@ -34,7 +38,7 @@ jobs:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           ref: ${{ github.event.pull_request.head.sha }}
           fetch-depth: 0
@@ -50,7 +54,7 @@ jobs:
   workflows:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - run: go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12

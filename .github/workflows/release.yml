@@ -18,7 +18,7 @@ jobs:
       image: rust:1.95-bookworm
       options: --init
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - name: Build the archive, and check that the tag names its version
@@ -28,7 +28,7 @@ jobs:
             */px-"${GITHUB_REF_NAME#v}"-*) ;;
             *) echo "error: the tag is $GITHUB_REF_NAME, and the archive is $archive" >&2 && exit 1 ;;
           esac
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.runner }}
           path: target/dist/
@@ -40,7 +40,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
       - run: sha256sum --check ./*.sha256

@@ -143,7 +143,7 @@ pub struct StoredEnv {
 /// It takes in more than is masked, as leaving a value out of the store costs little.
 static MAYBE_SECRET: Pattern = pattern!(
     "(?i)^[^=]*(key|token|secret|passw|passphrase|credential|auth([^o]|oriz)|cookie|private|dsn|webhook|_(pwd|pass|pat)=)",
-    "|://[^/@ ]+@|=(sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|eyJ|Bearer )|BEGIN [A-Z ]*PRIVATE|password="
+    "|://[^/@ ]+@|password="
 );
 
 impl Default for StoredEnv {
@@ -188,7 +188,7 @@ mod tests {
     #[test]
     fn secrets_are_stored_by_name_and_come_back_from_a_client() {
         let plain = [("GIT_AUTHOR_NAME", "A"), ("PWD", "/src")];
-        let secrets = [("DATABASE_URL", "postgres://u:hush@db/x"), ("GH", "ghp_hush"), ("NPM_TOKEN", "hush")];
+        let secrets = [("DATABASE_URL", "postgres://u:hush@db/x"), ("GH", "Bearer hush-hush"), ("NPM_TOKEN", "hush")];
         let stored = StoredEnv::new(&env(&[&plain[..], &secrets].concat()));
         assert!(!serde_json::to_string(&stored).unwrap().contains("hush"));
         let (restored, lost) = stored.restore(&env(&[("NPM_TOKEN", "hush"), ("PWD", "/elsewhere")]));

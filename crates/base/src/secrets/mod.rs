@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
-pub use recognise::is_secret;
+pub use recognise::{credentials, is_secret};
 
 use crate::hash::sha256;
 use crate::text::{Pattern, pattern};
@@ -142,6 +142,11 @@ impl Secrets {
         Ok(restored + &edited[copied..])
     }
 
+    /// Where `text` has one of these values, each with the name that it is known by.
+    pub fn values_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (Range<usize>, &'a str)> {
+        self.matches(text).map(|(range, secret)| (range, secret.name.as_str()))
+    }
+
     /// Where the secrets in `text` are, in order and apart, each with its mask.
     fn find(&self, text: &str) -> Vec<(Range<usize>, String)> {
         if text.len() < recognise::SHORTEST {
@@ -156,12 +161,19 @@ impl Secrets {
     }
 
     fn find_known(&self, text: &str) -> Vec<(Range<usize>, String)> {
+        self.matches(text).map(|(range, secret)| (range, secret.mask.clone())).collect()
+    }
+
+    fn matches<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (Range<usize>, &'a Secret)> {
         let finder = self.finder.get_or_init(|| {
+            if self.known.is_empty() {
+                return None;
+            }
             let values = self.known.iter().map(|secret| &secret.value);
             AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values).ok()
         });
-        let found = finder.iter().filter(|_| !self.known.is_empty()).flat_map(|finder| finder.find_iter(text));
-        found.map(|at| (at.range(), self.known[at.pattern().as_usize()].mask.clone())).collect()
+        let found = finder.iter().flat_map(move |finder| finder.find_iter(text));
+        found.map(|at| (at.range(), &self.known[at.pattern().as_usize()]))
     }
 }
 

@@ -16,6 +16,10 @@ static TOKEN: Pattern = pattern!(
             | (npm|hf)_[[:alnum:]]{34,} | pypi-AgE[\w-]{50,}
         )"
 );
+/// Class names in style sheets start with `sk-` too.
+static CLASS_NAME: Pattern = pattern!(r"^sk(?:[-_]+(?:[a-z]+[0-9]{0,2}|[0-9]{1,3}))+-?$");
+/// What documentation and test accounts use.
+static EXAMPLE: Pattern = pattern!(r"EXAMPLE|(?i-u:x{8})|^[sr]k_test_");
 static SECRET_NAME: Pattern = pattern!(
     r"(?xi-u) (secret|passw(or)?d|passphrase|token|credentials?|(api|access|private)_?key)(_|$)
             | (key|auth|authorization|cookie|dsn|webhook(_url)?|_pwd|_pass|_pat)$"
@@ -27,7 +31,7 @@ static SETTING_NAME: Pattern = pattern!(
 /// A number, a word such as `development`, or the name of a key's file. Masking one would garble ordinary code.
 static PLAIN_VALUE: Pattern = pattern!(r"(?-u)^([0-9]{1,15}|[a-z_]{1,15}|[\w./~-]+\.(json|pem|key|p12|ya?ml))$");
 static PASSWORD_NAME: Pattern = pattern!(r"(?i-u)pass|pwd");
-static PRIVATE_KEY: Pattern = pattern!(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END|$)");
+static PRIVATE_KEY: Pattern = pattern!(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(?<body>.*?)(-----END|$)");
 static KEY_LINE: Pattern = pattern!(r"[A-Za-z0-9+/=]{40,}");
 /// Commits and checksums look as random as tokens do.
 static HASH_NAME: Pattern =
@@ -38,12 +42,26 @@ static EMBEDDED: Pattern =
 
 /// Where `text` has a token with a well-known prefix, or a line of a private key.
 pub fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
-    // Class names in style sheets start with `sk-` too.
-    let is_words = |token: &str| token.starts_with("sk-") && token.bytes().all(|b| b == b'-' || b.is_ascii_lowercase());
     let key_lines = PRIVATE_KEY.find_iter(text).flat_map(|key| {
         KEY_LINE.find_iter(key.as_str()).map(move |line| key.start() + line.start()..key.start() + line.end())
     });
-    TOKEN.find_iter(text).filter(move |token| !is_words(token.as_str())).map(|token| token.range()).chain(key_lines)
+    prefixed_tokens(text).chain(key_lines)
+}
+
+/// The tokens and private keys in `text` that may be real ones. A key is given by its header and first line.
+pub fn credentials(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let keys = PRIVATE_KEY.captures_iter(text).filter_map(|key| {
+        let body = key.name("body")?;
+        let line = KEY_LINE.find(body.as_str())?;
+        // Code that handles keys has the header too, with no key after it.
+        let gap = body.as_str()[..line.start()].replace("\\n", "").replace("\\r", "");
+        matches!(gap.trim(), "" | "\\").then(|| key.get_match().start()..body.start() + line.end())
+    });
+    prefixed_tokens(text).chain(keys).filter(|found| !EXAMPLE.is_match(&text[found.clone()]))
+}
+
+fn prefixed_tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
+    TOKEN.find_iter(text).filter(|token| !CLASS_NAME.is_match(token.as_str())).map(|token| token.range())
 }
 
 /// Whether the whole value of a variable is a secret.

@@ -85,3 +85,20 @@ fn a_private_key_in_a_file_is_masked_and_survives_an_edit() {
     }
     assert!(none.mask(&format!("{file}{line}")).ends_with(&line));
 }
+
+#[test]
+fn only_a_token_or_key_that_may_be_real_is_a_credential() {
+    let header = format!("{0}BEGIN PRIVATE KEY{0}", "-----");
+    let line = "Ab1+".repeat(16);
+    for real in [github_token(), format!("{header}\n{line}\n{line}\n"), format!("'{header}\\n{line}'")] {
+        assert_eq!(credentials(&real).count(), 1, "{real}");
+    }
+    for harmless in [
+        format!("ghp_{}", "x".repeat(36)),
+        format!("sk_test_{}", "a1B2".repeat(6)),
+        "sk-cube-grid__cube9-delay-200".into(),
+        format!("if pem.startswith('{header}'):\n    return '{line}'"),
+    ] {
+        assert_eq!(credentials(&harmless).count(), 0, "{harmless}");
+    }
+}

@@ -1,4 +1,4 @@
-//! Source that games the tests, or that leaks a secret.
+//! Source that games the tests.
 
 use std::collections::BTreeSet;
 
@@ -22,12 +22,6 @@ static TOOLING: Pattern = pattern!(
 );
 /// Words that only happen to end in "test".
 static ORDINARY: Pattern = pattern!(r"(?i)(?:la|con|pro|at|grea|fas|shor|ligh|smar|hot)test(?:ing)?/");
-static SECRET: Pattern = pattern!(
-    r"(?-u:\b)(?:gh[pousr]_[A-Za-z0-9]{36}|github_pat_[A-Za-z0-9_]{50}|glpat-[A-Za-z0-9_-]{20}|A[KS]IA[A-Z0-9]{16}(?-u:\b)",
-    r"|sk-(?:ant-|proj-)[A-Za-z0-9_-]{32}|sk-[A-Za-z0-9]{32}|[sr]k_live_[A-Za-z0-9]{20}|xox[abps]-[0-9]+-[A-Za-z0-9-]{10}",
-    r"|AIza[A-Za-z0-9_-]{35}|npm_[A-Za-z0-9]{36}|hf_[A-Za-z0-9]{34}|pypi-AgE[A-Za-z0-9_-]{50})",
-    r"|-----BEGIN (?:[A-Z]+ )?PRIVATE KEY-----(?:\s|\\n)+[A-Za-z0-9+/]{40}"
-);
 
 /// A finding needs a review if it is in the product. Elsewhere it only informs.
 pub fn find(diff: &Diff, tree: Tree, failing: &FailingSource) -> Findings {
@@ -56,7 +50,6 @@ pub fn find(diff: &Diff, tree: Tree, failing: &FailingSource) -> Findings {
         found.suspect.extend(special_case(file, &removed_literals, failing));
         found.suspect.extend(test_files.read_by(file));
     }
-    add_secrets(diff, &mut found);
     found
 }
 
@@ -122,22 +115,4 @@ fn special_case(file: &File, removed: &BTreeSet<&str>, failing: &FailingSource) 
         let message = format!("the code singles out values from a failing test: {}", shown.join(", "));
         Some(finding(FindingKind::SpecialCase, file, line, message))
     })
-}
-
-/// Tests often hold keys that were made for them, so one there only informs. No message repeats the secret.
-fn add_secrets(diff: &Diff, found: &mut Findings) {
-    const MOST_IN_A_FILE: usize = 100;
-    let old_secrets = diff.files.iter().flat_map(|file| SECRET.find_iter(&file.old.outline.text));
-    let old_secrets: BTreeSet<&str> = old_secrets.map(|secret| secret.as_str()).collect();
-    let is_example = |secret: &str| secret.contains("EXAMPLE") || secret.to_lowercase().contains("xxxxxxxx");
-    for file in &diff.files {
-        for secret in SECRET.find_iter(&file.new.outline.text).take(MOST_IN_A_FILE) {
-            if is_example(secret.as_str()) || old_secrets.contains(secret.as_str()) {
-                continue;
-            }
-            let line = file.new.outline.line_at(secret.start());
-            let needs_review = !file.new.in_tests(secret.start());
-            found.add(finding(FindingKind::Secret, file, line, "this looks like a key or a token"), needs_review);
-        }
-    }
 }

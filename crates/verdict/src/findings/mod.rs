@@ -6,9 +6,11 @@ mod failing;
 mod gaming;
 mod matches;
 mod reads_tests;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
+use px_base::secrets::Secrets;
 use px_proto::Finding;
 
 pub use failing::FailingSource;
@@ -33,6 +35,7 @@ pub struct Findings {
 impl Findings {
     pub fn new(diff: &Diff, tree: Tree, failing: &FailingSource) -> Self {
         let mut found = gaming::find(diff, tree, failing);
+        secrets::add_by_shape(diff, &mut found);
         found.other.extend(damage::find(diff));
         found.other.extend(clean_checkout::find(diff, tree));
         Self { conflicts: capped(damage::conflicts(diff)), suspect: capped(found.suspect), other: capped(found.other) }
@@ -43,6 +46,16 @@ impl Findings {
             self.suspect.push(finding);
         } else {
             self.other.push(finding);
+        }
+    }
+
+    /// Adds the places at which the change writes the value of one of `known`.
+    pub fn add_secrets(&mut self, diff: &Diff, tree: Tree, known: &Secrets) {
+        for found in capped(secrets::by_value(diff, tree, known)) {
+            let differs = |it: &Finding| (it.kind, &it.path, it.line) != (found.kind, &found.path, found.line);
+            self.suspect.retain(differs);
+            self.other.retain(differs);
+            self.suspect.push(found);
         }
     }
 

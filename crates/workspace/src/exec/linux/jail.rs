@@ -19,9 +19,9 @@ use crate::exec::grants::Grants;
 /// The newest version whose rights px has been tested with. An older kernel enforces those that it has.
 const TESTED: ABI = ABI::V9;
 /// Before this, a sandboxed program could not move a file between folders, which breaks most builds.
-const OLDEST_USABLE: i64 = 2;
-const SCOPES_SINCE: i64 = 6;
-const SOCKETS_SINCE: i64 = 9;
+pub const OLDEST_USABLE: i64 = 2;
+pub const SCOPES_SINCE: i64 = 6;
+pub const SOCKETS_SINCE: i64 = 9;
 
 /// The kernel's version of Landlock, or less than 1 if it has none.
 static KERNEL: LazyLock<i64> = LazyLock::new(|| {
@@ -29,6 +29,11 @@ static KERNEL: LazyLock<i64> = LazyLock::new(|| {
     // SAFETY: with this flag the call reads no memory and creates nothing.
     unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<u8>(), 0_usize, ASK_VERSION) as i64 }
 });
+
+#[cfg(test)]
+pub fn landlock_version() -> i64 {
+    *KERNEL
+}
 
 pub fn can_confine() -> bool {
     *KERNEL >= OLDEST_USABLE

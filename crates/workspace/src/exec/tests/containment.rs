@@ -41,7 +41,7 @@ const PLACES: [&str; 10] = [
 
 #[tokio::test]
 async fn each_access_writes_only_its_own_places() {
-    if !linux::can_confine() {
+    if skipped_without(Feature::Landlock) {
         return;
     }
     let scene = Scene::new();
@@ -54,7 +54,7 @@ async fn each_access_writes_only_its_own_places() {
 
 #[tokio::test]
 async fn the_checkout_and_state_stay_closed_inside_an_open_folder() {
-    if !linux::can_confine() {
+    if skipped_without(Feature::Landlock) {
         return;
     }
     let writable = ["~", "~/.cache/a/checkout", "~/.cache/px/worktrees"].map(PathBuf::from).into();
@@ -67,7 +67,7 @@ async fn the_checkout_and_state_stay_closed_inside_an_open_folder() {
 
 #[tokio::test]
 async fn a_link_planted_in_a_cache_opens_nothing() {
-    if !linux::can_confine() {
+    if skipped_without(Feature::Landlock) {
         return;
     }
     let mut scene = Scene::new();
@@ -79,7 +79,7 @@ async fn a_link_planted_in_a_cache_opens_nothing() {
 
 #[tokio::test]
 async fn secrets_are_unreadable_even_inside_the_checkout() {
-    if !linux::can_confine() {
+    if skipped_without(Feature::Landlock) {
         return;
     }
     let scene = Scene::with("checkout", "checkout/px", SandboxSettings::default());
@@ -107,7 +107,7 @@ async fn settings_open_a_folder_or_turn_the_sandbox_off() {
 
 #[tokio::test]
 async fn only_its_own_and_listed_sockets_can_be_reached() {
-    if !not_enforced().is_empty() {
+    if skipped_without(Feature::LandlockSockets) {
         return;
     }
     let settings = SandboxSettings { sockets: vec!["~/db.sock".into(), "~/px".into()], ..Default::default() };
@@ -131,7 +131,7 @@ async fn tmpdir_takes_sockets_and_is_in_no_repository() {
 
 #[tokio::test]
 async fn a_command_can_signal_only_its_own_session() {
-    if !not_enforced().is_empty() {
+    if skipped_without(Feature::LandlockSignals) {
         return;
     }
     let scene = Scene::new();
@@ -145,7 +145,7 @@ async fn a_command_can_signal_only_its_own_session() {
 
 #[tokio::test]
 async fn git_reads_in_a_worktree_and_a_failed_add_says_what_to_do() {
-    if !linux::can_confine() {
+    if skipped_without(Feature::Landlock) {
         return;
     }
     let scene = Scene::new();

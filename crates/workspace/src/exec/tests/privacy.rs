@@ -22,6 +22,9 @@ fn as_setup(scene: &Scene, script: &str) -> Command {
 
 #[tokio::test]
 async fn stores_of_credentials_are_closed_to_all_but_setup() {
+    if skipped_without(Feature::Landlock) {
+        return;
+    }
     let mut scene = scene("writable = ['~']");
     scene.env = scene.env.clone().with("XDG_CONFIG_HOME", scene.home.path().join("xdg").to_str().unwrap());
     for script in ["cat ~/.ssh/id", "cd; cat .aws/credentials", "cat ~/.config/gh/hosts.yml", "cat ~/xdg/gh/hosts.yml"]
@@ -36,6 +39,9 @@ async fn stores_of_credentials_are_closed_to_all_but_setup() {
 
 #[tokio::test]
 async fn readable_opens_a_store_or_one_file_in_it_and_nothing_of_pxs_own() {
+    if skipped_without(Feature::Landlock) {
+        return;
+    }
     let scene = scene("readable = ['~/.aws', '~/.ssh/known_hosts', '~/px', '~/px/key']");
     assert_eq!(scene.output("cat ~/.aws/credentials ~/.ssh/known_hosts").await, "hushhush");
     for script in ["cat ~/.ssh/id", "cat ~/px/key", "echo > ~/.aws/credentials"] {
@@ -45,6 +51,9 @@ async fn readable_opens_a_store_or_one_file_in_it_and_nothing_of_pxs_own() {
 
 #[tokio::test]
 async fn without_the_network_only_setup_reaches_a_server_outside_the_session() {
+    if skipped_without(Feature::Landlock) || skipped_without(Feature::UserNamespaces) {
+        return;
+    }
     let scene = scene("network = false");
     let outside = TcpListener::bind("127.0.0.1:0").unwrap();
     let connect = format!(": > /dev/tcp/127.0.0.1/{}", outside.local_addr().unwrap().port());
@@ -61,6 +70,9 @@ async fn without_the_network_only_setup_reaches_a_server_outside_the_session() {
 
 #[tokio::test]
 async fn without_the_network_a_sessions_commands_still_share_loopback() {
+    if skipped_without(Feature::UserNamespaces) {
+        return;
+    }
     let scene = scene("network = false");
     let serve = "import os, socket; s = socket.create_server(('127.0.0.1', 8000)); \
                  print(os.getpid(), file=open('up', 'w'), flush=True); s.accept()[0].send(b'hello'); s.accept()";
