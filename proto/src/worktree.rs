@@ -112,6 +112,10 @@ results! {
         pub id: SessionId,
         /// The ref that keeps the work. Null when there was none.
         pub saved_as: Option<String>,
+        /// The folder that keeps the worktree's ignored files for 30 days. Null when it had none but caches.
+        pub ignored_in: Option<PathBuf>,
+        /// The first few of those files.
+        pub ignored: Vec<String>,
     }
 
     pub struct Collected {

@@ -4,6 +4,8 @@ mod apply;
 mod cleanup;
 mod containment;
 mod hooks;
+mod leaks;
+mod mishaps;
 mod secrets;
 mod verdicts;
 mod worktrees;

@@ -1,7 +1,7 @@
 //! The environment that a client offered, on its way to commands.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -72,6 +72,13 @@ impl Env {
     pub fn with_secret(mut self, name: &str, value: &str) -> Self {
         self.secrets.add(name, value);
         self
+    }
+
+    /// Has the secrets masked that are in the user's settings files and in those of `checkout`. It reads them now.
+    pub fn with_secrets_of(mut self, checkout: &Path) -> Self {
+        let mut secrets = std::mem::take(&mut self.secrets);
+        secrets.add_from_files(checkout, &self);
+        Self { secrets, ..self }
     }
 
     pub fn retaining(mut self, keep: impl Fn(&str, &str) -> bool) -> Self {

@@ -19,9 +19,17 @@ impl Discard {
     }
 }
 
-fn describe(Discarded { id, saved_as }: &Discarded) -> String {
-    match saved_as {
+fn describe(discarded: &Discarded) -> String {
+    let Discarded { id, saved_as, .. } = discarded;
+    let work = match saved_as {
         Some(reference) => format!("Discarded {id}. Its work is saved as {reference}"),
-        None => format!("Discarded {id}, which had no work to save."),
-    }
+        None => format!("Discarded {id}, which changed no file that git tracks."),
+    };
+    work + &ignored_files(discarded)
+}
+
+/// A further line, if the worktree had ignored files.
+pub fn ignored_files(Discarded { ignored_in, ignored, .. }: &Discarded) -> String {
+    let Some(folder) = ignored_in else { return String::new() };
+    format!("\nIts ignored files ({}) are kept for 30 days in {}", ignored.join(", "), folder.display())
 }

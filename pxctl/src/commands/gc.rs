@@ -3,6 +3,7 @@ use px_proto::{Discarded, GcParams, Result};
 use px_ui::report::Report;
 
 use super::call;
+use super::discard::ignored_files;
 
 /// Discard applied, empty and old worktrees, and prune logs and checkpoints
 #[derive(clap::Args)]
@@ -26,10 +27,14 @@ impl Gc {
         let cwd = self.here.then(px_ui::input::cwd).transpose()?;
         let collected =
             call::<WorktreeGc>(GcParams { older_than_days: self.older_than, cwd, dry_run: self.dry_run }).await?;
-        let describe = |Discarded { id, saved_as }: &Discarded| match saved_as {
-            _ if self.dry_run => format!("Would remove the worktree of {id}."),
-            Some(reference) => format!("Removed the worktree of {id}. A copy of its work is at {reference}"),
-            None => format!("Removed the worktree of {id}."),
+        let describe = |discarded: &Discarded| {
+            let Discarded { id, saved_as, .. } = discarded;
+            let removed = match saved_as {
+                _ if self.dry_run => format!("Would remove the worktree of {id}."),
+                Some(reference) => format!("Removed the worktree of {id}. A copy of its work is at {reference}"),
+                None => format!("Removed the worktree of {id}."),
+            };
+            removed + &ignored_files(discarded)
         };
         let mut lines: Vec<_> = collected.discarded.iter().map(describe).collect();
         if lines.is_empty() {

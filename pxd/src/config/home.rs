@@ -27,13 +27,17 @@ impl Home {
         for folder in [home.paths.private(), home.paths.logs(), home.processes(), home.cache(), home.worktrees()] {
             private_folder(&folder)?;
         }
-        if let Err(error) = home.keep_reserve() {
-            tracing::warn!(%error, "no disk space is held in reserve");
-        }
+        home.adjust_reserve();
         Ok(home)
     }
 
     /// Holds some space back while there is plenty. On a full disk it frees that, so that pxd starts and `gc` can run.
+    pub fn adjust_reserve(&self) {
+        if let Err(error) = self.keep_reserve() {
+            tracing::warn!(%error, "no disk space is held in reserve");
+        }
+    }
+
     fn keep_reserve(&self) -> std::io::Result<()> {
         let reserve = self.paths.private().join("reserve");
         match (self.free_space()?, reserve.exists()) {
@@ -71,6 +75,11 @@ impl Home {
 
     pub fn worktree(&self, id: &SessionId) -> PathBuf {
         self.worktrees().join(id.as_str())
+    }
+
+    /// The ignored files of a worktree that was removed.
+    pub fn saved(&self, id: &SessionId) -> PathBuf {
+        self.paths.state.join("saved").join(id.as_str())
     }
 
     /// Worktrees that last only as long as one run of the tests.

@@ -1,5 +1,6 @@
 //! Start-up and shutdown.
 
+mod crashes;
 mod logging;
 mod recovery;
 

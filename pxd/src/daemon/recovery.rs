@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use px_proto::{Kind, Result, SessionId};
 
+use super::crashes;
 use crate::requests::discard::{remove_folder, remove_worktree};
 use crate::session::{self, Hub};
 use crate::state::{Ending, Record, Stop, StopReason};
@@ -32,8 +33,7 @@ pub async fn recover(hub: &Arc<Hub>) -> Result<()> {
                 Stop::new(StopReason::Interrupted, "pxd stopped during this exchange", "send a message to go on");
             session::rest(hub, &session, Ending::stopped(stop));
         } else {
-            tracing::info!(session = %record.id(), "resuming");
-            session::launch(hub, &session);
+            crashes::resume(hub, session);
         }
     }
     Ok(())
@@ -94,5 +94,6 @@ pub async fn shut_down(hub: &Hub) {
     if tokio::time::timeout(GRACE, hub.tasks.wait()).await.is_err() {
         tracing::warn!("some sessions did not stop in time");
     }
+    hub.all().iter().for_each(|session| crashes::forget(session));
     futures_util::future::join_all(hub.all().iter().map(|session| session.end_processes())).await;
 }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::settings::Settings;
 use crate::model::credentials::{Client, Credentials};
-use crate::session::{Handle, Hub};
+use crate::session::{self, Handle, Hub};
 use px_base::secrets::Secrets;
 use px_workspace::git::Repo;
 use px_workspace::task::blocking;
@@ -53,18 +53,21 @@ impl Caller {
         let Some(cwd) = cwd else { return Ok(None) };
         require_absolute(&cwd)?;
         let env = self.client.env.clone();
-        blocking(move || Ok(Some(Repo::discover(&cwd, &env)?.root().into()))).await
+        let repo = blocking(move || Repo::discover(&cwd, &env)).await?;
+        session::follow_move(&self.hub, &repo).await?;
+        Ok(Some(repo.root().into()))
     }
 
     pub fn credentials(&self, settings: &Settings) -> Result<Credentials> {
         self.client.credentials(&self.hub.services.home, settings)
     }
 
-    /// What to mask in words for `session`: the caller's secrets and the session's own.
+    /// What to mask in words for `session`: the caller's secrets, the session's own and its checkout's.
     pub fn secrets(&self, session: &Handle) -> Secrets {
         let credentials = self.settings().and_then(|settings| self.credentials(&settings));
         let env = credentials.as_ref().map_or(&self.client.env, |credentials| &credentials.env);
-        env.secrets().clone().and(session.environment().secrets())
+        let checkout = session.journal.read(|record| record.repo().to_owned());
+        env.clone().with_secrets_of(&checkout).secrets().clone().and(session.environment().secrets())
     }
 }
 

@@ -1,14 +1,19 @@
 //! `worktree.discard`. The work is saved under a ref first.
 
+use std::path::Path;
+
 use px_proto::{Discarded, Error, IdParams, Result};
 
 use super::caller::Caller;
 use crate::session::Locked;
 use crate::state::{Files, Worktree};
 use px_base::env::Env;
-use px_base::fs::remove_all;
+use px_base::fs::{children, is_folder, remove_all};
 use px_workspace::git::{Repo, Workspace};
 use px_workspace::task::blocking;
+
+/// How many ignored files an answer names.
+const MAX_NAMED: usize = 10;
 
 /// For a job with attempts, every attempt goes, and so does its test writer.
 pub async fn discard(Caller { hub, client, .. }: Caller, IdParams { id }: IdParams) -> Result<Discarded> {
@@ -18,18 +23,22 @@ pub async fn discard(Caller { hub, client, .. }: Caller, IdParams { id }: IdPara
         let hint = format!("`pxctl rewind {id} 1` takes its changes back");
         return Err(Error::usage(format!("session {id} works in place, and has no worktree")).hint(hint));
     }
-    let mut saved_as = remove_worktree(&job, &client.env).await?;
+    let mut discarded = remove_worktree(&job, &client.env).await?;
     for attempt in record.children() {
-        let saved = remove_worktree(&hub.session(attempt)?.lock_at_rest().await?, &client.env).await?;
+        let of_attempt = remove_worktree(&hub.session(attempt)?.lock_at_rest().await?, &client.env).await?;
         if record.role().winner() == Some(attempt) {
-            saved_as = saved;
+            discarded = of_attempt;
         }
     }
-    Ok(Discarded { id: record.id().clone(), saved_as })
+    Ok(Discarded { id: record.id().clone(), ..discarded })
 }
 
-/// Returns the ref that keeps the session's work, if it had any.
-pub async fn remove_worktree(session: &Locked, env: &Env) -> Result<Option<String>> {
+/// Says where the session's work is kept, if it had any.
+pub async fn remove_worktree(session: &Locked, env: &Env) -> Result<Discarded> {
+    let home = &session.services.home;
+    // Saving the work takes a little room before deleting it gives any back.
+    home.adjust_reserve();
+    let ignored_in = home.saved(session.id());
     session.recover_apply().await?;
     let record = session.journal.record();
     let saved_as = match record.files().clone() {
@@ -42,8 +51,9 @@ pub async fn remove_worktree(session: &Locked, env: &Env) -> Result<Option<Strin
             };
             session.end_processes().await;
             let name = format!("refs/px/saved/{}", record.id());
+            let ignored_to = ignored_in.clone();
             blocking(move || match workspace {
-                Some(workspace) => workspace.remove(Some(&plan.branch), &name, &plan.start, &start_tree),
+                Some(workspace) => workspace.remove(Some(&plan.branch), &name, &ignored_to, &plan.start, &start_tree),
                 None => Workspace::forget(&plan.path).map(|()| None),
             })
             .await?
@@ -53,7 +63,22 @@ pub async fn remove_worktree(session: &Locked, env: &Env) -> Result<Option<Strin
     release_commits(session, env).await;
     session.writer.commit(|record| record.discard(saved_as.clone()))?;
     remove_folder(session).await;
-    Ok(saved_as)
+    home.adjust_reserve();
+    let mut ignored = Vec::new();
+    name_files(&ignored_in, &ignored_in, &mut ignored);
+    Ok(Discarded { id: record.id().clone(), saved_as, ignored_in: ignored_in.exists().then_some(ignored_in), ignored })
+}
+
+/// Adds the files under `folder` to `names`, as paths from `root`, until there are [`MAX_NAMED`].
+fn name_files(root: &Path, folder: &Path, names: &mut Vec<String>) {
+    let (folders, files): (Vec<_>, Vec<_>) = children(folder).partition(|path| is_folder(path));
+    let files = files.iter().filter_map(|file| file.strip_prefix(root).ok());
+    names.extend(files.take(MAX_NAMED - names.len()).map(|file| file.display().to_string()));
+    for folder in folders {
+        if names.len() < MAX_NAMED {
+            name_files(root, &folder, names);
+        }
+    }
 }
 
 /// Lets git prune the commits that were kept for the session.

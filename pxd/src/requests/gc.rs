@@ -10,11 +10,12 @@ use crate::session::Hub;
 use crate::state::{Files, Record};
 use crate::store::Filter;
 use px_base::clock;
+use px_base::fs::remove_all;
 use px_workspace::task::blocking;
 
 const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 const WORKTREE_DAYS: u32 = 14;
-/// How long the conversation and checkpoints of a session with no worktree are kept.
+/// How long the conversation, checkpoints and ignored files of a session with no worktree are kept.
 const HISTORY_DAYS: u32 = 30;
 
 pub async fn gc(caller: Caller, params: GcParams) -> Result<Collected> {
@@ -38,10 +39,13 @@ pub async fn gc(caller: Caller, params: GcParams) -> Result<Collected> {
             kept += usize::from(has_worktree);
             continue;
         }
-        match if params.dry_run { Ok(None) } else { remove_worktree(&session, &client.env).await } {
-            Ok(saved_as) => {
-                collected.discarded.extend(has_worktree.then(|| Discarded { id: record.id().clone(), saved_as }))
-            }
+        let removed = if params.dry_run {
+            Ok(Discarded { id: record.id().clone(), ..Discarded::default() })
+        } else {
+            remove_worktree(&session, &client.env).await
+        };
+        match removed {
+            Ok(discarded) => collected.discarded.extend(has_worktree.then_some(discarded)),
             Err(error) => collected.notes.push(format!("{} was kept: {error}", record.id())),
         }
     }
@@ -70,6 +74,8 @@ async fn prune_in(hub: &Hub, repo: Option<PathBuf>) -> Result<()> {
             session.writer.commit(Record::prune)?;
             store.prune(record.id())?;
             remove_folder(&session).await;
+            let ignored_files = hub.services.home.saved(record.id());
+            blocking(move || remove_all(&ignored_files)).await?;
         }
     }
     blocking(move || store.shrink()).await

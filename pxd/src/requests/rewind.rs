@@ -1,12 +1,18 @@
 //! `session.rewind`.
 
-use px_proto::{Error, ErrorKind, Result, RewindParams, Rewound};
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use px_proto::{Error, ErrorKind, Restore, RestoredFile, Result, RewindParams, Rewound};
 
 use super::caller::Caller;
 use super::target::{Target, from_turn};
+use crate::store::Step;
+use px_workspace::git::{TreeId, Workspace};
 use px_workspace::task::blocking;
 
 const NOT_COVERED: &str = "Ignored files, submodules and files elsewhere are not covered.";
+const FILE_WRITERS: [&str; 3] = ["write_file", "edit_file", "edit_lines"];
 
 pub async fn rewind(Caller { hub, client, .. }: Caller, params: RewindParams) -> Result<Rewound> {
     let session = hub.worker(&params.id)?.lock_at_rest().await?;
@@ -27,7 +33,12 @@ pub async fn rewind(Caller { hub, client, .. }: Caller, params: RewindParams) ->
         _ => return Err(Error::usage("say how far to rewind").hint("give one of `turn`, `exchanges` and `undo`")),
     };
     let turns = position.cursor.turns;
-    let rewound = |files| Rewound { turns, files, notes: vec![NOT_COVERED.into()], prompt };
+    let undone = if params.undo { &[][..] } else { steps.get(position.cursor.steps as usize..).unwrap_or_default() };
+    let by_commands = changed_by_commands(&workspace, undone, &now).await?;
+    let rewound = |files: Vec<RestoredFile>| {
+        let notes = warning(&files, &by_commands).into_iter().chain([NOT_COVERED.into()]).collect();
+        Rewound { turns, files, notes, prompt }
+    };
     if params.dry_run {
         return blocking(move || workspace.reverse(&writes, true)).await.map(rewound);
     }
@@ -48,4 +59,37 @@ pub async fn rewind(Caller { hub, client, .. }: Caller, params: RewindParams) ->
         Err(_) => error,
     })?;
     settled.map(|()| rewound(restored))
+}
+
+/// The files of the user's checkout that changed in `steps` and that no file tool wrote there. Either a command did,
+/// or the user saved them while it ran, and px cannot tell which.
+async fn changed_by_commands(workspace: &Workspace, steps: &[Step], now: &TreeId) -> Result<BTreeSet<String>> {
+    if !workspace.in_place() {
+        return Ok(BTreeSet::new());
+    }
+    let workspace = workspace.clone();
+    let steps = steps.to_vec();
+    let now = now.clone();
+    blocking(move || {
+        let mut paths = BTreeSet::new();
+        for step in &steps {
+            let Some(before) = &step.tree_before else { continue };
+            let edits = step.calls.iter().filter(|call| call.ok && FILE_WRITERS.contains(&call.name.as_str()));
+            let edited: Vec<_> = edits.map(|call| workspace.root().join(Path::new(&call.title))).collect();
+            let changes = workspace.changes(before, step.tree_after.as_ref().unwrap_or(&now))?;
+            let changed = changes.into_iter().map(|change| change.path);
+            paths.extend(changed.filter(|path| !edited.contains(&workspace.root().join(path))));
+        }
+        Ok(paths)
+    })
+    .await
+}
+
+fn warning(files: &[RestoredFile], by_commands: &BTreeSet<String>) -> Option<String> {
+    let taken_back = files.iter().filter(|file| file.action != Restore::Kept && by_commands.contains(&file.path));
+    let paths: Vec<_> = taken_back.map(|file| file.path.as_str()).collect();
+    if paths.is_empty() {
+        return None;
+    }
+    Some(format!("These changed while a command ran, so they may hold your own edits: {}", paths.join(", ")))
 }

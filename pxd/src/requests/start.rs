@@ -9,6 +9,7 @@ use crate::session::{self, Handle, Hub};
 use crate::state::{Files, Limits, NewSession, Options, Prompt, Role};
 use crate::store::attachment;
 use px_base::env::Env;
+use px_base::secrets::without_values;
 use px_judge::Recipe;
 use px_workspace::exec;
 use px_workspace::exec::Seal;
@@ -40,7 +41,7 @@ pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
     start_with(caller, params, None).await
 }
 
-pub async fn start_with(caller: Caller, params: StartParams, sealed: Option<Sealed>) -> Result<Session> {
+pub async fn start_with(caller: Caller, mut params: StartParams, sealed: Option<Sealed>) -> Result<Session> {
     check(&params)?;
     let hub = &caller.hub;
     let settings = caller.settings()?;
@@ -48,11 +49,14 @@ pub async fn start_with(caller: Caller, params: StartParams, sealed: Option<Seal
         let message = "without the sandbox, px cannot keep a question from changing your checkout";
         return Err(Error::usage(message).hint("`pxctl doctor` says why it is off; `pxctl run` works in a copy"));
     }
+    session::require_sandbox(&settings)?;
     let prefix = settings.prefix(params.lane.unwrap_or(settings.lane()));
+    params.verify = params.verify.map(|command| without_values(&command, &caller.client.env)).transpose()?;
     let (asked, env) = (params.clone(), caller.client.env.clone());
     let survey = blocking(move || survey(&asked, sealed, &env)).await?;
     let credentials = caller.credentials(&settings)?;
-    let task = params.task.as_ref().map(|text| prompt(text, &params.images, &prefix.model, credentials.env.secrets()));
+    let secrets = credentials.env.clone().with_secrets_of(survey.repo.root()).secrets().clone();
+    let task = params.task.as_ref().map(|text| prompt(text, &params.images, &prefix.model, &secrets));
     let task = task.transpose()?;
 
     let id = hub.new_id();

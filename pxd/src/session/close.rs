@@ -2,6 +2,7 @@
 
 use px_proto::{Kind, Result};
 
+use super::commit::note_ignored_files;
 use super::handle::Locked;
 use crate::state::{Ending, Files, Outcome, Record};
 use crate::store::attachment;
@@ -31,6 +32,7 @@ pub async fn close_files(session: &Locked, env: &Env, ending: &mut Ending) -> Re
             let workspace = workspace().await?;
             let start = worktree.start_tree.clone();
             let tree = session.commit_work(&workspace, Some(ending)).await?;
+            note_ignored_files(&workspace, ending).await?;
             ending.diffstat = blocking(move || workspace.diff(&start, &tree)).await?.diffstat;
             Ok(())
         }

@@ -100,6 +100,23 @@ impl Locked {
     }
 }
 
+/// Tells the user of the ignored files in a judged worktree, as its commit lacks them.
+pub async fn note_ignored_files(workspace: &Workspace, ending: &mut Ending) -> Result<()> {
+    const NOTE: &str = "Git ignores these files in the worktree, so the commit lacks them: ";
+    const MAX_NAMED: usize = 10;
+    if ending.judged().is_none() {
+        return Ok(());
+    }
+    let workspace = workspace.clone();
+    let ignored = blocking(move || workspace.ignored_work()).await?;
+    ending.notes.retain(|note| !note.starts_with(NOTE));
+    if !ignored.is_empty() {
+        let more = if ignored.len() > MAX_NAMED { " and more" } else { "" };
+        ending.notes.push(format!("{NOTE}{}{more}", ignored[..ignored.len().min(MAX_NAMED)].join(", ")));
+    }
+    Ok(())
+}
+
 /// The subject and the summary.
 pub fn commit_message(record: &Record, ending: Option<&Ending>) -> String {
     let subject = match record.cursor().subject.as_deref() {

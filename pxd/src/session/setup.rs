@@ -9,6 +9,7 @@ use px_proto::{Error, ErrorKind, Kind, McpServer, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::handle::{Handle, Owner};
+use super::relocation::require_repo;
 use crate::agent::{self, Work};
 use crate::config::home::Home;
 use crate::config::settings::Settings;
@@ -36,6 +37,7 @@ impl Handle {
         let env = env.clone();
         blocking(move || {
             let root = record.root()?;
+            require_repo(record.repo())?;
             private_folder(&folder)?;
             Workspace::open(&Repo::discover(record.repo(), &env)?, root, &folder)
         })
@@ -55,6 +57,7 @@ impl Owner {
         credentials: &Credentials,
         cancel: &CancellationToken,
     ) -> Result<Work> {
+        require_sandbox(&settings)?;
         let mcp = self.servers(&settings, &credentials.env)?;
         let workdir = self.workdir(&settings, &credentials.env, cancel).await?;
         self.set_up_rebased(&workdir).await?;
@@ -221,12 +224,20 @@ pub fn trusted_name(repo: &Path) -> String {
     format!("trusted {}", repo.display())
 }
 
-pub fn command_env(env: &Env, workspace: &Workspace) -> Env {
-    if workspace.in_place() {
-        env.clone()
-    } else {
-        px_judge::environment(env.clone(), workspace.repo().root(), workspace.root())
+/// Refuses to let a model run commands on a system that gives no sandbox, unless the user has switched that off.
+pub fn require_sandbox(settings: &Settings) -> Result<()> {
+    if !settings.sandbox.enabled || exec::can_confine() {
+        return Ok(());
     }
+    Err(Error::new(ErrorKind::Config, "this system gives px no sandbox")
+        .detail(exec::not_enforced().join("\n"))
+        .hint("to run the model's commands without one, set `enabled = false` under [sandbox] in config.toml"))
+}
+
+pub fn command_env(env: &Env, workspace: &Workspace) -> Env {
+    let checkout = workspace.repo().root();
+    let env = env.clone().with_secrets_of(checkout);
+    if workspace.in_place() { env } else { px_judge::environment(env, checkout, workspace.root()) }
 }
 
 pub fn new_workdir(

@@ -195,6 +195,10 @@ impl Record {
         Ok(())
     }
 
+    pub fn move_repo(&mut self, checkout: std::path::PathBuf) {
+        self.repo = checkout;
+    }
+
     pub fn set_baseline_stale(&mut self, stale: bool) {
         self.baseline_stale = stale;
     }

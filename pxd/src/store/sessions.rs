@@ -172,7 +172,7 @@ fn write(db: &Connection, record: &mut Record, batch: &Batch, events: Events, se
         insert_event(db, &Logged { id: record.id().clone(), seq, at: record.updated_at(), event })?;
     }
     let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-               ON CONFLICT DO UPDATE SET state = ?5, prefix = ?6, record = ?7";
+               ON CONFLICT DO UPDATE SET repo = ?3, state = ?5, prefix = ?6, record = ?7";
     db.prepare_cached(sql)?.execute(params![
         record.id().as_str(),
         record.role().parent().map(SessionId::as_str),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::harness::*;
 use crate::long::chat;
 
-const PASSWORD: &str = "tr0ub4dor-and-more";
+pub const PASSWORD: &str = "tr0ub4dor-and-more";
 /// Random enough to be known by its shape alone.
 const TOKEN: &str = "q7ZpL2vXk9RwT4mBc8Ys";
 
@@ -33,7 +33,7 @@ fn leaking_files(folder: &Path) -> Vec<PathBuf> {
 }
 
 #[track_caller]
-fn assert_nothing_leaked(px: &Px) {
+pub fn assert_nothing_leaked(px: &Px) {
     assert!(!px.api.requests().iter().any(|request| leaks(&request.body)));
     assert_eq!(leaking_files(&px.paths.state), Vec::<PathBuf>::new());
     assert!(px.api.appends_only());

@@ -1,5 +1,7 @@
 //! Puts a mask such as `[secret:NPM_TOKEN]` in the place of each secret in a text.
 
+mod command;
+mod files;
 mod recognise;
 #[cfg(test)]
 mod tests;
@@ -11,6 +13,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
+pub use command::without_values;
 pub use recognise::{credentials, is_secret};
 
 use crate::hash::sha256;
@@ -42,13 +45,18 @@ impl Secrets {
         let public = ["PWD", "HOME", "USER"].map(|name| variables.get(name).map_or("", String::as_str));
         let mut secrets = Self { public: public.join("\n").into(), ..Self::default() };
         for (name, value) in variables {
-            if recognise::is_secret(name, value.trim()) {
-                secrets.add(name, value);
-            } else {
-                recognise::embedded(value).for_each(|part| secrets.add(name, part));
-            }
+            secrets.add_variable(name, value);
         }
         secrets
+    }
+
+    /// Adds the value if it is a secret, or else the secrets within it.
+    fn add_variable(&mut self, name: &str, value: &str) {
+        if recognise::is_secret(name, value.trim()) {
+            self.add(name, value);
+        } else {
+            recognise::embedded(value).for_each(|part| self.add(name, part));
+        }
     }
 
     /// Adds a value that is a secret whatever it looks like. Each line counts alone, as tools show text by the line.

@@ -71,10 +71,14 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     }
     let is_hash = HASH_NAME.is_match(name) && !value.contains(char::is_uppercase);
     let is_plain = PLAIN_VALUE.is_match(value) && !PASSWORD_NAME.is_match(name);
-    (SECRET_NAME.is_match(name) && !is_plain && (!SETTING_NAME.is_match(name) || name.contains("WEBHOOK")))
+    (has_secret_name(name) && !is_plain)
         || tokens(value).next() == Some(0..value.len())
         || value.contains("PRIVATE KEY-----")
         || (is_random(value) && !is_hash)
+}
+
+pub fn has_secret_name(name: &str) -> bool {
+    SECRET_NAME.is_match(name) && (!SETTING_NAME.is_match(name) || name.contains("WEBHOOK"))
 }
 
 /// The secrets within a value. A password that is too short to mask alone comes with its user's name.

@@ -102,3 +102,59 @@ fn only_a_token_or_key_that_may_be_real_is_a_credential() {
         assert_eq!(credentials(&harmless).count(), 0, "{harmless}");
     }
 }
+
+#[test]
+fn a_password_is_found_in_each_kind_of_settings_file() {
+    for (file, text) in [
+        (".env", "PORT=80000000\nexport DB_PASSWORD = \"Hx7q-2Lw9\" # mine\n"),
+        (".env", "# OLD_PASSWORD=Hx7q-2Lw9 # before the move\n"),
+        (".env", "DATABASE_URL='postgres://app:Hx7q-2Lw9@db.invalid/app'"),
+        (".npmrc", "registry=https://npm.invalid/\n//npm.invalid:8443/team/:_authToken=Hx7q-2Lw9\n"),
+        (".npmrc", "_auth = Hx7q-2Lw9"),
+        (".yarnrc.yml", "npmScopes:\n  acme:\n    npmAuthToken: Hx7q-2Lw9\n"),
+        ("gradle.properties", "org.gradle.jvmargs=-Xmx2048m\nsigning.password=Hx7q-2Lw9\n"),
+        ("settings.xml", "<server><id>releases-1</id><password>\n Hx7q-2Lw9\n</password></server>"),
+        ("settings.xml", "<passphrase><![CDATA[Hx7q-2Lw9]]></passphrase><password>${env.PASSWORD}</password>"),
+    ] {
+        let mut secrets = Secrets::default();
+        secrets.add_settings(file, text);
+        let values: Vec<_> = secrets.values_in(text).map(|(place, _)| &text[place]).collect();
+        assert_eq!(values, ["Hx7q-2Lw9"], "{text}");
+    }
+}
+
+#[test]
+fn settings_files_are_found_in_the_home_folder_and_the_checkout_however_they_were_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let utf16 = "\u{feff}A_TOKEN=first-value\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (path, content) in [
+        ("repo/apps/api/.env.local", utf16),
+        ("repo/.env", b"# caf\xe9\r\nB_TOKEN=second-value\r\n".to_vec()),
+        (".m2/settings.xml", b"<password>third-value</password>".to_vec()),
+        ("repo/.env.example", b"C_TOKEN=fill-this-in".to_vec()),
+    ] {
+        crate::fs::write_atomically(&folder.path().join(path), content).unwrap();
+    }
+    let env = crate::env::Env::new([("HOME".into(), folder.path().display().to_string())].into());
+    let env = env.with_secrets_of(&folder.path().join("repo"));
+    let masked = env.secrets().mask("first-value second-value third-value fill-this-in");
+    assert_eq!(masked, "[secret:A_TOKEN] [secret:B_TOKEN] [secret:password] fill-this-in");
+}
+
+#[test]
+fn a_command_gets_the_variable_in_place_of_its_value_or_is_refused() {
+    let variables = [("PIN_TOKEN", "Hx7q-2Lw9"), ("DB", "postgres://app:Hx7q-2Lw9@db/x")];
+    let env = crate::env::Env::new(variables.map(|(name, value)| (name.into(), value.into())).into());
+    for (command, stored) in [
+        ("A=Hx7q-2Lw9 make", r#"A="${PIN_TOKEN}" make"#),
+        (r#"t "it's Hx7q-2Lw9" 'Hx7q-2Lw9'"#, r#"t "it's ${PIN_TOKEN}" ''"${PIN_TOKEN}"''"#),
+        ("t --db postgres://app:Hx7q-2Lw9@db/x", r#"t --db "${DB}""#),
+        ("SECRET_KEY=only-for-tests API_KEY=$REAL_ONE make", "SECRET_KEY=only-for-tests API_KEY=$REAL_ONE make"),
+    ] {
+        assert_eq!(without_values(command, &env).as_deref(), Ok(stored));
+    }
+    for command in ["DB_PASSWORD=Zk4R-t8Vb make".into(), format!("make T={}", github_token())] {
+        let error = without_values(&command, &env).unwrap_err().to_string();
+        assert!(error.contains("[secret:") && !error.contains("Zk4R") && !error.contains("ghp_"), "{error}");
+    }
+}

@@ -1,10 +1,11 @@
 //! Runs the `git` program on a repository that px names, never on one that git finds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Output;
+use std::sync::Arc;
 
 use nix::errno::Errno;
 use parking_lot::Mutex;
@@ -24,14 +25,22 @@ pub struct Git {
     pub env: Env,
     /// An index to use in place of the repository's own.
     index: Option<PathBuf>,
+    /// A setting that switches it off, for each hook that git's configuration declares.
+    hooks_off: Arc<[String]>,
 }
 
 /// The oldest git that px works with, which is Ubuntu 22.04's.
 const OLDEST: [u32; 2] = [2, 34];
+/// The first git whose configuration can declare hooks, which `core.hooksPath` does not reach.
+const DECLARED_HOOKS_SINCE: [u32; 2] = [2, 54];
 
 /// What px's own calls do differently from the user's, whatever is configured.
 const SETTINGS: &[&str] = &[
     "core.hooksPath=/dev/null",
+    // These also reach the hooks that a submodule declares, but git 2.54 knows a hook only by its name.
+    "hook.reference-transaction.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.post-checkout.enabled=false",
     "core.fsmonitor=false",
     "core.untrackedCache=false",
     "core.splitIndex=false",
@@ -70,21 +79,26 @@ const REDIRECTS: &[&str] = &[
 pub fn git_version(env: &Env) -> Result<String> {
     let line = GitCommand::unpinned(Path::new("/"), env, &["version"]).text()?;
     let version = line.trim_start_matches("git version ");
-    if version.split('.').map(|number| number.parse().unwrap_or(0)).ge(OLDEST) {
+    if is_at_least(version, OLDEST) {
         return Ok(version.into());
     }
     Err(Error::new(ErrorKind::Git, format!("git {version} is too old for px")).hint(install_git()))
 }
 
-/// Refuses a git that is too old. A git that has passed is not asked again.
-pub fn require_version(env: &Env) -> Result<()> {
-    static PASSED: Mutex<BTreeSet<Option<PathBuf>>> = Mutex::new(BTreeSet::new());
+/// The same, except that a git that has passed is not asked again.
+pub fn require_version(env: &Env) -> Result<String> {
+    static PASSED: Mutex<BTreeMap<Option<PathBuf>, String>> = Mutex::new(BTreeMap::new());
     let program = env.which("git");
-    if !PASSED.lock().contains(&program) {
-        git_version(env)?;
-        PASSED.lock().insert(program);
+    if let Some(version) = PASSED.lock().get(&program) {
+        return Ok(version.clone());
     }
-    Ok(())
+    let version = git_version(env)?;
+    PASSED.lock().insert(program, version.clone());
+    Ok(version)
+}
+
+fn is_at_least(version: &str, wanted: [u32; 2]) -> bool {
+    version.split('.').map(|number| number.parse().unwrap_or(0)).ge(wanted)
 }
 
 fn install_git() -> String {
@@ -93,12 +107,22 @@ fn install_git() -> String {
 
 impl Git {
     pub fn new(dir: &Path, root: &Path, env: &Env) -> Self {
-        Self { dir: dir.into(), root: root.into(), env: env.clone(), index: None }
+        Self { dir: dir.into(), root: root.into(), env: env.clone(), index: None, hooks_off: Arc::default() }
+    }
+
+    /// Keeps the hooks that the configuration declares from running in px's own calls.
+    pub fn without_declared_hooks(self, version: &str) -> Result<Self> {
+        if !is_at_least(version, DECLARED_HOOKS_SINCE) {
+            return Ok(self);
+        }
+        let keys = self.call(&["config", "-z", "--name-only", "--get-regexp", r"^hook\..*\.event$"]).answer()?;
+        let hooks = keys.iter().flat_map(|keys| keys.split('\0')).filter_map(|key| key.strip_suffix(".event"));
+        Ok(Self { hooks_off: hooks.map(|hook| format!("{hook}.enabled=false")).collect(), ..self })
     }
 
     /// Another repository or working tree, for the same client.
     pub fn at(&self, dir: &Path, root: &Path) -> Self {
-        Self::new(dir, root, &self.env)
+        Self { hooks_off: self.hooks_off.clone(), ..Self::new(dir, root, &self.env) }
     }
 
     pub fn with_index(&self, index: &Path) -> Self {
@@ -138,7 +162,7 @@ impl Git {
 
     /// For commands that make a repository of their own.
     pub fn unpinned(&self, args: &[&str]) -> GitCommand {
-        GitCommand::unpinned(&self.root, &self.env, args)
+        GitCommand { hooks_off: self.hooks_off.clone(), ..GitCommand::unpinned(&self.root, &self.env, args) }
     }
 
     pub fn commit_of(&self, rev: &str) -> Result<Option<CommitId>> {
@@ -177,15 +201,23 @@ pub struct GitCommand {
     args: Vec<OsString>,
     stdin: Vec<u8>,
     as_user: bool,
+    hooks_off: Arc<[String]>,
     cancel: CancellationToken,
 }
 
 impl GitCommand {
     pub fn unpinned(cwd: &Path, env: &Env, args: &[&str]) -> Self {
         let env = env.clone().retaining(|name, _| !REDIRECTS.contains(&name));
-        let args = args.iter().map(Into::into).collect();
-        let cancel = CancellationToken::new();
-        Self { cwd: cwd.into(), env, options: Vec::new(), args, stdin: Vec::new(), as_user: false, cancel }
+        Self {
+            cwd: cwd.into(),
+            env,
+            options: Vec::new(),
+            args: args.iter().map(Into::into).collect(),
+            stdin: Vec::new(),
+            as_user: false,
+            hooks_off: Arc::default(),
+            cancel: CancellationToken::new(),
+        }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -299,7 +331,8 @@ impl GitCommand {
             let path: Vec<&str> =
                 self.env.get("PATH").unwrap_or_default().split(':').filter(|dir| dir.starts_with('/')).collect();
             env = env.with("PATH", path.join(":")).with("GIT_OPTIONAL_LOCKS", "0");
-            args.extend(SETTINGS.iter().flat_map(|setting| ["-c", setting]).map(OsStr::new));
+            let settings = SETTINGS.iter().copied().chain(self.hooks_off.iter().map(String::as_str));
+            args.extend(settings.flat_map(|setting| ["-c", setting]).map(OsStr::new));
         }
         args.extend(self.options.iter().chain(&self.args).map(OsString::as_os_str));
         let output = exec::trusted_until(&self.cancel, "git", &args, &self.cwd, &env, &self.stdin);

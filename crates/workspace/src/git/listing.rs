@@ -30,7 +30,7 @@ pub const ARGS: &[&str] = &[
 ];
 
 /// A file by one of these names marks its folder as a cache or a virtualenv.
-const MARKERS: [&[u8]; 2] = [b"CACHEDIR.TAG", b"pyvenv.cfg"];
+pub const MARKERS: [&[u8]; 2] = [b"CACHEDIR.TAG", b"pyvenv.cfg"];
 
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_UNTRACKED_BYTES: u64 = 256 << 20;
@@ -143,7 +143,7 @@ impl Listing {
 }
 
 /// Whether git leaves it out whatever the project's rules say.
-fn is_junk(path: &RelPath, is_folder: bool) -> bool {
+pub fn is_junk(path: &RelPath, is_folder: bool) -> bool {
     let mut patterns = ARGS.iter().filter_map(|arg| arg.strip_prefix("--exclude="));
     let matches = |pattern: &str| {
         pattern.trim_end_matches('/').as_bytes() == path.name() && (is_folder || !pattern.ends_with('/'))

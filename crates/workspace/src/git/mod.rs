@@ -16,6 +16,7 @@ mod handle;
 mod history;
 mod hook_tree;
 mod hooks;
+mod ignored;
 mod intent;
 mod lfs;
 mod listing;

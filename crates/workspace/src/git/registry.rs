@@ -13,7 +13,7 @@ use px_proto::{Context, ErrorKind, Result};
 use super::command::Git;
 use super::disk::{self, RelPath};
 use super::repo::Repo;
-use px_base::fs::remove_all;
+use px_base::fs::{children, remove_all};
 
 /// How long a git that is at work may hold a lock.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -32,9 +32,17 @@ pub fn find(repo: &Repo, path: &Path) -> Option<PathBuf> {
     entries.flatten().map(|entry| entry.path()).find(|dir| is_entry_of(dir, &wanted))
 }
 
+pub fn roots(repo: &Repo) -> Vec<PathBuf> {
+    children(&repo.common.join("worktrees")).filter_map(|dir| root_of(&dir)).collect()
+}
+
 fn is_entry_of(dir: &Path, real_root: &Path) -> bool {
-    let link = fs::read(dir.join("gitdir")).unwrap_or_default();
-    disk::join(dir, link.trim_ascii_end()).parent().is_some_and(|root| disk::real(root) == real_root)
+    root_of(dir).is_some_and(|root| root == real_root)
+}
+
+fn root_of(dir: &Path) -> Option<PathBuf> {
+    let link = fs::read(dir.join("gitdir")).ok()?;
+    disk::join(dir, link.trim_ascii_end()).parent().map(disk::real)
 }
 
 /// The `.git` file of a worktree.

@@ -28,17 +28,26 @@ pub struct Repo {
 
 impl Repo {
     pub fn discover(cwd: &Path, env: &Env) -> Result<Self> {
-        require_version(env)?;
-        let args = ["rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format"];
-        let call = GitCommand::unpinned(cwd, env, &args);
+        let version = require_version(env)?;
+        // A path may hold newlines, so each is followed by a word that `rev-parse` prints back.
+        const END: &str = "--end-of-path";
+        let call = GitCommand::unpinned(cwd, env, &["rev-parse", "--show-toplevel", END, "--absolute-git-dir", END]);
+        let call = call.args(&["--git-common-dir", END, "--show-object-format"]);
         let output = call.output()?;
         let lines: Vec<&[u8]> = output.stdout.split(|&byte| byte == b'\n').collect();
-        let (true, [root, dir, common, format, _]) = (output.status.success(), lines.as_slice()) else {
+        let answers: Vec<_> = lines.split(|line| *line == END.as_bytes()).map(|lines| lines.join(&b'\n')).collect();
+        let (true, [root, dir, common, format]) = (output.status.success(), answers.as_slice()) else {
             let message = format!("{} is not in a git checkout", cwd.display());
             return Err(Error { message, ..call.failure(&output) }.hint("run px in a repository, or `git init` one"));
         };
         let path = |bytes| disk::real(&disk::join(cwd, bytes));
-        Ok(Self { git: Git::new(&path(dir), &path(root), env), common: path(common), sha1: *format == b"sha1" })
+        let git = Git::new(&path(dir), &path(root), env).without_declared_hooks(&version)?;
+        Ok(Self { git, common: path(common), sha1: format == b"sha1\n" })
+    }
+
+    /// The folders of the repository's linked worktrees, by its own records.
+    pub fn worktrees(&self) -> Vec<PathBuf> {
+        super::registry::roots(self)
     }
 
     pub fn root(&self) -> &Path {

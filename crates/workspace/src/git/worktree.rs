@@ -68,13 +68,14 @@ impl Workspace {
         self.fill(commit)
     }
 
-    /// Saves all work under the ref `save_as`, then deletes the worktree, and its branch unless the
-    /// user has that checked out. Returns the ref if there was work. If it is cut short, calling it again goes on
-    /// from there, and never saves files that are half deleted.
+    /// Saves all work under the ref `save_as`, and ignored files in `ignored_to`. Then it deletes the worktree, and its
+    /// branch unless the user has that checked out. Returns the ref if there was work. If it is cut short, calling it
+    /// again goes on from there, and never saves files that are half deleted.
     pub fn remove(
         &self,
         branch: Option<&str>,
         save_as: &str,
+        ignored_to: &Path,
         start: &CommitId,
         start_tree: &TreeId,
     ) -> Result<Option<String>> {
@@ -100,6 +101,9 @@ impl Workspace {
             if let Some(work) = self.gather(refs, start, tree.as_ref().map(|tree| (start_tree, tree)))? {
                 registry::clear_stale_lock(&self.repo.common.join(format!("{save_as}.lock")));
                 self.repo.git.call(&["update-ref", save_as, work.as_str()]).run()?;
+            }
+            if is_folder(&self.root) {
+                self.move_ignored_work(ignored_to)?;
             }
             // The mark is empty, so that it can be written on a full disk.
             write_durably(&self.home.join(SAVED), "")?;

@@ -119,7 +119,7 @@ impl Run {
     }
 
     fn remove(&self) -> Result<Option<String>> {
-        self.workspace.remove(Some(BRANCH), SAVED, &self.start, &self.start_tree)
+        self.workspace.remove(Some(BRANCH), SAVED, &self.workspace.home.join("ignored"), &self.start, &self.start_tree)
     }
 }
 

@@ -60,7 +60,16 @@ fn eight_runs_at_once_leave_the_shared_state_alone() {
                 let (from, to) = user.step(&workspace, "echo c > c.txt");
                 workspace.commit(&branch, start, &from, &to, "Add c").unwrap();
                 workspace.reattach(&branch).unwrap();
-                workspace.remove(Some(&branch), &format!("refs/px/saved/{number}"), start, &from).unwrap().unwrap();
+                workspace
+                    .remove(
+                        Some(&branch),
+                        &format!("refs/px/saved/{number}"),
+                        &workspace.home.join("ignored"),
+                        start,
+                        &from,
+                    )
+                    .unwrap()
+                    .unwrap();
             });
         }
     });
