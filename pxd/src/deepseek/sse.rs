@@ -54,9 +54,6 @@ impl Decoder {
         }
         if let Some(data) = line.strip_prefix(b"data:") {
             self.data.extend(data.iter().chain(b"\n"));
-        } else if let Some(error) = line.strip_prefix(b"error:") {
-            // Older llama-servers have a field of their own for it.
-            self.data = [br#"{"error":"#, error, b"}"].concat();
         } else if ![":", "event:", "id:", "retry:"].iter().any(|field| line.starts_with(field.as_bytes())) {
             self.stray.extend(line.iter().chain(b"\n"));
         }

@@ -155,7 +155,7 @@ fn an_error_inside_a_200_is_classified() {
         (format!(": keep-alive\n\n{:#}", error(json!("invalid_request_error"))), FailureKind::Unavailable, false),
         (event(error(json!(429))), FailureKind::RateLimited, false),
         (text("Half") + &event(error(json!(502))) + DONE, FailureKind::Unavailable, true),
-        (format!("error: {}\n\n{DONE}", error(json!(400))["error"]), FailureKind::Rejected, false),
+        (event(error(json!(400))) + DONE, FailureKind::Rejected, false),
     ] {
         let failure = attempt(&body).reply.unwrap_err();
         assert_eq!((failure.kind, failure.maybe_billed, failure.error.detail), (kind, billed, Some("No.".into())));
