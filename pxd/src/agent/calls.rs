@@ -9,7 +9,7 @@ use super::Agent;
 use super::finish::Finish;
 use crate::state::{Events, Stop};
 use crate::store::Batch;
-use crate::tools::{Effect, Invocation, Tool, ToolResult};
+use crate::tools::{Effect, FinishStatus, Invocation, Tool, ToolResult};
 use px_base::clock;
 use px_ecosystems::condense::cap;
 
@@ -17,6 +17,7 @@ use px_ecosystems::condense::cap;
 const SHOWN_BYTES: usize = 2_000;
 const INTERRUPTED: &str = "px was restarted while this ran. It may have had some or all of its effect, and was not run \
                            again. Check before you repeat it.";
+const BEHIND_A_FAILURE: &str = "not run: a call before it failed. Deal with that, then finish again";
 
 /// A result that waits for the calls before it to get theirs.
 struct Ready {
@@ -74,13 +75,18 @@ impl Agent<'_> {
     }
 
     fn why_not_run(&self, call: &Invocation, stopped: bool) -> Option<&'static str> {
+        // The summary was written before the model knew of the failure.
+        let claims_success = matches!(&call.tool, Ok(Tool::Finish(args)) if args.status != FinishStatus::Blocked);
+        let follows_failure = self.conversation.step.calls.iter().any(|earlier| !earlier.ok);
         self.work.journal.read(|record| {
             if record.exchange().started.contains(&call.id) {
                 Some(INTERRUPTED)
             } else if stopped || self.work.cancel.is_cancelled() {
                 Some("not run: the work was stopped")
+            } else if record.ending().is_some() {
+                Some("not run: it came after finish")
             } else {
-                record.ending().is_some().then_some("not run: it came after finish")
+                (claims_success && follows_failure).then_some(BEHIND_A_FAILURE)
             }
         })
     }

@@ -116,12 +116,12 @@ impl Conversation {
         &mut self,
         journal: &Writer,
         text: String,
-        reasoning: &str,
+        reasoning: String,
         mut calls: Vec<ToolCall>,
         also: impl FnOnce(&mut Record),
     ) -> Result<()> {
         self.transcript.make_ids_unique(&mut calls);
-        let reasoning = self.prefix.model.reasoning(reasoning);
+        let reasoning = self.prefix.model.reasoning(&reasoning);
         let bytes = self.transcript.push(Message::Assistant { text, reasoning, calls })?;
         journal.commit_with(&one_message(bytes), also).map(drop)
     }

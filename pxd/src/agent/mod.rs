@@ -12,6 +12,7 @@ mod host;
 mod instructions;
 mod judged;
 mod opinion;
+mod replies;
 mod status;
 mod storm;
 mod work;
@@ -24,10 +25,10 @@ pub use conversation::{Conversation, MAX_IMAGES};
 pub use work::Work;
 
 use crate::config::settings::CanaryPolicy;
-use crate::deepseek::{Flaw, Reply};
+use crate::deepseek::Flaw;
 use crate::model::retry::{Answered, Request};
 use crate::prompt::Sampling;
-use crate::state::{Ending, Outcome, Record, Role, Stop, StopReason};
+use crate::state::{Ending, Record, Role, Stop, StopReason};
 use crate::tools::hooks::{self, HookEvent};
 use crate::tools::{FinishArgs, FinishStatus, ToolResult, Toolbox};
 use checkpoints::Checkpoints;
@@ -36,14 +37,9 @@ use host::SessionHost;
 use status::Reporter;
 use storm::Storm;
 
-const NUDGE: &str = "You made no tool call. Go on with the task, or call finish if it is done.";
-const PLAN_NUDGE: &str =
-    "Nobody is there to approve a plan. When it is ready, switch to edit with use, and carry it out.";
 const APPROVED: &str = "The user approves the plan. Carry it out.";
-const GOAL_NUDGE: &str = "The goal stands. Go on with it. Call finish once it is met, or to say what blocks it.";
-const CUT: &str = "Your reply hit the output limit, so its calls were not run. Work in smaller pieces.";
-/// Replies in a row without a call, after which a goal counts as blocked.
-const GOAL_PATIENCE: u32 = 3;
+/// The output limit after a reply that used up a whole one for nothing.
+const MAX_TOKENS_AFTER_RUNAWAY: u64 = 16_384;
 const MAX_FULL_MISSES: u32 = 3;
 const MAX_REFUSED_FINISHES: u32 = 3;
 
@@ -54,6 +50,8 @@ struct Agent<'a> {
     tools: Toolbox<SessionHost<'a>>,
     checkpoints: Checkpoints<'a>,
     storm: Storm,
+    /// What was wrong with the last reply.
+    last_flaw: Option<Flaw>,
     refused_finishes: u32,
 }
 
@@ -66,6 +64,7 @@ pub async fn run(work: &Work) -> Result<Ending, Stop> {
         tools: Toolbox::new(SessionHost(work)),
         checkpoints: Checkpoints::new(work),
         storm: Storm::default(),
+        last_flaw: None,
         refused_finishes: 0,
     };
     let ended = agent.converse().await;
@@ -147,41 +146,17 @@ impl Agent<'_> {
         let record = work.journal.record();
         work.journal.emit(Event::Turn { turn: record.cursor().turns + 1 })?;
         let size = self.conversation.size(&record);
-        let temperature = if self.storm.repeating() || record.role().attempt_number() > 0 { 0.7 } else { 0.0 };
-        let max_tokens = compact::room_for_reply(work, &self.conversation, size);
+        let needs_variety = self.last_flaw.is_some() || self.storm.repeating() || record.role().attempt_number() > 0;
+        let temperature = if needs_variety { 0.7 } else { 0.0 };
+        let mut max_tokens = compact::room_for_reply(work, &self.conversation, size);
+        if matches!(self.last_flaw, Some(Flaw::EndlessReasoning | Flaw::Repetition)) {
+            max_tokens = max_tokens.min(MAX_TOKENS_AFTER_RUNAWAY);
+        }
         let Conversation { prefix, transcript, .. } = &self.conversation;
         let sampling = Sampling { max_tokens, temperature };
         work.model()
             .ask(Request { purpose: Purpose::Turn, prefix, transcript, prompt_bound: size.at_most, sampling })
             .await
-    }
-
-    /// Adds a reply to the conversation. One with no calls is dealt with here and now.
-    async fn take(&mut self, Answered { reply, full_miss }: Answered) -> Result<(), Stop> {
-        let cut = reply.flaw() == Some(Flaw::CutArguments);
-        let Reply { content, reasoning, calls, .. } = reply;
-        let calls = if cut { Vec::new() } else { calls };
-        let text = if cut && content.trim().is_empty() { "…".to_owned() } else { content };
-        let (idle, summary) = (calls.is_empty() && !cut, text.trim().to_owned());
-        self.storm.observe_cut(cut);
-
-        let mut counts_as_finish = false;
-        self.conversation.add_reply(&self.work.journal, text, &reasoning, calls, |record| {
-            record.take_reply(idle, full_miss);
-            if cut {
-                record.tell_model(CUT);
-            }
-            // A message that has just come gives the model something to answer anyway.
-            counts_as_finish = idle && record.inbox().is_empty() && answer_idle_reply(record, &summary);
-        })?;
-        if counts_as_finish {
-            let (result, finish) = self.finish(FinishArgs { summary, ..FinishArgs::default() }).await?;
-            self.work.journal.commit(|record| {
-                record.tell_model(format!("Your reply counted as finish: {}", result.text));
-                finish.map(|finish| finish.take_effect(record)).unwrap_or_default()
-            })?;
-        }
-        Ok(())
     }
 
     /// Answers a `finish`. The user's hooks come first, so that the tests judge what they leave.
@@ -236,22 +211,6 @@ impl Agent<'_> {
         })?;
         Ok(true)
     }
-}
-
-/// Nudges the model or ends the exchange, after a reply with no call. True if it counts as `finish`.
-fn answer_idle_reply(record: &mut Record, text: &str) -> bool {
-    let in_a_row = record.exchange().idle_replies;
-    let has_goal = record.goal().is_some() && record.mode() == Mode::Edit;
-    match record.kind() {
-        Kind::Run if in_a_row > 1 => return true,
-        Kind::Run if record.mode() == Mode::Plan => record.tell_model(PLAN_NUDGE),
-        Kind::Run => record.tell_model(NUDGE),
-        Kind::Chat if has_goal && in_a_row < GOAL_PATIENCE => record.tell_model(GOAL_NUDGE),
-        Kind::Chat | Kind::Plan => {
-            record.end_with(Ending::new(if has_goal { Outcome::GoalBlocked } else { Outcome::Unjudged }, text));
-        }
-    }
-    false
 }
 
 fn is_numbered(text: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Notices a model that is stuck: the same failure again and again, or the same round of calls.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use px_proto::{Error, ErrorKind, SessionId};
@@ -13,6 +13,8 @@ const REPEATS: usize = 3;
 const LONGEST_CIRCLE: usize = 8;
 /// Calls that succeed get longer to show that they lead nowhere.
 const CIRCLING_CALLS: usize = 12;
+/// Replies that lead to no call all count as the same failure, whatever was wrong with each.
+const WASTED_REPLY: u64 = 0;
 
 /// What differs between two runs of the same failure: durations, addresses and px's own notes.
 static NOISE: Pattern = pattern!(r"(?-u)[0-9]+(\.[0-9]+)? ?m?s\b|0x[0-9a-f]{6,}|[0-9]+\.log|' \([0-9]+\) panicked");
@@ -20,6 +22,8 @@ static NOISE: Pattern = pattern!(r"(?-u)[0-9]+(\.[0-9]+)? ?m?s\b|0x[0-9a-f]{6,}|
 #[derive(Default)]
 pub struct Storm {
     recent: VecDeque<Observed>,
+    /// The hashes from the current reply. Its copies of a call count once, as the model has seen none of their results.
+    in_reply: HashSet<u64>,
     /// The calls that go round, once it is a storm. Later calls in the same reply do not undo that.
     found: Option<Vec<Observed>>,
 }
@@ -32,6 +36,10 @@ struct Observed {
 }
 
 impl Storm {
+    pub fn begin_reply(&mut self) {
+        self.in_reply.clear();
+    }
+
     pub fn observe(&mut self, call: &Invocation, result: &ToolResult) {
         let waiting_for_a_job = matches!(call.tool, Ok(Tool::Use(Action::Output(_)))) && result.ok;
         if waiting_for_a_job {
@@ -48,17 +56,18 @@ impl Storm {
         });
     }
 
-    pub fn observe_cut(&mut self, cut: bool) {
-        if cut {
-            self.push(Observed {
-                hash: 0,
-                call: "a tool call".into(),
-                error: Some("it ran past the output limit".into()),
-            });
-        }
+    pub fn observe_wasted_reply(&mut self, why: &str) {
+        self.push(Observed { hash: WASTED_REPLY, call: "a wasted reply".into(), error: Some(why.into()) });
+    }
+
+    pub fn wasted_in_a_row(&self) -> u32 {
+        self.recent.iter().take_while(|observed| observed.hash == WASTED_REPLY).count() as u32
     }
 
     fn push(&mut self, observed: Observed) {
+        if !self.in_reply.insert(observed.hash) {
+            return;
+        }
         self.recent.push_front(observed);
         self.recent.truncate(REPEATS * LONGEST_CIRCLE);
         let storm = (1..=LONGEST_CIRCLE).find(|&period| {
@@ -83,6 +92,9 @@ impl Storm {
 
     pub fn stop(&self, id: &SessionId) -> Option<Stop> {
         let message = match self.found.as_deref()? {
+            [Observed { hash: WASTED_REPLY, error: Some(error), .. }] => {
+                format!("three replies in a row led nowhere: {error}")
+            }
             [Observed { call, error: Some(error), .. }] => format!("`{call}` failed three times in a row: {error}"),
             round => {
                 let calls: Vec<_> = round.iter().map(|observed| format!("`{}`", observed.call)).collect();
@@ -115,6 +127,7 @@ mod tests {
             let call =
                 ToolCall { id: "1".into(), name: "bash".into(), arguments: format!(r#"{{"command":"{command}"}}"#) };
             let result = ToolResult { ok: command.is_lowercase(), ..ToolResult::ok(format!("done in 0.{n}s"), "") };
+            storm.begin_reply();
             storm.observe(&Invocation::new(&call), &result);
             storm.stop(&"a".into()).map(|_| n + 1)
         })

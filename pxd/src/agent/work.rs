@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use px_proto::{Kind, Lane, Purpose};
+use px_proto::{Error, ErrorKind, Kind, Lane, Purpose};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::project::Sources;
@@ -12,7 +12,7 @@ use crate::mcp::Servers;
 use crate::model::retry::{ModelClient, Request, window};
 use crate::prompt::{Message, Prefix, Sampling, Transcript};
 use crate::services::Services;
-use crate::state::{Record, Stop};
+use crate::state::{Record, Stop, StopReason};
 use crate::store::Writer;
 use px_judge::Gate;
 use px_workspace::Workdir;
@@ -53,7 +53,11 @@ impl Work {
             prompt_bound: prefix.text().len() as u64 + transcript.size_from(0).at_most,
             sampling: Sampling { max_tokens, temperature: 0.0 },
         };
-        Ok(self.model().ask(request).await?.reply.content)
+        let reply = self.model().ask(request).await?.reply;
+        match reply.flaw() {
+            Some(flaw) => Err(StopReason::Provider.because(Error::new(ErrorKind::Provider, flaw.to_string()))),
+            None => Ok(reply.content),
+        }
     }
 
     pub fn gate(&self, record: &Record) -> Gate<'_> {

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
+use super::markup::leaks_into_words;
 use crate::prompt::ToolCall;
 use px_base::secrets::Secrets;
-use px_base::text::{Pattern, pattern};
 
 /// This many bytes of repetition show a loop in a reply that ran into its output cap.
 const SHORT_LOOP: usize = 1024;
@@ -21,12 +21,16 @@ pub struct Reply {
     pub truncated: bool,
 }
 
-/// Why a reply must be neither acted on nor kept.
+/// Why a reply must not be acted on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flaw {
     Empty,
+    /// It reached the output limit with nothing but reasoning.
+    EndlessReasoning,
     LeakedMarkup,
+    /// It reached the output limit inside a call.
     CutArguments,
+    BrokenArguments,
     Repetition,
 }
 
@@ -35,11 +39,11 @@ impl Reply {
         if self.truncated && self.is_repeating() {
             Some(Flaw::Repetition)
         } else if !self.calls.iter().all(ToolCall::is_whole) {
-            Some(Flaw::CutArguments)
+            Some(if self.truncated { Flaw::CutArguments } else { Flaw::BrokenArguments })
         } else if self.leaks_markup() {
             Some(Flaw::LeakedMarkup)
         } else if self.calls.is_empty() && self.content.trim().is_empty() {
-            Some(Flaw::Empty)
+            Some(if self.truncated { Flaw::EndlessReasoning } else { Flaw::Empty })
         } else {
             None
         }
@@ -63,7 +67,7 @@ impl Reply {
     /// Markup in the reasoning is harmless when the calls were then made properly.
     fn leaks_markup(&self) -> bool {
         let no_calls = self.calls.is_empty();
-        has_bare_markup(&self.content) || (no_calls && has_bare_markup(&self.reasoning))
+        leaks_into_words(&self.content) || (no_calls && leaks_into_words(&self.reasoning))
     }
 }
 
@@ -72,21 +76,12 @@ impl fmt::Display for Flaw {
         f.write_str(match self {
             Self::Empty => "the reply was empty",
             Self::LeakedMarkup => "the reply had tool-call markup as text",
-            Self::CutArguments => "a tool call's arguments were cut off or are not JSON",
+            Self::EndlessReasoning => "the reasoning ran to the output limit",
+            Self::CutArguments => "a tool call ran past the output limit",
+            Self::BrokenArguments => "a tool call's arguments were not JSON",
             Self::Repetition => "the reply kept repeating itself",
         })
     }
-}
-
-/// Whether `text` has call markup, other than quoted as code beside some prose.
-fn has_bare_markup(text: &str) -> bool {
-    static MARKUP: Pattern = pattern!(r"</? ?[|｜]+ ?(DSML ?[|｜]|tool[▁_]calls?[▁_]begin)");
-    static CODE: Pattern = pattern!(r"(?s:```.*?```|~~~.*?~~~)|``.+?``|`[^`\n]+`");
-    if !text.contains(['|', '｜']) || !MARKUP.is_match(text) {
-        return false;
-    }
-    let prose = CODE.replace_all(text, " ");
-    MARKUP.is_match(&prose) || !prose.chars().any(char::is_alphanumeric)
 }
 
 /// Whether the last `window` bytes of `text` are one passage, over and over.

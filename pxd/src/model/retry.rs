@@ -1,4 +1,4 @@
-//! Gets a usable reply out of the model, through outages and bad replies.
+//! Gets a reply out of the model, through outages.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::meter::{Meter, Order, Payer, Receipt};
 use crate::config::settings::Settings;
-use crate::deepseek::{self, Delta, Endpoint, Failure, FailureKind, Flaw, Reply};
+use crate::deepseek::{self, Delta, Endpoint, Failure, FailureKind, Reply};
 use crate::pricing;
 use crate::prompt::{self, Prefix, Sampling, Sent, Transcript};
 use crate::state::{Record, Stop, StopReason, Wait};
@@ -17,7 +17,6 @@ use px_base::clock;
 
 /// A watched session gives up after this many retries. A detached one waits the outage out.
 const RETRIES: u32 = 5;
-const FLAW_RETRIES: u32 = 3;
 /// Streamed text is logged in pieces this far apart, and not a row for each token.
 const FLUSH_EVERY: Duration = Duration::from_millis(40);
 
@@ -51,13 +50,12 @@ pub fn window(settings: &Settings, record: &Record) -> u64 {
 }
 
 impl ModelClient<'_> {
-    /// The reply has no flaw, except that the output cap may have cut its last call short:
-    /// asking again would only cut it again. A summary or an opinion comes as it is, for its caller to judge.
+    /// The reply may have a flaw. That is for the caller to answer, as the same request would bring it again.
     pub async fn ask(&self, request: Request<'_>) -> Result<Answered, Stop> {
         let Request { purpose, prefix, transcript, prompt_bound, sampling } = request;
         let (settings, endpoint) = (self.settings, self.endpoint);
         let mut order = Order { settings, endpoint, payer: None, purpose, prefix, transcript, prompt_bound, sampling };
-        let (mut failures, mut flaws) = (0, 0);
+        let mut failures = 0;
         loop {
             order.payer = Some(self.journal.read(|record| Payer {
                 session: record.id().clone(),
@@ -68,35 +66,23 @@ impl ModelClient<'_> {
             }));
             let receipt = Stop::unless_cancelled(self.cancel, self.stream(&order)).await??;
             let excess = self.account_for(&order, &receipt)?;
-            let (cause, delay) = match receipt.attempt.reply {
-                Ok(reply) => match reply.flaw().filter(|flaw| !(*flaw == Flaw::CutArguments && reply.truncated)) {
-                    None => {
-                        let unexplained = excess.is_some_and(|excess| excess.cause == px_proto::MissCause::Server);
-                        let full_miss = unexplained && receipt.tokens.is_some_and(|tokens| tokens.hit == 0);
-                        return Ok(Answered { reply, full_miss });
-                    }
-                    Some(_) if matches!(purpose, Purpose::Compact | Purpose::Opinion) => {
-                        return Ok(Answered { reply, full_miss: false });
-                    }
-                    Some(flaw) if flaws == FLAW_RETRIES => return Err(unusable(&flaw)),
-                    Some(flaw) => {
-                        flaws += 1;
-                        // At temperature 0 the same request would get the same reply.
-                        order.sampling.temperature = 1.0;
-                        (flaw.to_string(), Duration::ZERO)
-                    }
-                },
+            let failure = match receipt.attempt.reply {
+                Ok(reply) => {
+                    let unexplained = excess.is_some_and(|excess| excess.cause == px_proto::MissCause::Server);
+                    let full_miss = unexplained && receipt.tokens.is_some_and(|tokens| tokens.hit == 0);
+                    return Ok(Answered { reply, full_miss });
+                }
                 // A pass does not wait out an outage for an opinion.
                 Err(failure) if purpose == Purpose::Opinion && failures > 0 => {
                     return Err(StopReason::Provider.because(failure.error));
                 }
-                Err(failure) => {
-                    failures += 1;
-                    (failure.error.message.clone(), self.retry_delay(failure, failures)?)
-                }
+                Err(failure) => failure,
             };
+            failures += 1;
+            let cause = failure.error.message.clone();
+            let delay = self.retry_delay(failure, failures)?;
             tracing::warn!(session = %self.journal.id, cause, "asking again");
-            self.journal.emit(Event::Retry { attempt: failures + flaws, cause, delay_ms: delay.as_millis() as u64 })?;
+            self.journal.emit(Event::Retry { attempt: failures, cause, delay_ms: delay.as_millis() as u64 })?;
             Stop::unless_cancelled(self.cancel, tokio::time::sleep(delay)).await?;
             if purpose == Purpose::Turn {
                 self.keep_off_peak()?;
@@ -212,11 +198,4 @@ impl ModelClient<'_> {
 /// Whether the call is made during a turn's tools, and so belongs to that turn and not to the next.
 fn is_aside(purpose: Purpose) -> bool {
     matches!(purpose, Purpose::Consult | Purpose::Opinion)
-}
-
-fn unusable(flaw: &Flaw) -> Stop {
-    let error =
-        Error::new(ErrorKind::Provider, format!("the model gave {} unusable replies in a row", FLAW_RETRIES + 1));
-    StopReason::Provider
-        .because(error.detail(flaw).hint("go on with `pxctl send`, in other words or with a smaller step"))
 }

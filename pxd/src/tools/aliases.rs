@@ -37,7 +37,7 @@ fn argument_names(tool: &str) -> &'static [(&'static str, &'static [&'static str
             ("replace_all", &["replaceAll"]),
         ],
         "edit_lines" => &[PATH, ("new_text", &["new_string", "new_str", "insert_text"])],
-        "finish" => &[("summary", &["explanation", "description", "message"])],
+        "finish" => &[("summary", &["explanation", "description", "message", "reason"])],
         "glob" => &[("path", &["dir_path"]), ("limit", &["head_limit"])],
         "grep" => &[
             PATH,
@@ -83,11 +83,13 @@ pub fn respell(tool: &str, args: &mut Args) -> Result<(), String> {
         others.iter().for_each(|other| args.rename(other, ours));
     }
     // These only label a call, or ask for the line numbers that every match has.
-    for label in ["description", "explanation", "instruction", "-n"] {
+    for label in ["description", "explanation", "instruction", "justification", "reason", "-n"] {
         args.take_if(label, |_| true);
     }
     // These ask for what px does anyway.
     args.take_if("expected_replacements", |count| count == 1);
+    args.take_if("sandbox_permissions", |wanted| wanted == "workspace-write");
+    args.take_if("wait", |wait| wait == false);
     if tool == "grep" {
         args.take_if("offset", |offset| offset == 0);
     }
@@ -194,6 +196,13 @@ mod tests {
             ),
             ("shell", json!({"command": ["bash", "-lc", "a | b"]}), "bash", &json!({"command": "a | b"})),
             ("shell", json!({"command": ["rm", "a b"]}), "bash", &json!({"command": "rm 'a b'"})),
+            (
+                "bash",
+                json!({"command": "a", "sandbox_permissions": "workspace-write", "justification": "Why"}),
+                "bash",
+                &json!({"command": "a"}),
+            ),
+            ("job_kill", json!({"job_id": "bash-2", "reason": "Why"}), "use", &json!({"name": "stop", "input": "2"})),
             ("finish", json!({"explanation": "Why"}), "finish", &json!({"summary": "Why"})),
             ("BashOutput", json!({"bash_id": "2"}), "use", &json!({"name": "output", "input": "2"})),
             ("KillShell", json!({"shell_id": 2}), "use", &json!({"name": "stop", "input": "2"})),
@@ -212,6 +221,7 @@ mod tests {
         for (name, args, culprit) in [
             ("bash", json!({"command": "rm a", "dry_run": true}), "`dry_run`"),
             ("bash", json!({"command": "rm a", "cwd": "x", "workdir": "y"}), "`cwd`"),
+            ("bash", json!({"command": "a", "sandbox_permissions": "danger-full-access"}), "`sandbox_permissions`"),
             ("ls", json!({"command": "ls src"}), "`command`"),
             ("view", json!({"path": "f", "offset": 1, "view_range": [3, 4]}), "`offset`"),
             ("write_file", json!({"path": "f", "content": "", "append": true}), "`append`"),

@@ -118,6 +118,11 @@ impl Args {
         Err(format!("{tool} does not take {}, so nothing was done", names.join(" or ")))
     }
 
+    /// The arguments that are text, by name.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
+    }
+
     /// JSON with the keys sorted at every depth, so that equal calls compare equal.
     pub fn canonical(&self) -> String {
         sorted(&Value::Object(self.0.clone())).to_string()

@@ -10,6 +10,7 @@ use super::files::Files;
 use super::host::{Host, Permission, ToolError};
 use super::result::ToolResult;
 use super::tool::Bash;
+use super::{checkout, slips};
 use crate::policy;
 use px_base::secrets::refuse_masks;
 use px_workspace::Workdir;
@@ -30,6 +31,7 @@ pub async fn bash(host: &impl Host, files: &Files, call: &Invocation, args: Bash
         None => workdir.root().into(),
     };
     refuse_masks(&script)?;
+    slips::refuse_escaped_here_document(&script)?;
     if let Some(denial) = policy::check(&script) {
         if host.mode() == Mode::Plan || !workdir.workspace.in_place() {
             return Err(format!("refused, and nothing was run: {denial}").into());
@@ -46,12 +48,18 @@ pub async fn bash(host: &impl Host, files: &Files, call: &Invocation, args: Bash
         None if !background => DEFAULT_TIMEOUT_S,
         seconds => seconds.unwrap_or(BACKGROUND_TIMEOUT_S).min(BACKGROUND_TIMEOUT_S),
     };
+    let warning = checkout::warning(workdir, &cwd, &script);
     let command = Command { timeout: Duration::from_secs(seconds), ..command(workdir, cwd, script, access) };
-    if background {
+    let mut result = if background {
         let number = workdir.shell.start(command).await?;
-        return Ok(ToolResult::ok(format!("started background job {number}"), format!("job {number}")));
+        ToolResult::ok(format!("started background job {number}"), format!("job {number}"))
+    } else {
+        run(host, command, read_only).await?
+    };
+    if let Some(warning) = warning {
+        result.text += &format!("\n[px: {warning}]");
     }
-    run(host, command, read_only).await
+    Ok(result)
 }
 
 pub fn command(workdir: &Workdir, cwd: PathBuf, script: String, access: Access) -> Command {

@@ -7,11 +7,13 @@ use super::tool::{
     Action, Bash, Change, Edit, EditLines, EditText, Effect, FinishArgs, FinishStatus, Glob, Grep, ReadFile, Span,
     Tool, WriteFile,
 };
-use super::{aliases, todo};
+use super::{aliases, slips, todo};
 use crate::prompt::{self, ToolCall};
 use px_base::text::one_line;
 
 const ACTIONS: &str = "skill, remember, mode, output, stop, revert, unsandboxed, describe and SERVER.TOOL";
+/// Whether markup in these arguments is a slip depends on the file, so the file tools decide.
+const FILE_TEXTS: [&str; 5] = ["content", "new_string", "new_text", "old_string", "pattern"];
 
 /// A call of the model's, parsed.
 pub struct Invocation {
@@ -55,6 +57,9 @@ fn title(args: &Args) -> String {
 
 impl Tool {
     fn parse(name: &str, args: &mut Args) -> Result<Self, String> {
+        for (_, text) in args.texts().filter(|(name, _)| !FILE_TEXTS.contains(name)) {
+            slips::refuse_markup(text, "")?;
+        }
         let tool = match name {
             "read_file" => Self::ReadFile(ReadFile {
                 path: args.text("path")?,

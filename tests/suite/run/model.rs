@@ -1,4 +1,6 @@
-//! What the model and its server get wrong.
+//! What the model's server gets wrong, and the odd calls that px takes as they come.
+
+mod slips;
 
 use crate::harness::*;
 
@@ -36,45 +38,11 @@ fn silence_behind_keep_alives_is_retried() {
 }
 
 #[test]
-fn an_empty_reply_and_leaked_markup_are_asked_for_again() {
-    let leak = Reply::verbatim(json!({"content": format!("<｜DSML｜ invoke name=\"bash\">{TOUCH}")}));
-    recovers(&Px::quick(Script::new()), &[Reply::text(""), leak]);
-}
-
-#[test]
-fn cut_arguments_are_neither_run_nor_kept() {
-    let cut = Reply::raw_call("a", "write_file", r#"{"path": "never.txt", "content": "hal"#);
-    recovers(&Px::quick(Script::new()), std::slice::from_ref(&cut));
-
-    // The same request would be cut at the output limit again, so the model is told instead.
-    let px = Px::quick([cut.finish_reason("length"), fix()]);
-    assert_eq!(px.run("Fix add.", &[]).ended(Verdict::Passed).diffstat.files, 1);
-    let next = px.api.turns()[1].json().to_string();
-    assert!(next.contains("smaller pieces") && !next.contains("never.txt") && px.api.appends_only());
-}
-
-#[test]
-fn a_reply_that_loops_is_asked_for_again_at_a_higher_temperature() {
-    let px = Px::quick(Script::new());
-    px.configure("lane = 'fast'");
-    recovers(&px, &[Reply::text("Let me check once more. ".repeat(200)).finish_reason("length")]);
-    let temperature = |turn: usize| px.api.turns()[turn].json()["temperature"].as_f64().unwrap();
-    assert!(temperature(0) == 0.0 && temperature(1) > 0.0);
-}
-
-#[test]
 fn retry_after_is_honoured() {
     let px = Px::quick(Script::new());
     recovers(&px, &[Reply::status(429, "Slow").retry_after(1)]);
     let turns = px.api.turns();
     assert!((turns[1].arrived - turns[0].answer().unwrap().at).as_secs() >= 1);
-}
-
-#[test]
-fn a_model_that_says_nothing_for_ever_stops_the_run() {
-    let px = Px::quick(Script::new().otherwise(|_| Reply::text("")));
-    px.run("Fix add.", &[]).stopped("provider");
-    assert!((3..10).contains(&px.api.turns().len()));
 }
 
 #[test]
@@ -109,21 +77,6 @@ fn a_wrong_call_gets_an_error_that_helps_to_mend_it() {
 fn a_call_id_that_comes_twice_does_not_brick_the_session() {
     let read = |path: &str| Reply::raw_call("call_0", "read_file", &json!({"path": path}).to_string());
     Px::quick([read("calc.py"), read("test_calc.py"), fix()]).run("Fix add.", &[]).ended(Verdict::Passed);
-}
-
-#[test]
-fn words_without_a_call_are_nudged_once_and_then_count_as_finish() {
-    let px = Px::quick([fix(), Reply::text("Now I will finish."), Reply::text("All done.")]);
-    assert_eq!(px.run("Fix add.", &[]).ended(Verdict::Passed).turns, 3);
-    assert!(px.api.appends_only());
-}
-
-#[test]
-fn the_same_failing_call_three_times_is_a_storm() {
-    let px = Px::quick(Script::new().otherwise(|_| Reply::read("missing.py")));
-    let run = px.run("Fix add.", &[]).stopped("storm");
-    assert_contains(&run.summary, "read_file");
-    assert_eq!(px.api.turns().len(), 3);
 }
 
 #[test]

@@ -34,13 +34,14 @@ fn markup_in_the_reasoning_matters_only_when_no_call_was_made() {
 #[test]
 fn reasoning_alone_is_an_empty_reply() {
     assert_eq!(Reply { reasoning: "Hm.".into(), ..saying(" \n") }.flaw(), Some(Flaw::Empty));
+    assert_eq!(Reply { reasoning: "Hm.".into(), truncated: true, ..saying("") }.flaw(), Some(Flaw::EndlessReasoning));
 }
 
 #[test]
 fn one_broken_call_spoils_the_reply() {
     let with = |second| Reply { calls: vec![call("a", "f", "{}"), second], ..Reply::default() }.flaw();
-    assert_eq!(with(call("b", "f", r#"{"path": "a"#)), Some(Flaw::CutArguments));
-    assert_eq!(with(call("b", "", "{}")), Some(Flaw::CutArguments));
+    assert_eq!(with(call("b", "f", r#"{"path": "a"#)), Some(Flaw::BrokenArguments));
+    assert_eq!(with(call("b", "", "{}")), Some(Flaw::BrokenArguments));
     assert_eq!(with(call("b", "f", r#""{\"encoded\": \"twice\"}""#)), None);
 }
 

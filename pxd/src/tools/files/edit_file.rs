@@ -7,6 +7,7 @@ use super::pasted;
 use super::revision::{Objection, Revision};
 use super::walk::likeness;
 use crate::anchors::Splice;
+use crate::tools::slips;
 use crate::tools::tool::EditText;
 
 /// A miss is compared with at most this many lines of the file.
@@ -23,6 +24,7 @@ pub fn apply_all(edits: &[EditText], path: &str, lines: &Lines, original: &Lines
 fn apply(args: &EditText, path: &str, lines: &Lines, original: &Lines) -> Result<Revision, Objection> {
     let EditText { old, new, replace_all } = args;
     pasted::check(new, path, original)?;
+    slips::refuse_markup(new, original.source)?;
     if old == new {
         return Err(String::from("`old_string` and `new_string` are the same").into());
     }
@@ -39,7 +41,12 @@ fn apply(args: &EditText, path: &str, lines: &Lines, original: &Lines) -> Result
         Some(&first) if !replace_all && plain.text.rfind(old) != Some(first) => {
             Err(repeated(old, found.len().max(2), original))
         }
-        Some(_) => Ok(replace(&plain, &found, old, new)),
+        Some(&first) => {
+            let before = plain.text[..first].rsplit('\n').next().unwrap_or_default();
+            let after = plain.text[first + old.len()..].lines().next().unwrap_or_default();
+            slips::refuse_escaped_newlines(new, &[before, new, after].concat(), original.source)?;
+            Ok(replace(&plain, &found, old, new))
+        }
     }
 }
 

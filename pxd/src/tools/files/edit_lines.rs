@@ -7,6 +7,7 @@ use super::listing::MAX_LINE_BYTES;
 use super::pasted;
 use super::revision::{Objection, Revision, splices};
 use crate::anchors::{Anchor, Refusal, Splice, View, carry};
+use crate::tools::slips;
 use crate::tools::tool::{EditLines, Span};
 
 /// How many lines a refusal shows on each side of those that were named.
@@ -22,6 +23,8 @@ impl Replacement {
     pub fn resolve(args: &EditLines, path: &str, lines: &Lines, view: &View) -> Result<Self, Objection> {
         let new_text = args.new_text.clone();
         pasted::check(&new_text, path, lines)?;
+        slips::refuse_markup(&new_text, lines.source)?;
+        slips::refuse_escaped_newlines(&new_text, &new_text, lines.source)?;
         let between = |from: &str, to: &str| {
             let (from, to) = (anchor(from, lines)?, anchor(to, lines)?);
             view.resolve(from, to).map_err(|refusal| explain(refusal, from.index..to.index + 1, lines))

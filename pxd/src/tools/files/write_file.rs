@@ -10,6 +10,7 @@ use super::place::Files;
 use super::{change, disk, pasted};
 use crate::anchors::{Seen, Showing, Version};
 use crate::tools::result::ToolResult;
+use crate::tools::slips;
 use crate::tools::tool::WriteFile;
 
 /// A refusal shows the lines that would be lost if there are no more than this.
@@ -28,6 +29,8 @@ pub fn write_file(files: &Files, args: &WriteFile, seen: &Seen) -> Result<ToolRe
     };
     let old_lines = Lines::new(&old.text);
     pasted::check(content, &place.name, &old_lines)?;
+    slips::refuse_markup(content, &old.text)?;
+    slips::refuse_escaped_newlines(content, content, &old.text)?;
 
     let content = content.strip_prefix('\u{feff}').filter(|_| old.has_bom()).unwrap_or(content);
     let after = with_endings_of(&old_lines, content);
