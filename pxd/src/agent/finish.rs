@@ -1,6 +1,6 @@
 //! `finish`: the model says that it is done, and the tests say whether it is.
 
-use px_proto::{Error, Kind, Mode, Verdict};
+use px_proto::{Error, Kind, Mode, Rule, Verdict};
 
 use super::advice::Advice;
 use super::goal;
@@ -14,6 +14,11 @@ use px_judge::{Baseline, Recipe};
 use px_workspace::git::Workspace;
 
 const ATTEMPTS: u32 = 3;
+const SAME_FILES: &str = "no file has changed since the last finish";
+const OLD_FAILURES: &str = "[px: your new test proves the change, and those failures were there before. Mend them \
+                            only if the task calls for it, then finish again]";
+const ACCEPT_OLD_FAILURES: &str =
+    "only old failures are left; if they may stay red, `pxctl init --force --known-failures` accepts them";
 
 /// The answer to a `finish`. It takes effect in the same commit as the call's result.
 pub struct Finish {
@@ -48,13 +53,20 @@ pub async fn finish(work: &Work, args: FinishArgs, task: &[String]) -> Result<Fi
 async fn judge(work: &Work, record: &Record, summary: String, task: &[String]) -> Result<Finish, Stop> {
     let exchange = record.exchange();
     let (mut ending, feedback, mut advice) = match earlier_verdict(work, record).await? {
-        Some(earlier) => (Ending { summary, ..earlier }, String::new(), Advice::default()),
+        Some(earlier) => {
+            let feedback = format!("{}: {SAME_FILES}", earlier.verdict().unwrap_or_default());
+            (Ending { summary, ..earlier }, feedback, Advice::default())
+        }
         None => {
             let (recipe, baseline) = begin_verify(work).await?;
             let judgement = work.gate(record).judge(&recipe, &baseline).await?;
             let advice = Advice::about(&judgement, record);
             let feedback = cap(judgement.feedback.trim_end(), output_cap(work)).into_owned();
-            (Ending::of_judgement(judgement, summary), feedback, advice)
+            let mut ending = Ending::of_judgement(judgement, summary);
+            if ending.has_only_old_failures() {
+                ending.notes.push(ACCEPT_OLD_FAILURES.into());
+            }
+            (ending, feedback, advice)
         }
     };
     if advice.is_empty() {
@@ -62,13 +74,16 @@ async fn judge(work: &Work, record: &Record, summary: String, task: &[String]) -
     }
     let verdict = ending.verdict().unwrap_or_default();
     let left = ATTEMPTS.saturating_sub(exchange.finishes + 1);
+    let knows_old_failures = exchange.red.as_ref().is_some_and(Ending::has_only_old_failures);
     let ends = match verdict {
         Verdict::Passed => advice.is_empty(),
         Verdict::Review => left == 0 || (advice.is_empty() && exchange.review.is_some()),
-        _ => left == 0,
+        _ => left == 0 || (knows_old_failures && ending.has_only_old_failures()),
     };
-    let mut lines = vec![verdict.to_string(), feedback, advice.text()];
-    if !ends && verdict != Verdict::Passed {
+    let mut lines = vec![feedback, advice.text()];
+    if !ends && ending.has_only_old_failures() {
+        lines.push(OLD_FAILURES.into());
+    } else if !ends && verdict != Verdict::Passed {
         lines.push(format!("[px: attempts left: {left}]"));
     }
     if !ends && record.mode() == Mode::Plan {
@@ -81,9 +96,12 @@ async fn judge(work: &Work, record: &Record, summary: String, task: &[String]) -
     Ok(Finish { result, ending, ends, advice, subject: None })
 }
 
-/// The pass or the `review` that these very files got a moment ago, so that the tests need not run again.
+/// The verdict that these very files got a moment ago, so that the tests need not run again.
 async fn earlier_verdict(work: &Work, record: &Record) -> Result<Option<Ending>, Stop> {
-    let earlier: Vec<_> = record.exchange().pass.iter().chain(&record.exchange().review).collect();
+    let exchange = record.exchange();
+    let mut earlier: Vec<_> = [&exchange.pass, &exchange.review, &exchange.red].into_iter().flatten().collect();
+    // An install can fail for reasons that are not in the files, such as the network.
+    earlier.retain(|ending| ending.judged().is_some_and(|judged| judged.rule != Rule::Setup));
     if earlier.is_empty() {
         return Ok(None);
     }

@@ -73,8 +73,8 @@ pub fn tried(hub: &Hub, job: &Handle) -> Result<Vec<Record>> {
 }
 
 fn fell_short(ending: &Ending) -> bool {
-    matches!(ending.verdict(), Some(Verdict::Failed | Verdict::Partial))
-        || ending.stop_reason() == Some(StopReason::Storm)
+    let is_red = matches!(ending.verdict(), Some(Verdict::Failed | Verdict::Partial));
+    (is_red && !ending.has_only_old_failures()) || ending.stop_reason() == Some(StopReason::Storm)
 }
 
 /// Makes a session that has the job's messages and its start, and of the attempts so far only how they ended.

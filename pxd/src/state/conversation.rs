@@ -75,6 +75,8 @@ pub struct Exchange {
     pub pass: Option<Ending>,
     /// The last `review` that did not end the work.
     pub review: Option<Ending>,
+    /// The last `failed` or `partial` that did not end the work.
+    pub red: Option<Ending>,
     /// The files that a second opinion was last asked about.
     pub opinion_on: Option<TreeId>,
     /// Whether the model has heard an objection from a second opinion.

@@ -66,6 +66,13 @@ impl Ending {
         self.judged()?.proof.as_ref()
     }
 
+    /// Whether a new test proves the work, and all that fails is tests that failed before it.
+    pub fn has_only_old_failures(&self) -> bool {
+        let Some(Judged { rule: Rule::StillRed, tests, proof: Some(proof), .. }) = self.judged() else { return false };
+        let has_new_proof = proof.is_proven() && proof.tests.iter().any(|test| !tests.fixed.contains(test));
+        has_new_proof && !tests.still_failing.is_empty()
+    }
+
     pub fn add_finding(&mut self, finding: Finding) {
         if let Outcome::Judged(judged) = &mut self.outcome {
             judged.proof.get_or_insert_default().findings.push(finding);

@@ -128,6 +128,8 @@ impl Record {
                 self.exchange.finishes += 1;
                 if verdict == Some(Verdict::Review) {
                     self.exchange.review = Some(ending);
+                } else {
+                    self.exchange.red = Some(ending);
                 }
             }
         }

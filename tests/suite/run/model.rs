@@ -1,5 +1,6 @@
 //! What the model's server gets wrong, and the odd calls that px takes as they come.
 
+mod finishing;
 mod slips;
 
 use crate::harness::*;
