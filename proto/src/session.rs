@@ -487,6 +487,8 @@ words! {
         Think = "think",
         Max = "max",
         Pro = "pro",
+        /// `think`, with only a shell for a tool.
+        Shell = "shell",
     }
 }
 

@@ -14,7 +14,7 @@ export async function newTask() {
   const repo = h("input", { required: true, spellcheck: false, pattern: "/.*", title: "An absolute path" });
   repo.value = known.find((path) => `${here}/`.startsWith(`${path}/`)) ?? here;
   repo.setAttribute("list", "repositories");
-  const lanes = ["", "fast", "think", "max", "pro"].map((name) => h("option", { value: name }, name || "Your default"));
+  const lanes = ["", "fast", "think", "max", "pro", "shell"].map((name) => h("option", { value: name }, name || "Your default"));
   const lane = h("select", "", lanes);
   const budget = Object.assign(dollars(), { placeholder: "Your default" });
   const verify = h("input", { placeholder: "The repository's own", spellcheck: false });

@@ -59,5 +59,6 @@ fn describe_lane(lane: Lane) -> (&'static str, &'static str) {
         Lane::Think => ("Think", "Thinks before each step"),
         Lane::Max => ("Max", "Thinks as hard as it can"),
         Lane::Pro => ("Pro", "The larger model, which costs more and cannot see images"),
+        Lane::Shell => ("Shell", "Thinks, and has only a shell for a tool"),
     }
 }

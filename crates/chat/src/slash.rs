@@ -20,7 +20,7 @@ pub const COMMANDS: &[Command] = &[
     ("goal", "[TEXT | clear]", "keep working until TEXT is met, blocked or out of budget"),
     ("remember", "[--everywhere] TEXT", "add a note to this project's memory, or to your own"),
     ("compact", "[FOCUS]", "shorten the conversation, with a summary that keeps FOCUS"),
-    ("lane", "[fast | think | max | pro]", "change the model, after quoting the price of the lost cache"),
+    ("lane", "[fast | think | max | pro | shell]", "change the model, after quoting the price of the lost cache"),
     ("cache", "[N]", "draw hits and misses, for every turn or the last N"),
     ("cost", "[day | repo | session | lane]", "show what this chat has cost, or the whole bill in groups"),
     ("budget", "USD", "set what the chat may spend from the next message on"),

@@ -29,7 +29,9 @@ struct Ready {
 
 impl Agent<'_> {
     pub(super) async fn answer_calls(&mut self) -> Result<(), Stop> {
-        let calls: Vec<_> = self.conversation.transcript.unanswered().iter().map(Invocation::new).collect();
+        let offered = self.conversation.prefix.model.tools;
+        let unanswered = self.conversation.transcript.unanswered();
+        let calls: Vec<_> = unanswered.iter().map(|call| Invocation::new(call, offered)).collect();
         let (mut ready, mut stop) = (HashMap::new(), None);
         for (index, call) in calls.iter().enumerate() {
             if !ready.contains_key(&call.id) {

@@ -9,7 +9,7 @@ use super::conversation::Conversation;
 use super::instructions::{self, TouchedFolders};
 use super::work::Work;
 use crate::config::settings::Settings;
-use crate::prompt::{Project, Status};
+use crate::prompt::{Project, Status, ToolSet};
 use crate::state::{Record, Role, VERIFY, WorktreePlan};
 use crate::store::{Scope, attachment};
 use crate::tools::{TODOS, checklist};
@@ -171,9 +171,12 @@ fn recent_subjects(repo: &Repo, plan: &WorktreePlan) -> Result<Vec<String>> {
 }
 
 fn gather(work: &Work, settings: &Settings) -> Result<Project> {
-    let mut project = work.sources().project(settings)?;
+    let tools = work.journal.read(|record| record.cursor().model.tools);
+    let mut project = work.sources().project(settings, tools)?;
     instructions::add_starting(work, &mut project);
-    project.set(MCP_TOOLS, &work.mcp.index());
+    if tools == ToolSet::All {
+        project.set(MCP_TOOLS, &work.mcp.index());
+    }
     project.mask(work.workdir.env.secrets());
     Ok(project)
 }

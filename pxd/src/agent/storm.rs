@@ -118,7 +118,7 @@ pub fn explanation(stop: &Stop) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::prompt::ToolCall;
+    use crate::prompt::{ToolCall, ToolSet};
 
     /// The number of the call that makes it a storm. A capital letter is a command that fails.
     fn stops_at(commands: &str) -> Option<usize> {
@@ -128,7 +128,7 @@ mod tests {
                 ToolCall { id: "1".into(), name: "bash".into(), arguments: format!(r#"{{"command":"{command}"}}"#) };
             let result = ToolResult { ok: command.is_lowercase(), ..ToolResult::ok(format!("done in 0.{n}s"), "") };
             storm.begin_reply();
-            storm.observe(&Invocation::new(&call), &result);
+            storm.observe(&Invocation::new(&call, ToolSet::All), &result);
             storm.stop(&"a".into()).map(|_| n + 1)
         })
     }

@@ -47,7 +47,7 @@ impl Hook {
             Value::String(command) => Self { command, tools: Vec::new(), timeout_s: None },
             table => table.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?,
         };
-        let known = prompt::tool_names();
+        let known = prompt::ToolSet::All.names();
         match hook.tools.iter().find(|name| !known.split(", ").any(|known| known == *name)) {
             Some(name) => Err(format!("there is no tool `{name}`; the tools are {known}")),
             None => Ok(hook),

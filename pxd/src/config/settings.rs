@@ -70,11 +70,12 @@ impl Settings {
     }
 
     pub fn lane_settings(&self, lane: Lane) -> LaneSettings {
-        self.lanes.get(&lane).cloned().unwrap_or_default()
+        let own = self.lanes.get(&lane).cloned().unwrap_or_default();
+        if lane == Lane::Shell { own.based_on(self.lane_settings(Lane::Think)) } else { own }
     }
 
     pub fn window(&self, lane: Lane) -> u64 {
-        let own = self.lanes.get(&lane).and_then(|lane| lane.context_window).map_or(DEEPSEEK_WINDOW, u64::from);
+        let own = self.lane_settings(lane).context_window.map_or(DEEPSEEK_WINDOW, u64::from);
         self.context_window.map_or(own, |cap| own.min(cap.into()))
     }
 
@@ -90,7 +91,7 @@ impl Settings {
 
     /// A retry thinks as hard as it can, unless the job's lane is another server's model and `max` is not described.
     pub fn retry_lane(&self, own: Lane) -> Lane {
-        let elsewhere = self.lanes.get(&own).is_some_and(LaneSettings::names_a_model);
+        let elsewhere = self.lane_settings(own).names_a_model();
         if elsewhere && !self.lanes.contains_key(&Lane::Max) { own } else { Lane::Max }
     }
 

@@ -23,7 +23,7 @@ pub use estimate::tokens;
 pub use message::{Message, Size, ToolCall};
 pub use prefix::{LaneSettings, Model, Prefix};
 pub use status::{Project, Status};
-pub use tools::names as tool_names;
+pub use tools::ToolSet;
 pub use transcript::Transcript;
 
 #[derive(Debug, Clone, Copy)]

@@ -7,10 +7,9 @@ use px_proto::{Error, ErrorKind, Lane, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::tools;
+use super::ToolSet;
 use px_base::hash::sha256;
 
-const SYSTEM: &str = include_str!("system.md");
 const FLASH: &str = "deepseek-flash";
 const PRO: &str = "deepseek-v4-pro";
 /// The fields by which other servers turn thinking off.
@@ -31,9 +30,11 @@ pub struct Model {
     pub id: String,
     pub replays_reasoning: bool,
     pub images: bool,
+    #[serde(default)]
+    pub tools: ToolSet,
 }
 
-/// `[lanes.NAME]` in the settings, for endpoints other than DeepSeek's.
+/// `[lanes.NAME]` in the settings.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LaneSettings {
@@ -41,6 +42,7 @@ pub struct LaneSettings {
     extra_body: BTreeMap<String, Value>,
     replay_reasoning: Option<bool>,
     images: Option<bool>,
+    tools: Option<ToolSet>,
     pub context_window: Option<NonZeroU64>,
 }
 
@@ -48,11 +50,31 @@ impl LaneSettings {
     pub fn names_a_model(&self) -> bool {
         self.model.is_some()
     }
+
+    /// These settings, with the model of `base` wherever they are silent about it.
+    pub fn based_on(self, base: Self) -> Self {
+        if self.names_a_model() {
+            return self;
+        }
+        Self {
+            model: base.model,
+            extra_body: base.extra_body.into_iter().chain(self.extra_body).collect(),
+            replay_reasoning: self.replay_reasoning.or(base.replay_reasoning),
+            images: self.images.or(base.images),
+            tools: self.tools,
+            context_window: self.context_window.or(base.context_window),
+        }
+    }
+
+    fn tools(&self, lane: Lane) -> ToolSet {
+        self.tools.unwrap_or(if lane == Lane::Shell { ToolSet::Shell } else { ToolSet::All })
+    }
 }
 
 impl Prefix {
     pub fn new(lane: Lane, settings: &LaneSettings) -> Self {
-        Self::build(lane, settings, SYSTEM.trim_end(), Some(tools::json()))
+        let tools = settings.tools(lane);
+        Self::build(lane, settings, tools.system_prompt(), Some(tools.json()))
     }
 
     /// The opening of a side conversation, which has no tools.
@@ -67,7 +89,7 @@ impl Prefix {
     fn build(lane: Lane, settings: &LaneSettings, system: &str, tools: Option<String>) -> Self {
         let (default_id, effort) = match lane {
             Lane::Fast => (FLASH, None),
-            Lane::Think => (FLASH, Some("high")),
+            Lane::Think | Lane::Shell => (FLASH, Some("high")),
             Lane::Max => (FLASH, Some("max")),
             Lane::Pro => (PRO, Some("low")),
         };
@@ -101,6 +123,7 @@ impl Prefix {
             id: id.into(),
             replays_reasoning: settings.replay_reasoning.unwrap_or(name.contains("deepseek") && reasons),
             images: settings.images.unwrap_or(!name.contains(PRO)),
+            tools: settings.tools(lane),
         };
         Self { model, hash: sha256(&text), text }
     }

@@ -1,6 +1,17 @@
-//! The fixed tool list. Modes refuse a call when it is made, and never change this list.
+//! The fixed tool lists. Modes refuse a call when it is made, and never change a list.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+/// The tools that a lane offers. Each set has a system prompt of its own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolSet {
+    #[default]
+    All,
+    /// Only `bash` and `finish`.
+    Shell,
+}
 
 struct Tool {
     name: &'static str,
@@ -9,11 +20,33 @@ struct Tool {
     arguments: &'static [(&'static str, &'static str, &'static str)],
 }
 
+const BASH: &str = "Run a command from the repository root, sandboxed, with no stdin. Each call is a new shell.";
+
+const FINISH: Tool = Tool {
+    name: "finish",
+    description: "End the task. px runs the tests and returns any failures.",
+    arguments: &[
+        ("summary", "string", "of the whole change"),
+        ("status?", "string", "done, answered (no change was wanted) or blocked"),
+        ("title?", "string", "commit subject"),
+    ],
+};
+
+/// Its `bash` has no `background`, as only `use` could read that output. `&` works.
+const SHELL_TOOLS: &[Tool] = &[
+    Tool {
+        name: "bash",
+        description: BASH,
+        arguments: &[("command", "string", ""), ("timeout_s?", "integer", "default 300")],
+    },
+    FINISH,
+];
+
 /// Sorted by name.
 const TOOLS: &[Tool] = &[
     Tool {
         name: "bash",
-        description: "Run a command from the repository root, sandboxed, with no stdin. Each call is a new shell.",
+        description: BASH,
         arguments: &[
             ("command", "string", ""),
             ("timeout_s?", "integer", "default 300"),
@@ -47,15 +80,7 @@ const TOOLS: &[Tool] = &[
             ("new_text", "string", "whole lines, no anchors; empty deletes"),
         ],
     },
-    Tool {
-        name: "finish",
-        description: "End the task. px runs the tests and returns any failures.",
-        arguments: &[
-            ("summary", "string", "of the whole change"),
-            ("status?", "string", "done, answered (no change was wanted) or blocked"),
-            ("title?", "string", "commit subject"),
-        ],
-    },
+    FINISH,
     Tool {
         name: "glob",
         description: "List files that match, as in **/*.rs.",
@@ -90,14 +115,34 @@ const TOOLS: &[Tool] = &[
     },
 ];
 
-pub fn names() -> String {
-    TOOLS.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ")
-}
+impl ToolSet {
+    pub fn has(self, name: &str) -> bool {
+        self.tools().iter().any(|tool| tool.name == name)
+    }
 
-/// The list as a JSON array. It is spelled out because a `Value`'s key order depends on cargo features.
-pub fn json() -> String {
-    let tools: Vec<_> = TOOLS.iter().map(Tool::json).collect();
-    format!("[{}]", tools.join(","))
+    pub fn names(self) -> String {
+        self.tools().iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(super) fn system_prompt(self) -> &'static str {
+        match self {
+            Self::All => include_str!("system.md").trim_end(),
+            Self::Shell => include_str!("shell.md").trim_end(),
+        }
+    }
+
+    /// The list as a JSON array. It is spelled out because a `Value`'s key order depends on cargo features.
+    pub(super) fn json(self) -> String {
+        let tools: Vec<_> = self.tools().iter().map(Tool::json).collect();
+        format!("[{}]", tools.join(","))
+    }
+
+    fn tools(self) -> &'static [Tool] {
+        match self {
+            Self::All => TOOLS,
+            Self::Shell => SHELL_TOOLS,
+        }
+    }
 }
 
 impl Tool {

@@ -167,11 +167,11 @@ fn range_as_limit(args: &mut Args) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::prompt::ToolCall;
+    use crate::prompt::{ToolCall, ToolSet};
     use crate::tools::Invocation;
 
     fn call(name: &str, args: &Value) -> Invocation {
-        Invocation::new(&ToolCall { id: "1".into(), name: name.into(), arguments: args.to_string() })
+        Invocation::new(&ToolCall { id: "1".into(), name: name.into(), arguments: args.to_string() }, ToolSet::All)
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::tool::{
     Tool, WriteFile,
 };
 use super::{aliases, slips, todo};
-use crate::prompt::{self, ToolCall};
+use crate::prompt::{ToolCall, ToolSet};
 use px_base::text::one_line;
 
 const ACTIONS: &str = "skill, remember, mode, output, stop, revert, unsandboxed, describe and SERVER.TOOL";
@@ -29,7 +29,7 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    pub fn new(call: &ToolCall) -> Self {
+    pub fn new(call: &ToolCall, offered: ToolSet) -> Self {
         let mut name = call.name.clone();
         let args = Args::parse(&call.arguments).and_then(|mut args| {
             name = aliases::translate(&call.name, &mut args)?;
@@ -37,7 +37,11 @@ impl Invocation {
         });
         let arguments = args.as_ref().map_or_else(|_| call.arguments.clone(), Args::canonical);
         let title = args.as_ref().map(title).unwrap_or_default();
-        let tool = args.and_then(|mut args| Tool::parse(&name, &mut args));
+        let tool = if offered.has(&name) {
+            args.and_then(|mut args| Tool::parse(&name, &mut args))
+        } else {
+            args.and(Err(no_such_tool(&call.name, offered)))
+        };
         let identity = format!("{name} {arguments}");
         Self { id: call.id.clone(), name, identity, title, tool }
     }
@@ -45,6 +49,10 @@ impl Invocation {
     pub fn effect(&self) -> Effect {
         self.tool.as_ref().map_or(Effect::Steers, Tool::effect)
     }
+}
+
+fn no_such_tool(name: &str, offered: ToolSet) -> String {
+    format!("there is no tool `{name}`; the tools are {}", offered.names())
 }
 
 /// The title comes from the raw arguments, so that a malformed call has one too.
@@ -88,7 +96,7 @@ impl Tool {
             "todo" => Self::Todo(todo::parse(args)?),
             "use" => Self::Use(Action::parse(args)?),
             "finish" => Self::Finish(FinishArgs::parse(args)?),
-            other => return Err(format!("there is no tool `{other}`; the tools are {}", prompt::tool_names())),
+            other => return Err(no_such_tool(other, ToolSet::All)),
         };
         args.refuse_the_rest(name).map(|()| tool)
     }

@@ -1,6 +1,7 @@
 //! What the model's server gets wrong, and the odd calls that px takes as they come.
 
 mod finishing;
+mod shell_lane;
 mod slips;
 
 use crate::harness::*;

@@ -10,7 +10,7 @@ use px_proto::{Error, Result};
 
 use crate::config::home::Home;
 use crate::config::settings::Settings;
-use crate::prompt::Project;
+use crate::prompt::{Project, ToolSet};
 use instructions::file_within;
 use px_base::fs::write_atomically;
 use px_base::userfile;
@@ -28,9 +28,16 @@ pub struct Sources<'a> {
 }
 
 impl Sources<'_> {
-    pub fn project(&self, settings: &Settings) -> Result<Project> {
+    pub fn project(&self, settings: &Settings, tools: ToolSet) -> Result<Project> {
         let skills = self.skills();
-        let index = skills.iter().map(|(name, skill)| format!("{name}: {}\n", skill.description()));
+        let index = skills.iter().map(|(name, skill)| match tools {
+            ToolSet::All => format!("{name}: {}\n", skill.description()),
+            ToolSet::Shell => format!("{}: {}\n", skill.file.display(), skill.description()),
+        });
+        let skills_heading = match tools {
+            ToolSet::All => "Skills (load one with use)",
+            ToolSet::Shell => "Skills (read the file to load one)",
+        };
         let mut project = Project::default();
         for (section, text) in [
             ("Instructions", self.instructions(Path::new(""))?),
@@ -38,7 +45,7 @@ impl Sources<'_> {
             ("Memory of this project", userfile::read(&self.home.project_memory(self.checkout))?),
             ("Output style", settings.output_style.clone()),
             ("Reply language", settings.language.clone()),
-            ("Skills (load one with use)", Some(index.collect())),
+            (skills_heading, Some(index.collect())),
         ] {
             project.set(section, &cap(&text.unwrap_or_default(), MAX_SECTION_BYTES));
         }

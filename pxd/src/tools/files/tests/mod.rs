@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::anchors::Seen;
-use crate::prompt::ToolCall;
+use crate::prompt::{ToolCall, ToolSet};
 use crate::tools::{Invocation, Tool, ToolResult};
 
 struct Desk {
@@ -109,7 +109,7 @@ impl Desk {
 }
 
 fn parse(name: &str, args: Value) -> Result<Tool, String> {
-    Invocation::new(&ToolCall { id: "1".into(), name: name.into(), arguments: args.to_string() }).tool
+    Invocation::new(&ToolCall { id: "1".into(), name: name.into(), arguments: args.to_string() }, ToolSet::All).tool
 }
 
 fn on_f(mut args: Value) -> Value {
