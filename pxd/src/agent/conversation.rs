@@ -5,7 +5,7 @@ use std::sync::Arc;
 use px_proto::{Event, Result};
 
 use crate::anchors::Seen;
-use crate::prompt::{self, Message, Prefix, Project, Size, Status, ToolCall, Transcript};
+use crate::prompt::{self, Message, Prefix, Project, Reasoning, Size, Status, ToolCall, Transcript};
 use crate::state::{Events, Record};
 use crate::store::{Aside, Batch, Step, Store, Writer};
 use crate::tools::ToolResult;
@@ -116,12 +116,12 @@ impl Conversation {
         &mut self,
         journal: &Writer,
         text: String,
-        reasoning: String,
+        reasoning: Reasoning,
         mut calls: Vec<ToolCall>,
         also: impl FnOnce(&mut Record),
     ) -> Result<()> {
         self.transcript.make_ids_unique(&mut calls);
-        let reasoning = self.prefix.model.reasoning(&reasoning);
+        let reasoning = self.prefix.model.reasoning(reasoning);
         let bytes = self.transcript.push(Message::Assistant { text, reasoning, calls })?;
         journal.commit_with(&one_message(bytes), also).map(drop)
     }
@@ -133,7 +133,11 @@ impl Conversation {
 
     /// An assistant message that px wrote.
     pub fn own_message(&self, text: &str) -> Message {
-        Message::Assistant { text: text.into(), reasoning: self.prefix.model.reasoning(""), calls: Vec::new() }
+        Message::Assistant {
+            text: text.into(),
+            reasoning: self.prefix.model.reasoning(Reasoning::default()),
+            calls: Vec::new(),
+        }
     }
 
     fn add_own_message(&mut self, journal: &Writer, text: &str, event: Option<Event>) -> Result<()> {
@@ -185,7 +189,9 @@ impl Conversation {
         for message in &mut messages {
             match message {
                 Message::Assistant { reasoning, .. } => {
-                    *reasoning = prefix.model.reasoning(reasoning.as_deref().unwrap_or(""))
+                    // The details are signed for one model.
+                    let plain = Reasoning { details: Vec::new(), ..reasoning.take().unwrap_or_default() };
+                    *reasoning = prefix.model.reasoning(plain);
                 }
                 Message::User { images, .. } | Message::Tool { images, .. } => images.retain(|_| prefix.model.images),
             }

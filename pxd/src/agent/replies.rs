@@ -1,7 +1,7 @@
 //! Takes in a reply. One that cannot be used, or that calls no tool, is answered with a note, so that the next
 //! request differs: the same request would bring the same reply.
 
-use px_proto::{Event, Kind, Mode, TodoStatus};
+use px_proto::{Event, Kind, Mode, Result, TodoStatus};
 
 use super::Agent;
 use crate::deepseek::{Flaw, Reply};
@@ -30,6 +30,7 @@ enum Idle {
 
 impl Agent<'_> {
     pub(super) async fn take(&mut self, Answered { reply, full_miss }: Answered) -> Result<(), Stop> {
+        self.report_missing_thought(&reply)?;
         self.storm.begin_reply();
         self.last_flaw = reply.flaw();
         if let Some(flaw) = self.last_flaw {
@@ -58,6 +59,20 @@ impl Agent<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Some servers do not think unless they are asked in their own way, and say nothing of it.
+    fn report_missing_thought(&self, reply: &Reply) -> Result<()> {
+        let journal = &self.work.journal;
+        let model = &self.conversation.prefix.model;
+        let is_first = journal.read(|record| record.cursor().turns == 0);
+        if !is_first || !model.thinks() || !reply.lacks_reasoning() {
+            return Ok(());
+        }
+        journal.notice(
+            format!("{} did not think, though the {} lane should", model.id, model.lane),
+            Some(&model.thinking_hint()),
+        )
     }
 
     fn take_flawed(&mut self, flaw: Flaw, reply: Reply, full_miss: bool) -> Result<(), Stop> {

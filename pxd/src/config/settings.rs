@@ -9,13 +9,16 @@ use serde::Deserialize;
 
 use crate::config::home::Home;
 use crate::config::hooks::Hooks;
-use crate::deepseek::Deadlines;
+use crate::deepseek::{DEFAULT_URL, Deadlines, Endpoint};
 use crate::pricing::{Day, PriceSetting, Prices};
 use crate::prompt::{LaneSettings, Prefix};
 use px_base::userfile;
 use px_workspace::exec::SandboxSettings;
 
 const DEEPSEEK_WINDOW: u64 = 1 << 20;
+/// A little longer than the service may queue a request.
+const QUEUE_S: u32 = 930;
+const STALL_S: u32 = 90;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -127,12 +130,36 @@ impl Settings {
         self.max_verify.map_or(2, usize::from)
     }
 
-    /// The service may queue a request for 900 s, so the wait for the first token is a little longer.
-    pub fn deadlines(&self) -> Deadlines {
+    pub fn deadlines(&self, endpoint: &Endpoint) -> Deadlines {
         let seconds = |set: Option<NonZeroU32>, default| Duration::from_secs(set.map_or(default, u32::from).into());
+        // Other servers, such as Ollama, are silent while the model writes a call, and send it whole at its end.
+        let stall = if endpoint.url().starts_with(DEFAULT_URL) { STALL_S } else { QUEUE_S };
         Deadlines {
-            first_token: seconds(self.first_token_timeout_s, 930),
-            progress: seconds(self.progress_timeout_s, 90),
+            first_token: seconds(self.first_token_timeout_s, QUEUE_S),
+            progress: seconds(self.progress_timeout_s, stall),
         }
+    }
+
+    /// The thinking lanes that are the default or are described.
+    pub fn thinking_lanes_in_use(&self) -> Vec<Lane> {
+        let is_in_use = |lane: &Lane| *lane == self.lane() || self.lanes.contains_key(lane);
+        Lane::ALL.iter().copied().filter(|lane| *lane != Lane::Fast && is_in_use(lane)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use px_base::env::Env;
+
+    use super::*;
+
+    #[test]
+    fn only_deepseek_is_expected_to_stream_a_call_as_it_is_written() {
+        let stall = |settings: &str, url| {
+            let endpoint = Endpoint::new(url, "", &Env::default()).unwrap();
+            toml::from_str::<Settings>(settings).unwrap().deadlines(&endpoint).progress.as_secs()
+        };
+        let local = "http://127.0.0.1:11434/v1";
+        assert_eq!([stall("", DEFAULT_URL), stall("", local), stall("progress_timeout_s = 5", local)], [90, 930, 5]);
     }
 }

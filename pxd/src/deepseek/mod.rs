@@ -5,6 +5,7 @@
 mod account;
 mod calls;
 mod complete;
+mod details;
 mod endpoint;
 mod failure;
 mod markup;

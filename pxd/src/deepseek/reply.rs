@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use serde_json::Value;
+
 use super::markup::leaks_into_words;
-use crate::prompt::ToolCall;
+use crate::prompt::{Reasoning, ToolCall};
 use px_base::secrets::Secrets;
 
 /// This many bytes of repetition show a loop in a reply that ran into its output cap.
@@ -15,7 +17,7 @@ const MIN_REPEATS: usize = 4;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Reply {
     pub content: String,
-    pub reasoning: String,
+    pub reasoning: Reasoning,
     pub calls: Vec<ToolCall>,
     /// It ran into `max_tokens`, or px hung up on it.
     pub truncated: bool,
@@ -49,10 +51,16 @@ impl Reply {
         }
     }
 
+    pub fn lacks_reasoning(&self) -> bool {
+        self.reasoning.text.is_empty() && self.reasoning.details.is_empty()
+    }
+
     /// The model is never sent a secret, but can work one out, as from its base64.
     pub(super) fn masked(mut self, secrets: &Secrets) -> Self {
         let arguments = self.calls.iter_mut().map(|call| &mut call.arguments);
-        for text in arguments.chain([&mut self.content, &mut self.reasoning]) {
+        let details = self.reasoning.details.iter_mut().filter_map(Value::as_object_mut).flat_map(|it| it.values_mut());
+        let details = details.filter_map(|value| if let Value::String(text) = value { Some(text) } else { None });
+        for text in arguments.chain(details).chain([&mut self.content, &mut self.reasoning.text]) {
             *text = secrets.mask_known(text).into();
         }
         self
@@ -60,14 +68,14 @@ impl Reply {
 
     fn is_repeating(&self) -> bool {
         let arguments = self.calls.last().map(|call| &call.arguments);
-        let last = arguments.unwrap_or(if self.content.is_empty() { &self.reasoning } else { &self.content });
+        let last = arguments.unwrap_or(if self.content.is_empty() { &self.reasoning.text } else { &self.content });
         ends_in_loop(last, SHORT_LOOP) || ends_in_loop(last, LONG_LOOP)
     }
 
     /// Markup in the reasoning is harmless when the calls were then made properly.
     fn leaks_markup(&self) -> bool {
         let no_calls = self.calls.is_empty();
-        leaks_into_words(&self.content) || (no_calls && leaks_into_words(&self.reasoning))
+        leaks_into_words(&self.content) || (no_calls && leaks_into_words(&self.reasoning.text))
     }
 }
 

@@ -4,10 +4,13 @@ use super::calls::Calls;
 use super::reply::{LONG_LOOP, ends_in_loop};
 use super::sse::Decoder;
 use super::wire::{Chunk, Message};
-use super::{Failure, Reply, Usage};
+use super::{Failure, Reply, Usage, details};
+use crate::prompt::Reasoning;
 
 /// Several times what the largest `max_tokens` can produce.
 const MAX_REPLY_BYTES: usize = 8 << 20;
+/// Each token of reasoning can come in a detail of its own, with its field names.
+const MAX_DETAIL_BYTES: usize = 32 << 20;
 const MAX_CALLS: usize = 1024;
 const MAX_NAME_BYTES: usize = 200;
 const LOOP_CHECK_BYTES: usize = 2048;
@@ -35,13 +38,14 @@ type OnDelta<'a> = &'a mut (dyn FnMut(Delta<'_>) + Send);
 pub(super) struct Stream {
     decoder: Decoder,
     content: String,
-    reasoning: String,
+    reasoning: Reasoning,
     calls: Calls,
     finish_reason: Option<String>,
     usage: Option<Usage>,
     model: Option<String>,
     fingerprint: Option<String>,
     output_bytes: usize,
+    detail_bytes: usize,
     looping: bool,
     done: bool,
 }
@@ -72,7 +76,7 @@ impl Stream {
 
     /// Grows whenever the model has produced something.
     pub fn progress(&self) -> usize {
-        self.output_bytes + usize::from(self.finish_reason.is_some())
+        self.output_bytes + self.detail_bytes + usize::from(self.finish_reason.is_some())
     }
 
     pub fn is_done(&self) -> bool {
@@ -122,15 +126,21 @@ impl Stream {
             }
             self.finish_reason = choice.finish_reason.filter(is_name).or(self.finish_reason.take());
         }
-        if self.output_bytes > MAX_REPLY_BYTES || self.calls.count() > MAX_CALLS { Err(too_large()) } else { Ok(()) }
+        let is_too_long = self.output_bytes > MAX_REPLY_BYTES || self.detail_bytes > MAX_DETAIL_BYTES;
+        if is_too_long || self.calls.count() > MAX_CALLS { Err(too_large()) } else { Ok(()) }
     }
 
     fn append(&mut self, message: Message, on_delta: OnDelta) {
         let before = self.output_bytes;
         let said = |text: &String| !text.is_empty();
+        self.reasoning.short_name |= message.reasoning.as_ref().is_some_and(said);
+        for piece in message.reasoning_details.into_iter().flatten() {
+            self.detail_bytes += piece.to_string().len();
+            details::add(&mut self.reasoning.details, piece);
+        }
         if let Some(thought) = message.reasoning_content.filter(said).or(message.reasoning.filter(said)) {
             on_delta(Delta::Thought(&thought));
-            self.reasoning.push_str(&thought);
+            self.reasoning.text.push_str(&thought);
             self.output_bytes += thought.len();
         }
         if let Some(text) = message.content.filter(said) {
@@ -145,7 +155,7 @@ impl Stream {
             // Arguments are left to the output cap: a file may repeat itself for good reasons.
             self.looping = false;
         } else if before / LOOP_CHECK_BYTES != self.output_bytes / LOOP_CHECK_BYTES {
-            let growing = if self.content.is_empty() { &self.reasoning } else { &self.content };
+            let growing = if self.content.is_empty() { &self.reasoning.text } else { &self.content };
             self.looping = ends_in_loop(growing, LONG_LOOP);
         }
     }

@@ -29,8 +29,9 @@ pub(super) struct Choice {
 pub(super) struct Message {
     pub content: Option<String>,
     pub reasoning_content: Option<String>,
-    /// The same at vLLM and OpenRouter. Some versions send both.
+    /// The same at vLLM, Ollama and OpenRouter. Some versions send both.
     pub reasoning: Option<String>,
+    pub reasoning_details: Option<Vec<Value>>,
     pub tool_calls: Option<Vec<CallPiece>>,
 }
 

@@ -7,9 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use px_proto::McpServer;
-use rmcp::model::{CallToolRequest, CallToolRequestParams, CallToolResult, JsonObject, ServerResult, Tool};
-use rmcp::service::{PeerRequestOptions, RunningService};
-use rmcp::{RoleClient, ServiceError, ServiceExt};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CallToolResult, JsonObject, ProtocolVersion, ServerResult, Tool,
+};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, PeerRequestOptions, RunningService};
+use rmcp::{RoleClient, ServiceError};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -47,30 +49,59 @@ pub enum Failure {
     Cancelled,
 }
 
+/// Why a server did not start.
+struct Refusal {
+    why: String,
+    may_be_stateless: bool,
+}
+
+impl From<String> for Refusal {
+    fn from(why: String) -> Self {
+        Self { why, may_be_stateless: false }
+    }
+}
+
 impl Connection {
     pub async fn open(launch: &Launch) -> Result<Self, String> {
         let config = config::expand(&launch.config, &launch.env)?;
+        // The handshake comes first, as some servers die of any other opening. Since 2026-07-28 a server may have none.
+        let connection = match Self::start(launch, &config, ClientLifecycleMode::Initialize).await {
+            Err(Refusal { why, may_be_stateless: true }) => {
+                let discover =
+                    ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
+                Self::start(launch, &config, discover).await.map_err(|_| why)?
+            }
+            started => started.map_err(|refusal| refusal.why)?,
+        };
+        connection.refresh().await.map_err(|failure| format!("it {failure}"))?;
+        Ok(connection)
+    }
+
+    async fn start(launch: &Launch, config: &McpServer, lifecycle: ClientLifecycleMode) -> Result<Self, Refusal> {
         let px = ToolList::default();
         let (client, process) = match (&config.command, &config.url) {
             (Some(command), None) => {
                 let env = config.env.iter().fold(launch.env.clone(), |env, (name, value)| env.with(name, value));
                 let child = exec::server(command, &config.args, &launch.cwd, &env, &launch.registry)
                     .map_err(|error| format!("cannot run {command}: {error}"))?;
-                (timeout(START_DEADLINE, px.serve((child.stdout, child.stdin))).await, Some(child.process))
+                let serving = px.serve_with_lifecycle((child.stdout, child.stdin), lifecycle);
+                (timeout(START_DEADLINE, serving).await, Some(child.process))
             }
             (None, Some(url)) => {
-                (timeout(START_DEADLINE, px.serve(http::transport(url, &config.headers, &launch.env)?)).await, None)
+                let transport = http::transport(url, &config.headers, &launch.env)?;
+                (timeout(START_DEADLINE, px.serve_with_lifecycle(transport, lifecycle)).await, None)
             }
-            _ => return Err("its settings need either `command` or `url`".into()),
+            _ => return Err(String::from("its settings need either `command` or `url`").into()),
         };
-        let client = match client {
-            Ok(Ok(client)) => client,
-            Ok(Err(error)) => return Err(with_stderr(&error, process.as_ref()).await),
-            Err(_) => return Err(with_stderr(&format!("no answer within {START_DEADLINE:?}"), process.as_ref()).await),
-        };
-        let connection = Self { client, process, broken: AtomicBool::new(false) };
-        connection.refresh().await.map_err(|failure| format!("it {failure}"))?;
-        Ok(connection)
+        match client {
+            Ok(Ok(client)) => Ok(Self { client, process, broken: AtomicBool::new(false) }),
+            Ok(Err(error)) => {
+                // Over HTTP the refusal can be a bare status.
+                let may_be_stateless = process.is_none() || matches!(error, ClientInitializeError::JsonRpcError(_));
+                Err(Refusal { why: with_stderr(&error, process.as_ref()).await, may_be_stateless })
+            }
+            Err(_) => Err(with_stderr(&format!("no answer within {START_DEADLINE:?}"), process.as_ref()).await.into()),
+        }
     }
 
     pub fn is_alive(&self) -> bool {

@@ -147,6 +147,22 @@ async fn structured_results_images_and_new_tools_arrive_over_stdio_and_http() {
 }
 
 #[tokio::test]
+async fn a_server_is_offered_a_version_with_a_handshake_and_may_have_none() {
+    let stateless = r#"
+        read -r first
+        case $first in *'"initialize"'*)
+            echo "$first" > offered
+            echo '{"jsonrpc":"2.0","id":0,"error":{"code":-32601,"message":"Method not found"}}'
+            exec cat > /dev/null
+        esac
+        { printf '%s\n' "$first"; cat; } | python3 "$0""#;
+    let scene = Scene::new(json!({"command": "sh", "args": ["-c", stateless, FIXTURE]}));
+    assert_eq!(scene.call("demo.add", json!({"a": 2, "b": 3})).await, Ok("5".into()));
+    let offered = fs::read_to_string(scene.folder.path().join("offered")).unwrap();
+    assert!(offered.contains(r#""protocolVersion":"2025-11-25""#), "{offered}");
+}
+
+#[tokio::test]
 async fn a_server_that_cannot_start_says_why() {
     for (config, why) in [
         (json!({"command": "px-no-such-program"}), "cannot run px-no-such-program"),

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, Tool};
+use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion, Tool};
 use rmcp::service::NotificationContext;
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use tokio::time::error::Elapsed;
@@ -49,7 +49,10 @@ impl ToolList {
 
 impl ClientHandler for ToolList {
     fn get_info(&self) -> ClientConfig {
-        ClientConfig::new(ClientCapabilities::default(), Implementation::new("px", env!("CARGO_PKG_VERSION")))
+        let px = Implementation::new("px", env!("CARGO_PKG_VERSION"));
+        let mut info = ClientConfig::new(ClientCapabilities::default(), px);
+        info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
+        info
     }
 
     async fn on_tool_list_changed(&self, context: NotificationContext<RoleClient>) {

@@ -114,7 +114,8 @@ impl Meter {
                 return Err(error.into());
             }
         };
-        let attempt = deepseek::complete(order.endpoint, body, order.settings.deadlines(), on_delta).await;
+        let attempt =
+            deepseek::complete(order.endpoint, body, order.settings.deadlines(order.endpoint), on_delta).await;
         match &attempt.reply {
             Ok(_) => self.throttle.succeeded(),
             Err(failure) if failure.kind == FailureKind::RateLimited => {

@@ -2,6 +2,7 @@
 
 use px_proto::{Context, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::estimate;
 
@@ -19,7 +20,7 @@ pub enum Message {
     },
     Assistant {
         text: String,
-        reasoning: Option<String>,
+        reasoning: Option<Reasoning>,
         calls: Vec<ToolCall>,
     },
     Tool {
@@ -27,6 +28,29 @@ pub enum Message {
         text: String,
         images: Vec<String>,
     },
+}
+
+/// A reply's reasoning, which goes back to a server in the form in which it came.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Reasoning {
+    pub text: String,
+    /// The server calls it `reasoning`, and not `reasoning_content`. Ollama reads no other name.
+    pub short_name: bool,
+    /// OpenRouter's `reasoning_details`.
+    pub details: Vec<Value>,
+}
+
+impl Reasoning {
+    /// Whether it has parts that only the provider can read, which it wants back with the results of calls.
+    pub fn is_signed(&self) -> bool {
+        self.details.iter().any(|detail| detail["signature"].is_string() || detail["data"].is_string())
+    }
+}
+
+impl From<&str> for Reasoning {
+    fn from(text: &str) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -72,7 +96,7 @@ impl Message {
             }
             Self::Assistant { text, reasoning, calls } => {
                 let calls: u64 = calls.iter().map(|call| CALL_FRAMING_TOKENS + tokens(&call.arguments)).sum();
-                tokens(text) + reasoning.as_deref().map_or(0, tokens) + calls
+                tokens(text) + reasoning.as_ref().map_or(0, |reasoning| tokens(&reasoning.text)) + calls
             }
         };
         FRAMING_TOKENS + content
@@ -84,11 +108,17 @@ impl Message {
             Self::Tool { call, text, images } => {
                 Wire { tool_call_id: Some(call), ..Wire::new(Role::Tool, text, images) }
             }
-            Self::Assistant { text, reasoning, calls } => Wire {
-                reasoning_content: reasoning,
-                tool_calls: calls.into_iter().map(WireCall::from).collect(),
-                ..Wire::new(Role::Assistant, text, Vec::new())
-            },
+            Self::Assistant { text, reasoning, calls } => {
+                let mut wire = Wire::new(Role::Assistant, text, Vec::new());
+                wire.tool_calls = calls.into_iter().map(WireCall::from).collect();
+                if let Some(Reasoning { text, short_name, details }) = reasoning {
+                    wire.reasoning = short_name.then(|| text.clone());
+                    // A gateway may pass the message on to DeepSeek, which insists on this name.
+                    wire.reasoning_content = Some(text);
+                    wire.reasoning_details = details;
+                }
+                wire
+            }
         };
         serde_json::to_string(&wire).context(ErrorKind::Other, "cannot encode a message")
     }
@@ -103,7 +133,10 @@ impl Message {
                 let call =
                     |WireCall { function, id, .. }| ToolCall { id, name: function.name, arguments: function.arguments };
                 let calls = wire.tool_calls.into_iter().map(call).collect();
-                Self::Assistant { text, reasoning: wire.reasoning_content, calls }
+                let short_name = wire.reasoning.is_some();
+                let details = wire.reasoning_details;
+                let reasoning = wire.reasoning_content.map(|text| Reasoning { text, short_name, details });
+                Self::Assistant { text, reasoning, calls }
             }
         })
     }
@@ -113,7 +146,11 @@ impl Message {
 struct Wire {
     content: Content,
     #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    reasoning_details: Vec<Value>,
     role: Role,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_call_id: Option<String>,
@@ -170,7 +207,15 @@ impl Wire {
                 images.into_iter().map(|url| Block::Image { image_url: Url { url }, r#type: "image_url".into() });
             Content::Blocks([Block::Text { text, r#type: "text".into() }].into_iter().chain(images).collect())
         };
-        Self { content, reasoning_content: None, role, tool_call_id: None, tool_calls: Vec::new() }
+        Self {
+            content,
+            reasoning: None,
+            reasoning_content: None,
+            reasoning_details: Vec::new(),
+            role,
+            tool_call_id: None,
+            tool_calls: Vec::new(),
+        }
     }
 }
 

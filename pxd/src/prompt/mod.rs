@@ -20,7 +20,7 @@ use px_proto::Result;
 pub use attached::{Tag, attachments};
 pub use drift::{Sent, excess_miss};
 pub use estimate::tokens;
-pub use message::{Message, Size, ToolCall};
+pub use message::{Message, Reasoning, Size, ToolCall};
 pub use prefix::{LaneSettings, Model, Prefix};
 pub use status::{Project, Status};
 pub use tools::ToolSet;

@@ -7,11 +7,13 @@ use px_proto::{Error, ErrorKind, Lane, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::ToolSet;
+use super::{Reasoning, ToolSet};
 use px_base::hash::sha256;
 
 const FLASH: &str = "deepseek-flash";
 const PRO: &str = "deepseek-v4-pro";
+/// How the ids start under which SGLang, vLLM and NVIDIA serve DeepSeek's weights. They think only when asked.
+const WEIGHTS: &str = "deepseek-ai/";
 /// The fields by which other servers turn thinking off.
 const THINKING_SWITCHES: [&str; 3] = ["thinking", "reasoning", "chat_template_kwargs"];
 
@@ -95,11 +97,16 @@ impl Prefix {
         };
         let id = settings.model.as_deref().unwrap_or(default_id);
         let deepseek = id.starts_with("deepseek-") && !id.contains('/');
+        let switched = THINKING_SWITCHES.iter().any(|switch| settings.extra_body.contains_key(*switch));
+        let own_weights = id.starts_with(WEIGHTS) && !switched;
 
         let mut fields = BTreeMap::from([("stream_options", json!({"include_usage": true}))]);
         if deepseek {
             fields.insert("thinking", json!({"type": if effort.is_some() { "enabled" } else { "disabled" }}));
             fields.extend(effort.map(|effort| ("reasoning_effort", json!(effort))));
+        }
+        if own_weights {
+            fields.insert("chat_template_kwargs", json!({"thinking": effort.is_some()}));
         }
         let own = ["max_tokens", "messages", "temperature", "tools"];
         let extra = settings.extra_body.iter().filter(|(name, _)| !own.contains(&name.as_str()));
@@ -114,9 +121,8 @@ impl Prefix {
         text.extend(tools.map(|tools| format!(r#""tools":{tools},"#)));
         text += &format!(r#""messages":[{{"content":{},"role":"system"}}"#, json!(system));
 
-        // A gateway is not sent DeepSeek's switch, so there the model thinks unless `extra_body` says otherwise.
-        let switched = THINKING_SWITCHES.iter().any(|switch| settings.extra_body.contains_key(*switch));
-        let reasons = effort.is_some() || !(deepseek || switched);
+        // Other gateways are sent no switch, so there the model thinks unless `extra_body` says otherwise.
+        let reasons = effort.is_some() || !(deepseek || own_weights || switched);
         let name = id.to_lowercase();
         let model = Model {
             lane,
@@ -154,9 +160,18 @@ impl Model {
         self.lane != Lane::Fast
     }
 
-    /// The `reasoning_content` that an assistant message carries for this model.
-    pub fn reasoning(&self, reasoning: &str) -> Option<String> {
-        self.replays_reasoning.then(|| reasoning.into())
+    /// What to do about a server on which it should think and does not.
+    pub fn thinking_hint(&self) -> String {
+        format!(
+            "ask in the server's own way under [lanes.{}] in config.toml, as with \
+             `extra_body = {{ chat_template_kwargs = {{ thinking = true }} }}`",
+            self.lane
+        )
+    }
+
+    /// The reasoning that an assistant message carries for this model.
+    pub fn reasoning(&self, reasoning: Reasoning) -> Option<Reasoning> {
+        (self.replays_reasoning || reasoning.is_signed()).then_some(reasoning)
     }
 }
 
@@ -170,7 +185,18 @@ mod tests {
         let prefix = Prefix::new(Lane::Think, &toml::from_str(settings).unwrap());
         let opening = r#"{"chat_template_kwargs":{"enable_thinking":false,"z":1},"model":"qwen","stream":true,"stream_options":{"include_usage":true},"tools":["#;
         assert!(prefix.text().starts_with(opening), "{}", prefix.text());
-        assert_eq!(prefix.model.reasoning("Hm."), None);
+        assert_eq!(prefix.model.reasoning("Hm.".into()), None);
+    }
+
+    #[test]
+    fn a_server_with_deepseeks_weights_is_asked_to_think_unless_the_settings_say_how() {
+        let opening = |lane, more| {
+            let settings = toml::from_str(&format!("model = 'deepseek-ai/DeepSeek-V4-Flash'\n{more}")).unwrap();
+            Prefix::new(lane, &settings).text().split(r#""model""#).next().unwrap().to_owned()
+        };
+        assert_eq!(opening(Lane::Think, ""), r#"{"chat_template_kwargs":{"thinking":true},"#);
+        assert_eq!(opening(Lane::Fast, ""), r#"{"chat_template_kwargs":{"thinking":false},"#);
+        assert_eq!(opening(Lane::Think, "extra_body.reasoning.effort = 'high'"), "{");
     }
 
     #[test]

@@ -148,7 +148,7 @@ mod tests {
         prop_oneof![
             1 => (text, images()).prop_map(|(text, images)| Message::User { text, images }),
             2 => (text, prop::option::of(text), prop::collection::vec(call, 0..3))
-                .prop_map(|(text, reasoning, calls)| Message::Assistant { text, reasoning, calls }),
+                .prop_map(|(text, reasoning, calls)| Message::Assistant { text, reasoning: reasoning.as_deref().map(Into::into), calls }),
             6 => (id, text, images()).prop_map(|(call, text, images)| Message::Tool { call, text, images }),
         ]
     }

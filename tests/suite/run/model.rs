@@ -92,6 +92,33 @@ fn reasoning_goes_back_verbatim_on_every_lane_that_thinks() {
     }
 }
 
+/// A whole reply from a server that is not DeepSeek's: `delta`, and a call that reads a file.
+fn foreign_reply(mut delta: Value) -> Reply {
+    let function = json!({"name": "read_file", "arguments": r#"{"path":"calc.py"}"#});
+    delta["tool_calls"] = json!([{"id": "a", "function": function}]);
+    Reply::raw(format!("data: {}\n\ndata: [DONE]\n\n", json!({"choices": [{"delta": delta}]})))
+}
+
+#[test]
+fn reasoning_goes_back_in_the_fields_that_it_came_in() {
+    let details = json!([{"type": "reasoning.text", "text": "Hm."}]);
+    let px = Px::quick([foreign_reply(json!({"reasoning": "Hm.", "reasoning_details": details})), fix()]);
+    px.run("Fix add.", &[]).ended(Verdict::Passed);
+    let reply = &px.api.turns()[1].json()["messages"][2];
+    assert_eq!((&reply["reasoning"], &reply["reasoning_details"]), (&json!("Hm."), &details));
+    assert_eq!(reply["reasoning_content"], "Hm.");
+}
+
+#[test]
+fn a_thinking_lane_that_does_not_think_is_reported() {
+    let px = Px::quick([foreign_reply(json!({})), fix()]);
+    assert_contains(&px.ctl(&["run", "Fix add."]).stderr, "did not think");
+
+    px.api.play(Script::new().otherwise(|_| Reply::text("ok").thinking("")));
+    let report = px.ctl(&["doctor", "--live"]).stdout;
+    assert!(report.contains("deepseek-flash did not think") && report.contains("[lanes.think]"), "{report}");
+}
+
 #[test]
 fn requests_go_through_the_clients_proxy() {
     let mut px = Px::quick([fix()]);

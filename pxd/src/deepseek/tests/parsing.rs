@@ -49,7 +49,7 @@ prop_compose! {
         for (index, [_, second]) in arguments.iter().enumerate() {
             body += &delta(json!({"tool_calls": [{"index": index, "function": {"arguments": second}}]}));
         }
-        let reply = Reply { content: texts.concat(), reasoning: thoughts.concat(), calls, truncated: false };
+        let reply = Reply { content: texts.concat(), reasoning: thoughts.concat().as_str().into(), calls, truncated: false };
         (reply, (body + &ending("stop")).replace('\n', newline))
     }
 }
@@ -60,7 +60,7 @@ proptest! {
     #[test]
     fn any_chunking_gives_the_same_reply((reply, body) in streams(), sizes in prop::collection::vec(1..40usize, 1..8)) {
         let (attempt, shown) = read(split(body.as_bytes(), &sizes));
-        prop_assert_eq!(shown, format!("{}{}", reply.reasoning, reply.content));
+        prop_assert_eq!(shown, format!("{}{}", reply.reasoning.text, reply.content));
         let usage = Some(Usage { prompt: 300, hit: Some(256), output: 7, reasoning: None, charge: None });
         prop_assert_eq!(attempt, Attempt { usage, model: Some("m".into()), fingerprint: Some("fp".into()), reply: Ok(reply) });
     }
@@ -110,7 +110,21 @@ fn a_count_that_is_missing_is_unknown() {
 #[test]
 fn reasoning_is_taken_once_under_either_name() {
     let body = delta(json!({"reasoning": "a"})) + &delta(json!({"reasoning": "b", "reasoning_content": "b"}));
-    assert_eq!(attempt(&(body + &ending("stop"))).reply.unwrap().reasoning, "ab");
+    assert_eq!(attempt(&(body + &ending("stop"))).reply.unwrap().reasoning.text, "ab");
+}
+
+#[test]
+fn the_details_of_reasoning_are_joined() {
+    let pieces = [
+        json!({"type": "reasoning.text", "index": 0, "text": "a", "signature": null}),
+        json!({"type": "reasoning.text", "index": 0, "text": "b", "signature": "s"}),
+        json!({"type": "reasoning.encrypted", "index": 0, "data": "x"}),
+        json!({"type": "reasoning.encrypted", "index": 0, "data": "y"}),
+    ];
+    let body: String = pieces.iter().map(|piece| delta(json!({"reasoning_details": [piece]}))).collect();
+    let details = attempt(&(body + &ending("stop"))).reply.unwrap().reasoning.details;
+    assert_eq!(details[0], json!({"type": "reasoning.text", "index": 0, "text": "ab", "signature": "s"}));
+    assert_eq!(details[1..], pieces[2..]);
 }
 
 #[test]

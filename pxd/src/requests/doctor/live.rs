@@ -1,4 +1,4 @@
-//! Tries px's assumptions about the service with four small requests, which go in the ledger.
+//! Tries px's assumptions about the service with a few small requests, which go in the ledger.
 
 use std::time::Duration;
 
@@ -38,7 +38,7 @@ impl LiveChecks<'_> {
         let (reply, first, served) = self.send(&fast, &transcript).await?;
         self.note("model", &fast.model.id, served == fast.model.id, served);
         self.note("usage", "hits and misses are reported", first.hit.is_some(), describe(first));
-        let reasoned = reply.reasoning.len();
+        let reasoned = reply.reasoning.text.len();
         self.note("thinking", "none on the fast lane", reasoned == 0, format!("{reasoned} bytes of reasoning"));
         let names: Vec<_> = reply.calls.iter().map(|call| call.name.as_str()).collect();
         self.note("tools", "a call to glob", names.contains(&"glob"), format!("calls: [{}]", names.join(", ")));
@@ -51,18 +51,32 @@ impl LiveChecks<'_> {
         self.note("extension", &expected, hit + 2 * STEP >= first.prompt, describe(second));
         self.note("steps", "hits come in steps of 128 tokens", hit > 0 && hit % STEP == 0, format!("{hit} tokens hit"));
 
-        let think = self.settings.prefix(Lane::Think);
-        let mut transcript = Transcript::of([Message::user("Call glob for *.md.")])?;
-        let (reply, ..) = self.send(&think, &transcript).await?;
-        let reasoned = reply.reasoning.len();
-        go_on(&mut transcript, &think, reply)?;
-        self.send(&think, &transcript).await?;
-        self.note("reasoning", "it is given, and taken back", reasoned > 0, format!("{reasoned} bytes, taken back"));
+        for lane in self.settings.thinking_lanes_in_use() {
+            self.check_reasoning(lane).await?;
+        }
 
         let balance = deepseek::balance(self.endpoint).await.map_err(|failure| failure.error.message);
         let found =
             balance.map(|all| all.iter().map(|one| format!("{:.2} {}", one.total, one.currency)).collect::<Vec<_>>());
         self.note("balance", "it can be read", found.is_ok(), found.map_or_else(|why| why, |all| all.join(", ")));
+        Ok(())
+    }
+
+    async fn check_reasoning(&mut self, lane: Lane) -> Result<()> {
+        let prefix = self.settings.prefix(lane);
+        let mut transcript = Transcript::of([Message::user("List the Markdown files.")])?;
+        let (reply, ..) = self.send(&prefix, &transcript).await?;
+        let expected = format!("the {lane} lane thinks, and takes its reasoning back");
+        if reply.lacks_reasoning() {
+            let mut check = check("reasoning", &expected, false, format!("{} did not think", prefix.model.id));
+            check.remedy = Some(prefix.model.thinking_hint());
+            self.checks.push(check);
+            return Ok(());
+        }
+        let found = format!("{} bytes, taken back", reply.reasoning.text.len());
+        go_on(&mut transcript, &prefix, reply)?;
+        self.send(&prefix, &transcript).await?;
+        self.note("reasoning", &expected, true, found);
         Ok(())
     }
 
@@ -76,13 +90,17 @@ impl LiveChecks<'_> {
     }
 
     fn note(&mut self, name: &str, expected: &str, holds: bool, found: String) {
-        self.checks.push(Check {
-            name: format!("live {name}"),
-            health: if holds { Health::Ok } else { Health::Warn },
-            expected: Some(expected.into()),
-            found,
-            remedy: (!holds).then(|| "px may cost more than it should; please report this line".into()),
-        });
+        self.checks.push(check(name, expected, holds, found));
+    }
+}
+
+fn check(name: &str, expected: &str, holds: bool, found: String) -> Check {
+    Check {
+        name: format!("live {name}"),
+        health: if holds { Health::Ok } else { Health::Warn },
+        expected: Some(expected.into()),
+        found,
+        remedy: (!holds).then(|| "px may cost more than it should; please report this line".into()),
     }
 }
 
@@ -95,7 +113,7 @@ fn go_on(transcript: &mut Transcript, prefix: &Prefix, reply: Reply) -> Result<(
         |call: &ToolCall| Message::Tool { call: call.id.clone(), text: "README.md".into(), images: Vec::new() };
     let results: Vec<_> = calls.iter().map(result).collect();
     let text = if usable { reply.content } else { "…".into() };
-    let said = Message::Assistant { text, reasoning: prefix.model.reasoning(&reply.reasoning), calls };
+    let said = Message::Assistant { text, reasoning: prefix.model.reasoning(reply.reasoning), calls };
     [said]
         .into_iter()
         .chain(results)
