@@ -14,6 +14,8 @@ params! {
         pub commits: Option<u32>,
         /// The default lane unless given.
         pub lanes: Vec<Lane>,
+        /// Also try each lane with `test_first`, in a row of its own.
+        pub test_first: bool,
         /// For all runs together: $2 unless given.
         pub budget: Option<Money>,
         pub verify: Option<String>,
@@ -43,9 +45,15 @@ results! {
         pub verify: String,
         /// The most that it may spend.
         pub budget: Money,
+        /// What the rows and the canary spent.
         pub usd: Money,
+        /// What it cost to check the endpoint's cache, if that was done for this eval.
+        pub canary_usd: Money,
         pub unpriced_calls: u64,
+        /// A row for each lane, and with `test_first` two.
         pub lanes: Vec<LaneScore>,
+        /// Each row beside each later one.
+        pub comparisons: Vec<Comparison>,
         /// The runs that were judged, in order.
         pub runs: Vec<EvalRun>,
         /// The commits that were tried, and made no task.
@@ -56,24 +64,46 @@ results! {
 
     pub struct LaneScore {
         pub lane: Lane,
+        pub test_first: bool,
         pub tasks: u32,
         pub solved: u32,
+        /// The runs that px called `passed`.
+        pub passed: u32,
         /// The runs that px called `passed`, and the commit's tests did not.
         pub false_passes: u32,
-        /// All that the lane spent, also on a run that was cut short.
+        /// The passes that px called `proven`.
+        pub proven: u32,
+        /// Those of them that the commit's tests did not pass.
+        pub false_proofs: u32,
+        /// All that the row spent, also on a run that was cut short.
         pub usd: Money,
         /// Null when no task was solved, or some call has no price.
         pub usd_per_solved: Option<Money>,
+    }
+
+    /// Two rows, on the tasks that both were judged on.
+    pub struct Comparison {
+        /// An index in `lanes`.
+        pub first: usize,
+        pub second: usize,
+        /// How many tasks the first solved, and the second did not.
+        pub only_first: u32,
+        pub only_second: u32,
+        /// Whether chance is unlikely to explain that: an exact two-sided sign test at 5%.
+        pub is_clear: bool,
     }
 
     pub struct EvalRun {
         pub commit: String,
         pub subject: String,
         pub lane: Lane,
+        pub test_first: bool,
         /// Its log can still be watched. Its files are gone.
         pub session: SessionId,
         /// What px said, without the commit's tests.
         pub verdict: Option<Verdict>,
+        /// Whether that was a pass which a test proves.
+        pub proven: bool,
         pub solved: bool,
         /// Up to 20 of the commit's tests, or the verify commands, that did not pass on the result.
         pub failing: Vec<String>,
@@ -87,8 +117,27 @@ results! {
     }
 }
 
+impl LaneScore {
+    /// The row, as a user would ask for it.
+    pub fn name(&self) -> String {
+        row_name(self.lane, self.test_first)
+    }
+
+    pub fn has(&self, run: &EvalRun) -> bool {
+        run.lane == self.lane && run.test_first == self.test_first
+    }
+}
+
 impl EvalRun {
+    pub fn row_name(&self) -> String {
+        row_name(self.lane, self.test_first)
+    }
+
     pub fn is_false_pass(&self) -> bool {
         self.verdict == Some(Verdict::Passed) && !self.solved
     }
+}
+
+fn row_name(lane: Lane, test_first: bool) -> String {
+    if test_first { format!("{lane} --test-first") } else { lane.to_string() }
 }

@@ -61,11 +61,32 @@ fn each_lane_is_scored_by_the_commits_own_tests() {
     assert_eq!(scores(&eval), [(Lane::Fast, [2, 0, 2]), (Lane::Think, [2, 2, 0])], "{}", done.stderr);
     assert_eq!(eval.skipped.iter().map(|it| it.why.as_str()).collect::<Vec<_>>(), ["its tests pass on its parent too"]);
     assert_eq!(eval.lanes[1].usd_per_solved, Some(Money::from_nanos(eval.lanes[1].usd.nanos() / 2)));
-    assert_eq!(eval.usd, px.ledger().iter().filter(|call| call.session.is_some()).filter_map(|call| call.usd).sum());
+    assert_eq!(eval.usd, px.ledger().iter().filter_map(|call| call.usd).sum());
+    assert!(eval.canary_usd > Money::ZERO);
+    let pair = &eval.comparisons[0];
+    assert_eq!((pair.only_first, pair.only_second, pair.is_clear), (0, 2, false));
+    assert_eq!(px.show(eval.runs[0].session.as_str()).repo, px.repo.root);
+    assert!(px.ledger().iter().filter_map(|call| call.repo.as_ref()).all(|repo| *repo == px.repo.root));
     assert_contains(&done.stderr, "may spend up to $0.50");
     assert_contains(&done.stderr, "false pass on fast");
     assert_eq!((done.exit, px.json(&["ls"])), (0, json!([])));
     assert_contains(&px.ctl(&["attach", eval.runs[0].session.as_str()]).stderr, "src/two.c");
+    assert!(is_tidy(&px));
+}
+
+#[test]
+fn test_first_gets_a_row_of_its_own_and_a_proof_can_be_false() {
+    let script = Script::new().otherwise(|request| match (request.replies, request.prompt.contains("tests only")) {
+        (0, true) => Reply::write("test_mine.sh", "grep -q guess src/one.c\n"),
+        (0, false) => Reply::write("src/one.c", "a guess\n"),
+        _ => Reply::finish(),
+    });
+    let px = history(script, &["one"]);
+    let table = px.ctl(&["eval", "--verify", VERIFY, "--test-first"]).stdout;
+    let rows: Vec<String> = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    assert!(rows[1].starts_with("think 1 0 0/1 - $"), "{table}");
+    assert!(rows[2].starts_with("think --test-first 1 0 0/1 0/1 $"), "{table}");
+    assert_contains(&table, "Too few tasks to tell apart");
     assert!(is_tidy(&px));
 }
 

@@ -17,7 +17,7 @@ use super::run::lanes;
 #[command(after_help = "\
 Examples:
   pxctl eval
-  pxctl eval --commits 20 --lanes fast,think --budget 5
+  pxctl eval --commits 20 --lanes think,shell --test-first --budget 5
 
 Each commit's message is the task. The model starts from the parent, and sees neither the commit nor its tests.
 Ctrl-C stops the eval, and prints what it has.")]
@@ -28,6 +28,9 @@ pub struct Eval {
     /// The lanes to compare, with commas between them [default: your default lane]
     #[arg(long, value_name = "LANES", value_parser = lanes(), value_delimiter = ',')]
     lanes: Vec<Lane>,
+    /// Also try each lane with --test-first
+    #[arg(long)]
+    test_first: bool,
     /// The most to spend on all runs together, in US dollars [default: 2]
     #[arg(long, value_name = "USD", allow_negative_numbers = true)]
     budget: Option<Money>,
@@ -41,9 +44,9 @@ pub struct Eval {
 
 impl Eval {
     pub async fn run(self) -> Result<Report> {
-        let Self { commits, lanes, budget, verify, retries } = self;
+        let Self { commits, lanes, test_first, budget, verify, retries } = self;
         let client = Client::open().await?.without_restarts();
-        let params = EvalParams { cwd: input::cwd()?, commits, lanes, budget, verify, retries };
+        let params = EvalParams { cwd: input::cwd()?, commits, lanes, test_first, budget, verify, retries };
         let mut eval = client.call::<EvalStart>(params).await?;
         let mut interrupts = interrupts()?;
         Stream::Err.say(plan(&eval));

@@ -60,7 +60,7 @@ impl ModelClient<'_> {
             order.payer = Some(self.journal.read(|record| Payer {
                 session: record.id().clone(),
                 account: record.account().clone(),
-                repo: record.repo().into(),
+                repo: record.shown_repo().into(),
                 turn: record.cursor().turns + u32::from(!is_aside(purpose)),
                 budget: record.limits().budget,
             }));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use px_proto::{Error, Eval, Result, SessionId};
+use px_proto::{Error, Eval, Result, SessionId, UnixMillis};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -27,6 +27,7 @@ pub struct Caller {
 }
 
 pub struct Connection {
+    pub opened_at: UnixMillis,
     pub client: Mutex<Client>,
     pub watches: Mutex<HashMap<SessionId, CancellationToken>>,
     pub eval: Mutex<Option<EvalHandle>>,

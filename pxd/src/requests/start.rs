@@ -1,5 +1,7 @@
 //! `session.start`. All that can be checked at once is checked before anything is stored.
 
+use std::path::PathBuf;
+
 use px_proto::{Error, ErrorKind, Kind, Mode, Result, Session, SessionId, StartParams};
 
 use super::caller::Caller;
@@ -35,6 +37,8 @@ struct Survey {
 pub struct Sealed {
     pub recipe: Recipe,
     pub seal: Seal,
+    /// The repository that the task comes from.
+    pub origin: PathBuf,
 }
 
 pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
@@ -52,6 +56,7 @@ pub async fn start_with(caller: Caller, mut params: StartParams, sealed: Option<
     session::require_sandbox(&settings)?;
     let prefix = settings.prefix(params.lane.unwrap_or(settings.lane()));
     params.verify = params.verify.map(|command| without_values(&command, &caller.client.env)).transpose()?;
+    let origin = sealed.as_ref().map(|sealed| sealed.origin.clone());
     let (asked, env) = (params.clone(), caller.client.env.clone());
     let survey = blocking(move || survey(&asked, sealed, &env)).await?;
     let credentials = caller.credentials(&settings)?;
@@ -74,7 +79,7 @@ pub async fn start_with(caller: Caller, mut params: StartParams, sealed: Option<
             _ if params.ask => Role::Question,
             _ => Role::run(None),
         },
-        options: options(hub, &params, &settings, &survey)?,
+        options: Options { origin, ..options(hub, &params, &settings, &survey)? },
         key: Some(session::key(&credentials)),
         limits: Limits {
             budget: params.budget.unwrap_or(settings.budget()),
@@ -163,7 +168,7 @@ fn survey(params: &StartParams, sealed: Option<Sealed>, env: &Env) -> Result<Sur
     }
     let start =
         if params.dirty { repo.snapshot_dirty()? } else { repo.resolve(params.base.as_deref().unwrap_or("HEAD"))? };
-    if let Some(Sealed { recipe, seal }) = sealed {
+    if let Some(Sealed { recipe, seal, .. }) = sealed {
         let recipe = Some(recipe);
         return Ok(Survey { repo, folder, start: Some(start), recipe, seal: Some(seal), destination: None });
     }
@@ -190,6 +195,7 @@ fn options(hub: &Hub, params: &StartParams, settings: &Settings, survey: &Survey
         retries: if works_alone { retries } else { 0 },
         test_writer: None,
         seal: survey.seal.clone(),
+        origin: None,
         after: params.after.as_ref().map(|id| predecessor(hub, id, &survey.repo)).transpose()?,
     })
 }

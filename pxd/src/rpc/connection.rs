@@ -36,6 +36,7 @@ pub async fn serve(hub: Arc<Hub>, methods: Methods, stream: UnixStream, closing:
     let (lines, outbox) = mpsc::channel(BACKLOG);
     let hang_up = CancellationToken::new();
     let connection = Arc::new(Connection {
+        opened_at: px_base::clock::millis(),
         client: Mutex::new(Client::new([].into())),
         watches: Mutex::default(),
         eval: Mutex::default(),

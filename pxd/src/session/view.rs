@@ -56,7 +56,7 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
         notes: ending.map(|ending| ending.notes.clone()).unwrap_or_default(),
         error: ending.and_then(Ending::error).filter(|_| !files.applied()).cloned(),
         title: job.title().into(),
-        repo: job.repo().into(),
+        repo: job.shown_repo().into(),
         branch: worktree.filter(|_| job.kind() != Kind::Plan).map(|worktree| worktree.branch.clone()),
         worktree: worktree.map(|worktree| worktree.path.clone()),
         lane: worker.cursor().model.lane,

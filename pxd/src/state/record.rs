@@ -135,6 +135,11 @@ impl Record {
         &self.repo
     }
 
+    /// The repository under which people see the session and its cost.
+    pub fn shown_repo(&self) -> &Path {
+        self.options.origin.as_deref().unwrap_or(&self.repo)
+    }
+
     pub fn role(&self) -> &Role {
         &self.role
     }

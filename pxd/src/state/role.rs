@@ -1,5 +1,7 @@
 //! What a session is for, and how its work was asked for.
 
+use std::path::PathBuf;
+
 use px_base::landing::Destination;
 use px_base::seal::Seal;
 use px_proto::{Kind, SessionId};
@@ -62,6 +64,8 @@ pub struct Options {
     pub after: Option<SessionId>,
     /// Only an eval's runs have one. They get no MCP servers, and do not outlive their daemon.
     pub seal: Option<Seal>,
+    /// The repository that an eval's run stands for. It works in a throwaway copy.
+    pub origin: Option<PathBuf>,
 }
 
 impl Role {

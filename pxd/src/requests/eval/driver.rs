@@ -1,13 +1,17 @@
-//! Takes an eval through its commits, and each commit through the lanes, one run at a time.
+//! Takes an eval through its commits, and each commit through the rows, one run at a time.
+
+use std::time::Instant;
 
 use px_proto::{
-    Error, ErrorKind, Eval, EvalRun, IdParams, Lane, Money, Result, Session, SessionId, SkippedCommit, StartParams,
+    CallsParams, Error, ErrorKind, Eval, EvalRun, IdParams, LaneScore, Money, Proof, Purpose, Result, Session,
+    SessionId, SkippedCommit, StartParams, Verdict,
 };
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::scores::add_up;
 use super::task::{History, Judge};
-use crate::config::settings::Settings;
+use crate::config::settings::{CanaryPolicy, Settings};
 use crate::requests::caller::Caller;
 use crate::requests::discard::discard;
 use crate::requests::start::{Sealed, start_with};
@@ -56,6 +60,7 @@ impl Driver {
     }
 
     async fn run_tasks(&self) -> Result<(), Stop> {
+        self.count_canary().await?;
         let wanted = self.report.borrow().commits;
         let mut found = 0;
         for commit in &self.history.candidates {
@@ -92,6 +97,22 @@ impl Driver {
         Ok(())
     }
 
+    /// Waits for the check of the cache that this connection has set off, if it has, and adds its cost.
+    async fn count_canary(&self) -> Result<(), Stop> {
+        if self.settings.canary == CanaryPolicy::Off {
+            return Ok(());
+        }
+        let hub = &self.caller.hub;
+        let endpoint = self.caller.credentials(&self.settings)?.endpoint;
+        let finding = hub.canaries.finding(&self.settings, &endpoint, Instant::now());
+        Stop::unless_cancelled(&self.cancel, finding).await?;
+        let since = Some(self.caller.connection.opened_at);
+        let calls = hub.services.store.calls(&CallsParams { since, ..CallsParams::default() })?;
+        let canaries = calls.iter().filter(|call| call.purpose == Purpose::Canary);
+        self.update(|eval| eval.canary_usd = canaries.filter_map(|call| call.usd).sum());
+        Ok(())
+    }
+
     /// The inner error says why no run can start from the commit's parent.
     async fn run_task(
         &self,
@@ -106,12 +127,12 @@ impl Driver {
             Err(error) if error.kind == ErrorKind::Verify => return Ok(Err(error.message)),
             checkout => checkout?,
         };
-        let lanes: Vec<Lane> = self.report.borrow().lanes.iter().map(|score| score.lane).collect();
+        let rows = self.report.borrow().lanes.clone();
         let ran = async {
-            for lane in lanes {
-                self.set_activity(format!("{label} on {lane}: {}", commit.subject()));
-                let id = self.start_run(&checkout, commit, lane).await?.id;
-                let scored = self.score_run(&id, commit, tests, lane).await;
+            for row in &rows {
+                self.set_activity(format!("{label} on {}: {}", row.name(), commit.subject()));
+                let id = self.start_run(&checkout, commit, row).await?.id;
+                let scored = self.score_run(&id, commit, tests, row).await;
                 if let Err(error) = discard(self.caller.clone(), IdParams { id }).await {
                     tracing::warn!(%error, "the worktree of an eval's run was left behind");
                 }
@@ -127,7 +148,12 @@ impl Driver {
     }
 
     /// Starts a run as a user would who had only `checkout`.
-    async fn start_run(&self, checkout: &ScratchWorktree, commit: &PastCommit, lane: Lane) -> Result<Session, Stop> {
+    async fn start_run(
+        &self,
+        checkout: &ScratchWorktree,
+        commit: &PastCommit,
+        row: &LaneScore,
+    ) -> Result<Session, Stop> {
         let History { repo, folder, recipe, .. } = &self.history;
         let left = {
             let report = self.report.borrow();
@@ -143,7 +169,8 @@ impl Driver {
         let params = StartParams {
             cwd: Some(root.join(folder)).filter(|cwd| cwd.is_dir()).unwrap_or(root.into()),
             task: Some(commit.message.clone()),
-            lane: Some(lane),
+            lane: Some(row.lane),
+            test_first: row.test_first,
             budget: Some(left.min(self.settings.budget())),
             retries: Some(self.retries),
             ..StartParams::default()
@@ -151,11 +178,12 @@ impl Driver {
         let mut caller = self.caller.clone();
         caller.client.env = px_judge::for_script(caller.client.env, &recipe.to_string(), repo.root(), root);
         let open = vec![checkout.folder().to_owned(), repo.submodule_clones()];
+        let origin = repo.root().to_owned();
         let repo = repo.clone();
         let mut closed = blocking(move || repo.folders()).await?;
         // Another task starts from a commit that has this one's answer, and another lane has its own.
         closed.push(caller.hub.services.home.paths.state.clone());
-        let sealed = Sealed { recipe: recipe.clone(), seal: Seal { closed, open } };
+        let sealed = Sealed { recipe: recipe.clone(), seal: Seal { closed, open }, origin };
         Ok(start_with(caller, params, Some(sealed)).await?)
     }
 
@@ -165,7 +193,7 @@ impl Driver {
         id: &SessionId,
         commit: &PastCommit,
         tests: &CommitTests,
-        lane: Lane,
+        row: &LaneScore,
     ) -> Result<Result<(), String>, Stop> {
         let Caller { hub, client, .. } = &self.caller;
         let job = hub.session(id)?;
@@ -175,7 +203,9 @@ impl Driver {
         let session = session::view(hub, &job)?;
         self.update(|eval| {
             eval.unpriced_calls += session.unpriced_calls;
-            eval.lanes.iter_mut().filter(|score| score.lane == lane).for_each(|score| score.usd += session.usd);
+            if let Some(score) = eval.lanes.iter_mut().find(|score| score.name() == row.name()) {
+                score.usd += session.usd;
+            }
         });
         if self.cancel.is_cancelled() {
             return Err(Stop::cancelled());
@@ -206,7 +236,9 @@ impl Driver {
         let run = EvalRun {
             commit: commit.id.to_string(),
             subject: commit.subject().into(),
-            lane,
+            lane: row.lane,
+            test_first: row.test_first,
+            proven: session.verdict == Some(Verdict::Passed) && session.proof.as_ref().is_some_and(Proof::is_proven),
             session: session.id,
             verdict: session.verdict,
             solved: failing.is_empty(),
@@ -232,19 +264,6 @@ impl Driver {
             add_up(eval);
             eval.seq += 1;
         });
-    }
-}
-
-/// Brings the totals in step with the runs, and with what each lane has spent.
-fn add_up(eval: &mut Eval) {
-    eval.usd = eval.lanes.iter().map(|score| score.usd).sum();
-    for score in &mut eval.lanes {
-        let runs: Vec<&EvalRun> = eval.runs.iter().filter(|run| run.lane == score.lane).collect();
-        score.tasks = runs.len() as u32;
-        score.solved = runs.iter().filter(|run| run.solved).count() as u32;
-        score.false_passes = runs.iter().filter(|run| run.is_false_pass()).count() as u32;
-        let each = score.usd.nanos().checked_div(score.solved.into());
-        score.usd_per_solved = each.filter(|_| eval.unpriced_calls == 0).map(Money::from_nanos);
     }
 }
 

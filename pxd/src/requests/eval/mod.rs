@@ -1,6 +1,7 @@
 //! `eval.start`, `eval.get` and `eval.cancel`. An eval belongs to its connection, and ends when that closes.
 
 mod driver;
+mod scores;
 mod task;
 
 use px_proto::{Error, ErrorKind, Eval, EvalGetParams, EvalParams, LaneScore, Money, Nothing, Result};
@@ -30,6 +31,9 @@ pub async fn start(caller: Caller, params: EvalParams) -> Result<Eval> {
     for lane in if params.lanes.is_empty() { vec![settings.lane()] } else { params.lanes.clone() } {
         if lanes.iter().all(|score| score.lane != lane) {
             lanes.push(LaneScore { lane, ..LaneScore::default() });
+            if params.test_first {
+                lanes.push(LaneScore { lane, test_first: true, ..LaneScore::default() });
+            }
         }
     }
     let env = caller.client.env.clone();
