@@ -31,27 +31,33 @@ pub fn report(options: &Options) {
     }
     let peers = if options.peers { peers::installed() } else { Vec::new() };
     // The agents take turns, so that a busy spell on the machine falls on them all.
-    let (mut own, mut theirs) = (Vec::new(), vec![Vec::new(); peers.len()]);
+    let (mut own, mut shell) = (Vec::new(), Vec::new());
+    let mut theirs = vec![Vec::new(); peers.len()];
     for _ in 0..options.runs {
-        own.push(measure_px(options));
+        own.push(measure_px(options, reference::in_px, ""));
+        shell.push(measure_px(options, peers::in_shell, "[lanes.fast]\ntools = 'shell'"));
         for (peer, runs) in peers.iter().zip(&mut theirs) {
             runs.push(measure_peer(options, peer));
         }
     }
 
-    let (own, theirs) = (medians(&own), theirs.iter().map(|runs| medians(runs)));
+    let own = [("px", medians(&own)), ("px shell", medians(&shell))];
+    let theirs = theirs.iter().map(|runs| medians(runs));
     let rows: Vec<_> = peers.iter().map(|peer| peer.name).zip(theirs).collect();
     println!("\n| | {} |\n|---|{}", COLUMNS.map(|(title, _)| title).join(" | "), "--:|".repeat(COLUMNS.len()));
-    for (name, figures) in [("px", own)].iter().chain(&rows) {
+    for (name, figures) in own.iter().chain(&rows) {
         print_row(name, |column| format!("{:.*}", COLUMNS[column].1, figures[column]));
     }
-    for (name, figures) in &rows {
-        print_row(&format!("px / {name}"), |column| format!("{:.2}", own[column] / figures[column]));
+    for (peer, theirs) in &rows {
+        for (name, ours) in &own {
+            print_row(&format!("{name} / {peer}"), |column| format!("{:.2}", ours[column] / theirs[column]));
+        }
     }
 }
 
-fn measure_px(options: &Options) -> Figures {
-    let rig = rig(options, reference::in_px);
+fn measure_px(options: &Options, dialect: Dialect, settings: &str) -> Figures {
+    let rig = rig(options, dialect);
+    rig.configure(settings);
     rig.ctl(&["run", TASK, "--verify", VERIFY], Verdict::Passed.exit_code());
     let [usd, documented, first_prompt, _, file_turn] = figures(&rig.px.api, Instant::now());
     [usd, documented, first_prompt, median((0..LAUNCHES).map(|_| launch_ms(&rig))), file_turn]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::harness::reference::{Action, Dialect, TASK};
+use crate::harness::reference::{Action, Dialect, Fault, TASK};
 use crate::harness::*;
 
 /// The name that both know flash by.
@@ -101,7 +101,21 @@ fn in_reasonix(action: Action, _: &Request) -> Reply {
     }
 }
 
-/// Neither offers the model a search tool by default.
+/// px with `tools = "shell"`.
+pub fn in_shell(action: Action, _: &Request) -> Reply {
+    match action {
+        Action::Shell(command) => Reply::bash(command),
+        Action::Search(pattern) => ripgrep(pattern),
+        Action::Read(path, first, lines) => Reply::bash(&format!("sed -n '{first},{}p' {path}", first + lines - 1)),
+        Action::Edit(Fault { path, wrong, right }) => Reply::bash(&format!(
+            "python3 - <<'EOF'\np = {path:?}\ns = open(p).read()\nopen(p, 'w').write(s.replace({wrong:?}, {right:?}))\nEOF"
+        )),
+        Action::Write(path, content) => Reply::bash(&format!("cat > {path} <<'EOF'\n{content}EOF")),
+        Action::Finish(summary) => Reply::call("finish", json!({"summary": summary})),
+    }
+}
+
+/// None of them offers the model a search tool by default.
 fn ripgrep(pattern: &str) -> Reply {
     Reply::bash(&format!("rg -n '{pattern}' ."))
 }
