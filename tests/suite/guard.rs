@@ -9,9 +9,9 @@ const GOLDEN: &str = include_str!("../../pxd/src/prompt/golden/think.json");
 
 /// The reference session's tokens by the stand-in's estimate, canary included, with about 5% of room.
 /// Raise one only with a `Cache-impact:` line that says what the tokens buy.
-const FIRST_PROMPT_BUDGET: u64 = 1_900;
-const MISS_BUDGET: u64 = 14_100;
-const PROMPT_BUDGET: u64 = 239_000;
+const FIRST_PROMPT_BUDGET: u64 = 1_680;
+const MISS_BUDGET: u64 = 13_800;
+const PROMPT_BUDGET: u64 = 229_000;
 
 /// What is wrong with the request of this index.
 #[derive(Debug, PartialEq)]

@@ -4,6 +4,7 @@ use px_proto::{Diff, Finding, FindingKind, Proof, Purpose};
 use serde::Deserialize;
 
 use super::work::Work;
+use crate::prompt::without_repeated_headers;
 use crate::state::{Judged, Stop, StopReason};
 use px_base::text::one_line;
 use px_ecosystems::condense::cap;
@@ -46,7 +47,7 @@ pub async fn ask(work: &Work, task: &[String], judged: &Judged) -> Result<Opinio
     let question = format!(
         "<task>\n{}\n</task>\n<diff>\n{}</diff>\n{}",
         cap(&task.join("\n\n"), MAX_TASK_BYTES.min(room / 2)),
-        fit(&diff.patch, room),
+        fit(&without_repeated_headers(&diff.patch), room),
         judged.proof.as_ref().map(describe).unwrap_or_default()
     );
     let lane = record.cursor().model.lane;
@@ -82,8 +83,17 @@ fn fit(patch: &str, room: usize) -> String {
 fn describe(proof: &Proof) -> String {
     match proof.explanation() {
         Some(why) => format!("Unproven: {why}."),
-        None => format!("These fail without the change: {}", one_line(&proof.tests.join(", "), 500)),
+        None => {
+            // A test's own name says what it shows. Its file and class say little more.
+            let names: Vec<_> = proof.tests.iter().map(|test| own_name(test)).collect();
+            format!("These fail without the change: {}", one_line(&names.join(", "), 500))
+        }
     }
+}
+
+fn own_name(test: &str) -> &str {
+    let is_path = test.chars().all(|c| c.is_alphanumeric() || "_./:".contains(c));
+    test.rsplit(['.', ':']).next().filter(|name| is_path && name.starts_with("test")).unwrap_or(test)
 }
 
 fn read(reply: &str, diff: &Diff) -> Option<Opinion> {

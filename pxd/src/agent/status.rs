@@ -57,7 +57,8 @@ impl Reporter {
             }
         };
         let branch = match record.files().plan() {
-            Some(plan) => Some(plan.branch.clone()),
+            // That branch is px's business.
+            Some(_) => None,
             None => work.workdir.git(|workspace| workspace.repo().branch()).await?,
         };
         let recipe: Option<Recipe> = store.attachment(record.id(), attachment::RECIPE)?;
@@ -91,7 +92,14 @@ impl Reporter {
         let baseline = if stored.is_some() { stored } else { work.adopt_cached_baseline().await? };
         let failures = baseline.as_ref().and_then(Baseline::failures).filter(|_| is_news);
         self.failures = failures.map(|text| brief(text, MAX_FAILURE_BYTES));
-        self.baseline = baseline.map(|baseline| baseline.status());
+        self.baseline = baseline.map(|baseline| {
+            let status = baseline.status();
+            match status.split_once(" (") {
+                // The failures bring their own names.
+                Some((counts, _names)) if self.failures.is_some() => counts.into(),
+                _ => status,
+            }
+        });
         Ok(())
     }
 
@@ -113,7 +121,9 @@ impl Reporter {
             status.set("recent commits", self.subjects.join(" | "));
         }
         status.set("clock", now.strftime("%Y-%m-%d %H:00 UTC").to_string());
-        status.set("prices", if work.settings.prices().band(now) == Band::Peak { "peak" } else { "off-peak" });
+        if work.settings.prices().band(now) == Band::Peak {
+            status.set("prices", "peak");
+        }
         status.set("mode", mode(&record));
         if let Some(verified) = record.cursor().verified.as_ref().or(self.baseline.as_ref()) {
             status.set(VERIFY, verified);

@@ -70,8 +70,8 @@ const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "edit_lines",
-        description: "The preferred edit. Replace the lines from anchor `from` to anchor `to`, or insert `after` an \
-                      anchor (0 for the top). Anchors stay valid across your own edits.",
+        description: "The preferred edit. Replace the lines between anchors `from` and `to`, inclusive, or insert \
+                      `after` one (0: top). Anchors survive your edits.",
         arguments: &[
             ("path", "string", ""),
             ("from?", "string", ""),
@@ -83,7 +83,7 @@ const TOOLS: &[Tool] = &[
     FINISH,
     Tool {
         name: "glob",
-        description: "List files that match, as in **/*.rs.",
+        description: "List files, as by **/*.rs.",
         arguments: &[("pattern", "string", ""), ("path?", "string", "")],
     },
     Tool {

@@ -12,6 +12,7 @@ use super::result::ToolResult;
 use super::tool::Bash;
 use super::{checkout, slips};
 use crate::policy;
+use crate::prompt::without_repeated_headers;
 use px_base::secrets::refuse_masks;
 use px_workspace::Workdir;
 use px_workspace::exec::{Access, Command, Exit};
@@ -71,7 +72,12 @@ pub fn command(workdir: &Workdir, cwd: PathBuf, script: String, access: Access) 
 pub async fn run(host: &impl Host, command: Command, read_only: Option<String>) -> Result<ToolResult, ToolError> {
     let workdir = host.workdir();
     let seconds = command.timeout.as_secs();
-    let finished = workdir.shell.run_to_show(command, &workdir.cancel).await?;
+    // A patch that is printed from a file may be about to be edited, and so stays as it is.
+    let asks_git_for_a_patch = ["git diff", "git show", "git log"].iter().any(|call| command.script.contains(call));
+    let mut finished = workdir.shell.run_to_show(command, &workdir.cancel).await?;
+    if asks_git_for_a_patch {
+        finished.output = without_repeated_headers(&finished.output);
+    }
     let exit = finished.exit;
     let denial = workdir.shell.explain_closed_store(&finished.output).or_else(|| {
         let why = (!exit.success()).then(|| workdir.shell.explain_denial(&finished.output))??;

@@ -71,7 +71,7 @@ mod tests {
             (include_str!("../fixtures/condensed/cargo.short"), "failed left: -1 right: 3"),
             (include_str!("../fixtures/condensed/go.short"), "big_one: calc_test.go:11: got -1, want 3"),
             (include_str!("../fixtures/condensed/mocha.short"), "strictly equal: -1 !== 5"),
-            (include_str!("../fixtures/condensed/unittest.short"), "test_add): AssertionError: -1 != 3"),
+            (include_str!("../fixtures/condensed/unittest.short"), "test_add: AssertionError: -1 != 3"),
             (include_str!("../fixtures/condensed/jest.short"), "Expected: 3 Received: -1"),
         ] {
             assert!(shortened(output).contains(line), "{}", shortened(output));

@@ -9,6 +9,7 @@ pub static LIBRARY: Pattern = pattern!(r"(site|dist)-packages/|/lib(64)?/python[
 static OPENS: Pattern = pattern!(r"^[^ ]+ \([^ ]+\) \.\.\. (ok|FAIL|ERROR|skipped .*)$|^[.FEsxu]+$|^={70}$|^-{70}$");
 static TOTALS: Pattern = pattern!(r"^Ran [0-9]+ tests? in [0-9.]+s$");
 static NOISE: Pattern = pattern!(r"^.* \.\.\. (ok|FAIL|ERROR)$|^[.FEsxu]+$|^={70}$|^-{70}$");
+static HEADING: Pattern = pattern!(r"^(FAIL|ERROR): ([^ ]+) \(([^ )]+)\)(.*)$");
 static FRAME: Pattern = pattern!(r#"^  File "(.+)", line ([0-9]+)(?:, in .+)?$"#);
 
 /// Dots and rules are common, so they open a run only if what follows is unittest's too.
@@ -24,7 +25,21 @@ fn extent(lines: &[&str]) -> Option<usize> {
 }
 
 fn shorten(lines: &[&str], digest: &mut Digest) {
-    traceback(&lines.iter().copied().filter(|line| !NOISE.is_match(line)).collect::<Vec<_>>(), digest);
+    let lines: Vec<_> = lines.iter().filter(|line| !NOISE.is_match(line)).map(|line| plainer(line)).collect();
+    traceback(&lines.iter().map(String::as_str).collect::<Vec<_>>(), digest);
+}
+
+/// A heading that names its test once, or the totals without their time.
+fn plainer(line: &str) -> String {
+    if let Some(heading) = HEADING.captures(line)
+        && heading[3].ends_with(&format!(".{}", &heading[2]))
+    {
+        return format!("{}: {}{}", &heading[1], &heading[3], &heading[4]);
+    }
+    match line.split_once(" in ") {
+        Some((count, _)) if TOTALS.is_match(line) => count.into(),
+        _ => line.into(),
+    }
 }
 
 /// Puts each of the project's frames on one line, and drops the others.

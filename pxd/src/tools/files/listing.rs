@@ -31,7 +31,12 @@ impl<'a> Listing<'a> {
             if self.is_full() {
                 return index;
             }
-            self.show_part(index, 0..MAX_LINE_BYTES);
+            // One anchor is enough for a run of empty lines, and each would cost three tokens.
+            if index > range.start && self.lines.text.get(index - 1..=index) == Some(&["", ""]) {
+                self.text.push('\n');
+            } else {
+                self.show_part(index, 0..MAX_LINE_BYTES);
+            }
             self.shown.push(index);
         }
         range.end
