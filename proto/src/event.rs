@@ -66,6 +66,10 @@ pub enum Event {
     },
     Usage(Usage),
     ToolStarted(ToolStarted),
+    /// The last lines that a running command has printed. They replace those before.
+    Output {
+        text: String,
+    },
     ToolEnded(ToolEnded),
     Todos {
         todos: Vec<Todo>,

@@ -19,11 +19,40 @@ fn slash_commands_keep_their_arguments() {
     let (all, part) = (slash("/diff").ok(), slash("/diff docs").ok());
     assert!(all.contains("a + b") && part.contains("+hello") && !part.contains("a + b"), "{all}{part}");
     assert_contains(&slash("/verify grep -c 'a + b' calc.py").ok(), "verify: green");
-    assert_contains(&slash("/verify false").ok(), "verify: red");
+    let red = slash("/verify false");
+    assert_eq!((red.exit, red.stdout.contains("verify: red")), (1, true));
     assert_eq!(slash("/cache").ok().lines().count(), slash("/cache 1").ok().lines().count() + 1);
     assert_contains(&slash("/cost lane").ok(), "think");
     slash("/nonsense").refused("no command /nonsense");
     assert_eq!(px.api.turns().len(), 2);
+}
+
+#[test]
+fn a_job_is_queued_and_listed_from_a_chat() {
+    let px = Px::quick([Reply::call("finish", json!({"summary": "Which add?", "status": "blocked"}))]);
+    assert_contains(&chat(&px, &["/jobs"]).ok(), "No job is at work");
+    assert_contains(&chat(&px, &["/job"]).stderr, "usage: /job TASK");
+    let queued = chat(&px, &["/job Fix add."]).ok();
+    let id = queued.split([' ', '.']).nth(2).unwrap();
+    assert_eq!(px.session(&["wait", id]).stopped("blocked").title, "Fix add.");
+    let listed = chat(&px, &["/jobs"]).ok();
+    assert_contains(&listed, &format!("Waiting for you\n{id}  stopped (blocked)  Fix add.\n  └ Which add?"));
+}
+
+#[test]
+fn the_user_hears_once_what_the_model_does_not_get_of_their_files() {
+    let px = Px::new([Reply::read("web/a.txt"), Reply::text("Hello."), Reply::text("Again.")]);
+    let long = "Be kind.\n".repeat(5_000);
+    px.repo.commit(&[("AGENTS.md", &long), ("web/AGENTS.md", "@big.md\n"), ("web/big.md", &long), ("web/a.txt", "a")]);
+    px.repo.write(".px/skills/release/SKILL.md", b"caf\xe9\0");
+    let said = chat(&px, &["Hello.", "Again?"]).stderr;
+    for warning in [
+        "the repository's instruction file has 44 KB, so its middle was cut",
+        "the skill release cannot be read",
+        "in the instruction file in web/, big.md was not imported: it is too long\n",
+    ] {
+        assert_eq!(said.matches(warning).count(), 1, "{warning} in {said}");
+    }
 }
 
 #[test]

@@ -167,7 +167,9 @@ impl Exchange<'_> {
         let (message, skill) = match outcome {
             Outcome::Send => (prompt.into_message(&thread.mentions, true), None),
             Outcome::SendLine { skill } => (prompt.into_message(&thread.mentions, false), skill),
-            Outcome::Say(text) | Outcome::Rewound { text, .. } => return self.report(&session, &text).await,
+            Outcome::Say(text) | Outcome::Verified { text, .. } | Outcome::Rewound { text, .. } => {
+                return self.report(&session, &text).await;
+            }
             Outcome::Budget { text, budget } => {
                 self.state.budget = Some(budget);
                 return self.report(&session, &text).await;

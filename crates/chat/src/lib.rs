@@ -2,6 +2,7 @@
 //! at a terminal while the model works, and [`plain`] reads lines from a pipe.
 
 pub mod inline;
+mod jobs;
 pub mod mentions;
 pub mod plain;
 mod shell;
@@ -37,6 +38,7 @@ pub struct Chat {
     budget: Option<Money>,
     /// The output of each `!command` since the last message.
     outputs: Vec<Attachment>,
+    last_verify_was_red: bool,
 }
 
 /// What is left to do after a line of input.
@@ -58,7 +60,7 @@ enum Next {
 
 impl Chat {
     pub fn new(client: Client, session: Session, budget: Option<Money>) -> Self {
-        Self { client, session, budget, outputs: Vec::new() }
+        Self { client, session, budget, outputs: Vec::new(), last_verify_was_red: false }
     }
 
     async fn take(&mut self, line: &str, user: &mut impl User) -> Result<Next> {
@@ -68,6 +70,10 @@ impl Chat {
         let Some((name, arguments)) = slash::split(line) else { return self.send(line, None).await };
         let next = match (Slash { client: &self.client, session: &self.session, user }).run(name, arguments).await? {
             Outcome::Say(text) => Next::Say(text),
+            Outcome::Verified { text, green } => {
+                self.last_verify_was_red = !green;
+                Next::Say(text)
+            }
             Outcome::Send => return self.send(arguments, None).await,
             Outcome::SendLine { skill } => return self.send(line, skill).await,
             Outcome::Rewound { text, prompt } => Next::Rewound { text, prompt },

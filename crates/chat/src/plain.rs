@@ -64,7 +64,15 @@ pub async fn run(mut chat: Chat, out: Stream) -> Result<Report> {
     }
     chat.put_away(false).await;
     Stream::Err.say(farewell(&chat.session));
-    let code = if plain.failed && !terminal::is_interactive() { exit::ERROR } else { exit::OK };
+    let code = if terminal::is_interactive() {
+        exit::OK
+    } else if plain.failed {
+        exit::ERROR
+    } else if chat.last_verify_was_red {
+        exit::RED
+    } else {
+        exit::OK
+    };
     Ok(Report::new(&chat.session, "")?.exit(code))
 }
 

@@ -9,6 +9,8 @@ use px_proto::{
 use px_ui::render::paint::{bold, green, red};
 use px_ui::render::{self, clip, count, indent, price, progress, session};
 
+use crate::jobs;
+
 /// A name, its arguments and its purpose.
 pub type Command = (&'static str, &'static str, &'static str);
 
@@ -18,6 +20,8 @@ pub const COMMANDS: &[Command] = &[
     ("diff", "[PATH]", "show what this chat has changed, or only under PATH"),
     ("verify", "[COMMAND]", "run the verify commands, or COMMAND"),
     ("goal", "[TEXT | clear]", "keep working until TEXT is met, blocked or out of budget"),
+    ("job", "TASK", "queue a background job in a worktree of its own"),
+    ("jobs", "", "list this repository's jobs that are not done with"),
     ("remember", "[--everywhere] TEXT", "add a note to this project's memory, or to your own"),
     ("compact", "[FOCUS]", "shorten the conversation, with a summary that keeps FOCUS"),
     ("lane", "[fast | think | max | pro | shell]", "change the model, after quoting the price of the lost cache"),
@@ -65,6 +69,10 @@ pub trait User {
 /// What is left for the caller to do after a command.
 pub enum Outcome {
     Say(String),
+    Verified {
+        text: String,
+        green: bool,
+    },
     /// Send the arguments to the model.
     Send,
     /// Send the whole line, with the skill that it names if there is one.
@@ -105,12 +113,15 @@ impl<U: User> Slash<'_, U> {
             ("diff", path) => self.diff(path).await?,
             ("verify", command) => {
                 let params = VerifyParams { id: self.id().id, command: given(command) };
-                verification(&self.patiently::<WorktreeVerify>("verifying", params).await?)
+                let result = self.patiently::<WorktreeVerify>("verifying", params).await?;
+                return Ok(Outcome::Verified { text: verification(&result), green: result.green });
             }
             ("compact", focus) => {
                 let params = CompactParams { id: self.id().id, focus: given(focus) };
                 progress::compacted(&self.patiently::<SessionCompact>("compacting", params).await?)
             }
+            ("job", task) if !task.is_empty() => jobs::queue(self.client, self.session, task).await?,
+            ("jobs", "") => jobs::list(self.client, self.session).await?,
             ("remember", text) => self.remember(text).await?,
             ("lane", "") => format!("The lane is {}.", self.session.lane),
             ("lane", lane) => self.set_lane(lane.parse().map_err(Error::usage)?).await?,

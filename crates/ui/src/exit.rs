@@ -5,6 +5,8 @@ use px_proto::{Kind, Session, Verdict};
 pub const OK: u8 = 0;
 /// `doctor` found a fault.
 pub const UNHEALTHY: u8 = 1;
+/// A piped chat's last `/verify` was red, or `init`'s trial was and named no test.
+pub const RED: u8 = 1;
 /// The merge queue left a job.
 pub const SOME_LEFT: u8 = 1;
 /// A refusal, or any error of pxctl or pxd.

@@ -1,6 +1,7 @@
 use px_client::Client;
 use px_proto::method::RepoInit;
 use px_proto::{InitParams, Initialised, Result};
+use px_ui::exit;
 use px_ui::render::{indent, plural};
 use px_ui::report::Report;
 use px_ui::terminal::{self, Screen, Stream};
@@ -30,7 +31,9 @@ impl Init {
                 done = initialise(&client, InitParams { force: true, known_failures: true, ..params }).await?;
             }
         }
-        Report::new(&done, describe(&done, listed))
+        // Tests that fail are work to do. A red trial that names none means that the commands do not work.
+        let code = if done.green || !done.failing.is_empty() { exit::OK } else { exit::RED };
+        Ok(Report::new(&done, describe(&done, listed))?.exit(code))
     }
 }
 

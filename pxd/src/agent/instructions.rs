@@ -35,7 +35,10 @@ impl TouchedFolders {
             found.retain(|folder| !ignored.contains(folder));
         }
         let room = MAX_FOLDERS.saturating_sub(self.0.len());
-        self.0.extend(found.into_iter().take(room).map(PathBuf::from));
+        for folder in found.into_iter().take(room).map(PathBuf::from) {
+            warn(work, work.sources().instruction_warnings(&folder))?;
+            self.0.insert(folder);
+        }
         Ok(())
     }
 
@@ -53,6 +56,21 @@ pub fn add_starting(work: &Work, project: &mut Project) {
     for folder in start_folder(work).ancestors().filter(|folder| folder.parent().is_some()) {
         project.set(&heading(folder), &read(work, folder).unwrap_or_default());
     }
+}
+
+/// Tells the user, before a session's first request, what the model will not get of the files that it starts with.
+pub fn warn_of_unread_instructions(work: &Work) -> Result<()> {
+    if work.journal.read(|record| record.cursor().steps > 0 || record.inbox().is_empty()) {
+        return Ok(());
+    }
+    for folder in start_folder(work).ancestors() {
+        warn(work, work.sources().instruction_warnings(folder))?;
+    }
+    warn(work, work.sources().memory_and_skill_warnings())
+}
+
+fn warn(work: &Work, warnings: Vec<String>) -> Result<()> {
+    warnings.into_iter().try_for_each(|warning| work.journal.notice(warning, None))
 }
 
 fn start_folder(work: &Work) -> PathBuf {

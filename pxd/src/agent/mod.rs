@@ -22,6 +22,7 @@ use px_proto::{Answer, Event, Kind, Mode, Purpose, Question, QuestionKind};
 pub use baseline::baseline;
 pub use compact::compact_now;
 pub use conversation::{Conversation, MAX_IMAGES};
+pub use instructions::warn_of_unread_instructions;
 pub use work::Work;
 
 use crate::config::settings::CanaryPolicy;

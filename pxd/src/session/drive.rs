@@ -12,7 +12,7 @@ use super::baseline::with_baseline;
 use super::conclude::conclude;
 use super::handle::{Locked, Owner};
 use super::registry::Hub;
-use super::{admit, attempts, notify, planner, rebase, retry, test_first};
+use super::{admit, attempts, notify, output, planner, rebase, retry, test_first};
 use crate::agent;
 use crate::config::settings::Settings;
 use crate::model::credentials::Credentials;
@@ -92,7 +92,11 @@ async fn attempt(
             Stop::unless_cancelled(cancel, admit::cache(hub, &work, began)).await??;
             test_first::adopt_tests(hub, &work).await?;
             planner::plan_first(hub, session, credentials, cancel).await?;
-            agent::run(&work).await
+            agent::warn_of_unread_instructions(&work)?;
+            tokio::select! {
+                ended = agent::run(&work) => ended,
+                never = output::report(&work) => match never {},
+            }
         };
         match with_baseline(hub, &work, &credentials.env, Box::pin(model)).await? {
             Err(stop) if stop.reason == StopReason::Peak => {}

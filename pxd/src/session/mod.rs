@@ -17,6 +17,7 @@ mod leader;
 mod merges;
 mod moved;
 mod notify;
+mod output;
 mod planner;
 mod rebase;
 mod registry;

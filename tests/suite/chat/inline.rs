@@ -21,7 +21,7 @@ fn a_chat_edits_plans_and_rewinds() {
     let answer = Reply::text("It was a **minus**:\n\n```python\nreturn 1\n```");
     let px = Px::new([fix(), answer, Reply::text("1. Add a note."), Reply::write("note.txt", "x\n")]);
     let mut terminal = chat(&px);
-    terminal.expect("edit mode · think · cache").press("Fix @calc.\t \\\rand ").paste("this\rpaste").press("\r");
+    terminal.expect("edit mode · think · cache").press("Fix @calc.\t\\\rand ").paste("this\rpaste").press("\r");
     terminal.expect("It was a minus:").at_prompt("").expect("%");
     for styled in ["\x1b[32m+    return a + b", "\x1b[1mminus", "\x1b[35mreturn"] {
         assert_contains(&terminal.written(), styled);
@@ -52,6 +52,19 @@ fn a_message_is_queued_while_the_model_works_and_goes_in_at_the_next_step() {
     terminal.expect("> Use tabs.\n\nTabs it is.").at_prompt("And th");
     assert!(!terminal.screen().contains("queued"));
     assert!(px.api.turns()[1].new_words[0].starts_with("Use tabs.") && px.api.appends_only());
+}
+
+#[test]
+fn a_running_command_shows_its_last_lines_without_secrets() {
+    let script = format!("seq 1001 1009; cat notes; {WAIT_FOR_GO}");
+    let px = Px::new([Reply::bash(&script), Reply::text("Counted.")]);
+    px.repo.write("notes", format!("KEY={KEY}\n"));
+    let mut terminal = chat(&px);
+    terminal.press("Count.\r").expect("  1007\n  1008\n  1009\n  KEY=[secret");
+    assert!(!terminal.screen().contains("1006") && !terminal.written().contains(KEY));
+    write(&px.repo.root.join("go"), "");
+    terminal.expect("Counted.").at_prompt("");
+    assert!(!terminal.screen().contains("1008"));
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn a_skill_that_cannot_be_read_says_why() {
 #[test]
 fn the_model_is_told_once_what_verify_found() {
     let px = Px::new(Script::new().otherwise(|_| Reply::text("Yes.")));
-    chat(&px, &["Hello.", "/verify", "Why?", "Sure?"]).ok();
+    assert_eq!(chat(&px, &["Hello.", "/verify", "Why?", "Sure?"]).exit, 1);
     let turns = px.api.turns();
     for part in ["The user ran", "red", "test_add"] {
         assert_contains(&turns[1].new_words[0], part);

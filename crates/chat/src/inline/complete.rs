@@ -22,7 +22,9 @@ impl Completions {
         let before = view.editor.before_cursor();
         let word = before.rsplit(char::is_whitespace).next().unwrap_or_default();
         if let Some(path) = word.strip_prefix('@') {
-            let paths = mentions_of(&view.session).complete(path).into_iter();
+            // A file ends the word, and a folder goes on.
+            let finish = |path: String| if path.trim_end_matches('"').ends_with('/') { path } else { path + " " };
+            let paths = mentions_of(&view.session).complete(path).into_iter().map(finish);
             return Self { typed: path.len(), choices: paths.map(|path| (path, String::new())).collect() };
         }
         if word != before || !word.starts_with('/') {

@@ -250,7 +250,7 @@ impl View {
             (_, Some((activity, since)), _) => vec![step_line((activity, *since), STOP, columns)],
             (Some(question), ..) => wrap(&yellow(follow::choices(question)), columns),
             (.., Some(progress)) => {
-                [progress.thought(columns), vec![step_line(progress.step(), STOP, columns)]].concat()
+                [progress.preview(columns), vec![step_line(progress.step(), STOP, columns)]].concat()
             }
             _ => Vec::new(),
         }

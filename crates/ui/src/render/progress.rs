@@ -35,6 +35,8 @@ pub struct Progress {
     since: Instant,
     /// The end of the reasoning that is arriving.
     thought: String,
+    /// The last lines of the command that is running.
+    output: String,
     turn: u32,
     tokens: Tokens,
     usd: Money,
@@ -54,6 +56,7 @@ impl Progress {
             activity,
             since: Instant::now(),
             thought: String::new(),
+            output: String::new(),
             turn,
             tokens,
             usd,
@@ -72,8 +75,13 @@ impl Progress {
         format!("turn {} · cache {} · {} · {}", self.turn, hit_rate(self.tokens), self.usd, band(self.band))
     }
 
-    /// The last rows of the reasoning, while it arrives.
-    pub fn thought(&self, columns: usize) -> Vec<String> {
+    /// The last rows of a command's output or of the reasoning, while they arrive.
+    pub fn preview(&self, columns: usize) -> Vec<String> {
+        let row = |line| format!("  {}", dim(clip(line, columns.saturating_sub(2).max(1))));
+        self.output.lines().map(row).chain(self.thought(columns)).collect()
+    }
+
+    fn thought(&self, columns: usize) -> Vec<String> {
         let lines = self.thought.lines().rev().filter(|line| !line.trim().is_empty());
         let rows = lines.flat_map(|line| wrap(&one_line(line), columns.saturating_sub(2)).into_iter().rev());
         let rows: Vec<_> = rows.take(THOUGHT_ROWS).collect();
@@ -128,6 +136,8 @@ impl Progress {
                     self.thought.drain(..self.thought.ceil_char_boundary(self.thought.len() - THOUGHT_BYTES / 4));
                 }
             }
+            Event::Output { text } if self.detail != Detail::Quiet => self.output.clone_from(text),
+            Event::ToolEnded(_) => self.output.clear(),
             Event::Text { .. } => {
                 self.begin("writing".into());
                 self.spoke_last = true;
@@ -151,6 +161,7 @@ impl Progress {
             self.activity = activity;
             self.since = Instant::now();
             self.thought.clear();
+            self.output.clear();
         }
     }
 }

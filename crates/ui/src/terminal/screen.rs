@@ -124,7 +124,7 @@ impl State {
         let size = live.size();
         let pending = self.markdown.as_ref().map(|markdown| markdown.pending(size.columns)).unwrap_or_default();
         let mut rows: Vec<_> = pending.iter().flat_map(|row| wrap(row, size.columns)).collect();
-        rows.extend(self.progress.thought(size.columns));
+        rows.extend(self.progress.preview(size.columns));
         rows.push(progress::step_line(self.progress.step(), &self.progress.status(), size.columns));
         live.draw("", Frame { rows, cursor: None });
     }

@@ -38,12 +38,21 @@ pub struct Shell {
     tmp: PathBuf,
     logs: PathBuf,
     last_log: AtomicU32,
+    /// The log of the command that `run_to_show` is running.
+    shown_log: Mutex<Option<PathBuf>>,
     background: Mutex<BTreeMap<u32, Background>>,
     /// The parent of every running command's token.
     stop: Mutex<CancellationToken>,
     // In this order, so that the processes are gone before their folder is removed.
     registered: Registered,
     tmpdir: Tmpdir,
+}
+
+/// Where a command's output goes. Its number also marks the command's processes.
+struct Log {
+    number: u32,
+    file: fs::File,
+    path: PathBuf,
 }
 
 struct Background {
@@ -74,6 +83,7 @@ impl Shell {
                 network,
                 last_env: Mutex::default(),
                 last_log: folders::logs(&logs).last().map_or(0, |(number, _)| *number).into(),
+                shown_log: Mutex::default(),
                 background: Mutex::default(),
                 stop: Mutex::default(),
                 registered: Registered::new(registry, Some(tmpdir.path()))?,
@@ -115,22 +125,36 @@ impl Shell {
 
     /// Runs a command until its shell exits. A timeout, `cancel` or dropping the future ends all that it started.
     pub async fn run(&self, command: Command, cancel: &CancellationToken) -> Result<Finished> {
-        self.run_keeping(FULL_OUTPUT, command, cancel).await
+        self.run_keeping(FULL_OUTPUT, self.next_log()?, command, cancel).await
     }
 
     /// Does the same for output that is about to be shortened anyway, and so keeps less of it in memory.
     pub async fn run_to_show(&self, command: Command, cancel: &CancellationToken) -> Result<Finished> {
-        self.run_keeping(SHOWN_OUTPUT, command, cancel).await
+        let log = self.next_log()?;
+        *self.shown_log.lock() = Some(log.path.clone());
+        let finished = self.run_keeping(SHOWN_OUTPUT, log, command, cancel).await;
+        *self.shown_log.lock() = None;
+        finished
     }
 
-    async fn run_keeping(&self, each_end: usize, command: Command, cancel: &CancellationToken) -> Result<Finished> {
+    /// The log of the command that `run_to_show` is running. It has whole lines, with secrets masked.
+    pub fn shown_log(&self) -> Option<PathBuf> {
+        self.shown_log.lock().clone()
+    }
+
+    async fn run_keeping(
+        &self,
+        each_end: usize,
+        log: Log,
+        command: Command,
+        cancel: &CancellationToken,
+    ) -> Result<Finished> {
         if cancel.is_cancelled() {
-            let (_, _, log) = self.next_log()?;
-            return Ok(Finished { exit: Exit::Cancelled, output: String::new(), log });
+            return Ok(Finished { exit: Exit::Cancelled, output: String::new(), log: log.path });
         }
         let stop = self.stop.lock().child_token();
         let _stop_on_drop = stop.drop_guard_ref();
-        let mut task = self.launch(command, each_end, stop.clone(), |_| {}).await?;
+        let mut task = self.launch(command, log, each_end, stop.clone(), |_| {}).await?;
         let finished = match cancel.run_until_cancelled(&mut task).await {
             Some(finished) => finished,
             None => {
@@ -156,7 +180,9 @@ impl Shell {
         };
         let progress = job.progress.clone();
         let task = self
-            .launch(command, SHOWN_OUTPUT, job.stop.clone(), move |bytes| progress.lock().unread.push(bytes))
+            .launch(command, self.next_log()?, SHOWN_OUTPUT, job.stop.clone(), move |bytes| {
+                progress.lock().unread.push(bytes)
+            })
             .await?;
         let (progress, ended) = (job.progress.clone(), job.ended.clone());
         tokio::spawn(async move {
@@ -229,22 +255,22 @@ impl Shell {
         self.background.lock().get(&number).map(act).ok_or_else(unknown)
     }
 
-    fn next_log(&self) -> Result<(u32, fs::File, PathBuf)> {
+    fn next_log(&self) -> Result<Log> {
         let number = self.last_log.fetch_add(1, Ordering::Relaxed) + 1;
         let (file, path) = folders::create_log(&self.logs, number)
             .context(ErrorKind::Storage, format!("cannot write a log in {}", self.logs.display()))?;
-        Ok((number, file, path))
+        Ok(Log { number, file, path })
     }
 
     /// The command is followed by a task of its own, so that it is ended properly even if nobody waits.
     async fn launch(
         &self,
         command: Command,
+        Log { number, file, path: log }: Log,
         each_end: usize,
         stop: CancellationToken,
         mut watch: impl FnMut(&[u8]) + Send + 'static,
     ) -> Result<JoinHandle<Finished>> {
-        let (number, file, log) = self.next_log()?;
         *self.last_env.lock() = command.env.clone();
         let sandboxed = self.sandbox.settings.enabled && command.access != Access::Unconfined;
         // Without Landlock the mark still lets the daemon refuse the command on its socket.

@@ -26,6 +26,12 @@ pub fn read(roots: &[&Path], folder: &Path, hidden: &[PathBuf]) -> Result<Option
     Ok(userfile::read(&file)?.map(|text| importer.expand(&file, &text, 0)))
 }
 
+/// What [`read`] says in `text` about the imports that it left out, less the advice that is meant for the model.
+pub fn failed_imports(text: &str) -> impl Iterator<Item = &str> {
+    static NOTE: Pattern = pattern!(r"(?m)^\[px: (\S+ was not imported: [^;\n]*)(?:;.*)?\]$");
+    NOTE.captures_iter(text).filter_map(|note| note.get(1)).map(|why| why.as_str())
+}
+
 /// The real path of a file. A repository's link to a file outside it must not get that file sent to the model.
 pub fn file_within(root: &Path, file: &Path) -> Option<PathBuf> {
     file.canonicalize().ok().filter(|real| real.starts_with(root) && real.is_file())

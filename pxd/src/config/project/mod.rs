@@ -2,6 +2,7 @@
 
 mod instructions;
 mod skill;
+mod warnings;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
