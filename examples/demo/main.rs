@@ -64,7 +64,7 @@ fn a_night(px: &Px, web_flags: &[&str]) -> Result<()> {
             return Err(String::from_utf8_lossy(&queued.stderr).into());
         }
     }
-    println!("\nThe jobs are queued. Two of them conflict, and two break only together: try Apply all.");
+    println!("\nThe jobs are queued. One has a question, two conflict, and two break only together: try Apply all.");
     px.show(&[&["web"], web_flags].concat())
 }
 

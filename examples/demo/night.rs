@@ -1,4 +1,4 @@
-//! A night's jobs on the sample crate. Two of them conflict, and two break only together.
+//! A night's jobs on the sample crate. Two conflict, two break only together, one asks and one fails.
 
 use std::path::Path;
 use std::time::Duration;
@@ -102,6 +102,14 @@ pub fn jobs() -> Vec<Job> {
             .then(Reply::read("tests/format.rs"))
             .then(Reply::replace("tests/format.rs", "2024-02-09", "2024-2-9"))
             .finished("Dates are no longer padded. I changed the test that expected the padding."),
+        Job::new("Say which day starts the week", vec![Reply::read("src/week.rs")])
+            .asks("Does the week start on Monday, as `DAYS` has it, or on Sunday? The task does not say.")
+            .then(Reply::bash(
+                "printf '\\n/// An index into [`DAYS`].\\npub const FIRST: usize = 0;\\n' >> src/week.rs",
+            ))
+            .finished("Added `week::FIRST`. This model is a script, so it chose Monday whatever you answered."),
+        Job::new("Write dates with slashes", edit("src/format.rs", "{year}-{}-{}", "{year}/{}/{}"))
+            .finished("Dates now have slashes."),
     ]
 }
 
@@ -134,6 +142,10 @@ impl Job {
 
     fn finished(self, summary: &str) -> Self {
         self.then(Reply::call("finish", json!({ "summary": summary })))
+    }
+
+    fn asks(self, question: &str) -> Self {
+        self.then(Reply::call("finish", json!({ "summary": question, "status": "blocked" })))
     }
 
     fn repaired_by(self, command: &'static str) -> Self {

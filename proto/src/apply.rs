@@ -45,6 +45,8 @@ results! {
         /// False if there are conflicts, or if an apply has seen the merge fail its tests.
         pub clean: bool,
         pub conflicts: Vec<String>,
+        /// The branch that it would be applied to. Null on a detached HEAD.
+        pub branch: Option<String>,
     }
 
     pub struct CommitMessage {

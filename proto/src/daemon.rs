@@ -14,6 +14,9 @@ params! {
         /// (`DEEPSEEK_BASE_URL`) and the proxy from it, and gives commands all of it but the key.
         #[serde(default)]
         pub env: BTreeMap<String, String>,
+        /// A session that this connection continues stays on its endpoint, where it would move to this one's.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub keep_endpoints: bool,
     }
 
     pub struct StopParams {

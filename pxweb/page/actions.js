@@ -1,69 +1,62 @@
 // What the user can do with one job.
 
 import { call } from "./api.js";
-import { attempt, complain, dialog, field, toast } from "./dialog.js";
-import { button, h, inline } from "./dom.js";
-import { jobs } from "./jobs.js";
-import { atRest, hasResult, obstacle } from "./standing.js";
+import { attempt, dialog, field, toast } from "./dialog.js";
+import { button, fill, h, inline, problem } from "./dom.js";
+import { allows } from "./standing.js";
 
 /**
- * The buttons that make sense now, with the likeliest one set apart.
+ * The buttons that the job allows, with its next step set apart.
  * @param {Session} job
  * @param {() => void} write Opens the message to the session.
  */
 export function actions(job, write) {
   const { id } = job;
-  const isBlocked = Boolean(obstacle(job));
-  const applyKind = isAccepted(job) && !isBlocked ? "primary" : "";
+  const kindFor = (/** @type {NextStep[]} */ ...steps) => (job.next && steps.includes(job.next) ? "primary" : "");
+  const canApply = allows(job, "apply") || allows(job, "force_apply");
+  const canContinue = allows(job, "send") && job.next === "continue";
   return [
-    hasResult(job) && button("Apply", () => apply(job).catch(complain), { key: "a", kind: applyKind }),
-    hasResult(job) && button("Rebase", () => rebase(id), { key: "r", kind: isBlocked ? "primary" : "" }),
-    takesMessages(job) && button("Message", write, { key: "m" }),
-    !atRest(job) && button("Cancel", () => cancel(id), { key: "x" }),
-    atRest(job) && job.worktree && button("Discard", () => discard(id), { key: "d" }),
+    canContinue && button("Continue", () => attempt(send(job, "Go on.")), { kind: "primary" }),
+    canApply && button("Apply", () => apply(job), { key: "a", kind: kindFor("apply", "review") }),
+    allows(job, "rebase") && button("Rebase", () => rebase(id), { key: "r", kind: kindFor("rebase") }),
+    allows(job, "send") && button("Message", write, { key: "m", kind: kindFor("instruct", "add_budget") }),
+    allows(job, "cancel") && button("Cancel", () => cancel(id), { key: "x" }),
+    allows(job, "discard") && button("Discard", () => discard(id), { key: "d" }),
   ];
-}
-
-/** @param {Session} job */
-export function takesMessages(job) {
-  return !atRest(job) || job.kind === "chat" || Boolean(job.worktree);
 }
 
 /**
- * @param {string} id
- * @param {Question} question
+ * Sends a message, and shows what it leads to.
+ * @param {Session} job
+ * @param {string} text
+ * @param {number | null} budget
  */
-export function answers(id, question) {
-  /** @param {string} answer */
-  const give = (answer) => () => attempt(call("session.answer", { id, question: question.id, answer }));
-  const isPlan = question.kind === "plan";
-  return [
-    button(isPlan ? "Carry it out" : "Allow", give("yes"), { kind: "primary" }),
-    !isPlan && button("Always allow this here", give("always")),
-    button(isPlan ? "Reject" : "Deny", give("no")),
-  ];
+export async function send(job, text, budget = null) {
+  await call("session.send", { id: job.id, text, budget, detach: job.kind === "run" });
+  location.hash = `#/job/${job.id}/steps`;
 }
 
-/** @param {Session} job */
-function isAccepted(job) {
-  return job.verdict === "passed" || job.verdict === "review";
-}
-
-/** @param {Session} job */
-async function apply(job) {
+/**
+ * It opens at once, so that no key meant for it can land on the page. The suggested message follows.
+ * @param {Session} job
+ */
+function apply(job) {
   const { id } = job;
-  const force = !isAccepted(job);
-  const suggested = (await call("worktree.message", { id })).message;
-  const text = h("textarea", { className: "mono", rows: 8, required: true, value: suggested });
-  text.setSelectionRange(0, 0);
+  const force = allows(job, "force_apply");
+  const text = h("textarea", { className: "mono", rows: 8, required: true, disabled: true });
+  const failure = h("div");
+  call("worktree.message", { id }).then(
+    ({ message }) => Object.assign(text, { defaultValue: message, disabled: false }),
+    (error) => fill(failure, problem(error)),
+  );
   const warning = force && h("div", "callout warn", "The tests have not passed this change.");
   const submit = async () => {
-    const message = text.value === suggested ? null : text.value;
+    const message = text.value === text.defaultValue ? null : text.value;
     const { branch, commit } = await call("worktree.apply", { id, force, message });
     toast(commit ? `Applied to ${branch ?? "HEAD"} as \`${commit.slice(0, 8)}\`.` : "Applied, and left uncommitted.");
   };
   const action = force ? { label: "Apply anyway", kind: "danger", submit } : { label: "Apply", submit };
-  dialog("Apply to your branch", [warning, field("Commit message", text)], action);
+  dialog(`Apply to ${job.merge?.branch ?? "your checkout"}`, [warning, field("Commit message", text), failure], action);
 }
 
 /** @param {string} id */
@@ -71,7 +64,6 @@ function rebase(id) {
   const about = "px moves the job onto your branch and judges it again. A conflict or a new failure goes to the model.";
   const submit = async () => {
     await call("session.rebase", { id, detach: true });
-    jobs.left.delete(id);
     location.hash = `#/job/${id}/steps`;
   };
   dialog("Rebase this job?", h("p", "muted", about), { label: "Rebase", submit });
@@ -85,10 +77,9 @@ function cancel(id) {
 
 /** @param {string} id */
 function discard(id) {
-  const about = inline("Its worktree and branch are removed. The work is saved under `refs/px/saved/` first.");
-  const submit = async () => {
-    const saved = (await call("worktree.discard", { id })).saved_as;
-    toast(saved ? `Discarded. The work is saved as \`${saved}\`.` : "Discarded.");
-  };
+  const about = inline(
+    "You can undo this for 20 seconds. Then its work is saved under `refs/px/saved/`, and its worktree and branch go.",
+  );
+  const submit = () => call("web.discard", { id });
   dialog("Discard this job?", h("p", "muted", about), { label: "Discard", kind: "danger", submit });
 }

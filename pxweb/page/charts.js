@@ -2,8 +2,6 @@
 
 import { fill, h } from "./dom.js";
 
-/** @typedef {{ label: string, parts: number[], text: string }} Bar `text` gives its figures in words. */
-
 /**
  * Stacked bars. Pointing at one, or reaching it with the arrow keys, spells it out.
  * @param {string} title
@@ -12,16 +10,8 @@ import { fill, h } from "./dom.js";
  * @param {(value: number) => string} format
  */
 export function barChart(title, series, bars, format) {
-  const top = roundUp(
-    bars.reduce(
-      (most, { parts }) =>
-        Math.max(
-          most,
-          parts.reduce((a, b) => a + b, 0),
-        ),
-      0,
-    ),
-  );
+  const heights = bars.map(({ parts }) => parts.reduce((sum, part) => sum + part, 0));
+  const top = roundUp(heights.reduce((most, height) => Math.max(most, height), 0));
   const readout = h("p", { className: "readout", ariaLive: "polite" });
   let current = bars.length - 1;
   /** @param {number} index */

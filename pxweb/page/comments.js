@@ -1,12 +1,13 @@
 // Comments on the lines of a job's diff. They are drafts until they go to the session together, as one message.
 
-import { call } from "./api.js";
+import { send } from "./actions.js";
 import { dialog, dollars, field, toast } from "./dialog.js";
 import { button, h } from "./dom.js";
+import { getDraft, setDraft } from "./drafts.js";
 import { plural } from "./format.js";
 
 export class Comments {
-  /** @type {{ drafts: Draft[], note: string }} */
+  /** @type {{ drafts: Draft[], note: string, budget: string }} */
   #unsent;
   #key;
   #changed;
@@ -16,8 +17,8 @@ export class Comments {
    * @param {() => void} changed
    */
   constructor(id, changed) {
-    this.#key = `unsent ${id}`;
-    this.#unsent = JSON.parse(sessionStorage.getItem(this.#key) ?? "null") ?? { drafts: [], note: "" };
+    this.#key = `message-${id}`;
+    this.#unsent = getDraft(this.#key, { drafts: [], note: "", budget: "" });
     this.#changed = changed;
   }
 
@@ -48,19 +49,45 @@ export class Comments {
   }
 
   /**
+   * Moves each comment to where its line is in a new diff, and returns those whose line is no longer there.
+   * @param {FilePatch[]} files
+   */
+  follow(files) {
+    const lost = [];
+    /** @type {Set<Line>} */
+    const taken = new Set();
+    for (const draft of this.#inOrder()) {
+      const lines = files.find(({ path }) => path === draft.path)?.hunks.flatMap((hunk) => hunk.lines) ?? [];
+      const line = likeliest(draft.line, lines, taken);
+      if (line) {
+        draft.line = line;
+        taken.add(line);
+      } else {
+        lost.push(draft);
+      }
+    }
+    return lost;
+  }
+
+  /**
    * Opens the message, with the comments in it.
    * @param {Session} job
    * @param {() => void} closed
    */
   write(job, closed) {
     const drafts = this.#inOrder();
-    const note = h("textarea", { rows: 4, value: this.#unsent.note, required: drafts.length === 0 });
+    const note = h("textarea", { rows: 4, autofocus: true, value: this.#unsent.note, required: drafts.length === 0 });
     note.addEventListener("input", () => {
       this.#unsent.note = note.value;
       this.#save();
     });
     const budget = dollars();
-    budget.required = job.reason === "budget";
+    budget.required = job.next === "add_budget";
+    budget.value = budget.required ? this.#unsent.budget : "";
+    budget.addEventListener("input", () => {
+      this.#unsent.budget = budget.value;
+      this.#save();
+    });
     const items = drafts.map(({ path, line, text }) => {
       const remove = () => {
         this.set(path, line, "");
@@ -84,12 +111,10 @@ export class Comments {
     ];
     const submit = async () => {
       const sent = this.drafts.length;
-      const more = budget.value ? budget.valueAsNumber : null;
-      await call("session.send", { id: job.id, text: this.#message(), budget: more, detach: job.kind === "run" });
-      this.#unsent = { drafts: [], note: "" };
+      await send(job, this.#message(), budget.value ? budget.valueAsNumber : null);
+      this.#unsent = { drafts: [], note: "", budget: "" };
       this.#save();
       toast(sent > 0 ? `Sent ${plural(sent, "comment")}.` : "Sent.");
-      location.hash = `#/job/${job.id}/steps`;
     };
     dialog("Send to the session", body, { label: "Send", submit }).addEventListener("close", closed);
   }
@@ -104,17 +129,37 @@ export class Comments {
   }
 
   #inOrder() {
-    const number = (/** @type {Draft} */ { line }) => line.after ?? line.before ?? 0;
-    return this.drafts.toSorted((a, b) => a.path.localeCompare(b.path) || number(a) - number(b));
+    return this.drafts.toSorted((a, b) => a.path.localeCompare(b.path) || number(a.line) - number(b.line));
   }
 
   #save() {
     this.#changed();
-    sessionStorage.setItem(this.#key, JSON.stringify(this.#unsent));
+    const { drafts, note, budget } = this.#unsent;
+    setDraft(this.#key, drafts.length > 0 || note || budget ? this.#unsent : null);
   }
 }
 
+/**
+ * The line that `old` has become: one with its text, and of those the nearest with the same lines around it.
+ * @param {Line} old
+ * @param {Line[]} lines
+ * @param {Set<Line>} taken
+ * @returns {Line | undefined}
+ */
+function likeliest(old, lines, taken) {
+  const isAlike = (/** @type {Line} */ line) => line.text === old.text && (line.sign === "-") === (old.sign === "-");
+  const changes = (/** @type {Line} */ line) => Number(line.above !== old.above) + Number(line.below !== old.below);
+  const distance = (/** @type {Line} */ line) => Math.abs(number(line) - number(old));
+  const alike = lines.filter((line) => isAlike(line) && !taken.has(line));
+  return alike.toSorted((a, b) => changes(a) - changes(b) || distance(a) - distance(b))[0];
+}
+
 /** @param {Line} line */
-function place(line) {
+function number(line) {
+  return line.after ?? line.before ?? 0;
+}
+
+/** @param {Line} line */
+export function place(line) {
   return line.after === null ? `${line.before} (a line that you removed)` : `${line.after}`;
 }

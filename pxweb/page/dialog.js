@@ -1,5 +1,6 @@
 // Dialogs, their fields, and the short notes that say what an action came to.
 
+import { placeBanner } from "./banner.js";
 import { button, fill, h, inline, problem } from "./dom.js";
 import { refresh } from "./jobs.js";
 
@@ -7,6 +8,9 @@ export const toasts = h("div", { className: "toasts", role: "status" });
 
 /**
  * Opens a modal form. If `submit` throws, the form stays as it was typed, and shows why.
+ *
+ * One letter can open a dialog while the user means to type somewhere else. So the keyboard never starts on a button,
+ * but on a field with `autofocus` or on the form itself, and Enter alone does not submit from a field.
  * @param {string} title
  * @param {Child} body
  * @param {{ label: string, kind?: string, submit(): Promise<unknown> }} [action]
@@ -15,12 +19,17 @@ export function dialog(title, body, action) {
   const failure = h("div");
   const confirm = action && h("button", action.kind ?? "primary", action.label);
   const close = button("Close", () => element.close());
-  const form = h("form", "", h("h2", "", title), body, failure, h("footer", "", close, confirm));
+  const form = h("form", { tabIndex: -1 }, h("h2", "", title), body, failure, h("footer", "", close, confirm));
   const element = h("dialog", { ariaLabel: title }, form);
+  const isTypingElsewhere = watchForStrayTyping(form);
 
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (!confirm || confirm.disabled) return;
+    if (isTypingElsewhere()) {
+      fill(failure, h("p", "callout warn", "This opened while you were typing, so only a click confirms it."));
+      return;
+    }
     confirm.disabled = true;
     confirm.ariaBusy = "true";
     fill(failure);
@@ -37,13 +46,35 @@ export function dialog(title, body, action) {
     refresh();
   });
   form.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+    if (event.key !== "Enter") return;
+    const submits = event.ctrlKey || event.metaKey;
+    if (submits || event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement) {
+      event.preventDefault();
+    }
+    if (submits) form.requestSubmit();
   });
-  element.addEventListener("close", () => element.remove());
+  element.addEventListener("close", () => {
+    placeBanner();
+    element.remove();
+  });
   document.body.append(element);
   element.showModal();
-  (form.querySelector("textarea") ?? confirm ?? close).focus();
+  placeBanner();
+  /** @type {HTMLElement} */
+  const first = form.querySelector("[autofocus]") ?? form;
+  first.focus();
   return element;
+}
+
+/**
+ * Returns a function that tells whether characters were typed at no field of the form since the last click in it.
+ * @param {HTMLFormElement} form
+ */
+function watchForStrayTyping(form) {
+  let isStray = false;
+  form.addEventListener("keydown", ({ key, target }) => (isStray ||= target === form && key.length === 1));
+  form.addEventListener("pointerdown", () => (isStray = false));
+  return () => isStray;
 }
 
 /**

@@ -3,6 +3,7 @@
 // A long diff stays quick because it is drawn in blocks. A block is plain text, which the browser's own search can
 // find, until it comes near the screen and becomes highlighted rows.
 
+import { place } from "./comments.js";
 import { badge, diffstat, fill, h, sentence } from "./dom.js";
 import { spaced } from "./format.js";
 import { highlight } from "./highlight.js";
@@ -24,6 +25,8 @@ export class FileDiff {
   /** @type {Line | undefined} */
   #cursor;
   #lines;
+  /** Whether some lines end in CRLF and some in LF, so that each has to show which. */
+  #mixesEndings;
   #comments;
   #body;
 
@@ -36,6 +39,8 @@ export class FileDiff {
     this.path = file.path;
     this.#comments = comments;
     this.#lines = file.hunks.flatMap((hunk) => hunk.lines);
+    const ended = this.#lines.filter((line) => !line.unterminated);
+    this.#mixesEndings = ended.some((line) => line.crlf) && ended.some((line) => !line.crlf);
     this.#findings = new Map(findings.map((finding) => [finding, this.#lineOf(finding)]));
     const hunks = file.hunks.map((hunk) => [h("div", "hunk", hunk.header), this.#blocks(hunk)]);
     this.#body = h("div", { className: "lines", tabIndex: 0, role: "group", ariaLabel: file.path }, hunks);
@@ -44,6 +49,7 @@ export class FileDiff {
 
     const [added, removed] = ["+", "-"].map((sign) => this.#lines.filter((line) => line.sign === sign).length);
     const notes = file.notes.map((note) => badge("plain outline", note));
+    if (this.#mixesEndings) notes.push(badge("warn outline", "line endings differ"));
     const summary = h("summary", "", h("span", "path", revealed(file.path)), notes, diffstat(added, removed));
     const lineless = findings.filter((finding) => !this.#findings.get(finding)).map(findingNote);
     this.element = h("details", { className: "file", open: true }, summary, lineless, this.#body);
@@ -102,12 +108,15 @@ export class FileDiff {
   #row(line, tokens) {
     const gutter = h("span", "gutter");
     Object.assign(gutter.dataset, { before: line.before ?? "", after: line.after ?? "" });
-    gutter.addEventListener("click", () => this.#comment(line));
     const code = h(
       "span",
       "code",
       tokens.map(([kind, text]) => (kind ? h("span", kind, revealed(text)) : revealed(text))),
     );
+    if (this.#mixesEndings && !line.unterminated) code.dataset.ending = line.crlf ? "CRLF" : "LF";
+    gutter.addEventListener("click", () => this.#comment(line));
+    // A drag over the code selects it.
+    code.addEventListener("click", () => getSelection()?.type === "Range" || this.#comment(line));
     const kind = { "+": "line plus", "-": "line minus", " ": "line" }[line.sign];
     const findings = [...this.#findings].filter(([, at]) => at === line).map(([finding]) => findingNote(finding));
     const draft = this.#comments?.at(this.path, line);
@@ -169,6 +178,21 @@ export class FileDiff {
     row?.scrollIntoView({ block });
     return row;
   }
+}
+
+/**
+ * The comments whose lines the diff no longer has. They can still be edited, and are sent with the others.
+ * @param {Draft[]} lost
+ * @param {Comments} comments
+ */
+export function lostComments(lost, comments) {
+  const items = lost.map(({ path, line, text }) => {
+    const editor = h("textarea", { value: text, ariaLabel: `Comment on ${path}` });
+    editor.addEventListener("input", () => comments.set(path, line, editor.value));
+    return [h("p", "mono", `${path}:${place(line)}`), h("pre", "", revealed(line.text)), editor];
+  });
+  const title = "Comments on lines that have changed";
+  return h("section", { className: "callout warn", ariaLabel: title }, h("strong", "", title), items);
 }
 
 /** @param {Finding} finding */

@@ -46,6 +46,26 @@ export function redraw(element, data, draw) {
   fill(element, draw());
 }
 
+/** A browser's own menus keep the release of a button to themselves. */
+const LONGEST_PRESS = 2000;
+/** The click comes just after the release. */
+const CLICK_DELAY = 100;
+
+/** @type {Promise<unknown>} */
+let click = Promise.resolve();
+addEventListener("pointerdown", () => {
+  click = new Promise((resolve) => {
+    const signal = AbortSignal.timeout(LONGEST_PRESS);
+    signal.addEventListener("abort", resolve);
+    addEventListener("pointerup", () => setTimeout(resolve, CLICK_DELAY), { signal });
+  });
+});
+
+/** Resolves once no click is under way. A click is lost if its element is replaced between press and release. */
+export function afterClick() {
+  return click;
+}
+
 /**
  * Puts `children` in an element in order, and moves only those that are out of place.
  * @param {Element} element
@@ -130,13 +150,11 @@ export function reason(text) {
 }
 
 /**
- * The model's Markdown, of which only code and bold are set apart. Links and images stay text.
+ * Words of the user's, exactly as they were typed.
  * @param {string} text
  */
-export function prose(text) {
-  const parts = text.trim().split(/^```.*\n?/m);
-  const blocks = parts.map((part, index) => (index % 2 ? h("pre", "", part) : h("p", "", inline(part.trim()))));
-  return h("div", "prose", blocks);
+export function verbatim(text) {
+  return h("p", "verbatim", text);
 }
 
 /**
@@ -147,12 +165,12 @@ export function sentence(text) {
   return inline(text.replace(/^(?!px|git)[a-z](?=[a-z]*[ :,])/, (letter) => letter.toUpperCase()));
 }
 
-/** @param {string} text */
+/**
+ * Sets apart what px's own messages have in backticks.
+ * @param {string} text
+ */
 export function inline(text) {
-  return text.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((part, index) => {
-    if (index % 2 === 0) return part;
-    return part.startsWith("`") ? h("code", "", part.slice(1, -1)) : h("strong", "", part.slice(2, -2));
-  });
+  return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", "", part) : part));
 }
 
 /**

@@ -1,12 +1,14 @@
 // Numbers, times and names as a person reads them.
 
 /**
- * With enough places that an amount which is not zero never looks like zero.
+ * As pxctl writes it: with enough places that an amount which is not zero never looks like zero.
  * @param {number} usd
  */
 export function money(usd) {
-  if (usd === 0 || usd >= 0.1) return `$${usd.toFixed(2)}`;
-  return `$${usd.toFixed(usd >= 0.0001 ? 4 : 6)}`;
+  const nanos = Math.round(usd * 1e9);
+  if (nanos >= 1e9 || nanos % 1e7 === 0) return `$${usd.toFixed(2)}`;
+  if (nanos >= 1e5) return `$${usd.toFixed(4)}`;
+  return `$${usd.toFixed(nanos >= 1e3 ? 6 : 9)}`;
 }
 
 /**
@@ -28,11 +30,6 @@ export function count(number) {
  */
 export function plural(number, noun) {
   return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-}
-
-/** @param {Totals["tokens"]} tokens */
-export function hitRate({ hit, miss }) {
-  return hit + miss > 0 ? `${((100 * hit) / (hit + miss)).toFixed(1)}%` : "–";
 }
 
 /** @param {number} time */

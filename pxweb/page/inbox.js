@@ -4,17 +4,19 @@ import { arrange, button, diffstat, empty, fill, h, redraw, sentence } from "./d
 import { ago, basename, count } from "./format.js";
 import { LIMIT, jobs } from "./jobs.js";
 import { applyAll, candidates } from "./landing.js";
-import { GROUPS, asked, badges, byUrgency, groupOf, obstacle, standing, waitText } from "./standing.js";
+import { queueCard } from "./queue.js";
+import { GROUPS, badges, explanation, labels } from "./standing.js";
 import { newTask } from "./task.js";
 
 export class Inbox {
-  #filter = h("input", { type: "search", placeholder: "Filter by task, repository or verdict", ariaLabel: "Filter" });
+  #filter = h("input", { type: "search", placeholder: "Filter by task, repository or badge", ariaLabel: "Filter" });
   #applyAll = button("Apply all", () => applyAll(this.#shown()), { key: "A" });
   #groups = Object.entries(GROUPS).map(([name, title]) => {
     const tally = h("span", "tally");
     const list = h("div");
     return { name, tally, list, section: h("section", { ariaLabel: title }, h("h2", "", title, tally), list) };
   });
+  #queue = queueCard();
   #note = h("div");
   /** @type {Map<string, HTMLAnchorElement>} */
   #rows = new Map();
@@ -27,6 +29,7 @@ export class Inbox {
     h(
       "div",
       "inbox-list",
+      this.#queue.element,
       this.#groups.map((group) => group.section),
       this.#note,
     ),
@@ -46,7 +49,7 @@ export class Inbox {
   update() {
     const shown = this.#shown();
     for (const { name, tally, list, section } of this.#groups) {
-      const members = shown.filter((job) => groupOf(job) === name).toSorted(byUrgency);
+      const members = shown.filter((job) => job.group === name);
       section.hidden = members.length === 0;
       fill(tally, count(members.length));
       arrange(
@@ -54,7 +57,8 @@ export class Inbox {
         members.map((job) => this.#row(job)),
       );
     }
-    this.#applyAll.hidden = candidates(shown).length === 0;
+    this.#applyAll.hidden = candidates(shown).length === 0 || Boolean(jobs.pending.queue?.running);
+    this.#queue.update();
     redraw(this.#note, [jobs.all?.length, shown.length], () => note(shown.length));
   }
 
@@ -77,15 +81,12 @@ export class Inbox {
   }
 
   #links() {
-    return Array.from(this.element.querySelectorAll("a"));
+    return Array.from(this.element.querySelectorAll("a")).filter((link) => link.matches(".row"));
   }
 
   #shown() {
     const words = this.#filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    return (jobs.all ?? []).filter((job) => {
-      const text = [job.id, job.title, basename(job.repo), standing(job)[1]].join(" ").toLowerCase();
-      return words.every((word) => text.includes(word));
-    });
+    return (jobs.all ?? []).filter((job) => words.every((word) => matches(job, word)));
   }
 
   /** @param {Session} job */
@@ -96,9 +97,9 @@ export class Inbox {
       if (job.id === this.#selected) row.ariaCurrent = "true";
       this.#rows.set(job.id, row);
     }
-    const why = asked(job) ?? (job.waiting && waitText(job.waiting)) ?? obstacle(job) ?? job.error?.message;
+    const why = job.group !== "done" && explanation(job);
     const age = ago(job.updated_at);
-    redraw(row, [job, why, age], () => [
+    redraw(row, [job, labels(job), age], () => [
       h("span", "row-top", h("span", "row-title", job.title || "Untitled"), h("span", "muted", age)),
       h(
         "span",
@@ -107,10 +108,20 @@ export class Inbox {
         h("span", "row-repo", basename(job.repo)),
         job.diffstat.files > 0 && diffstat(job.diffstat.insertions, job.diffstat.deletions),
       ),
-      groupOf(job) !== "done" && why && h("span", "row-why", sentence(why.split("\n")[0])),
+      why && h("span", "row-why", sentence(why)),
     ]);
     return row;
   }
+}
+
+/**
+ * A badge matches only from the start of one of its words, so that "proven" does not find "unproven".
+ * @param {Session} job
+ * @param {string} word
+ */
+function matches(job, word) {
+  const text = [job.id, job.title, basename(job.repo)].join(" ").toLowerCase();
+  return text.includes(word) || labels(job).some(([, label]) => ` ${label}`.includes(` ${word}`));
 }
 
 /** @param {number} shown */

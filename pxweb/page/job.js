@@ -1,16 +1,17 @@
 // One job: its heading and actions, and tabs for its changes, its steps and its cache.
 
-import { actions, takesMessages } from "./actions.js";
+import { actions } from "./actions.js";
 import { call, watch } from "./api.js";
+import { calloutFacts, callouts } from "./callouts.js";
 import { Comments } from "./comments.js";
-import { FileDiff } from "./diff.js";
-import { button, diffstat, empty, fill, h, inline, problem, prose, redraw, withKey } from "./dom.js";
+import { FileDiff, lostComments } from "./diff.js";
+import { afterClick, button, diffstat, empty, fill, h, problem, redraw, verbatim, withKey } from "./dom.js";
 import { basename, moment, plural, spent } from "./format.js";
-import { jobs, refresh } from "./jobs.js";
+import { adopt, atRest, jobs, refresh } from "./jobs.js";
 import { parsePatch } from "./patch.js";
-import { callouts, report, section } from "./report.js";
+import { remarks, report, section } from "./report.js";
 import { cacheReport } from "./spend.js";
-import { atRest, badges, obstacle } from "./standing.js";
+import { allows, badges, isBeingDiscarded, labels } from "./standing.js";
 import { Steps } from "./steps.js";
 
 export class JobView {
@@ -80,11 +81,17 @@ export class JobView {
     const job = this.#job;
     redraw(this.element, "found", () => this.#page);
     this.#page.hidden = false;
-    const blocked = obstacle(job);
-    redraw(this.#heading, job, () => heading(job));
-    redraw(this.#actions, [atRest(job) && job, blocked], () => actions(job, () => this.#write()));
-    redraw(this.#callouts, [job.question, job.waiting, job.error, blocked], () => callouts(job));
-    redraw(this.#report, atRest(job) && job, () => report(job, (finding) => this.#showFinding(finding)));
+    // The steps here are the job's own, and another attempt may have come to stand for it.
+    const isOwnResult = job.attempt_results.every(({ id, stands }) => !stands || id === job.id);
+    const testOutput = isOwnResult && atRest(job) ? this.#steps.testOutput : "";
+    const show = hasDiff(job) ? (/** @type {Finding} */ finding) => this.#showFinding(finding) : null;
+    redraw(this.#heading, [job, labels(job)], () => heading(job));
+    redraw(this.#actions, [job.actions, job.next, job.merge, isBeingDiscarded(job)], () =>
+      actions(job, () => this.#write()),
+    );
+    redraw(this.#callouts, [calloutFacts(job), testOutput], () => callouts(job, testOutput));
+    redraw(this.#report, atRest(job) ? job : job.attempt_results, () => report(job, show));
+    this.#unsent.hidden = !allows(job, "send");
     if (this.#tab === "changes") this.#load(job, this.#diff, () => this.#loadDiff(job));
     if (this.#tab === "cache") this.#load(job, this.#cache, () => this.#loadCache());
   }
@@ -123,30 +130,29 @@ export class JobView {
 
   /** @param {Session} job */
   async #loadDiff(job) {
-    if (atRest(job) && job.kind === "run" && !job.worktree) {
-      const gone = empty("No worktree", h("p", "", inline("The work of a discarded job is under `refs/px/saved/`.")));
-      return redraw(this.#diff, "gone", () => job.diffstat.files > 0 && gone);
-    }
+    if (!hasDiff(job)) return redraw(this.#diff, "none", () => null);
     const { patch, truncated } = await call("worktree.diff", { id: this.id });
-    const findings = atRest(job) ? (job.proof?.findings ?? []) : [];
-    const comments = takesMessages(job) ? this.#comments : null;
-    // Drawing the diff again would take the keyboard from a comment that is being typed.
-    const typing = document.activeElement;
-    if (typing instanceof HTMLTextAreaElement && this.#diff.contains(typing)) {
-      await new Promise((resolve) => typing.addEventListener("blur", resolve, { once: true }));
-    }
-    redraw(this.#diff, [patch, findings, this.#messages], () => {
+    // The diff has the files as they are now, and the verdict above it may be from before an edit. Asking drops it.
+    const fresh = job.verdict ? await call("session.get", { id: this.id }) : job;
+    if (fresh.verdict !== job.verdict) adopt(fresh);
+    const findings = remarks(fresh);
+    const comments = fresh.actions.includes("send") ? this.#comments : null;
+    await undisturbed(this.#diff);
+    redraw(this.#diff, [patch, findings, Boolean(comments), this.#messages], () => {
+      const files = parsePatch(patch);
+      const lost = comments?.follow(files) ?? [];
       const findingsIn = (/** @type {FilePatch} */ file) => findings.filter(({ path }) => path === file.path);
-      this.#files = parsePatch(patch).map((file) => new FileDiff(file, findingsIn(file), comments));
-      if (this.#files.length === 0) return empty("No changes");
-      const cut =
-        truncated && h("div", "callout warn", "The diff is too long to show whole. The rest is on its branch.");
-      return [cut, this.#files.map((file) => file.element)];
+      this.#files = files.map((file) => new FileDiff(file, findingsIn(file), comments));
+      return [
+        truncated && h("div", "callout warn", "The diff is too long to show whole. The rest is on its branch."),
+        comments && lost.length > 0 && lostComments(lost, comments),
+        files.length > 0 ? this.#files.map((file) => file.element) : empty("No changes"),
+      ];
     });
   }
 
   async #loadCache() {
-    const turns = await call("prefix.report", { id: this.id });
+    const turns = await call("web.cache_use", { id: this.id });
     redraw(this.#cache, turns, () => cacheReport(turns));
   }
 
@@ -156,7 +162,8 @@ export class JobView {
     const follows = this.#tab === "steps" && scrollHeight - scrollTop - clientHeight < 80;
     for (const event of events) {
       this.#steps.add(event);
-      if (event.type === "prompt" && !this.#task.hasChildNodes()) fill(this.#task, section("Task", prose(event.text)));
+      if (event.type === "prompt" && !this.#task.hasChildNodes())
+        fill(this.#task, section("Task", verbatim(event.text)));
     }
     const isNews = (/** @type {Logged} */ { seq }) => seq > (this.#job?.last_seq ?? Infinity);
     if (follows && this.#job && !atRest(this.#job)) this.element.scrollTop = this.element.scrollHeight;
@@ -184,6 +191,29 @@ export class JobView {
   }
 }
 
+/**
+ * A chat that works in place has a diff without a worktree.
+ * @param {Session} job
+ */
+function hasDiff(job) {
+  return !job.discarded && !job.pruned && (!atRest(job) || job.kind !== "run" || Boolean(job.worktree));
+}
+
+/**
+ * Resolves once drawing an element again would take neither a click nor the keyboard from the user.
+ * @param {HTMLElement} element
+ * @returns {Promise<void>}
+ */
+async function undisturbed(element) {
+  await afterClick();
+  const typing = document.activeElement;
+  if (!(typing instanceof HTMLTextAreaElement && element.contains(typing))) return;
+  await new Promise((resolve) => typing.addEventListener("blur", resolve, { once: true }));
+  // The next field has the focus only after this one has lost it.
+  await new Promise((resolve) => setTimeout(resolve));
+  await undisturbed(element);
+}
+
 /** @param {Session} job */
 function heading(job) {
   const { files, insertions, deletions } = job.diffstat;
@@ -196,6 +226,7 @@ function heading(job) {
   ];
   return [
     h("a", { className: "back", href: "#/" }, "← Inbox"),
+    job.parent && h("a", { className: "link", href: `#/job/${job.parent}` }, `Part of job ${job.parent}`),
     h("h1", "", job.title || "Untitled"),
     h("div", "job-facts", h("span", "row-facts", badges(job)), facts),
   ];

@@ -1,101 +1,55 @@
-// Apply all: chooses the jobs, runs the merge queue, and says what it left.
+// Apply all: chooses the jobs for the merge queue.
 
-import { call } from "./api.js";
-import { checkbox, dialog, toast } from "./dialog.js";
-import { badge, button, h, reason, redraw, sentence } from "./dom.js";
-import { basename, plural } from "./format.js";
-import { jobs, listeners } from "./jobs.js";
-import { badges, hasResult } from "./standing.js";
+import { checkbox, dialog } from "./dialog.js";
+import { button, h } from "./dom.js";
+import { basename } from "./format.js";
+import { startQueue } from "./queue.js";
+import { allows, badges } from "./standing.js";
 
 /**
- * The passed jobs that have no pull request, oldest first, which puts a chain in its order.
+ * The passed jobs that are not done with, oldest first, which puts a chain in its order.
  * @param {Session[]} shown Newest first.
  */
 export function candidates(shown) {
-  return shown.filter((job) => hasResult(job) && job.verdict === "passed" && !job.pull_request).toReversed();
+  // A job that follows another cannot be applied alone, but the queue takes it after that one.
+  const isWaiting = (/** @type {Session} */ job) => job.group !== "done" && allows(job, "rebase");
+  return shown.filter((job) => job.verdict === "passed" && isWaiting(job)).toReversed();
 }
 
 /** @param {Session[]} shown */
 export function applyAll(shown) {
   const choices = candidates(shown).map((job) => {
-    const facts = h("span", "row-facts");
-    const choice = checkbox(h("span", "row-title", job.title), facts, h("span", "muted", basename(job.repo)));
-    choice.input.checked = true;
-    return { job, facts, ...choice };
+    const destination = h("span", "muted", basename(job.repo), job.merge?.branch && `: ${job.merge.branch}`);
+    const choice = checkbox(h("span", "row-title", job.title), h("span", "row-facts", badges(job)), destination);
+    // As `pxctl apply --all` does, this leaves a job that a second opinion objects to.
+    choice.input.checked = !job.proof?.findings.some(({ kind }) => kind === "second_opinion");
+    return { job, ...choice };
   });
-  const showProgress = () => {
-    const latest = new Map(jobs.all?.map((job) => [job.id, job]));
-    for (const { job, facts } of choices) redraw(facts, latest.get(job.id), () => badges(latest.get(job.id) ?? job));
+  /**
+   * @param {string} label
+   * @param {(job: Session) => boolean} wanted
+   */
+  const chooser = (label, wanted) => {
+    const choose = () => choices.forEach(({ job, input }) => (input.checked = wanted(job)));
+    return button(label, choose, { kind: "small" });
   };
-  /** @param {(job: Session) => boolean} wanted */
-  const choose = (wanted) => () => choices.forEach(({ job, input }) => (input.checked = wanted(job)));
+  const choosers = [
+    chooser("All", () => true),
+    chooser("Only proven", (job) => job.proof?.level === "proven"),
+    chooser("None", () => false),
+  ];
+  const list = choices.map((choice) => choice.element);
   const repair = checkbox("Have the model repair those that conflict or turn the tests red");
 
   const body = [
-    h("p", "muted", "Each job is verified on top of those before it, and becomes one commit on your branch."),
-    h(
-      "div",
-      "actions",
-      button(
-        "All",
-        choose(() => true),
-        { kind: "small" },
-      ),
-      button(
-        "Only proven",
-        choose((job) => job.proof?.level === "proven"),
-        { kind: "small" },
-      ),
-      button(
-        "None",
-        choose(() => false),
-        { kind: "small" },
-      ),
-    ),
-    h(
-      "div",
-      "choices",
-      choices.map((choice) => choice.element),
-    ),
+    h("p", "muted", "Each job is verified on top of those before it, and becomes one commit on the branch beside it."),
+    h("div", "actions", choosers),
+    h("div", "choices", list),
     repair.element,
   ];
-  const submit = () =>
-    land(
-      choices.filter(({ input }) => input.checked).map(({ job }) => job),
-      repair.input.checked,
-    );
-  showProgress();
-  listeners.add(showProgress);
-  dialog("Apply all", body, { label: "Apply", submit }).addEventListener("close", () => listeners.delete(showProgress));
-}
-
-/**
- * @param {Session[]} chosen
- * @param {boolean} repair
- */
-async function land(chosen, repair) {
-  if (chosen.length === 0) throw { kind: "usage", message: "no job is chosen" };
-  const queues = [...new Set(chosen.map((job) => job.repo))].map((repo) => {
-    const ids = chosen.filter((job) => job.repo === repo).map((job) => job.id);
-    // One repository's trouble must not hide what happened in the others.
-    return call("worktree.apply_many", { ids, repair }).catch((/** @type {Problem} */ error) => ({
-      applied: [],
-      left: ids.map((id) => ({ id, why: error.message, hint: error.hint ?? null, repairable: false })),
-    }));
-  });
-  const results = await Promise.all(queues);
-  const applied = `Applied ${plural(results.flatMap((result) => result.applied).length, "job")}`;
-  const left = results.flatMap((result) => result.left);
-  if (left.length === 0) return toast(`${applied}.`);
-
-  const repairable = left.filter((entry) => entry.repairable);
-  for (const entry of repairable) jobs.left.set(entry.id, entry);
-  const again = chosen.filter((job) => repairable.some(({ id }) => id === job.id));
-  const reasons = left.map(({ id, why, hint, repairable: canRepair }) => {
-    const title = chosen.find((job) => job.id === id)?.title ?? id;
-    const advice = !canRepair && hint && h("p", "muted", sentence(hint));
-    return h("li", "", badge("warn", "left"), " ", h("strong", "", title), reason(why), advice);
-  });
-  const retry = { label: `Repair ${plural(again.length, "job")} and apply`, submit: () => land(again, true) };
-  dialog(`${applied}, and left ${left.length}`, h("ul", "reasons", reasons), again.length > 0 ? retry : undefined);
+  const submit = () => {
+    const chosen = choices.filter(({ input }) => input.checked).map(({ job }) => job);
+    return startQueue(chosen, repair.input.checked);
+  };
+  dialog("Apply all", body, { label: "Apply", submit });
 }

@@ -33,7 +33,7 @@ async function fromKeeper() {
   // An earlier pxweb on this port may have given it.
   return (
     token &&
-    call("web.cwd").then(
+    call("web.folders").then(
       () => token,
       () => "",
     )

@@ -1,8 +1,9 @@
 // Lays out the page, and shows what the address names: `#/`, `#/spend` or `#/job/ID/TAB`.
 
-import { call } from "./api.js";
-import { attempt, toasts } from "./dialog.js";
-import { button, fill, h, inline, redraw } from "./dom.js";
+import { bannerHome, updateBanner } from "./banner.js";
+import { toasts } from "./dialog.js";
+import { button, fill, h } from "./dom.js";
+import { loadDrafts, saveDrafts } from "./drafts.js";
 import { Inbox } from "./inbox.js";
 import { JobView } from "./job.js";
 import { jobs, listeners, refresh } from "./jobs.js";
@@ -10,22 +11,22 @@ import { listenForKeys, showKeys } from "./keys.js";
 import { logIn } from "./login.js";
 import { overview } from "./overview.js";
 import { spendView } from "./spend.js";
-import { groupOf } from "./standing.js";
-import { newTask } from "./task.js";
+import { needsUser } from "./standing.js";
+import { loadFolders, newTask } from "./task.js";
 
 document.documentElement.style.colorScheme = localStorage.getItem("theme") ?? "";
 // A new code in the address of an open page changes only the fragment, which loads nothing by itself.
 addEventListener("hashchange", () => location.hash.startsWith("#code=") && location.reload());
 await logIn();
+await Promise.all([loadDrafts(), loadFolders()]);
 
 const inbox = new Inbox();
 const pane = h("main");
-const banner = h("div", { className: "banner", role: "alert" });
 const links = { inbox: h("a", { href: "#/" }, "Inbox"), spend: h("a", { href: "#/spend" }, "Spend") };
 /** @type {View | undefined} */
 let view;
 
-fill(document.body, topBar(), banner, h("div", "panes", inbox.element, pane), toasts);
+fill(document.body, topBar(), bannerHome, h("div", "panes", inbox.element, pane), toasts);
 listeners.add(update);
 addEventListener("hashchange", route);
 document.addEventListener("visibilitychange", refresh);
@@ -62,19 +63,12 @@ function route() {
 function update() {
   const { failure } = jobs;
   if (failure?.kind === "locked") return location.reload();
-  redraw(banner, failure, () => failure && trouble(failure));
-  if (failure) return undefined;
-  const needs = jobs.all?.filter((job) => groupOf(job) === "needs").length;
+  updateBanner();
+  saveDrafts();
+  const needs = jobs.all?.filter(needsUser).length;
   document.title = needs ? `(${needs}) px` : "px";
   inbox.update();
-  return view?.update?.();
-}
-
-/** @param {Problem} failure */
-function trouble({ kind, message, hint }) {
-  if (kind !== "not_found") return h("span", "", inline(hint ? `${message}: ${hint}.` : `${message}.`));
-  const start = button("Start it", () => attempt(call("web.start_daemon")), { kind: "small" });
-  return [h("span", "", `${message}. This page goes on when it is back.`), start];
+  return failure ? undefined : view?.update?.();
 }
 
 function topBar() {

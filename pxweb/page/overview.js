@@ -3,7 +3,7 @@
 import { h, redraw } from "./dom.js";
 import { basename, count, money, plural } from "./format.js";
 import { jobs } from "./jobs.js";
-import { GROUPS, groupOf } from "./standing.js";
+import { GROUPS } from "./standing.js";
 
 /** @returns {View} */
 export function overview() {
@@ -19,9 +19,9 @@ export function overview() {
 /** @param {Session[]} all */
 function byRepository(all) {
   return [...new Set(all.map((job) => job.repo))].toSorted().map((repo) => {
-    const row = { repo, needs: 0, ready: 0, working: 0, done: 0, usd: 0 };
+    const row = { repo, asking: 0, needs_look: 0, ready: 0, working: 0, done: 0, usd: 0 };
     for (const job of all.filter((each) => each.repo === repo)) {
-      row[groupOf(job)] += 1;
+      row[job.group] += 1;
       row.usd += job.usd;
     }
     return row;
@@ -30,8 +30,9 @@ function byRepository(all) {
 
 /** @param {ReturnType<typeof byRepository>} rows */
 function draw(rows) {
-  const groups = /** @type {(keyof typeof GROUPS)[]} */ (Object.keys(GROUPS));
-  const [needs, ready, working] = groups.map((group) => rows.reduce((sum, row) => sum + row[group], 0));
+  const groups = /** @type {Group[]} */ (Object.keys(GROUPS));
+  const [asking, toLookAt, ready, working] = groups.map((group) => rows.reduce((sum, row) => sum + row[group], 0));
+  const needs = asking + toLookAt;
   let headline = working > 0 ? `${plural(working, "job")} at work` : "All caught up";
   if (ready > 0) headline = `${plural(ready, "job")} ready to apply`;
   if (needs > 0) headline = `${plural(needs, "job")} ${needs === 1 ? "needs" : "need"} you`;

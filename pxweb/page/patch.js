@@ -46,8 +46,9 @@ function parseHunk(text) {
     if (sign === "\\" && lines.length > 0) lines[lines.length - 1].unterminated = true;
     if (sign !== " " && sign !== "+" && sign !== "-") continue;
     const numbers = { before: sign === "+" ? null : before++, after: sign === "-" ? null : after++ };
-    lines.push({ sign, text: row.slice(1).replace(/\r$/, ""), ...numbers });
+    lines.push({ sign, text: row.slice(1).replace(/\r$/, ""), crlf: row.endsWith("\r"), ...numbers });
   }
+  lines.forEach((line, index) => Object.assign(line, { above: lines[index - 1]?.text, below: lines[index + 1]?.text }));
   return { header: `@@ ${header}`, lines };
 }
 

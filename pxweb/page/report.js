@@ -1,10 +1,10 @@
-// What a job came to: what it waits for, its summary, and what the tests show.
+// What a job came to: its summary, what the tests show, and its attempts.
 
-import { answers } from "./actions.js";
-import { revealed } from "./diff.js";
-import { badge, h, problem, prose, reason, sentence } from "./dom.js";
-import { count, plural, spaced } from "./format.js";
-import { atRest, groupOf, obstacle, waitText } from "./standing.js";
+import { badge, h, sentence } from "./dom.js";
+import { count, money, plural, spaced } from "./format.js";
+import { atRest } from "./jobs.js";
+import { prose } from "./prose.js";
+import { VERDICT_TONES } from "./standing.js";
 
 /** @type {Record<string, string>} */
 const WHY_UNPROVEN = {
@@ -13,6 +13,8 @@ const WHY_UNPROVEN = {
   no_code_changed: "No code changed.",
   not_run: "The new tests are skipped, or the verify command does not collect them.",
   failed: "Verify did not pass.",
+  suspect: "The code may be gaming its tests.",
+  weak_tests: "The new tests still pass when the new code is broken.",
   inconclusive: "The new tests gave no result on the old code.",
 };
 const TEST_LISTS = /** @type {const} */ ([
@@ -26,38 +28,11 @@ const TEST_LISTS = /** @type {const} */ ([
 const NAMES_SHOWN = 5;
 
 /**
- * What holds the job up, if anything does.
  * @param {Session} job
- */
-export function callouts(job) {
-  const { question, waiting } = job;
-  if (question) {
-    const detail =
-      question.kind === "plan"
-        ? prose(question.detail)
-        : h(
-            "pre",
-            "",
-            question.detail.split("\n").map((line) => [revealed(line), "\n"]),
-          );
-    const heading = h("strong", "", sentence(question.text));
-    return h("div", "callout warn", heading, question.detail && detail, h("div", "actions", answers(job.id, question)));
-  }
-  const blocked = obstacle(job);
-  return [
-    waiting &&
-      h("div", `callout ${groupOf(job) === "needs" ? "warn" : "plain"}`, h("p", "", sentence(waitText(waiting)))),
-    blocked && h("div", "callout warn", reason(blocked)),
-    job.error && problem(job.error),
-  ];
-}
-
-/**
- * @param {Session} job
- * @param {(finding: Finding) => void} show
+ * @param {((finding: Finding) => void) | null} show Goes to a place in the diff. Null when there is no diff.
  */
 export function report(job, show) {
-  if (!atRest(job)) return null;
+  if (!atRest(job)) return attempts(job);
   const { proof, tests } = job;
   const lists = TEST_LISTS.filter(([name]) => tests[name].length > 0);
   const evidence = [
@@ -65,20 +40,50 @@ export function report(job, show) {
     lists.map(([name, tone, label]) => row(badge(tone, `${count(tests[name].length)} ${label}`), names(tests[name]))),
     tests.exit_code_only && row(badge("plain", "note"), "px saw only the verify command's exit code."),
     job.pull_request && row(badge("plain", "pull request"), h("p", "mono", job.pull_request)),
-    job.notes.map((note) => row(badge("plain", "note"), h("p", "", sentence(note)))),
+    job.notes
+      .filter((note) => note !== job.explanation)
+      .map((note) => row(badge("plain", "note"), h("p", "", sentence(note)))),
   ]
     .flat()
     .filter(Boolean);
-  const findings = (proof?.findings ?? []).map((finding) => {
-    const place = h("button", "link mono", finding.line === null ? finding.path : `${finding.path}:${finding.line}`);
-    place.addEventListener("click", () => show(finding));
+  /** @param {Finding} finding */
+  const findingRow = (finding) => {
+    const name = finding.line === null ? finding.path : `${finding.path}:${finding.line}`;
+    const place = show ? h("button", { className: "link", onclick: () => show(finding) }, name) : h("p", "mono", name);
     return row(badge("warn", spaced(finding.kind)), h("p", "", sentence(finding.message)), place);
-  });
+  };
+  const findings = remarks(job).map(findingRow);
+  // A question is on top already, and so is an error.
+  const hasSummary = job.summary.trim() && job.summary.trim() !== job.explanation;
   return [
-    job.summary.trim() && section("Summary", prose(job.summary)),
+    hasSummary && section("Summary", prose(job.summary)),
     evidence.length > 0 && section("Tests", h("div", "facts", evidence)),
     findings.length > 0 && section("Findings", h("div", "facts", findings)),
+    attempts(job),
   ];
+}
+
+/**
+ * All that px has to say about places in the diff: its findings, and the lines that no test would miss.
+ * @param {Session} job
+ * @returns {Finding[]}
+ */
+export function remarks({ proof }) {
+  const untested = (proof?.untested ?? []).map((line) => ({ ...line, kind: "untested" }));
+  return [...(proof?.findings ?? []), ...untested];
+}
+
+/** @param {Session} job */
+function attempts(job) {
+  const rows = job.attempt_results.map(({ id, lane, verdict, reason, turns, usd, stands }, index) => {
+    const outcome = verdict ? badge(VERDICT_TONES[verdict], verdict) : badge("plain", "no verdict");
+    const name = `Attempt ${index + 1}`;
+    const why = reason && verdict !== "passed" && ` (${spaced(reason)})`;
+    const facts = h("span", "muted", why, ` on ${lane}, ${money(usd)} for ${plural(turns, "turn")}`);
+    const link = h("a", { className: "link", href: `#/job/${id}/steps` }, name);
+    return row(outcome, link, facts, stands && h("strong", "", ". This one stands."));
+  });
+  return rows.length > 0 && section("Attempts", h("div", "facts", rows));
 }
 
 /**

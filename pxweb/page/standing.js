@@ -1,73 +1,45 @@
-// How a job stands: its group in the inbox, its badges, and what can be done with it.
+// Words and badges for how a job stands. pxd decides its group, the reason, and what can be done with it.
 
 import { badge } from "./dom.js";
 import { moment, plural, spaced } from "./format.js";
-import { jobs } from "./jobs.js";
+import { atRest, jobs } from "./jobs.js";
 
-export const GROUPS = { needs: "Needs you", ready: "Ready to apply", working: "Working", done: "Done" };
+/** @type {Record<Group, string>} */
+export const GROUPS = {
+  asking: "Waiting for you",
+  needs_look: "Needs a look",
+  ready: "Ready to apply",
+  working: "At work",
+  done: "Done",
+};
 export const VERDICT_TONES = { passed: "good", review: "warn", partial: "warn", stopped: "warn", failed: "bad" };
 
-/** Waits that do not end by themselves. */
-const WAITS_FOR_USER = ["answer", "key", "cache"];
-const DAY = 24 * 60 * 60 * 1000;
-
-/**
- * @param {Session} job
- * @returns {keyof typeof GROUPS}
- */
-export function groupOf(job) {
-  if (!atRest(job)) return job.question || WAITS_FOR_USER.includes(job.waiting?.cause ?? "") ? "needs" : "working";
-  if (job.applied || job.kind === "chat" || (job.verdict === "passed" && job.pull_request)) return "done";
-  // A job that never began has nothing to discard, so it leaves by itself.
-  const neverBegan = isRefused(job) || job.reason === "after";
-  if (!job.worktree) return neverBegan && Date.now() - job.updated_at < DAY ? "needs" : "done";
-  return job.verdict === "passed" && !obstacle(job) ? "ready" : "needs";
+/** @param {Session} job */
+export function needsUser(job) {
+  return job.group === "asking" || job.group === "needs_look";
 }
 
 /**
- * Orders a group: a job that is held up by a question comes first.
- * @param {Session} a
- * @param {Session} b
- */
-export function byUrgency(a, b) {
-  return Number(Boolean(asked(b))) - Number(Boolean(asked(a))) || b.created_at - a.created_at;
-}
-
-/**
- * What the job wants to know from the user. A model that is blocked says it in its summary.
+ * Whether the job allows an action. One that is about to be discarded allows none.
  * @param {Session} job
+ * @param {Action} action
  */
-export function asked(job) {
-  return job.question?.text ?? (job.reason === "blocked" && job.worktree ? job.summary : null);
+export function allows(job, action) {
+  return job.actions.includes(action) && !isBeingDiscarded(job);
 }
 
 /** @param {Session} job */
-export function atRest(job) {
-  return job.state === "idle" || job.state === "ended";
-}
-
-/** @param {Session} job */
-export function isRefused(job) {
-  return job.kind !== "chat" && !job.verdict && Boolean(job.error);
+export function isBeingDiscarded(job) {
+  const stage = jobs.pending.discards[job.id]?.stage;
+  return stage === "waiting" || stage === "removing";
 }
 
 /**
- * Whether it has changes that could still be applied or rebased.
+ * Why the job is in its group.
  * @param {Session} job
  */
-export function hasResult(job) {
-  return atRest(job) && !job.applied && Boolean(job.worktree) && job.diffstat.files > 0;
-}
-
-/**
- * Why a result does not fit the user's branch, if that is known.
- * @param {Session} job
- */
-export function obstacle(job) {
-  if (!hasResult(job)) return null;
-  if (job.merge?.conflicts.length) return `It conflicts with your branch in ${job.merge.conflicts.join(", ")}`;
-  const red = job.merge?.clean === false ? "It failed the tests when merged with your branch" : null;
-  return jobs.left.get(job.id)?.why ?? red;
+export function explanation(job) {
+  return job.waiting ? waitText(job.waiting) : job.explanation;
 }
 
 /**
@@ -77,28 +49,40 @@ export function obstacle(job) {
 export function standing(job) {
   if (job.question) return ["warn", "question"];
   if (job.state === "running") return ["busy", "running"];
-  if (!atRest(job)) return [groupOf(job) === "needs" ? "warn" : "plain", job.state];
+  if (!atRest(job)) return [needsUser(job) ? "warn" : "plain", job.state];
   if (job.applied) return ["plain", "applied"];
-  if (isRefused(job)) return ["bad", "refused"];
+  if (job.discarded) return ["plain", "discarded"];
   if (job.kind === "chat") return ["plain", "chat"];
   if (job.reason === "answered") return ["plain", "answered"];
-  if (!job.worktree && job.reason !== "after") return ["plain", "discarded"];
   if (job.verdict === "stopped" && job.reason) return ["warn", `stopped: ${spaced(job.reason)}`];
-  return job.verdict ? [VERDICT_TONES[job.verdict], job.verdict] : ["plain", job.state];
+  if (job.verdict) return [VERDICT_TONES[job.verdict], job.verdict];
+  return job.error ? ["bad", "refused"] : ["plain", job.diffstat.files > 0 ? "not tested" : job.state];
+}
+
+/**
+ * The tone and the words of each of a job's badges.
+ * @param {Session} job
+ */
+export function labels(job) {
+  if (isBeingDiscarded(job)) return [["plain", "discarding"]];
+  /** @type {string[][]} */
+  const all = [standing(job)];
+  if (jobs.pending.discards[job.id]?.error) all.push(["bad", "not discarded"]);
+  if (job.pull_request) all.push(["plain outline", "pull request"]);
+  if (job.merge?.clean === false) all.push(["bad", job.merge.conflicts.length > 0 ? "conflicts" : "red when merged"]);
+  if (!job.proof || job.applied || job.discarded) return all;
+
+  const { level, findings, untested = [] } = job.proof;
+  if (level === "proven") all.push(["good outline", "proven"]);
+  else if (job.verdict === "passed") all.push(["plain outline", "unproven"]);
+  if (findings.length > 0) all.push(["warn outline", plural(findings.length, "finding")]);
+  if (untested.length > 0) all.push(["warn outline", plural(untested.length, "untested line")]);
+  return all;
 }
 
 /** @param {Session} job */
 export function badges(job) {
-  const proof = hasResult(job) ? job.proof : null;
-  const findings = proof?.findings.length ?? 0;
-  return [
-    badge(...standing(job)),
-    Boolean(job.pull_request) && badge("plain outline", "pull request"),
-    job.merge?.clean === false && badge("bad", job.merge.conflicts.length > 0 ? "conflicts" : "red when merged"),
-    proof?.level === "proven" && badge("good outline", "proven"),
-    proof?.level === "unproven" && job.verdict === "passed" && badge("plain outline", "unproven"),
-    findings > 0 && badge("warn outline", plural(findings, "finding")),
-  ];
+  return labels(job).map(([tone, label]) => badge(tone, label));
 }
 
 /** @param {Waiting} waiting */

@@ -2,20 +2,25 @@
 
 import { badge, fill, h, sentence } from "./dom.js";
 import { count, moment } from "./format.js";
+import { prose } from "./prose.js";
 import { VERDICT_TONES, standing, waitText } from "./standing.js";
 
 export class Steps {
   element = h("ol", { className: "steps", ariaLabel: "Steps" });
   /** @type {Partial<Record<"text" | "thought", { item: HTMLElement, text: Text }>>} The reply that is arriving. */
   #reply = {};
-  /** @type {Map<string, { item: HTMLElement, details: HTMLElement, note: HTMLElement }>} */
+  /** @type {Map<string, { name: string, item: HTMLElement, details: HTMLDetailsElement, note: HTMLElement }>} */
   #calls = new Map();
+  /** What the model was told about its last `finish`. */
+  testOutput = "";
 
   /** @param {Logged} event */
   add(event) {
     switch (event.type) {
-      case "prompt":
-        return this.#append("said", h("div", "muted", `You, ${moment(event.at)}`), h("p", "", event.text));
+      case "prompt": {
+        const author = h("div", "muted", `${event.by_px ? "px" : "You"}, ${moment(event.at)}`);
+        return this.#append(event.by_px ? "said by-px" : "said", author, h("p", "", event.text));
+      }
       case "turn":
         this.#reply = {};
         return undefined;
@@ -58,14 +63,23 @@ export class Steps {
         return this.#aside(`Compacted from ${count(event.before)} to ${count(event.after)} tokens`);
       case "rewound":
         return this.#aside(`Rewound to turn ${event.turns}`);
-      case "rested": {
-        const [tone, label] = standing(event.session);
-        for (const { item } of this.#calls.values()) item.classList.remove("busy");
-        return this.#append(tone, "Ended ", badge(tone, label), " ", h("span", "muted", moment(event.at)));
-      }
+      case "rested":
+        return this.#end(event);
       default:
         return undefined;
     }
+  }
+
+  /**
+   * The reason stays here after the job has gone on, and with it a question that the model stopped for.
+   * @param {Logged & { type: "rested" }} event
+   */
+  #end({ session, at }) {
+    for (const { item } of this.#calls.values()) item.classList.remove("busy");
+    const [tone, label] = standing(session);
+    const question = session.reason === "blocked" && prose(session.summary);
+    const why = question || (session.explanation && h("p", "", sentence(session.explanation)));
+    return this.#append(tone, "Ended ", badge(tone, label), " ", h("span", "muted", moment(at)), why);
   }
 
   /**
@@ -99,7 +113,7 @@ export class Steps {
   #startCall({ call, name, title }) {
     const note = h("span", "muted");
     const details = h("details", "call", h("summary", "", h("strong", "", name), h("span", "mono", title), note));
-    this.#calls.set(call, { item: this.#append("busy", details), details, note });
+    this.#calls.set(call, { name, item: this.#append("busy", details), details, note });
   }
 
   /** @param {Logged & { type: "tool_ended" }} event */
@@ -108,6 +122,10 @@ export class Steps {
     if (!started) return;
     started.item.className = ok ? "" : "bad";
     fill(started.note, note);
+    if (started.name === "finish") {
+      this.testOutput = output;
+      started.details.open = !ok;
+    }
     const tone = (/** @type {string} */ line) => ({ "+": "added", "-": "removed" })[line[0]] ?? "";
     const lines = change?.diff.split("\n").map((line) => h("span", tone(line), `${line}\n`));
     started.details.append(h("pre", "", lines ?? (output || "No output.")));

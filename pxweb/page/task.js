@@ -1,52 +1,92 @@
-// The form that queues a task.
+// The form that queues a task. All of it is a draft until it is queued.
 
 import { call } from "./api.js";
 import { checkbox, dialog, dollars, field } from "./dialog.js";
 import { h } from "./dom.js";
+import { getDraft, setDraft } from "./drafts.js";
 import { jobs } from "./jobs.js";
 
-/** It outlives the dialog, so that a stray Escape loses no words. */
-const task = h("textarea", { rows: 7, required: true, placeholder: "What should change, and how will you know?" });
+const DRAFT = "task";
+const LANES = ["", "fast", "think", "max", "pro", "shell"];
 
-export async function newTask() {
-  const here = await call("web.cwd").catch(() => "");
-  const known = [...new Set([...(jobs.all ?? []).map((job) => job.repo), here])];
-  const repo = h("input", { required: true, spellcheck: false, pattern: "/.*", title: "An absolute path" });
-  repo.value = known.find((path) => `${here}/`.startsWith(`${path}/`)) ?? here;
+let folders = { cwd: "", home: "" };
+
+/** They are known beforehand so that the form opens at once, and no key meant for it lands on the page. */
+export async function loadFolders() {
+  folders = await call("web.folders").catch(() => folders);
+}
+
+/**
+ * Opens the form to start from a commit.
+ * @param {string} repo
+ * @param {string} base
+ */
+export function newTaskFrom(repo, base) {
+  setDraft(DRAFT, { ...getDraft(DRAFT, {}), repo, base });
+  newTask();
+}
+
+export function newTask() {
+  const known = [...new Set([...(jobs.all ?? []).map((job) => job.repo), folders.cwd])];
+  const repo = h("input", { required: true, spellcheck: false, pattern: "~|~?/.*", title: "A path from / or ~" });
+  repo.value = known.find((path) => `${folders.cwd}/`.startsWith(`${path}/`)) ?? folders.cwd;
   repo.setAttribute("list", "repositories");
-  const lanes = ["", "fast", "think", "max", "pro", "shell"].map((name) => h("option", { value: name }, name || "Your default"));
+  const suggestions = known.map((value) => h("option", { value }));
+  const task = h("textarea", { rows: 7, required: true, autofocus: true });
+  task.placeholder = "What should change, and how will you know?";
+  const lanes = LANES.map((name) => h("option", { value: name }, name || "Your default"));
   const lane = h("select", "", lanes);
   const budget = Object.assign(dollars(), { placeholder: "Your default" });
   const verify = h("input", { placeholder: "The repository's own", spellcheck: false });
+  const base = h("input", { placeholder: "Your checkout's HEAD", spellcheck: false });
   const planFirst = checkbox("Plan first");
   const offPeak = checkbox("Wait for half-price hours");
   const apply = checkbox("Apply it if it passes");
+  const switches = { planFirst: planFirst.input, offPeak: offPeak.input, apply: apply.input };
+  keepAsDraft({ task, repo, lane, budget, verify, base, ...switches });
 
   const body = [
     field("Task", task),
     field("Repository", repo),
-    h(
-      "datalist",
-      { id: "repositories" },
-      known.map((value) => h("option", { value })),
-    ),
-    h("div", "columns", field("Lane", lane), field("Budget in dollars", budget), field("Verify command", verify)),
+    h("datalist", { id: "repositories" }, suggestions),
+    h("div", "columns", field("Lane", lane), field("Budget in dollars", budget)),
+    h("div", "columns", field("Verify command", verify), field("Start from", base)),
     h("div", "checks", planFirst.element, offPeak.element, apply.element),
   ];
   const submit = async () => {
     const job = await call("session.start", {
-      cwd: repo.value,
+      cwd: repo.value.trim().replace(/^~/, () => folders.home),
       task: task.value,
       lane: lane.value || null,
       budget: budget.value ? budget.valueAsNumber : null,
       verify: verify.value.trim() || null,
+      base: base.value.trim() || null,
       plan_first: planFirst.input.checked,
       off_peak: offPeak.input.checked,
       apply: apply.input.checked,
       detach: true,
     });
-    task.value = "";
+    setDraft(DRAFT, null);
     location.hash = `#/job/${job.id}/steps`;
   };
   dialog("New task", body, { label: "Queue it", submit });
+}
+
+/**
+ * Fills the controls from the draft. A change to one saves them all, as a default may be another one next time.
+ * @param {Record<string, HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement>} controls
+ */
+function keepAsDraft(controls) {
+  const entries = Object.entries(controls);
+  const property = (/** @type {{ type: string }} */ { type }) => (type === "checkbox" ? "checked" : "value");
+  const save = () => {
+    const values = entries.map(([name, control]) => [name, Reflect.get(control, property(control))]);
+    setDraft(DRAFT, Object.fromEntries(values));
+  };
+  /** @type {Record<string, unknown>} */
+  const draft = getDraft(DRAFT, {});
+  for (const [name, control] of entries) {
+    if (name in draft) Reflect.set(control, property(control), draft[name]);
+    control.addEventListener("input", save);
+  }
 }

@@ -7,12 +7,21 @@ interface Problem {
   hint?: string | null;
 }
 
+type Group = "asking" | "needs_look" | "ready" | "working" | "done";
+type Action = "answer" | "send" | "cancel" | "apply" | "force_apply" | "rebase" | "discard";
+type NextStep =
+  "watch" | "answer" | "login" | "reply" | "continue" | "add_budget" | "instruct" | "review" | "apply" | "rebase";
+
 interface Session {
   id: string;
   kind: "run" | "chat" | "plan";
   state: "queued" | "running" | "waiting" | "idle" | "ended";
   verdict: "passed" | "failed" | "partial" | "review" | "stopped" | null;
   reason: string | null;
+  group: Group;
+  explanation: string | null;
+  actions: Action[];
+  next: NextStep | null;
   title: string;
   summary: string;
   notes: string[];
@@ -27,15 +36,23 @@ interface Session {
   tests: Tests;
   proof?: Proof | null;
   diffstat: { files: number; insertions: number; deletions: number };
-  merge?: { clean: boolean; conflicts: string[] } | null;
+  merge?: { clean: boolean; conflicts: string[]; branch: string | null } | null;
   waiting: Waiting | null;
   question: Question | null;
+  parent: string | null;
+  attempt_results: Attempt[];
   applied: boolean;
+  applied_to: string | null;
+  discarded: boolean;
+  saved_as: string | null;
+  pruned: boolean;
   pull_request?: string | null;
   created_at: number;
   updated_at: number;
   last_seq: number;
 }
+
+type Attempt = Pick<Session, "id" | "lane" | "verdict" | "reason" | "turns" | "usd"> & { stands: boolean };
 
 type Tests = Record<"fixed" | "regressed" | "missing" | "flaky" | "still_failing" | "changed", string[]> & {
   exit_code_only: boolean;
@@ -48,6 +65,7 @@ interface Proof {
   ran: number;
   added: number;
   findings: Finding[];
+  untested?: Omit<Finding, "kind">[];
 }
 
 interface Finding {
@@ -79,7 +97,8 @@ interface Left {
 }
 
 type Logged = { seq: number; at: number } & (
-  | { type: "prompt" | "text" | "thought"; text: string }
+  | { type: "prompt"; text: string; by_px: boolean }
+  | { type: "text" | "thought"; text: string }
   | { type: "notice"; text: string; hint: string | null }
   | { type: "state"; waiting: Waiting | null }
   | { type: "phase"; name: string; detail: string }
@@ -96,21 +115,31 @@ type Logged = { seq: number; at: number } & (
   | { type: "rested"; session: Session }
 );
 
-interface Totals {
-  calls: number;
-  unpriced_calls: number;
-  usd: number;
-  saved_usd: number;
-  tokens: { hit: number; miss: number; output: number };
+// What pxweb adds.
+
+interface Queue {
+  ids: string[];
+  running: boolean;
+  results: { applied: string[]; left: Left[] }[];
+  error: Problem | null;
 }
 
-interface LedgerRow {
-  turn: number | null;
-  hit: number | null;
-  miss: number | null;
-  usd: number | null;
-  excess_miss: { tokens: number; cause: string } | null;
+interface Figures {
+  spent: string;
+  saved: string;
+  hit_rate: string;
+  calls: number;
 }
+
+interface Bar {
+  label: string;
+  parts: number[];
+  /** Its figures in words. */
+  text: string;
+}
+
+/** A step in building Markdown's elements. */
+type Piece = { open: keyof HTMLElementTagNameMap } | { count: number } | { text: string } | "close";
 
 /** What each method answers. */
 interface Results {
@@ -124,12 +153,21 @@ interface Results {
   "worktree.diff": { patch: string; truncated: boolean };
   "worktree.message": { message: string };
   "worktree.apply": { branch: string | null; commit: string | null };
-  "worktree.apply_many": { applied: string[]; left: Left[] };
-  "worktree.discard": { saved_as: string | null };
-  "prefix.report": Totals & { turns: LedgerRow[] };
-  "ledger.summary": Totals & { groups: (Totals & { key: string })[] };
-  "web.cwd": string;
+  "web.folders": { cwd: string; home: string };
   "web.start_daemon": null;
+  "web.markdown": Piece[];
+  "web.spending": { total: Figures; days: Bar[]; repos: [path: string, Figures][] };
+  "web.cache_use": { total: Figures; turns: Bar[]; misses: [label: string, why: string][] };
+  "web.drafts": Record<string, unknown>;
+  "web.save_draft": null;
+  "web.pending": {
+    queue: Queue | null;
+    discards: Record<string, { stage: "waiting" | "removing" | "done" | "failed"; error?: Problem }>;
+  };
+  "web.apply_all": null;
+  "web.dismiss_queue": null;
+  "web.discard": null;
+  "web.undo_discard": null;
 }
 
 // The page's own shapes.
@@ -162,6 +200,10 @@ interface Line {
   /** Its numbers in the old file and in the new one. */
   before: number | null;
   after: number | null;
+  crlf: boolean;
+  /** The text of the lines around it in its hunk, by which a comment finds it again. */
+  above?: string;
+  below?: string;
   /** Whether the file ends here with no newline. */
   unterminated?: boolean;
 }

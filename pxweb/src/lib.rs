@@ -1,9 +1,14 @@
-//! The review page's server. It is one more client of pxd's socket, and keeps no state but its secrets.
+//! The review page's server. It is one more client of pxd's socket, and keeps only what must outlive a browser's tab.
 
 mod access;
 mod api;
 mod assets;
 mod browser;
+mod discards;
+mod drafts;
+mod figures;
+mod markdown;
+mod queue;
 mod server;
 
 use std::io::Write;
@@ -18,6 +23,8 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::access::Access;
+use crate::api::Api;
+use crate::discards::Discards;
 use crate::server::Server;
 
 /// Serve px's review page on this machine. `pxctl web` runs this
@@ -53,7 +60,7 @@ pub fn main() -> ExitCode {
 async fn serve(options: &Options) -> Result<()> {
     let paths = Paths::from_env()?;
     // The page asks for news every second, which must not undo a `pxctl daemon stop`.
-    let client = Client::open_at(paths.clone()).await?.without_restarts();
+    let client = Client::open_at(paths.clone()).await?.without_restarts().keeping_endpoints().await?;
     let stopped = stop_signal()?;
 
     let port = options.port.unwrap_or(0);
@@ -75,9 +82,16 @@ async fn serve(options: &Options) -> Result<()> {
         browser::open(file);
     }
 
+    let discards = Discards::default();
+    let api = Api::new(client, &paths, discards.clone());
     tokio::select! {
-        () = Server { access, client }.serve(listener) => {}
+        () = Server { access, api }.serve(listener) => {}
         () = stopped => {}
+    }
+    // A second signal does not wait for a daemon that hangs.
+    tokio::select! {
+        () = discards.finish() => {}
+        () = stop_signal()? => {}
     }
     Ok(())
 }

@@ -13,14 +13,14 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use px_client::Client;
 use px_proto::{Error, ErrorKind, MAX_MESSAGE_BYTES};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::access::Access;
-use crate::{api, assets};
+use crate::api::Api;
+use crate::assets;
 
 type Request = hyper::Request<Incoming>;
 type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
@@ -47,7 +47,7 @@ const HEADERS: [(&str, &str); 6] = [
 
 pub struct Server {
     pub access: Access,
-    pub client: Client,
+    pub api: Api,
 }
 
 impl Server {
@@ -75,8 +75,10 @@ impl Server {
     }
 
     async fn respond(self: Arc<Self>, request: Request) -> Result<Response, Infallible> {
+        let is_call = request.method() == Method::POST;
         let mut response = self.route(request).await.unwrap_or_else(|(status, error)| {
-            let mut response = whole(JSON, json!({ "error": error }).to_string());
+            let mut response =
+                if is_call { whole(JSON, json!({ "error": error }).to_string()) } else { self.signpost() };
             *response.status_mut() = status;
             response
         });
@@ -84,6 +86,14 @@ impl Server {
             response.headers_mut().insert(name, HeaderValue::from_static(value));
         }
         Ok(response)
+    }
+
+    /// What a person sees at a wrong address. Nothing of the request is in it.
+    fn signpost(&self) -> Response {
+        whole(
+            "text/html; charset=utf-8",
+            include_str!("../page/elsewhere.html").replace("ORIGIN", self.access.origin()),
+        )
     }
 
     async fn route(&self, request: Request) -> Result<Response, Refusal> {
@@ -104,12 +114,12 @@ impl Server {
         self.check_token(&request)?;
         let params = body(request, MAX_MESSAGE_BYTES).await?;
         if path == "/session.watch" {
-            let lines = api::watch(&self.client, &params).map_err(|error| (StatusCode::BAD_REQUEST, error))?;
+            let lines = self.api.watch(&params).map_err(|error| (StatusCode::BAD_REQUEST, error))?;
             let frames = lines.map(|line| Ok(Frame::data(line.into())));
             return Ok(typed("application/x-ndjson", StreamBody::new(frames).boxed_unsync()));
         }
         // As in JSON-RPC, what pxd refuses is an answer like any other.
-        let answer = match api::call(&self.client, path.trim_start_matches('/'), &params).await {
+        let answer = match self.api.call(path.trim_start_matches('/'), &params).await {
             Ok(result) => format!("{{\"result\":{result}}}"),
             Err(error) => json!({ "error": error }).to_string(),
         };

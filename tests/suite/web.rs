@@ -1,7 +1,9 @@
-//! `pxctl web`. The model's side of each test is here, and the user's is a scene in `tests/web/scenes.js`,
+//! `pxctl web`. The model's side of each test is here, and the user's is a scene in `tests/web/`,
 //! which is played in Chromium.
 
 mod access;
+mod truth;
+mod typing;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -18,10 +18,12 @@ assert(executablePath, "these tests need Chromium on PATH");
 
 // A profile on disk, so that a scene can see what the browser stores.
 const profile = join(process.env.HOME, "profile");
-mkdirSync(profile);
+mkdirSync(profile, { recursive: true });
 const browser = await chromium.launchPersistentContext(profile, {
   executablePath,
   args: ["--disable-gpu", "--disable-quic", "--disable-sync"],
+  // Far from the daemon's zone, on which no figure may depend.
+  timezoneId: "Pacific/Kiritimati",
   viewport: { width: 1280, height: 800 },
 });
 browser.setDefaultTimeout(60_000);

@@ -1,21 +1,13 @@
 // What a user does on the page. tests/suite/web.rs sets each scene up, and plays the model.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-const pxctl = (...args) => execFileSync(process.env.PXCTL, args, { encoding: "utf8", stdio: "pipe" });
-const region = (page, name) => page.getByRole("region", { name, exact: true });
-const button = (within, name) => within.getByRole("button", { name, exact: true });
-const sees = (within, text) => within.getByText(text).filter({ visible: true }).first().waitFor();
+import { button, confirm, fitsAPhone, killDaemon, pxctl, region, row, sees } from "./user.js";
 
-/** Presses a button of the open dialog, and waits for the dialog to close. */
-async function confirm(page, name) {
-  const pressed = button(page.getByRole("dialog"), name);
-  await pressed.click();
-  await pressed.waitFor({ state: "detached" });
-}
+export * from "./truth.js";
+export * from "./typing.js";
 
 export async function review(page) {
   await sees(page, "No jobs yet");
@@ -31,7 +23,7 @@ export async function review(page) {
 
   // The model's second step waits for this file, so what is on the page now arrived while it ran.
   await sees(page.getByRole("list", { name: "Steps" }), "Looking first.");
-  await sees(region(page, "Working"), "Fix add.");
+  await sees(region(page, "At work"), "Fix add.");
   writeFileSync(process.env.GO, "");
   await sees(region(page, "Ready to apply"), "Fix add.");
 
@@ -59,8 +51,9 @@ export async function review(page) {
   await page.setViewportSize({ width: 375, height: 700 });
   await page.getByRole("link", { name: "Changes" }).click();
   await sees(page.locator(".line.plus"), "a + b");
-  assert(await page.locator("article").evaluate((job) => job.scrollWidth <= 375), "a phone scrolls only down");
+  await fitsAPhone(page);
   await button(page, "Apply").click();
+  await page.getByRole("dialog", { name: "Apply to main" }).waitFor();
   await page.getByLabel("Commit message").fill("Add, and do not subtract");
   await confirm(page, "Apply");
   await page.getByRole("link", { name: "← Inbox" }).click();
@@ -74,25 +67,28 @@ export async function landing(page) {
   await sees(page, "8 jobs ready to apply");
   await button(page, "Apply all").click();
   await confirm(page, "Apply");
-  const outcome = page.getByRole("dialog", { name: "Applied 6 jobs, and left 2" });
-  await sees(outcome.getByRole("listitem").filter({ hasText: "Task 3." }), "shared");
-  await sees(outcome, "Task 5.");
-  await confirm(page, "Close");
+  const queue = region(page, "Merge queue");
+  await sees(queue, "Applied 6 jobs to main, and left 2");
+  await page.reload();
+  await sees(queue.getByRole("listitem").filter({ hasText: "Task 3." }), "shared");
+  await sees(queue, "Task 5.");
+  await button(queue, "Dismiss").click();
 
   // One is rebased by hand, and the other is repaired by the queue.
-  await region(page, "Needs you").getByRole("link", { name: "Task 3." }).filter({ hasText: "conflicts" }).click();
+  await row(region(page, "Needs a look"), "Task 3.").filter({ hasText: "conflicts" }).click();
   await button(page, "Rebase").click();
   await confirm(page, "Rebase");
   await sees(region(page, "Ready to apply"), "Task 3.");
+  await sees(page.locator(".said", { hasText: "has been rebased" }), /^px, /);
   await page.keyboard.press("A");
   await confirm(page, "Apply");
-  await confirm(page, "Repair 1 job and apply");
+  await button(queue, "Repair 1 job and apply").click();
   await page.keyboard.press("i");
   await sees(page, "All caught up");
 }
 
 export async function control(page) {
-  await sees(region(page, "Needs you"), "elsewhere");
+  await sees(region(page, "Waiting for you"), "elsewhere");
   assert.equal(await page.title(), "(1) px");
   await page.keyboard.press("j");
   await sees(page.locator(".callout"), "git stash");
@@ -110,7 +106,7 @@ export async function control(page) {
   assert.throws(() => pxctl("daemon", "status"), /not running/);
   await button(page, "Start it").click();
   await page.getByText("pxd is not running").waitFor({ state: "detached" });
-  process.kill(JSON.parse(pxctl("daemon", "status", "--json")).pid, "SIGKILL");
+  killDaemon();
   await sees(page, "pxd is not running");
   pxctl("daemon", "start");
   await page.getByText("pxd is not running").waitFor({ state: "detached" });
@@ -122,9 +118,16 @@ export async function control(page) {
   await button(page, "Discard").click();
   await confirm(page, "Discard");
   await sees(region(page, "Done"), "discarded");
+  await sees(page.locator(".callout"), /git switch -c \w+ refs\/px\/saved\//);
+  assert.equal(await page.locator(".toolbar button").count(), 0);
+  await button(page, "Start a task from its work").click();
+  assert.match(await page.getByLabel("Start from").inputValue(), /^refs\/px\/saved\//);
+  await page.keyboard.press("Escape");
 
   await page.goto(new URL("#/job/nonesuch", page.url()).href);
   await sees(page.getByRole("main").getByRole("alert"), "nonesuch");
+  await page.goto(new URL("/nonesuch", page.url()).href);
+  await page.getByRole("link", { name: new URL(page.url()).origin }).waitFor();
 }
 
 export async function hostile(page) {

@@ -82,8 +82,16 @@ pub async fn connect_with_events(
 }
 
 pub async fn hello(connection: &Connection) -> Result<DaemonStatus, Failure> {
+    connection.call::<DaemonHello>(greeting()).await
+}
+
+pub async fn keep_endpoints(connection: &Connection) -> Result<DaemonStatus, Failure> {
+    connection.call::<DaemonHello>(HelloParams { keep_endpoints: true, ..greeting() }).await
+}
+
+fn greeting() -> HelloParams {
     let env = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    connection.call::<DaemonHello>(HelloParams { protocol: PROTOCOL, env: env.collect() }).await
+    HelloParams { protocol: PROTOCOL, env: env.collect(), keep_endpoints: false }
 }
 
 /// Returns the daemon's status if its version will not do.

@@ -26,6 +26,7 @@ pub struct Client {
     paths: Arc<Paths>,
     connection: Arc<Mutex<Connection>>,
     on_reconnect: Wanted,
+    keeps_endpoints: bool,
 }
 
 impl Client {
@@ -40,6 +41,7 @@ impl Client {
             paths: Arc::new(paths),
             connection: Arc::new(Mutex::new(connection)),
             on_reconnect: Wanted::Compatible,
+            keeps_endpoints: false,
         })
     }
 
@@ -48,13 +50,23 @@ impl Client {
         Self { on_reconnect: Wanted::Running, ..self }
     }
 
+    /// From now on, a session that this client continues stays on its own endpoint, and does not move to the client's.
+    pub async fn keeping_endpoints(self) -> Result<Self> {
+        launch::keep_endpoints(&*self.connection.lock().await).await?;
+        Ok(Self { keeps_endpoints: true, ..self })
+    }
+
     /// Reconnects first if the daemon went away since the last call. A call that loses the daemon
     /// midway fails and is not repeated, as it may have taken effect.
     pub async fn call<M: Method>(&self, params: M::Params) -> Result<M::Output> {
         let connection = {
             let mut connection = self.connection.lock().await;
             if connection.is_closed() {
-                *connection = launch::connect(&self.paths, self.on_reconnect).await?;
+                let fresh = launch::connect(&self.paths, self.on_reconnect).await?;
+                if self.keeps_endpoints {
+                    launch::keep_endpoints(&fresh).await?;
+                }
+                *connection = fresh;
             }
             connection.clone()
         };

@@ -22,6 +22,8 @@ const MAX_OFFERS: usize = 64;
 pub struct Client {
     pub env: Env,
     key: Option<String>,
+    /// Whether the sessions that it continues stay on their own endpoints.
+    pub keeps_endpoints: bool,
 }
 
 /// All that a session needs from a client in order to work.
@@ -43,7 +45,7 @@ impl Client {
         if let Ok(home) = std::env::var("HOME") {
             variables.entry("HOME".into()).or_insert(home);
         }
-        Self { env: Env::new(variables), key }
+        Self { env: Env::new(variables), key, keeps_endpoints: false }
     }
 
     pub fn base_url<'a>(&'a self, settings: &'a Settings) -> &'a str {
@@ -121,11 +123,15 @@ impl Keyring {
         });
     }
 
+    pub fn find(&self, fingerprint: &str) -> Option<Credentials> {
+        self.0.borrow().iter().find(|(known, _)| known == fingerprint).map(|(_, found)| found.clone())
+    }
+
     pub async fn offered(&self, fingerprint: &str) -> Credentials {
         let mut offers = self.0.subscribe();
         loop {
-            if let Some((_, found)) = offers.borrow_and_update().iter().find(|(known, _)| known == fingerprint) {
-                return found.clone();
+            if let Some(found) = self.find(fingerprint) {
+                return found;
             }
             // The sender is `self`, so the channel cannot close.
             let _ = offers.changed().await;

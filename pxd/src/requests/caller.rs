@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use px_proto::{Error, Eval, Result, SessionId, UnixMillis};
+use px_proto::{Error, ErrorKind, Eval, Result, SessionId, UnixMillis};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::settings::Settings;
-use crate::model::credentials::{Client, Credentials};
+use crate::model::credentials::{self, Client, Credentials};
 use crate::session::{self, Handle, Hub};
 use px_base::secrets::Secrets;
 use px_workspace::git::Repo;
@@ -61,6 +61,24 @@ impl Caller {
 
     pub fn credentials(&self, settings: &Settings) -> Result<Credentials> {
         self.client.credentials(&self.hub.services.home, settings)
+    }
+
+    /// The credentials with which `session` is to go on.
+    pub fn credentials_for(&self, session: &Handle, settings: &Settings) -> Result<Credentials> {
+        let own = self.credentials(settings);
+        let key = session.journal.read(|record| record.key().cloned());
+        let Some(key) = key.filter(|_| self.client.keeps_endpoints) else { return own };
+        let is_for_it = |credentials: &Credentials| credentials.endpoint.url() == key.endpoint;
+        if own.as_ref().is_ok_and(is_for_it) {
+            return own;
+        }
+        if let Some(offered) = self.hub.keyring.find(&key.fingerprint) {
+            return Ok(offered);
+        }
+        credentials::saved(&self.hub.services.home, &self.client.env)?.filter(is_for_it).ok_or_else(|| {
+            Error::new(ErrorKind::Key, format!("this session uses {}, and px has no key for that now", key.endpoint))
+                .hint("run `pxctl ls` in a shell that has that endpoint and its key, and try again")
+        })
     }
 
     /// What to mask in words for `session`: the caller's secrets, the session's own and its checkout's.

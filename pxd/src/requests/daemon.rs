@@ -14,7 +14,9 @@ pub async fn hello(caller: Caller, params: HelloParams) -> Result<DaemonStatus> 
         let message = format!("pxd {VERSION} speaks protocol {PROTOCOL}, and the client wants {}", params.protocol);
         return Err(Error::usage(message).hint("upgrade px, then run `pxctl daemon stop`"));
     }
-    let caller = Caller { client: Client::new(params.env), ..caller };
+    let mut client = Client::new(params.env);
+    client.keeps_endpoints = params.keep_endpoints;
+    let caller = Caller { client, ..caller };
     *caller.connection.client.lock() = caller.client.clone();
     let settings = caller.settings().ok();
     let credentials = caller.credentials(&settings.clone().unwrap_or_default()).ok();

@@ -19,7 +19,7 @@ pub async fn rebase_for(caller: &Caller, session: &Locked, onto: Option<String>,
     let blame_disk = |error| hub.services.home.blame_disk(error);
     session.recover().await.map_err(blame_disk)?;
     // The model may be needed, so a missing key is named before any file moves.
-    let credentials = caller.credentials(&caller.settings()?)?;
+    let credentials = caller.credentials_for(session, &caller.settings()?)?;
     if !session.begin_rebase(hub, &credentials, onto).await.map_err(blame_disk)? {
         return Err(Error::usage("there is nothing to rebase: that commit has all of the change already")
             .hint(format!("`pxctl discard {}` removes its worktree", session.id())));

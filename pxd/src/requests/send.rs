@@ -62,7 +62,7 @@ pub fn continue_at_rest(
 ) -> Result<u64> {
     session.journal.record().root()?;
     let settings = caller.settings()?;
-    let credentials = caller.credentials(&settings)?;
+    let credentials = caller.credentials_for(session, &settings)?;
     Conversation::load_at_rest(&session.services.store, &session.writer)?;
     session::keep_environment(&caller.hub, session.id(), session.journal.read(Record::kind), &credentials)?;
     let after_seq = session.writer.commit_with(&Batch::default(), |record| {

@@ -34,9 +34,11 @@ pub fn add_merges(hub: &Hub, env: &Env, sessions: &mut [Session]) {
         let Some(change) = worker.journal.read(|record| record.files().changeset()) else { continue };
         let destination = destinations.entry((job.repo.clone(), change.uncommitted)).or_insert_with(|| {
             let repo = Repo::discover(&job.repo, env).ok()?;
-            change.destination(&repo).ok().map(|onto| (repo, onto))
+            let onto = change.destination(&repo).ok()?;
+            let branch = repo.branch().ok()?;
+            Some((repo, onto, branch))
         });
-        let Some((repo, onto)) = destination.as_ref() else { continue };
+        let Some((repo, onto, branch)) = destination.as_ref() else { continue };
         // Without its leader, a job's merge says nothing. The user may have merged the leader by hand.
         if let Some(leader) = job.after.as_mut().filter(|leader| !leader.applied) {
             leader.applied = change.start_is_in(repo, onto, &worker.folder()).unwrap_or(false);
@@ -49,7 +51,9 @@ pub fn add_merges(hub: &Hub, env: &Env, sessions: &mut [Session]) {
         let is_red =
             red.is_some_and(|(result, with)| result == change.result && repo.is_ancestor(&with, onto).unwrap_or(false));
         match conflicts(repo, change, onto, &worker.folder()) {
-            Ok(Some(conflicts)) => job.merge = Some(Merge { clean: conflicts.is_empty() && !is_red, conflicts }),
+            Ok(Some(conflicts)) => {
+                job.merge = Some(Merge { clean: conflicts.is_empty() && !is_red, conflicts, branch: branch.clone() });
+            }
             Ok(None) => job.applied = true,
             Err(error) => tracing::debug!(%error, "a job's merge is unknown"),
         }

@@ -142,8 +142,11 @@ impl Px {
     #[track_caller]
     pub fn client(&self) -> Socket {
         let mut socket = self.socket();
-        socket
-            .call::<method::DaemonHello>(px_proto::HelloParams { protocol: px_proto::PROTOCOL, env: self.env.clone() });
+        socket.call::<method::DaemonHello>(px_proto::HelloParams {
+            protocol: px_proto::PROTOCOL,
+            env: self.env.clone(),
+            ..Default::default()
+        });
         socket
     }
 

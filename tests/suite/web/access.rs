@@ -21,7 +21,8 @@ fn a_call_needs_the_token_and_the_pages_own_host_and_origin() {
     }
     for wrong in ["rebound.invalid", "127.0.0.1", &host.replace("127.0.0.1", "localhost")] {
         assert_eq!(status(wrong, &own, &token), 403, "{wrong}");
-        assert_eq!(web.request("GET /", &format!("Host: {wrong}\r\n"), "").0, 403, "{wrong}");
+        let (status, page) = web.request("GET /", &format!("Host: {wrong}\r\n"), "");
+        assert_eq!((status, page.contains(&format!("<a href=\"{origin}/\">"))), (403, true), "{wrong}");
     }
     for wrong in ["", "Origin: null\r\n", "Origin: http://127.0.0.1:1\r\n", &format!("Origin: {origin}.invalid\r\n")] {
         assert_eq!(status(host, wrong, &token), 403, "{wrong}");
@@ -94,12 +95,12 @@ impl Web {
         fs::read_to_string(&self.file).unwrap().split_once("#code=").unwrap().1.split('"').next().unwrap().into()
     }
 
-    fn log_in(&self) -> String {
+    pub fn log_in(&self) -> String {
         let answer: Value = serde_json::from_str(&self.post("login", "", &self.code()).1).unwrap();
         answer["result"].as_str().unwrap().into()
     }
 
-    fn post(&self, method: &str, token: &str, body: &str) -> (u16, String) {
+    pub fn post(&self, method: &str, token: &str, body: &str) -> (u16, String) {
         let headers = format!("Host: {}\r\nOrigin: {}\r\nAuthorization: Bearer {token}\r\n", self.host(), self.address);
         self.request(&format!("POST /{method}"), &headers, body)
     }
