@@ -60,7 +60,8 @@ impl Bridge {
         request: acp::NewSessionRequest,
         connection: Connection,
     ) -> Result<(acp::NewSessionResponse, impl FnOnce() + use<>)> {
-        let (cwd, mcp_servers) = (request.cwd, servers(request.mcp_servers));
+        let cwd = request.cwd;
+        let mcp_servers = servers(request.mcp_servers);
         let client = self.client().await?;
         let params = StartParams { cwd: cwd.clone(), kind: Kind::Chat, ..StartParams::default() };
         let session = client.call::<SessionStart>(params).await?;

@@ -44,13 +44,16 @@ impl Prompt {
 
     /// A slash command's name and arguments.
     pub fn command(&self) -> Option<(&str, &str)> {
-        slash::split(self.typed.trim()).filter(|_| self.words.trim_start().starts_with('/'))
+        if self.words.trim_start().starts_with('/') { slash::split(self.typed.trim()) } else { None }
     }
 
     /// What the model gets: all the words, or only the arguments of a command such as `/plan`.
     pub fn into_message(self, mentions: &Mentions, only_arguments: bool) -> Message {
         let words = self.words.trim();
-        let words = slash::split(words).filter(|_| only_arguments).map_or(words, |(_, arguments)| arguments);
+        let words = match slash::split(words) {
+            Some((_, arguments)) if only_arguments => arguments,
+            _ => words,
+        };
         let mut message = mentions.expand_with(words, self.attachments);
         message.images.extend(self.images);
         message

@@ -115,7 +115,9 @@ impl Thread {
     pub async fn set_option(&self, option: &str, value: &str) -> Result<Session> {
         options::set(&self.client, self.id.clone(), option, value).await?;
         let session = self.client.call::<SessionGet>(self.id()).await?;
-        view::settings(session.mode, session.lane).into_iter().for_each(|update| self.editor.update(update));
+        for update in view::settings(session.mode, session.lane) {
+            self.editor.update(update);
+        }
         Ok(session)
     }
 
@@ -205,7 +207,9 @@ impl Exchange<'_> {
     }
 
     async fn send(&mut self, message: Message, skill: Option<String>) -> Result<()> {
-        message.omissions().for_each(|note| self.state.view.note(note));
+        for note in message.omissions() {
+            self.state.view.note(note);
+        }
         let params = SendParams {
             id: self.thread.id.clone(),
             text: message.text,
@@ -230,10 +234,13 @@ impl Exchange<'_> {
         let mut question: Option<Question> = None;
         let mut stopped = false;
         loop {
-            let request = question.take().filter(|_| !stopped).map(|open| (self.state.view.request(&open), open.id));
             thread.flush(&mut self.state.view);
-            if let Some(((about, choices), id)) = request {
-                asking.set(thread.editor.clone().ask(about, choices).map(|answer| (id, answer)).fuse());
+            if let Some(open) = question.take()
+                && !stopped
+            {
+                let (about, choices) = self.state.view.request(&open);
+                thread.flush(&mut self.state.view);
+                asking.set(thread.editor.clone().ask(about, choices).map(|answer| (open.id, answer)).fuse());
             }
             tokio::select! {
                 biased;

@@ -96,7 +96,9 @@ impl View {
             }
             Event::Usage(ref usage) => {
                 self.updates.extend(self::usage(usage));
-                progress::describe(&logged.event).iter().for_each(|text| self.note(text));
+                if let Some(text) = progress::describe(&logged.event) {
+                    self.note(&text);
+                }
             }
             Event::Retry { .. }
             | Event::Withdrawn { .. }
@@ -157,7 +159,8 @@ impl View {
 
     fn proposal(&mut self, title: &str, kind: acp::ToolKind, text: String) -> acp::ToolCallUpdate {
         self.settle(Answer::No);
-        let (id, content) = (self.next_id(), vec![text.into()]);
+        let id = self.next_id();
+        let content = vec![text.into()];
         self.asking = Some(Asking::Proposal(id.clone()));
         self.push(SessionUpdate::ToolCall(acp::ToolCall::new(id.clone(), title).kind(kind).content(content.clone())));
         acp::ToolCallUpdate::new(id, ToolCallUpdateFields::new().title(title.to_owned()).kind(kind).content(content))
@@ -168,7 +171,8 @@ impl View {
         if self.calls.contains_key(&call) {
             return;
         }
-        let (id, title) = (self.next_id(), render::one_line(&format!("{name} {title}")));
+        let id = self.next_id();
+        let title = render::one_line(&format!("{name} {title}"));
         let locations = path.map(|path| acp::ToolCallLocation::new(path).line(line)).into_iter().collect();
         let shown = acp::ToolCall::new(id.clone(), &title).kind(tool_kind(kind)).locations(locations);
         self.push(SessionUpdate::ToolCall(shown.status(ToolCallStatus::InProgress)));
@@ -261,7 +265,10 @@ pub fn commands(skills: &[Skill]) -> SessionUpdate {
 
 /// How full the context is after a turn, and what the session has cost. A consult has a context of its own.
 fn usage(usage: &Usage) -> Option<SessionUpdate> {
-    let tokens = usage.tokens.filter(|_| usage.purpose == Purpose::Turn && usage.window > 0)?;
+    if usage.purpose != Purpose::Turn || usage.window == 0 {
+        return None;
+    }
+    let tokens = usage.tokens?;
     let cost = usage.usd.map(|_| acp::Cost::new(usage.session_usd.nanos() as f64 / 1e9, "USD"));
     let update = acp::UsageUpdate::new(tokens.hit + tokens.miss + tokens.output, usage.window);
     Some(SessionUpdate::UsageUpdate(update.cost(cost)))

@@ -14,7 +14,7 @@ const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 pub struct Mentions {
     /// The folder that the session works in.
     root: PathBuf,
-    /// The user's current directory, or its twin in the worktree.
+    /// The user's current directory, or the same folder in the worktree.
     here: PathBuf,
 }
 
@@ -146,7 +146,10 @@ impl Message {
 fn mentions(words: &str) -> impl Iterator<Item = &str> {
     words.match_indices('@').filter_map(|(at, _)| {
         let starts_word = words[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
-        let rest = Some(&words[at + 1..]).filter(|_| starts_word)?;
+        if !starts_word {
+            return None;
+        }
+        let rest = &words[at + 1..];
         match rest.strip_prefix('"') {
             Some(quoted) => quoted.split('"').next(),
             None => rest.split(char::is_whitespace).next(),

@@ -48,7 +48,9 @@ pub async fn run(mut chat: Chat, out: Stream) -> Result<Report> {
                 }
             }
             Ok(Next::Sent { after_seq, notes }) => {
-                notes.iter().for_each(|note| Stream::Err.say(note));
+                for note in notes {
+                    Stream::Err.say(note);
+                }
                 chat.session = plain.follow(&chat.session, after_seq).await?;
             }
             Ok(Next::Watch(mut shell)) => {

@@ -215,7 +215,8 @@ impl<U: User> Slash<'_, U> {
         }
         let params = SetLaneParams { id: self.id().id, lane, dry_run: false };
         let quote = self.client.call::<SessionSetLane>(SetLaneParams { dry_run: true, ..params.clone() }).await?;
-        let (tokens, usd) = (count(quote.lost_tokens), price(quote.usd));
+        let tokens = count(quote.lost_tokens);
+        let usd = price(quote.usd);
         if !self
             .user
             .agrees(&format!("Moving to {lane} loses {tokens} cached tokens. Sending them again: {usd}."))

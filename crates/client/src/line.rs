@@ -154,7 +154,10 @@ async fn write_lines(mut writer: OwnedWriteHalf, mut lines: mpsc::Receiver<Strin
 fn route(line: &str, pending: &mut HashMap<u64, Reply>) -> Option<Logged> {
     let message: Message = serde_json::from_str(line).ok()?;
     if let Some(method) = message.method {
-        return serde_json::from_str(message.params.filter(|_| method == EVENT_METHOD)?.get()).ok();
+        if method != EVENT_METHOD {
+            return None;
+        }
+        return serde_json::from_str(message.params?.get()).ok();
     }
     let answer = match message.error {
         Some(error) => Err(Failure::Refused(error.into())),

@@ -19,7 +19,7 @@ impl Process {
     /// The socket's peer if that is pxd and not systemd, or else the holder of the lock.
     pub fn find(paths: &Paths, peer: Option<i32>) -> Option<Self> {
         let is_daemon = |pid: &i32| *pid > 1 && is_pxd(*pid);
-        let holder = || lock_holder(&paths.lock_file()).filter(|_| is_locked(paths));
+        let holder = || if is_locked(paths) { lock_holder(&paths.lock_file()) } else { None };
         peer.filter(is_daemon).or_else(|| holder().filter(is_daemon)).map(|pid| Self(Pid::from_raw(pid)))
     }
 
@@ -62,5 +62,6 @@ fn lock_holder(file: &Path) -> Option<i32> {
         [_, "FLOCK", _, "WRITE", pid, place, ..] if place.ends_with(&inode) => pid.parse().ok(),
         _ => None,
     });
-    holders.next().filter(|_| holders.next().is_none())
+    let first = holders.next()?;
+    if holders.next().is_none() { Some(first) } else { None }
 }

@@ -57,7 +57,8 @@ async fn overlapping_calls_each_get_their_own_answer() {
     let (client, mut peer) = tokio::join!(Client::open_at(paths), Peer::greet(&listener, VERSION));
     let client = client.unwrap();
     let daemon = async {
-        let (first, second) = (peer.read().await, peer.read().await);
+        let first = peer.read().await;
+        let second = peer.read().await;
         peer.echo(&second).await;
         peer.echo(&first).await;
     };

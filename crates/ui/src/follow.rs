@@ -123,7 +123,8 @@ impl Follower {
                 }
                 Wake::Interrupt if self.on_interrupt == OnInterrupt::Cancel && cancels.is_empty() => {
                     screen.say(&dim(CANCELLING));
-                    let (client, id) = (self.client.clone(), id.clone());
+                    let client = self.client.clone();
+                    let id = id.clone();
                     cancels.spawn(async move { client.call::<SessionCancel>(id).await });
                 }
                 Wake::Interrupt => {

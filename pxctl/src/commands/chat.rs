@@ -67,7 +67,9 @@ impl Chat {
                 client.call::<SessionStart>(params).await?
             }
         };
-        let chat = px_chat::Chat::new(client, session, budget.filter(|_| !is_new));
+        // A new chat has started with its budget already.
+        let next_budget = if is_new { None } else { budget };
+        let chat = px_chat::Chat::new(client, session, next_budget);
         if can_draw {
             return inline::run(chat, keyboard.map_or_else(Keyboard::open, Ok)?).await;
         }

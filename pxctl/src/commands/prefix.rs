@@ -23,7 +23,8 @@ impl Prefix {
         let prefixes = call::<PrefixList>(Nothing {}).await?.prefixes;
         let mut table = Table::new(&["SHA-256", "LANE", ">BYTES", ">SESSIONS", "CREATED"]);
         for prefix in &prefixes {
-            let (hash, created) = (format!("{:.16}", prefix.hash), time(prefix.created_at, "%Y-%m-%d %H:%M"));
+            let hash = format!("{:.16}", prefix.hash);
+            let created = time(prefix.created_at, "%Y-%m-%d %H:%M");
             table.row([hash, prefix.lane.to_string(), count(prefix.bytes), count(prefix.sessions), created]);
         }
         Report::new(&prefixes, if prefixes.is_empty() { "No snapshots yet.".into() } else { table.to_string() })

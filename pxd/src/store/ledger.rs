@@ -168,7 +168,8 @@ impl Store {
     pub fn calls(&self, filter: &CallsParams) -> Result<Vec<Call>> {
         let whose = if filter.id.is_some() { "(session = ?1 OR account = ?1)" } else { "?1 IS NULL" };
         let sql = format!("SELECT * FROM ledger WHERE {whose} AND at >= ?2 AND row > ?3 ORDER BY row LIMIT ?4");
-        let (id, limit) = (filter.id.as_ref().map(SessionId::as_str), filter.limit.map_or(-1, i64::from));
+        let id = filter.id.as_ref().map(SessionId::as_str);
+        let limit = filter.limit.map_or(-1, i64::from);
         let values = params![id, filter.since.unwrap_or(i64::MIN), filter.after_row, limit];
         self.report(|db| db.prepare(&sql)?.query_map(values, call)?.collect())
     }
@@ -192,7 +193,8 @@ impl Scope<'_> {
 
 fn totals(row: &Row<'_>) -> rusqlite::Result<Totals> {
     let (calls, unpriced_calls, usd, hit, miss, output, saved) = row.try_into()?;
-    let (usd, saved_usd) = (Money::from_nanos(usd), Money::from_nanos(saved));
+    let usd = Money::from_nanos(usd);
+    let saved_usd = Money::from_nanos(saved);
     Ok(Totals { calls, unpriced_calls, usd, tokens: Tokens { hit, miss, output }, saved_usd })
 }
 

@@ -55,7 +55,11 @@ impl Completions {
             ),
         };
         let more = self.choices.len().saturating_sub(ROWS);
-        self.choices.iter().take(ROWS).map(row).chain((more > 0).then(|| dim(format!("and {more} more")))).collect()
+        let mut rows: Vec<_> = self.choices.iter().take(ROWS).map(row).collect();
+        if more > 0 {
+            rows.push(dim(format!("and {more} more")));
+        }
+        rows
     }
 }
 

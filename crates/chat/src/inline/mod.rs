@@ -49,7 +49,7 @@ struct Inline<'a> {
     /// The same for a message that found the session at rest, which was shown at once and not as queued.
     opening: u64,
     /// The outputs that went with messages which the model has not seen yet.
-    unheard_outputs: Vec<Attachment>,
+    queued_outputs: Vec<Attachment>,
 }
 
 pub async fn run(mut chat: Chat, mut keyboard: Keyboard) -> Result<Report> {
@@ -64,7 +64,7 @@ pub async fn run(mut chat: Chat, mut keyboard: Keyboard) -> Result<Report> {
         shell: None,
         last_sent: 0,
         opening: 0,
-        unheard_outputs: Vec::new(),
+        queued_outputs: Vec::new(),
     };
     let leaving = tokio::select! {
         biased;
@@ -146,7 +146,8 @@ impl Inline<'_> {
             view.show(event);
             // How the last exchange ended is said below, as things stand now.
             if let Event::Rested { session } = event
-                && let Some(text) = conclusion(session).filter(|_| index < last_prompt)
+                && index < last_prompt
+                && let Some(text) = conclusion(session)
             {
                 view.say(&text);
             }
@@ -198,7 +199,7 @@ impl Inline<'_> {
             }
             Ok(Next::Sent { after_seq, notes }) => {
                 self.last_sent = after_seq + 1;
-                self.unheard_outputs.extend(outputs);
+                self.queued_outputs.extend(outputs);
                 if self.watch.is_none() {
                     self.opening = self.last_sent;
                     self.watch = Some(self.watch_after(after_seq));
@@ -207,7 +208,9 @@ impl Inline<'_> {
                         view.echo(&line);
                     }
                 }
-                notes.iter().for_each(|note| view.say(note));
+                for note in notes {
+                    view.say(&note);
+                }
             }
             Ok(Next::Watch(shell)) => {
                 view.busy = Some((shell.command.clone(), Instant::now()));
@@ -263,7 +266,7 @@ impl Inline<'_> {
             Ok(logged) if logged.seq == self.opening => return Ok(()),
             Ok(logged) => {
                 if matches!(logged.event, Event::Turn { .. }) && logged.seq > self.last_sent {
-                    self.unheard_outputs.clear();
+                    self.queued_outputs.clear();
                 }
                 self.shared.view().show(&logged.event);
                 return Ok(());
@@ -288,7 +291,7 @@ impl Inline<'_> {
         }
         // This is refused if another client has put the session to work again, and the model then gets them.
         let Ok(withdrawn) = self.chat.client.call::<SessionWithdraw>(self.chat.id()).await else { return };
-        self.chat.outputs.splice(..0, self.unheard_outputs.drain(..));
+        self.chat.outputs.splice(..0, self.queued_outputs.drain(..));
         let mut view = self.shared.view();
         view.queued.clear();
         view.restore(withdrawn.messages);

@@ -101,12 +101,17 @@ impl View {
             (None, Event::Prompt { text, by_px: false }) => self.queued.push(text.clone()),
             (None, Event::Turn { .. }) => {
                 self.end_reply();
-                std::mem::take(&mut self.queued).iter().for_each(|message| self.echo(message));
+                for message in &std::mem::take(&mut self.queued) {
+                    self.echo(message);
+                }
             }
             (None, Event::ToolStarted(_)) => self.end_reply(),
             (None, Event::Rested { session }) => {
-                let summary = progress.unspoken(session).filter(|_| session.kind == Kind::Chat);
-                self.add_to_reply(summary.unwrap_or_default());
+                if session.kind == Kind::Chat
+                    && let Some(summary) = progress.unshown_summary(session)
+                {
+                    self.add_to_reply(summary);
+                }
                 self.end_reply();
             }
             _ => {}
@@ -122,7 +127,9 @@ impl View {
     /// For prose, which the terminal would break in the middle of a word.
     pub fn say_wrapped(&mut self, text: &str) {
         let columns = self.live.size().columns;
-        text.lines().flat_map(|line| wrap(line, columns)).for_each(|row| self.say(&row));
+        for row in text.lines().flat_map(|line| wrap(line, columns)) {
+            self.say(&row);
+        }
     }
 
     /// Repeats what the user entered, set apart from what came before.
@@ -141,7 +148,9 @@ impl View {
     /// Returns messages that were not sent to the input.
     pub fn restore(&mut self, messages: impl IntoIterator<Item = String, IntoIter: DoubleEndedIterator>) {
         let messages = messages.into_iter().rev().filter(|message| !message.is_empty());
-        messages.for_each(|message| self.editor.restore(message));
+        for message in messages {
+            self.editor.restore(message);
+        }
     }
 
     pub fn restore_entered(&mut self) {
@@ -195,7 +204,9 @@ impl View {
         let telling =
             lines.iter().filter(|line| !line.starts_with("[px: exit ") && !line.starts_with("[px: left out "));
         let rows: Vec<_> = telling.flat_map(|line| wrap(&plain(line), columns)).collect();
-        rows[rows.len().saturating_sub(FAILURE_ROWS)..].iter().for_each(|row| self.say(&format!("  {}", dim(row))));
+        for row in &rows[rows.len().saturating_sub(FAILURE_ROWS)..] {
+            self.say(&format!("  {}", dim(row)));
+        }
     }
 
     fn gap(&mut self) {
@@ -208,12 +219,16 @@ impl View {
         if self.reply.is_empty() && !text.trim().is_empty() {
             self.gap();
         }
-        self.reply.push(text, self.live.size().columns).iter().for_each(|row| self.say(row));
+        for row in &self.reply.push(text, self.live.size().columns) {
+            self.say(row);
+        }
     }
 
     fn end_reply(&mut self) {
         if !self.reply.is_empty() {
-            self.reply.finish(self.live.size().columns).iter().for_each(|row| self.say(row));
+            for row in &self.reply.finish(self.live.size().columns) {
+                self.say(row);
+            }
             self.gap();
         }
     }
@@ -259,11 +274,15 @@ impl View {
     fn queued_rows(&self, columns: usize) -> Vec<String> {
         let row =
             |message: &String| format!("  {} {}", yellow("queued:"), clip(message, columns.saturating_sub(10).max(1)));
-        let waiting = self.entered.iter().filter(|_| self.is_working());
-        let messages: Vec<_> = self.queued.iter().chain(waiting).collect();
+        let mut messages: Vec<_> = self.queued.iter().collect();
+        if self.is_working() {
+            messages.extend(&self.entered);
+        }
         let more = messages.len().saturating_sub(QUEUED_ROWS);
         let mut rows: Vec<_> = messages.into_iter().take(QUEUED_ROWS).map(row).collect();
-        rows.extend((more > 0).then(|| dim(format!("  and {more} more"))));
+        if more > 0 {
+            rows.push(dim(format!("  and {more} more")));
+        }
         rows
     }
 }

@@ -24,19 +24,24 @@ pub fn latest(report: &CacheReport, rows: usize) -> String {
         so_far += tokens;
     }
     for call in shown {
-        let turn = call.turn.filter(|_| call.purpose == Purpose::Turn);
-        let label = turn.map_or(call.purpose.to_string(), |turn| turn.to_string());
+        let label = match call.turn {
+            Some(turn) if call.purpose == Purpose::Turn => turn.to_string(),
+            _ => call.purpose.to_string(),
+        };
         let Some(tokens) = tokens(call) else {
             table.row([label, "not reported".into()]);
             continue;
         };
         so_far += tokens;
-        let (hit, miss, rate) = (count(tokens.hit), count(tokens.miss), hit_rate(tokens));
+        let hit = count(tokens.hit);
+        let miss = count(tokens.miss);
+        let rate = hit_rate(tokens);
         let excess = call.excess_miss.map(|miss| yellow(excess(miss))).unwrap_or_default();
         table.row([label, bar(tokens, longest), hit, miss, rate, hit_rate(so_far), price(call.usd), excess]);
     }
     let totals = &report.totals;
-    let (rate, spent) = (hit_rate(totals.tokens), spend(totals.usd, totals.unpriced_calls));
+    let rate = hit_rate(totals.tokens);
+    let spent = spend(totals.usd, totals.unpriced_calls);
     format!("{table}\nHit rate {rate} over the session. Spent {spent}; the cache saved {}.", totals.saved_usd)
 }
 

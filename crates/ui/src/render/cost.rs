@@ -10,10 +10,12 @@ const BAR_CELLS: usize = 24;
 pub fn summary(summary: &CostSummary, by: Option<Grouping>) -> String {
     let totals = &summary.totals;
     let [hit, miss, output] = [totals.tokens.hit, totals.tokens.miss, totals.tokens.output].map(count);
-    let groups = by.filter(|_| !summary.groups.is_empty()).map(|by| format!("{}\n", groups(&summary.groups, by)));
+    let groups = match by {
+        Some(by) if !summary.groups.is_empty() => format!("{}\n", groups(&summary.groups, by)),
+        _ => String::new(),
+    };
     format!(
-        "{}{} for {}\ntokens: {hit} hit, {miss} miss, {output} output\nhit rate {}; the cache saved {}",
-        groups.unwrap_or_default(),
+        "{groups}{} for {}\ntokens: {hit} hit, {miss} miss, {output} output\nhit rate {}; the cache saved {}",
         bold(spend(totals.usd, totals.unpriced_calls)),
         plural(totals.calls, "call"),
         hit_rate(totals.tokens),

@@ -72,7 +72,8 @@ pub fn band(band: Band) -> &'static str {
 }
 
 pub fn diffstat(stat: Diffstat) -> String {
-    let (added, removed) = (format!("+{}", stat.insertions), format!("-{}", stat.deletions));
+    let added = format!("+{}", stat.insertions);
+    let removed = format!("-{}", stat.deletions);
     format!("{} {} {}", plural(stat.files, "file"), paint::green(added), paint::red(removed))
 }
 

@@ -89,7 +89,7 @@ impl Progress {
     }
 
     /// A chat's exchange that ended in `finish` has its answer in the summary, which is not streamed.
-    pub fn unspoken<'a>(&self, session: &'a Session) -> Option<&'a str> {
+    pub fn unshown_summary<'a>(&self, session: &'a Session) -> Option<&'a str> {
         let finished = self.detail == Detail::Chat && !self.spoke_last && session.reason.is_none();
         (finished && session.error.is_none()).then_some(&session.summary)
     }
@@ -113,7 +113,7 @@ impl Progress {
             Event::Prompt { .. } if self.detail == Detail::Chat => None,
             Event::Question { question } if question.kind == QuestionKind::Plan => {
                 let shown = std::mem::replace(&mut self.spoke_last, true);
-                describe(event).filter(|_| !shown)
+                if shown { None } else { describe(event) }
             }
             _ => describe(event),
         }
@@ -229,7 +229,10 @@ fn tool(call: &str, ended: &ToolEnded, detail: Detail) -> String {
     let took = if ended.ms >= 1000 { format!(" ({:.1} s)", ended.ms as f64 / 1000.0) } else { String::new() };
     let note = clip(&ended.note, 120) + &took;
     let line = if note.is_empty() { format!("{mark} {call}") } else { format!("{mark} {call}  {}", dim(note.trim())) };
-    let Some(change) = ended.change.as_ref().filter(|_| detail == Detail::Chat) else { return line };
+    if detail != Detail::Chat {
+        return line;
+    }
+    let Some(change) = &ended.change else { return line };
     let mut lines: Vec<_> = change.diff.lines().collect();
     let hidden = lines.split_off(lines.len().min(DIFF_LINES)).len() as u64;
     let more = (hidden > 0).then(|| dim(format!("\n  … {}: see /diff", plural(hidden, "more line"))));
@@ -272,7 +275,8 @@ mod tests {
     #[test]
     fn the_status_follows_the_turn_hit_rate_spend_and_band() {
         let mut progress = Progress::new(&Session::default(), Detail::Steps);
-        let (session_tokens, session_usd) = (Tokens { hit: 3, miss: 1, output: 0 }, Money::from_nanos(300_000));
+        let session_tokens = Tokens { hit: 3, miss: 1, output: 0 };
+        let session_usd = Money::from_nanos(300_000);
         progress.update(&Event::Turn { turn: 4 });
         progress.update(&Event::Usage(Usage { session_tokens, session_usd, band: Band::Peak, ..Usage::default() }));
         assert_eq!(progress.status(), "turn 4 · cache 75.0% · $0.0003 · peak");

@@ -79,7 +79,8 @@ pub fn verdict(verdict: Verdict) -> String {
 }
 
 pub fn cost(session: &Session) -> String {
-    let (spent, turns) = (spend(session.usd, session.unpriced_calls), plural(session.turns.into(), "turn"));
+    let spent = spend(session.usd, session.unpriced_calls);
+    let turns = plural(session.turns.into(), "turn");
     let rate = session.tokens.hit_rate().map(|_| format!(", {} cached", hit_rate(session.tokens)));
     format!("{spent} for {turns}{}", rate.unwrap_or_default())
 }

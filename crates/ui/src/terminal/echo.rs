@@ -9,7 +9,10 @@ pub struct NoEcho(Termios);
 impl NoEcho {
     /// None when stdin is no terminal, or this is a background job, which the change would suspend.
     pub fn begin() -> Option<Self> {
-        let before = tcgetattr(stdin()).ok().filter(|_| !in_background())?;
+        if in_background() {
+            return None;
+        }
+        let before = tcgetattr(stdin()).ok()?;
         let mut silent = before.clone();
         silent.local_flags.remove(LocalFlags::ECHO);
         tcsetattr(stdin(), SetArg::TCSANOW, &silent).ok()?;

@@ -148,7 +148,9 @@ mod tests {
         let bytes = "漢\x1b\x1b[A\x1b\r\x03\x1b[Z\x1b[200~a\r\nb\rc\x1b[201~".as_bytes();
         for size in 1..bytes.len() {
             let mut decoder = Decoder::default();
-            bytes.chunks(size).for_each(|piece| decoder.feed(piece));
+            for piece in bytes.chunks(size) {
+                decoder.feed(piece);
+            }
             let expected = [
                 Key::Plain(KeyCode::Char('漢')),
                 Key::Plain(KeyCode::Esc),

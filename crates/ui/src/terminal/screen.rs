@@ -82,7 +82,7 @@ impl Screen {
             }
             (None, Event::Turn { .. } | Event::ToolStarted(_) | Event::Rested { .. }) => state.end_reply(),
             (None, Event::End { session }) => {
-                let summary = state.progress.unspoken(session).unwrap_or_default();
+                let summary = state.progress.unshown_summary(session).unwrap_or_default();
                 state.reply(summary);
             }
             _ => {}
@@ -99,7 +99,9 @@ impl Screen {
         state.end_reply();
         state.is_paused = true;
         state.no_echo = None;
-        state.live.iter_mut().for_each(Live::clear);
+        if let Some(live) = &mut state.live {
+            live.clear();
+        }
     }
 
     pub fn resume(&self) {
@@ -120,7 +122,10 @@ impl Drop for Screen {
 
 impl State {
     fn draw(&mut self) {
-        let Some(live) = self.live.as_mut().filter(|_| !self.is_paused) else { return };
+        if self.is_paused {
+            return;
+        }
+        let Some(live) = &mut self.live else { return };
         let size = live.size();
         let pending = self.markdown.as_ref().map(|markdown| markdown.pending(size.columns)).unwrap_or_default();
         let mut rows: Vec<_> = pending.iter().flat_map(|row| wrap(row, size.columns)).collect();
@@ -181,9 +186,11 @@ impl State {
         if text.is_empty() {
             return;
         }
-        self.open_line = Some(stream).filter(|_| !text.ends_with('\n'));
-        if stream.is_terminal() {
-            self.live.iter_mut().for_each(Live::clear);
+        self.open_line = if text.ends_with('\n') { None } else { Some(stream) };
+        if stream.is_terminal()
+            && let Some(live) = &mut self.live
+        {
+            live.clear();
         }
         let _ = stream.write(text);
         if stream.is_terminal() {

@@ -187,7 +187,9 @@ impl<'a> Builder<'a> {
         let skipped = self.source.get(self.end..until).unwrap_or_default();
         if !skipped.trim().is_empty() {
             self.keep_gap(until - skipped.trim_start().len());
-            skipped.trim().lines().for_each(|line| self.add(Content::Prose(dim(line))));
+            for line in skipped.trim().lines() {
+                self.add(Content::Prose(dim(line)));
+            }
         }
     }
 
@@ -268,7 +270,9 @@ fn table(alignments: &[Alignment], cells: &[Vec<String>], columns: usize) -> Vec
     });
     let marked: Vec<_> = marked.collect();
     let mut table = Table::new(&marked.iter().map(String::as_str).collect::<Vec<_>>());
-    rows.iter().for_each(|row| table.row(row.clone()));
+    for row in rows {
+        table.row(row.clone());
+    }
     let lines: Vec<_> = table.to_string().lines().map(str::to_owned).collect();
     if rows.is_empty() || lines.iter().all(|line| paint::width(line) <= columns) {
         return lines;

@@ -32,7 +32,10 @@ impl Markdown {
         if self.source.len() > MAX_BLOCK_BYTES {
             return self.finish(columns);
         }
-        let Some(end) = self.source.rfind('\n').filter(|_| text.contains('\n')) else { return Vec::new() };
+        if !text.contains('\n') {
+            return Vec::new();
+        }
+        let Some(end) = self.source.rfind('\n') else { return Vec::new() };
         let document = Document::parse(&self.source[..=end], self.has_colour);
         let settled = rows(document.lines.iter().take(document.settled).skip(self.given), columns);
         self.given = self.given.max(document.settled).saturating_sub(document.last_block.line);
