@@ -1,9 +1,12 @@
 //! JUnit XML, which nearly every other runner can write.
 
+use std::collections::BTreeMap;
+
 use px_proto::{Error, ErrorKind, Result};
 use roxmltree::{Document, Node};
 
 use super::{Report, TestStatus};
+use px_base::text::{Pattern, pattern};
 
 /// Reads a report. A test is named `classname::name`, or after its suite if it has no class.
 pub fn junit(xml: &str) -> Result<Report> {
@@ -13,15 +16,29 @@ pub fn junit(xml: &str) -> Result<Report> {
         return Err(unreadable(format!("it starts with <{top}>, not <testsuites> or <testsuite>")));
     }
     let mut report = Report { recognised: true, ..Report::default() };
+    let mut repeats = BTreeMap::<String, usize>::new();
     for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
         // This is how pytest reports a file that does not import.
         if case.children().any(|child| child.attribute("message") == Some("collection failure")) {
             report.build_errors.insert(case.attribute("name").unwrap_or_default().to_owned());
         } else {
-            report.record(name(case), outcome(case));
+            report.record(numbered(case, &mut repeats), outcome(case));
         }
     }
     Ok(report)
+}
+
+/// A function's name comes again for a retry or a teardown. A title such as `[1] 0` comes again for another test,
+/// as Gradle leaves the method out of a parameterised test's name.
+fn numbered(case: Node, repeats: &mut BTreeMap<String, usize>) -> String {
+    static FUNCTION: Pattern = pattern!(r"^[[:alpha:]_][\w$]*(?:[(\[].*)?$");
+    let name = name(case);
+    if FUNCTION.is_match(case.attribute("name").unwrap_or_default()) {
+        return name;
+    }
+    let count = repeats.entry(name.clone()).or_default();
+    *count += 1;
+    if *count > 1 { format!("{name} #{count}") } else { name }
 }
 
 fn name(case: Node) -> String {

@@ -1,8 +1,10 @@
 //! What px knows about each language and its tools. A language is one folder, and one entry in [`ALL`].
 
+mod build_caches;
 mod cache;
 pub mod condense;
 mod events;
+mod git_hooks;
 mod imports;
 mod infer;
 mod junit;
@@ -16,6 +18,8 @@ pub mod source;
 pub mod symptoms;
 mod tap;
 pub mod tool_folders;
+mod toolchain;
+mod trust;
 
 mod cmake;
 mod go;
@@ -28,7 +32,10 @@ mod rust;
 
 use std::path::{Path, PathBuf};
 
+use build_caches::BuildCache;
+pub use build_caches::{altered_build_parts, is_build_cache};
 pub use cache::{Cache, caches};
+pub use git_hooks::with_private_git_hooks;
 pub use imports::{Import, Imports};
 pub use infer::{Inferred, infer};
 pub use junit::junit;
@@ -43,9 +50,9 @@ pub use report::{Report, TestStatus};
 
 use crate::condense::Format;
 use px_base::env::Env;
-use px_base::fs::is_folder;
 use symptoms::Symptoms;
 use tool_folders::ToolFolder;
+pub use trust::{direnv_settings, with_checkouts_trust};
 
 /// Every ecosystem, in the order in which their commands run.
 pub static ALL: &[&Ecosystem] =
@@ -70,8 +77,8 @@ pub struct Ecosystem {
     /// What its tools write beside a manifest, which is no change even if nothing ignores it.
     pub outputs: &'static [&'static str],
     tool_folders: &'static [ToolFolder],
-    /// Whether a folder is output that its tool checks against the sources, so that it can stay between runs.
-    is_build_cache: fn(&Path) -> bool,
+    /// Output that its tools check against the sources, so that it can stay between runs.
+    build_caches: &'static [BuildCache],
     pub build: Option<&'static Build>,
     /// Turns variables towards the worktree, for one script or, if that is empty, for any. It may be applied twice.
     pub environment: fn(Env, &Relocation, &str) -> Env,
@@ -93,6 +100,8 @@ pub struct Ecosystem {
     hooked: fn(Env, &str) -> Env,
     /// The programs that `shim.sh` stands in front of, to make them name each test.
     shimmed: &'static [&'static str],
+    /// Its part of `shim.sh`, whose function `adapt` gets the program's arguments.
+    shim: &'static str,
     /// The files that its runners load to report each test: a path in the probe's folder, and the text.
     hooks: &'static [(&'static str, &'static str)],
     /// Readers of its runners' output, each under the name that the shim gives to that runner's log.
@@ -124,10 +133,6 @@ pub fn declares_dependencies(path: &str) -> bool {
 /// Whether a program plainly belongs to one of the ecosystems.
 pub fn is_known_program(program: &str) -> bool {
     ALL.iter().any(|ecosystem| ecosystem.programs.contains(&program))
-}
-
-pub fn is_build_cache(path: &Path) -> bool {
-    is_folder(path) && ALL.iter().any(|ecosystem| (ecosystem.is_build_cache)(path))
 }
 
 /// Where the runners behind `script` may write JUnit XML.

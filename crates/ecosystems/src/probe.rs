@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::relocation::prepend;
-use super::{ALL, Parser, Report, TestStatus, events, tap};
+use super::{ALL, Parser, Report, TestStatus, events, symptoms, tap};
 use crate::condense::{Root, clean};
 use px_base::env::Env;
 use px_base::text::{Pattern, pattern};
@@ -49,7 +49,9 @@ impl Probe {
             report.merge(read_result(&entry.path(), &root));
         }
         if !report.recognised {
-            report.merge(from_output(&root.strip(&clean(output))));
+            let output = root.strip(&clean(output));
+            report.merge(from_output(&output));
+            report.unfinished |= symptoms::crashed(&output);
         }
         report
     }
@@ -76,7 +78,7 @@ fn parsers() -> impl Iterator<Item = (&'static str, Parser)> {
 }
 
 fn install(scratch: &Path, env: &Env) -> io::Result<()> {
-    ["bin", "results"].iter().try_for_each(|folder| fs::create_dir_all(scratch.join(folder)))?;
+    ["bin", "shims", "results"].iter().try_for_each(|folder| fs::create_dir_all(scratch.join(folder)))?;
     for (path, text) in ALL.iter().flat_map(|ecosystem| ecosystem.hooks) {
         let path = scratch.join(path);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -84,10 +86,14 @@ fn install(scratch: &Path, env: &Env) -> io::Result<()> {
     }
     fs::write(scratch.join(SHIM), include_str!("shim.sh"))?;
     fs::set_permissions(scratch.join(SHIM), fs::Permissions::from_mode(0o755))?;
-    // A shim for a tool that is not installed would mislead `command -v`.
-    let installed = |tool: &&&str| env.which(tool).is_some();
-    let shimmed = ALL.iter().flat_map(|ecosystem| ecosystem.shimmed);
-    shimmed.filter(installed).try_for_each(|tool| symlink(scratch.join(SHIM), scratch.join("bin").join(tool)))
+    for ecosystem in ALL {
+        // A shim for a tool that is not installed would mislead `command -v`.
+        for tool in ecosystem.shimmed.iter().filter(|tool| env.which(tool).is_some()) {
+            fs::write(scratch.join("shims").join(tool), ecosystem.shim)?;
+            symlink(scratch.join(SHIM), scratch.join("bin").join(tool))?;
+        }
+    }
+    Ok(())
 }
 
 /// Reads what one runner left. The file's stem says which format it has.

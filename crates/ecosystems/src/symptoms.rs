@@ -3,7 +3,7 @@
 use px_proto::Error;
 
 use super::ALL;
-use px_base::text::Pattern;
+use px_base::text::{Pattern, one_line, pattern};
 
 /// How one ecosystem's tools say what is wrong. `files` are those of the tree.
 pub struct Symptoms {
@@ -11,8 +11,12 @@ pub struct Symptoms {
     pub cannot_start: Option<&'static Pattern>,
     /// Shows, in `$ command` and its output, that a runner was started which should have named its tests.
     pub runner: Option<&'static Pattern>,
+    /// Output which shows that a runner died before its last test, whatever the exit code.
+    pub crashed: Option<&'static Pattern>,
     /// Its own words, in small letters, for a file or a module that is not there.
     pub absence: &'static [&'static str],
+    /// What its installers say when they fail, each with the hint to give, in which `${1}` stands for a group.
+    pub install_hints: &'static [(Pattern, &'static str)],
     /// Whether the output misses a library of the system's.
     pub lacks_library: fn(output: &str, files: &[String]) -> bool,
     /// The refusal for tests that need a build which the commands do not run.
@@ -20,8 +24,15 @@ pub struct Symptoms {
 }
 
 impl Symptoms {
-    pub const NONE: Self =
-        Self { cannot_start: None, runner: None, absence: &[], lacks_library: |_, _| false, never_built: |_, _| None };
+    pub const NONE: Self = Self {
+        cannot_start: None,
+        runner: None,
+        crashed: None,
+        absence: &[],
+        install_hints: &[],
+        lacks_library: |_, _| false,
+        never_built: |_, _| None,
+    };
 }
 
 fn all() -> impl Iterator<Item = &'static Symptoms> {
@@ -39,6 +50,11 @@ pub fn started_a_runner(command: &str, output: &str) -> bool {
     all().filter_map(|symptoms| symptoms.runner).any(|sign| sign.is_match(&transcript))
 }
 
+/// Whether the output shows that a runner died before its last test.
+pub fn crashed(output: &str) -> bool {
+    all().filter_map(|symptoms| symptoms.crashed).any(|sign| sign.is_match(output))
+}
+
 /// Whether a line says that a file or a module is not there.
 pub fn tells_of_absence(line: &str) -> bool {
     const SHARED: [&str; 6] = ["no such file", "enoent", "not found", "notfound", "does not exist", "cannot find"];
@@ -52,4 +68,34 @@ pub fn lacks_library(output: &str, files: &[String]) -> bool {
 
 pub fn never_built(output: &str, files: &[String]) -> Option<Error> {
     all().find_map(|symptoms| (symptoms.never_built)(output, files))
+}
+
+/// Why an install failed and what mends it, if its output tells.
+pub fn install_hint(output: &str) -> Option<String> {
+    // These come first, as an installer that cannot reach its index goes on to say that a package does not exist.
+    static SHARED: [(Pattern, &str); 4] = [
+        (pattern!(r"No space left on device|ENOSPC"), "the disk is full; free some space"),
+        (
+            pattern!(
+                r"CERTIFICATE_VERIFY_FAILED|SELF_SIGNED_CERT|UNABLE_TO_(?:GET_ISSUER|VERIFY)|invalid peer certificate"
+            ),
+            "the package index's certificate is not trusted; give the installer your proxy's certificate",
+        ),
+        (
+            pattern!(r"E40[13]|40[13] (?:Unauthorized|Forbidden|Client Error)|ERR_PNPM_FETCH_40[13]|HTTP error 40[13]"),
+            "the package index wants a login; install the dependencies in your checkout, and px will copy them",
+        ),
+        (
+            pattern!(
+                r"ENOTFOUND|EAI_AGAIN|ECONNREFUSED|name resolution|Could not resolve host|dns error|NewConnectionError"
+            ),
+            "the package index cannot be reached; check the network and the proxy's settings",
+        ),
+    ];
+    let mut hints = SHARED.iter().chain(all().flat_map(|symptoms| symptoms.install_hints));
+    hints.find_map(|(sign, template)| {
+        let mut hint = String::new();
+        sign.captures(output)?.expand(template, &mut hint);
+        Some(one_line(&hint, 300))
+    })
 }

@@ -24,5 +24,6 @@ pub fn for_script(env: Env, script: &str, checkout: &Path, worktree: &Path) -> E
         movable.map(|(name, value)| (name.into(), relocation.value(value, false))).collect();
     let env = values.into_iter().fold(env, |env, (name, value)| env.with(name, value));
     let env = env.retaining(|name, _| !GIT_LOCATIONS.contains(&name) && name != "OLDPWD");
+    let env = px_ecosystems::with_checkouts_trust(env, &relocation);
     px_ecosystems::ALL.iter().fold(env, |env, ecosystem| (ecosystem.environment)(env, &relocation, script))
 }

@@ -53,6 +53,13 @@ pub fn fill(
             notices.push(format!("could not reuse {path}: {error}"));
         }
     }
+    for (path, text) in px_ecosystems::direnv_settings(root) {
+        let file = root.join(&path);
+        if disk::is_plain(root, &path) && !disk::exists(&file) {
+            let written = disk::make_parent(&file).and_then(|()| fs::write(&file, text));
+            written.context(ErrorKind::Storage, format!("cannot write {path} in the worktree"))?;
+        }
+    }
     for build in builds().filter(|build| files.contains(build.manifest) && !disk::exists(&root.join(build.folder))) {
         let sources = [kept_build(build, cache, checkout), checkout.join(build.folder)];
         if let Some(source) = sources.iter().max_by_key(|source| disk::modified(&source.join(build.units)))

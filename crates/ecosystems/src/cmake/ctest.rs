@@ -8,7 +8,9 @@ pub static FORMAT: Format = Format { opens: &STARTED, extent: |lines| through(li
 pub static CHATTER: Format = Format { opens: &PROGRESS, extent: |_| Some(1), shorten: |_, _| () };
 
 static STARTED: Pattern = pattern!(r"^Test project ");
-static RESULT: Pattern = pattern!(r"^ *[0-9]+/[0-9]+ Test +#[0-9]+: (.+?) \.*(?:   |\*\*\*)(\S.*?) +[0-9.]+ sec$");
+/// A result that quotes the test's regular expression has its time on a later line.
+static RESULT: Pattern =
+    pattern!(r"^ *[0-9]+/[0-9]+ Test +#[0-9]+: (.+?) \.*(?:   |\*\*\*)(\S.*?)(?: +[0-9.]+ sec|\.? Regex=\[.*)$");
 static TOTALS: Pattern = pattern!(r"^[0-9]+% tests passed|^No tests were found!!!");
 static START: Pattern = pattern!(r"^ +Start +[0-9]+: ");
 static PROGRESS: Pattern = pattern!(
@@ -28,7 +30,8 @@ pub fn parse(text: &str) -> Report {
         } else if let Some((_, [name, result])) = RESULT.captures(line).map(|found| found.extract()) {
             let outcome = match result {
                 "Passed" => TestStatus::Passed,
-                "Skipped" | "Not Run (Disabled)" => TestStatus::Skipped,
+                _ if result.starts_with("Skipped") => TestStatus::Skipped,
+                "Not Run (Disabled)" => TestStatus::Skipped,
                 _ => TestStatus::Failed,
             };
             report.record(name.to_owned(), outcome);

@@ -5,7 +5,7 @@ mod mutations;
 mod project;
 mod source;
 
-use super::{Cache, Ecosystem, Symptoms};
+use super::{BuildCache, Cache, Ecosystem, Symptoms};
 use px_base::text::{Pattern, pattern};
 
 static CANNOT_START: Pattern = pattern!(
@@ -24,7 +24,10 @@ pub static CMAKE: Ecosystem = Ecosystem {
     imports: None,
     outputs: &[project::BUILD_FOLDER],
     tool_folders: &[],
-    is_build_cache: |folder| folder.ends_with(project::BUILD_FOLDER) && folder.join("CMakeCache.txt").exists(),
+    build_caches: &[BuildCache {
+        is_at: |folder| folder.ends_with(project::BUILD_FOLDER) && folder.join("CMakeCache.txt").exists(),
+        to_redo: project::parts_to_redo,
+    }],
     build: None,
     environment: |env, _, _| env,
     volatile_variables: &[],
@@ -36,6 +39,7 @@ pub static CMAKE: Ecosystem = Ecosystem {
     junit: &[],
     hooked: project::hooked,
     shimmed: &["ctest"],
+    shim: include_str!("shim.sh"),
     hooks: &[],
     parsers: &[("ctest", ctest::parse)],
     formats: &[&ctest::FORMAT, &ctest::CHATTER],

@@ -1,9 +1,9 @@
 //! The command that configures, builds and tests a CMake project.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::source::is_test;
-use crate::{Package, Suggestion};
+use crate::{Package, Suggestion, build_caches};
 use px_base::env::Env;
 use px_base::text::{Pattern, pattern};
 
@@ -31,6 +31,14 @@ pub fn infer(package: Package) -> Option<Suggestion> {
         fallback: package.ci_file_with("ctest").is_none().then_some("cmake"),
         ..package.suggest(&command, "CMakeLists.txt", "registers tests with ctest")
     })
+}
+
+/// px's command configures and builds again whatever is missing, but fetches a dependency's sources only once.
+pub fn parts_to_redo(folder: &Path, written: &[PathBuf]) -> Vec<PathBuf> {
+    let is_fetched = |file: &PathBuf| {
+        file.starts_with("_deps") && !file.iter().nth(1).is_some_and(|name| name.to_string_lossy().ends_with("-build"))
+    };
+    if written.iter().any(is_fetched) { build_caches::everything(folder, written) } else { written.to_vec() }
 }
 
 /// Left to itself, `cmake --build` uses one core.

@@ -16,6 +16,10 @@ static CANNOT_START: Pattern = pattern!(
     r"|package (cmp|iter|maps|slices|unique|weak|log/slog|math/rand/v2|testing/synctest) is not in (GOROOT|std)"
 );
 static RUNNER: Pattern = pattern!(r"^\$ .*\bgo test\b");
+static INSTALL_HINTS: [(Pattern, &str); 1] = [(
+    pattern!(r"requires go >= (\S+) \(running go ([0-9.]+)"),
+    "this needs Go ${1}, and px found ${2}; put a newer one first on PATH",
+)];
 
 pub static GO: Ecosystem = Ecosystem {
     name: "Go",
@@ -31,7 +35,7 @@ pub static GO: Ecosystem = Ecosystem {
     imports: None,
     outputs: &[],
     tool_folders: &[],
-    is_build_cache: |_| false,
+    build_caches: &[],
     build: None,
     environment: |env, _, _| env,
     volatile_variables: &[],
@@ -39,10 +43,16 @@ pub static GO: Ecosystem = Ecosystem {
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: |setup| setup.if_offline("go mod download"),
-    symptoms: Symptoms { cannot_start: Some(&CANNOT_START), runner: Some(&RUNNER), ..Symptoms::NONE },
+    symptoms: Symptoms {
+        cannot_start: Some(&CANNOT_START),
+        runner: Some(&RUNNER),
+        install_hints: &INSTALL_HINTS,
+        ..Symptoms::NONE
+    },
     junit: &[],
     hooked: |env, _| env,
     shimmed: &["go"],
+    shim: include_str!("shim.sh"),
     hooks: &[],
     parsers: &[("go", report::parse)],
     formats: &[&condense::FORMAT, &condense::CHATTER],

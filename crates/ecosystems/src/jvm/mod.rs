@@ -5,7 +5,7 @@ mod mutations;
 mod project;
 mod source;
 
-use super::{Cache, Ecosystem, Symptoms};
+use super::{BuildCache, Cache, Ecosystem, Symptoms, build_caches};
 use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
@@ -16,6 +16,9 @@ static CANNOT_START: Pattern = pattern!(
     r"|JAVA_HOME (environment variable )?is (not|set to an invalid)|(invalid (target|source) release|release version \d+ not supported)",
     r"|Plugin \[id: .* was not found|Unsupported class file major version|Cannot find a Java installation"
 );
+// With failures ignored, so that Maven goes on to the next module, Surefire 2 also ignores this.
+static CRASHED: Pattern =
+    pattern!(r"(?m)^\[ERROR\] (?:.*The forked VM terminated without|Crashed tests:)|^The forked VM terminated without");
 static RUNNER: Pattern = pattern!(r"^\$ .*\b(mvnw?|gradlew?)\b");
 
 pub static JVM: Ecosystem = Ecosystem {
@@ -29,7 +32,7 @@ pub static JVM: Ecosystem = Ecosystem {
     imports: None,
     outputs: &["target", "build", ".gradle", ".kotlin"],
     tool_folders: &[],
-    is_build_cache: |folder| folder.ends_with(".gradle"),
+    build_caches: &[BuildCache { is_at: |folder| folder.ends_with(".gradle"), to_redo: build_caches::everything }],
     build: None,
     environment: project::environment,
     volatile_variables: &[],
@@ -37,10 +40,16 @@ pub static JVM: Ecosystem = Ecosystem {
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: project::install,
-    symptoms: Symptoms { cannot_start: Some(&CANNOT_START), runner: Some(&RUNNER), ..Symptoms::NONE },
+    symptoms: Symptoms {
+        cannot_start: Some(&CANNOT_START),
+        runner: Some(&RUNNER),
+        crashed: Some(&CRASHED),
+        ..Symptoms::NONE
+    },
     junit: &["**/target/*-reports/TEST-*.xml", "**/build/test-results/**/TEST-*.xml"],
     hooked: project::hooked,
     shimmed: &[],
+    shim: "",
     hooks: &[],
     parsers: &[],
     formats: &[&condense::MAVEN, &condense::GRADLE, &condense::FRAMES],

@@ -53,10 +53,13 @@ fn launcher(package: Package, wrapper: &str, program: &str) -> String {
 /// Both tools find out what they need only by running, so an offline run is preceded by one with the network.
 pub fn install(setup: &Setup) -> Option<String> {
     let package = setup.package;
-    setup.if_offline(&match package.has("pom.xml") && !setup.commands.contains("gradle") {
-        true => format!("{} -B -q dependency:go-offline", launcher(package, "mvnw", "mvn")),
-        false => format!("{} -q testClasses", launcher(package, "gradlew", "gradle")),
-    })
+    if !package.has("pom.xml") || setup.commands.contains("gradle") {
+        return setup.if_offline(&format!("{} -q testClasses", launcher(package, "gradlew", "gradle")));
+    }
+    // Surefire fetches its provider for JUnit only once it has found a test class. Tests that do not compile are a task.
+    let maven = format!("{} -B -q", launcher(package, "mvnw", "mvn"));
+    let no_method = "-Dtest='*#pxNoSuchTest' -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false";
+    setup.if_offline(&format!("{maven} dependency:go-offline && {{ {maven} test {no_method} || true; }}"))
 }
 
 /// A Gradle daemon that is already up runs outside the sandbox, and in another environment.

@@ -25,11 +25,11 @@ impl<'a> Manifest<'a> {
         self.json["scripts"][name].as_str()
     }
 
-    /// Whether an install runs a script that may write files outside `node_modules`. Git hooks are of no use here.
-    pub fn generates_on_install(&self) -> bool {
-        let sets_up_git = |command: &str| ["husky", "hook"].iter().any(|word| command.contains(word));
-        let scripts = ["install", "postinstall", "prepare"].into_iter().filter_map(|name| self.script(name));
-        !scripts.flat_map(|script| script.split("&&")).all(sets_up_git)
+    /// The scripts of an install that may write files outside `node_modules`. Git hooks are of no use here.
+    pub fn generating_scripts(&self) -> impl Iterator<Item = &'static str> {
+        let sets_up_git = |command: &str| ["husky", "hook", "pre-commit"].iter().any(|word| command.contains(word));
+        let generates = move |name: &&str| self.script(name).is_some_and(|script| !script.split("&&").all(sets_up_git));
+        ["install", "postinstall", "prepare"].into_iter().filter(generates)
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = &String> {

@@ -11,6 +11,7 @@ mod manifest;
 mod mutations;
 mod project;
 mod source;
+mod toolchain;
 pub(super) mod watch;
 
 use super::{Cache, Ecosystem, Symptoms, ToolFolder};
@@ -22,6 +23,33 @@ static CANNOT_START: Pattern = pattern!(
     r"|\bnode: (bad option: |\S+ is not allowed in NODE_OPTIONS)"
 );
 static RUNNER: Pattern = pattern!(r"(?m)^\s+at .*node_modules/");
+static INSTALL_HINTS: [(Pattern, &str); 6] = [
+    (
+        pattern!(
+            r#"npm (?:error|ERR!) notsup Required: [^\n]*"node":"([^"]+)"[^\n]*\n[^\n]*Actual: [^\n]*"node":"v?([^"]+)""#
+        ),
+        "this needs Node.js ${1}, and px found ${2}; install it with nvm, fnm or mise, and px will use it",
+    ),
+    (
+        pattern!(
+            r#"(?s)(?:engine "node" is incompatible|Your Node version is incompatible).*?Expected version:? "?([^"\n]+)"?\.?\s+Got:? "?v?([0-9.]+)"#
+        ),
+        "this needs Node.js ${1}, and px found ${2}; install it with nvm, fnm or mise, and px will use it",
+    ),
+    (pattern!(r"No matching version found for (\S+[^\s.])"), "the registry has no ${1}; check its version"),
+    (
+        pattern!(r"404 +(?:The requested resource )?'([^']+)' (?:is not in|could not be found)"),
+        "the registry has no ${1}; if it is private, check .npmrc",
+    ),
+    (
+        pattern!(r"npm (?:error|ERR!) code ERESOLVE"),
+        "the project's peer dependencies conflict; set setup = [\"npm install --legacy-peer-deps\"] in .px/verify.toml",
+    ),
+    (
+        pattern!(r"npm (?:error|ERR!) path \S*node_modules/(\S+)\nnpm (?:error|ERR!) command failed"),
+        "the install script of ${1} fails here; install what it names above",
+    ),
+];
 
 pub static NODE: Ecosystem = Ecosystem {
     name: "package.json",
@@ -44,7 +72,7 @@ pub static NODE: Ecosystem = Ecosystem {
         ToolFolder::Scratch(".vite"),
         ToolFolder::Scratch(".vite-temp"),
     ],
-    is_build_cache: |_| false,
+    build_caches: &[],
     build: None,
     environment: project::environment,
     volatile_variables: &[],
@@ -56,15 +84,19 @@ pub static NODE: Ecosystem = Ecosystem {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),
         never_built: project::never_built,
+        install_hints: &INSTALL_HINTS,
         ..Symptoms::NONE
     },
     junit: &[],
     hooked: project::hooked,
     shimmed: &["node"],
+    shim: include_str!("shim.sh"),
     hooks: &[
         ("node/run.cjs", include_str!("hooks/run.cjs")),
         ("node/preload.cjs", include_str!("hooks/preload.cjs")),
         ("node/jest.cjs", include_str!("hooks/jest.cjs")),
+        ("node/jest-api.cjs", include_str!("hooks/jest-api.cjs")),
+        ("node/ava.cjs", include_str!("hooks/ava.cjs")),
         ("node/mocha.cjs", include_str!("hooks/mocha.cjs")),
         ("node/vitest.mjs", include_str!("hooks/vitest.mjs")),
         ("node/node-test.cjs", include_str!("hooks/node-test.cjs")),

@@ -7,7 +7,8 @@ use px_proto::{Error, ErrorKind};
 
 use super::lock::LOCKS;
 use super::manifest::{Manager, Manifest};
-use crate::package::{does_something, quoted};
+use super::toolchain::TOOLCHAIN;
+use crate::package::{does_something, quoted, start_folder};
 use crate::relocation::prepend;
 use crate::{Package, Relocation, Setup, Suggestion, TOOLS};
 use px_base::env::Env;
@@ -94,7 +95,8 @@ fn is_berry(package: Package) -> bool {
 }
 
 /// Turborepo and Nx would keep their caches in the checkout, which is the main worktree.
-pub fn environment(mut env: Env, relocation: &Relocation, _script: &str) -> Env {
+pub fn environment(env: Env, relocation: &Relocation, script: &str) -> Env {
+    let mut env = TOOLCHAIN.select(env, relocation, start_folder(script).unwrap_or_default());
     let worktree = relocation.worktree;
     let inside = |path: &str| worktree.join(path).to_string_lossy().into_owned();
     if ["turbo.json", "turbo.jsonc"].iter().any(|file| worktree.join(file).exists()) {
@@ -112,6 +114,8 @@ pub fn hooked(env: Env, probe: &str) -> Env {
     let path = probe.replace('\\', "\\\\").replace('"', "\\\"");
     let options = format!("--require \"{path}/node/preload.cjs\" {}", env.get("NODE_OPTIONS").unwrap_or_default());
     let env = env.with("NODE_OPTIONS", options.trim_end());
+    // Bun names no passing test if it takes its caller for a coding agent.
+    let env = env.retaining(|name, value| !matches!((name, value), ("CLAUDECODE" | "REPL_ID", _) | ("AGENT", "1")));
     env.with("TURBO_ENV_MODE", "loose").with("TURBO_FORCE", "true").with("NX_SKIP_NX_CACHE", "true")
 }
 
@@ -134,16 +138,32 @@ pub fn install(setup: &Setup) -> Option<String> {
     let manifest = own.workspace().unwrap_or(own);
     let manager = manifest.manager();
     let install = match manager.name {
-        "pnpm" => "CI=1 pnpm install --no-frozen-lockfile",
-        "yarn" => "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install",
-        "bun" => "bun install",
-        _ => "npm install --no-save --no-audit --no-fund --prefer-offline",
+        "pnpm" => "CI=1 pnpm install --no-frozen-lockfile".into(),
+        "yarn" => "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install".into(),
+        "bun" => "bun install".into(),
+        _ => npm_install(&manifest),
     };
-    let install = lacks_packages(&manifest, setup).then(|| install.to_owned());
+    let install = lacks_packages(&manifest, setup).then_some(install);
     let needed = install.is_some() || setup.commands.contains(manager.name);
     let steps: Vec<String> =
         fetch(&manager, manifest.package, setup).filter(|_| needed).into_iter().chain(install).collect();
     (!steps.is_empty()).then(|| manifest.package.script(&steps.join(" && ")))
+}
+
+/// When one install script fails, npm takes every package away again. They are then installed without their scripts,
+/// and built one by one. The project's own scripts run too, unless they only set up git's hooks.
+fn npm_install(manifest: &Manifest) -> String {
+    const INSTALL: &str = "npm install --no-save --no-audit --no-fund --prefer-offline";
+    const BUILD_EACH: &str = r#"for home in node_modules/[!@]* node_modules/@*/*; do
+        [ -f "$home/binding.gyp" ] || grep -qsE '"(pre|post)?install" *:' "$home/package.json" || continue
+        npm rebuild "${home#node_modules/}" || built=false
+    done"#;
+    let own_scripts =
+        manifest.generating_scripts().map(|name| format!("npm run --ignore-scripts {name} || built=false; "));
+    let own_scripts: String = own_scripts.collect();
+    format!(
+        "{{ {INSTALL} || {{ {INSTALL} --ignore-scripts && {{ built=true; {BUILD_EACH}; {own_scripts}$built; }}; }}; }}"
+    )
 }
 
 fn lacks_packages(manifest: &Manifest, setup: &Setup) -> bool {
@@ -157,7 +177,11 @@ fn lacks_packages(manifest: &Manifest, setup: &Setup) -> bool {
         && LOCKS.iter().all(|(lock, _)| !package.has(lock) || same(lock));
     // Yarn 2 and later run no script before an install.
     let needs_any = manifest.dependencies().next().is_some() || !members.is_empty() || is_berry(package);
-    let generates = members.into_iter().chain([package]).filter_map(Manifest::read).any(|it| it.generates_on_install());
+    let generates = members
+        .into_iter()
+        .chain([package])
+        .filter_map(Manifest::read)
+        .any(|it| it.generating_scripts().next().is_some());
     generates || (needs_any && !current)
 }
 

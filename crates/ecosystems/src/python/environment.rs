@@ -1,13 +1,16 @@
 //! Makes Python use the worktree's virtualenv, and import the worktree's code.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use url::Url;
 
-use super::manifest::PACKAGING;
+use super::manifest::{MANIFESTS, PACKAGING};
+use super::toolchain::TOOLCHAIN;
 use crate::relocation::{path_folders, prepend};
+use crate::toolchain::text_of;
 use crate::{Relocation, TOOLS, start_folder};
 use px_base::env::Env;
 use px_base::fs::{children, file_name};
@@ -24,6 +27,12 @@ pub fn environment(env: Env, relocation: &Relocation, script: &str) -> Env {
     let env = env.with("POETRY_VIRTUALENVS_IN_PROJECT", "true");
     let mut env = relocation.code_paths(env, &["PYTHONPATH", "VIRTUAL_ENV"]);
     let active = env.get("VIRTUAL_ENV").map(PathBuf::from);
+    // Another Python has none of the user's packages, and only a manifest says which to install.
+    let folder = start_folder(script).unwrap_or_default();
+    let has_manifest = MANIFESTS.iter().any(|name| worktree.join(folder).join(name).exists());
+    if has_manifest && active.is_none() && env.get("PYENV_VERSION").is_none() {
+        env = TOOLCHAIN.select(env, relocation, folder);
+    }
     let venv = match active {
         Some(active) if active.starts_with(worktree) => active,
         // Setup or a new dependency may bring it into being later on.
@@ -36,11 +45,24 @@ pub fn environment(env: Env, relocation: &Relocation, script: &str) -> Env {
     let sites = [site_packages(&env), sites_named_in(script, &env)].concat();
     let outside = sites.iter().filter(|site| !site.starts_with(worktree));
     let mut roots: Vec<PathBuf> = outside.flat_map(|site| editable_roots(site, relocation)).collect();
-    roots.extend(sites.iter().flat_map(|site| children(site)).filter_map(|entry| root_of_copy(&entry, relocation)));
-    let package = start_folder(script);
-    roots.extend(package.and_then(|folder| source_root(&worktree.join(folder))));
+    let records = sites.iter().flat_map(|site| children(site));
+    let copies: Vec<InstalledCopy> = records.filter_map(|record| installed_copy(&record, relocation)).collect();
+    roots.extend(copies.iter().map(|copy| copy.root.clone()));
+    let was_guarded = env.get("PX_PROBE_CHECKOUT").is_some();
+    let env = if roots.is_empty() && !was_guarded { env } else { with_import_guard(env, relocation, &copies) };
+    roots.extend(source_root(&worktree.join(folder)));
     roots.extend(source_root(worktree));
     prepend(env, "PYTHONPATH", roots)
+}
+
+/// An install stays on Python's path behind the worktree, where it would stand in for a module that was deleted.
+/// These variables have `px_probe_imports.py` shut it out.
+fn with_import_guard(env: Env, relocation: &Relocation, copies: &[InstalledCopy]) -> Env {
+    let real = |path: &Path| path.canonicalize().unwrap_or(path.into()).to_string_lossy().into_owned();
+    let copied: Vec<&str> = copies.iter().flat_map(|copy| &copy.top_modules).map(String::as_str).collect();
+    env.with("PX_PROBE_CHECKOUT", real(relocation.checkout))
+        .with("PX_PROBE_WORKTREE", real(relocation.worktree))
+        .with("PX_PROBE_COPIED", copied.join(" "))
 }
 
 /// The `src` folder of a package that keeps its modules there.
@@ -103,6 +125,29 @@ pub fn site_packages(env: &Env) -> Vec<PathBuf> {
     prefixes.iter().flat_map(|prefix| sites_under(prefix)).collect()
 }
 
+/// The environments of tox or nox whose packages were written to. The project's own is installed anew in each run.
+pub fn environments_to_redo(folder: &Path, written: &[PathBuf]) -> Vec<PathBuf> {
+    let mut altered = Vec::new();
+    for environment in children(folder) {
+        for site in sites_under(&environment) {
+            let own_records: Vec<PathBuf> =
+                children(&site).filter(|entry| entry.join("direct_url.json").is_file()).collect();
+            let own_files: String = own_records.iter().map(|record| text_of(&record.join("RECORD"))).collect();
+            let own_files: BTreeSet<PathBuf> =
+                own_files.lines().filter_map(|line| line.split(',').next()).map(|file| site.join(file)).collect();
+            let is_foreign = |file: PathBuf| {
+                let is_own = own_files.contains(&file) || own_records.iter().any(|record| file.starts_with(record));
+                let is_bytecode = file.parent().is_some_and(|parent| parent.ends_with("__pycache__"));
+                file.starts_with(&site) && !is_own && !is_bytecode
+            };
+            if written.iter().map(|file| folder.join(file)).any(is_foreign) {
+                altered.push(file_name(&environment).into());
+            }
+        }
+    }
+    altered
+}
+
 fn sites_under(prefix: &Path) -> Vec<PathBuf> {
     let pythons = children(&prefix.join("lib")).filter(|path| file_name(path).starts_with("python"));
     let sites = pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)));
@@ -127,9 +172,16 @@ fn editable_roots(site: &Path, relocation: &Relocation) -> Vec<PathBuf> {
     roots
 }
 
-/// Where the worktree has the modules of a package that was installed from the repository as a copy, which no edit
-/// would reach. `record` is the package's `.dist-info` folder. A compiled extension exists only in the copy, which stays.
-fn root_of_copy(record: &Path, relocation: &Relocation) -> Option<PathBuf> {
+/// A package that was installed from the repository as a copy, which no edit would reach.
+struct InstalledCopy {
+    /// Where the worktree has its modules.
+    root: PathBuf,
+    /// Those of its top-level modules that the checkout has, and no build made.
+    top_modules: BTreeSet<String>,
+}
+
+/// `record` is a package's `.dist-info` folder. A compiled extension exists only in the copy, which then stays.
+fn installed_copy(record: &Path, relocation: &Relocation) -> Option<InstalledCopy> {
     if !file_name(record).ends_with(".dist-info") {
         return None;
     }
@@ -141,6 +193,11 @@ fn root_of_copy(record: &Path, relocation: &Relocation) -> Option<PathBuf> {
         return None;
     }
     let modules = || listing.lines().filter_map(|line| line.split(',').next()).filter(|path| path.ends_with(".py"));
-    let roots = [home.join("src"), home.join("lib"), home];
-    roots.into_iter().find(|root| modules().any(|module| root.join(module).is_file()))
+    let in_checkout = relocation.checkout.join(home.strip_prefix(relocation.worktree).ok()?);
+    let has_modules = |folder: &Path| modules().any(|module| folder.join(module).is_file());
+    let inner =
+        ["src", "lib", ""].into_iter().find(|it| has_modules(&home.join(it)) || has_modules(&in_checkout.join(it)))?;
+    let own_modules = modules().filter(|module| in_checkout.join(inner).join(module).is_file());
+    let top_modules = own_modules.filter_map(|module| module.split(['/', '.']).next()).map(String::from).collect();
+    Some(InstalledCopy { root: home.join(inner).components().collect(), top_modules })
 }

@@ -19,6 +19,8 @@ from typing import Any, Dict, Iterable, Iterator, List
 
 # What a runner says when a package or a plugin is missing.
 LACK = r"No module named|cannot import name|PackageNotFound|unrecognized arguments|fixture .* not found|required plugin"
+# After so many, the fault is not one package's, and each try may wait for the network.
+MOST_FAILURES = 3
 DISCOVER = """
 import os, unittest
 loader = unittest.TestLoader()
@@ -40,21 +42,28 @@ def expand(needs: Iterable[str], folder: Path = Path()) -> Iterator[str]:
             yield need
 
 
+def parsed(need: str) -> Any:
+    """The requirement as an object. None if it is not one, or there is no library to read it with."""
+    for home in ("pip._vendor.packaging", "packaging"):
+        try:
+            return __import__(f"{home}.requirements", fromlist=["Requirement"]).Requirement(need)
+        except (ImportError, ValueError):
+            continue
+    return None
+
+
 def satisfied(need: str) -> bool:
     try:
         version = metadata.version(re.split(r"[^\w.-]", need)[0])
     except (metadata.PackageNotFoundError, ValueError):
         version = None
-    for home in ("pip._vendor.packaging", "packaging"):
-        try:
-            wanted = __import__(f"{home}.requirements", fromlist=["Requirement"]).Requirement(need)
-        except (ImportError, ValueError):
-            continue
-        if wanted.marker and not wanted.marker.evaluate():
-            return True
-        return version is not None and wanted.specifier.contains(version, prereleases=True)
-    # With nothing to compare versions by, only the installer can tell.
-    return version is not None and bool(re.fullmatch(r"[\w.-]+", need))
+    wanted = parsed(need)
+    if wanted is None:
+        # With nothing to compare versions by, only the installer can tell.
+        return version is not None and bool(re.fullmatch(r"[\w.-]+", need))
+    if wanted.marker and not wanted.marker.evaluate():
+        return True
+    return version is not None and wanted.specifier.contains(version, prereleases=True)
 
 
 def tox_needs(folder: Path) -> List[str]:
@@ -68,13 +77,13 @@ def tox_needs(folder: Path) -> List[str]:
     return [line.split(" #")[0].strip() for line in lines if re.fullmatch(r"(-r|\w)[^:{]*", line.strip())]
 
 
-def loads(python: str, runner: str) -> bool:
+def loads(python: str, runner: str, signs: str = LACK) -> bool:
     """Whether the runner finds every package that it takes to collect the tests."""
     command = ["-c", DISCOVER]
     if runner == "pytest":
         command = ["-m", "pytest", "--setup-plan", "-q", "--continue-on-collection-errors", "-rE", "--tb=short"]
     done = subprocess.run([python, *command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    return not re.search(LACK.encode(), done.stdout)
+    return not re.search(signs.encode(), done.stdout)
 
 
 def layer(home: Path) -> None:
@@ -100,6 +109,19 @@ def installer(python: str) -> List[str]:
 def main(runner: str, plan: Dict[str, Any]) -> int:
     if plan.get("check_only"):
         return 0 if loads(sys.executable, runner) else 1
+    status = install_missing(runner, plan)
+    # Code often runs on an older Python than it asks for, so that is a failure only if the tests do not load.
+    wanted = parsed(f"python{plan['python'] or ''}")
+    version = ".".join(map(str, sys.version_info[:3]))
+    if wanted and not wanted.specifier.contains(version):
+        python = Path(plan["venv"], "bin", "python")
+        if not loads(str(python) if python.exists() else sys.executable, runner, f"{LACK}|SyntaxError"):
+            print(f"the project requires a different Python: {version} not in '{wanted.specifier}'")
+            return 1
+    return status
+
+
+def install_missing(runner: str, plan: Dict[str, Any]) -> int:
     inside = Path(plan["worktree"]).resolve() in Path(sys.prefix).resolve().parents
     is_users = (inside or "VIRTUAL_ENV" in os.environ) and not list(Path(sys.prefix).glob("lib/*/*/px-below.pth"))
     for_tox = [] if plan["lists_test_tools"] else tox_needs(Path())
@@ -131,12 +153,23 @@ def main(runner: str, plan: Dict[str, Any]) -> int:
     def run(*words: str) -> int:
         return subprocess.run([*install, *words]).returncode
 
+    def run_each(needs: List[str]) -> int:
+        """pip installs all or nothing, and the tests may well run without the one package that does not build."""
+        if not run(*needs):
+            return 0
+        failures = 0
+        for need in expand(needs):
+            failures += bool(run(need))
+            if failures == MOST_FAILURES:
+                break
+        return 1
+
     # Most tests run without the project's entry points and metadata, so it is no failure if it does not build.
     status = 0
     if project is None or run(*needs, *local):
-        status = run(*needs) if needs or plan["local"] else 1
+        status = run_each(needs) if needs or plan["local"] else 1
     if dev and not loads(python, runner):
-        status = run(*dev)
+        status = run_each(dev)
     return status
 
 

@@ -11,8 +11,9 @@ mod mutations;
 pub(super) mod report;
 mod setup;
 mod source;
+mod toolchain;
 
-use super::{Cache, Ecosystem, Symptoms, ToolFolder};
+use super::{BuildCache, Cache, Ecosystem, Symptoms, ToolFolder, build_caches};
 use px_base::text::{Pattern, pattern};
 
 // Python's own words for a failed `-m` have no quotes, where those of a failed import do.
@@ -21,6 +22,46 @@ static CANNOT_START: Pattern = pattern!(
     r"|^ERROR: Missing required plugins|^Command not found: |^error: Failed to spawn: "
 );
 static RUNNER: Pattern = pattern!(r"^\$ .*\b(pytest|tox|nox|unittest|uv run|poetry run)\b|/_pytest/|/pluggy/");
+static INSTALL_HINTS: [(Pattern, &str); 9] = [
+    (
+        pattern!(r"requires a different Python: (\S+) not in '([^']+)'"),
+        "this needs Python ${2}, and px found ${1}; install it with pyenv, uv or mise, and px will use it",
+    ),
+    (
+        pattern!(r"Python version (\S+) is not supported by the project \(([^)]+)\)"),
+        "this needs Python ${2}, and px found ${1}; install it with pyenv, uv or mise, and px will use it",
+    ),
+    (
+        pattern!(r"resolved to Python (\S+), which is incompatible with the project's Python requirement: `([^`]+)`"),
+        "this needs Python ${2}, and px found ${1}; install it with pyenv, uv or mise, and px will use it",
+    ),
+    (
+        pattern!(r"(?:No interpreter found for Python|pyenv: version `) ?([^\s']+)"),
+        "this needs Python ${1}, which is not installed; install it with pyenv, uv or mise, and px will use it",
+    ),
+    (
+        pattern!(r"pg_config executable not found|libpq-fe\.h"),
+        "a package needs PostgreSQL's headers to build; install libpq-dev or libpq-devel",
+    ),
+    (
+        pattern!(r"Python\.h: No such file"),
+        "a package needs Python's headers to build; install python3-dev or python3-devel",
+    ),
+    (
+        pattern!(
+            r"(?:Failed (?:building wheel for|to build)|backend operation failed[^\n]*for) [`']?([A-Za-z][\w.-]*)"
+        ),
+        "${1} does not build here; install the compiler or the library that it names above",
+    ),
+    (
+        pattern!(r"(?:No matching distribution found for|Because there is no version of) (\S+)"),
+        "the package index has no ${1} for this Python; check its name and version",
+    ),
+    (
+        pattern!(r"ResolutionImpossible|No solution found when resolving|version solving failed"),
+        "the project's requirements contradict each other; the lines above say which",
+    ),
+];
 
 pub static PYTHON: Ecosystem = Ecosystem {
     name: "pytest, unittest",
@@ -43,7 +84,13 @@ pub static PYTHON: Ecosystem = Ecosystem {
         ToolFolder::Libraries("dist-packages"),
         ToolFolder::MarkedBy("pyvenv.cfg"),
     ],
-    is_build_cache: |folder| [".mypy_cache", ".tox", ".nox"].iter().any(|name| folder.ends_with(name)),
+    build_caches: &[
+        BuildCache { is_at: |folder| folder.ends_with(".mypy_cache"), to_redo: build_caches::everything },
+        BuildCache {
+            is_at: |folder| [".tox", ".nox"].iter().any(|name| folder.ends_with(name)),
+            to_redo: environment::environments_to_redo,
+        },
+    ],
     build: None,
     environment: environment::environment,
     volatile_variables: &["PYTEST_CURRENT_TEST"],
@@ -55,14 +102,17 @@ pub static PYTHON: Ecosystem = Ecosystem {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),
         absence: &["no module named"],
+        install_hints: &INSTALL_HINTS,
         ..Symptoms::NONE
     },
     junit: &[],
     hooked: environment::hooked,
     shimmed: &["python", "python3", "pytest", "py.test"],
+    shim: include_str!("shim.sh"),
     hooks: &[
         ("python/sitecustomize.py", include_str!("hooks/sitecustomize.py")),
         ("python/px_probe.py", include_str!("hooks/px_probe.py")),
+        ("python/px_probe_imports.py", include_str!("hooks/px_probe_imports.py")),
         ("python/px_probe_pytest.py", include_str!("hooks/px_probe_pytest.py")),
         ("python/px_probe_unittest.py", include_str!("hooks/px_probe_unittest.py")),
         ("python/px_probe-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: px-probe\nVersion: 0\n"),

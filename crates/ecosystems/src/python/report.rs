@@ -4,10 +4,14 @@ use crate::{Report, TestStatus};
 use px_base::text::{Pattern, pattern};
 
 static TOTALS: Pattern = pattern!(
-    r"^(=+ )?(\d+ (passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)\b.*|no tests ran) in [\d.]+s"
+    r"^(=+ )?(\d+ (passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?|subtests?)\b.*|no tests ran) in [\d.]+s"
 );
 static STARTED: Pattern = pattern!(r"^=+ test session starts =+$|^[.FEsxX]+ +\[ *\d+%\]$");
 static RESULT: Pattern = pattern!(r"^(PASSED|FAILED|ERROR) ([^\s\[]+(?:\[.*?\])?)(?: - .*)?$");
+/// pytest 9 puts a subtest's description after the word, and the plugin that came before it puts it first.
+static FAILED_SUBTEST: Pattern = pattern!(
+    r"^(?:SUBFAILED[(\[].*?[)\]]|[(\[].*[)\]] SUBFAIL|SUBFAIL(?:ED)?) ([^\s(\[]+::[^\s\[]+(?:\[.*?\])?)(?: - .*)?$"
+);
 static CONFTEST: Pattern = pattern!(r"^ImportError while loading conftest '(.+)'\.$");
 
 pub fn parse(text: &str) -> Report {
@@ -28,6 +32,8 @@ pub fn parse(text: &str) -> Report {
         } else if let Some(found) = CONFTEST.captures(line) {
             report.recognised = true;
             report.build_errors.insert(found[1].to_owned());
+        } else if in_summary && let Some(found) = FAILED_SUBTEST.captures(line) {
+            report.record(found[1].to_owned(), TestStatus::Failed);
         } else if let Some(found) = RESULT.captures(line).filter(|_| in_summary) {
             let name = found[2].to_owned();
             match &found[1] {

@@ -88,8 +88,14 @@ fn uv(setup: &Setup, manifest: &Manifest, member: &Manifest) -> String {
         wanted = flags("--extra", EXTRAS, &DEV_GROUPS);
     }
     // uv keeps the locked versions. With `--frozen` it also does without the index that it would check them against.
-    let everything = format!("{{ {sync}{wanted} || {sync}{wanted} --frozen; }}");
     let add = format!("uv pip install --python {venv}");
+    let list = format!("uv export --frozen --no-hashes --no-emit-workspace{all}{wanted}");
+    let one_by_one = format!(
+        "{sync} --frozen --no-default-groups && {list} | grep '^[a-z0-9].*==' | \
+         while read -r need; do {add} -q --no-deps \"$need\"; done"
+    );
+    // One package that does not build stops the whole sync, and the tests may well run without it.
+    let everything = format!("{{ {sync}{wanted} || {sync}{wanted} --frozen || {{ {one_by_one}; false; }}; }}");
     by_tool(setup, "uv", &format!("{sync} --no-default-groups"), &everything, &add)
 }
 
@@ -108,7 +114,10 @@ fn poetry(setup: &Setup, manifest: &Manifest) -> String {
     // Poetry 1 needs `--no-update` to keep the locked versions, and Poetry 2 refuses it.
     let relock = format!("{{ {poetry} lock --no-update 2>/dev/null || {poetry} lock; }}");
     let install = format!("{poetry} install{wanted}");
-    let everything = format!("{{ {install} || {{ {relock} && {{ {install} || {install} --no-root; }}; }}; }}");
+    // One package that does not build stops the whole install, and the tests may need no more than their runner.
+    let least = format!("{poetry} install --no-root --only main && {poetry} run pip install -q pytest");
+    let again = format!("{relock} && {{ {install} || {install} --no-root; }}");
+    let everything = format!("{{ {install} || {{ {again}; }} || {{ {least}; false; }}; }}");
     by_tool(
         setup,
         "poetry",
@@ -178,6 +187,7 @@ fn pip(setup: &Setup, manifest: &Manifest) -> Option<String> {
         "venv": setup.worktree.join(venv_name(setup.worktree).unwrap_or(".venv")).to_string_lossy(),
         "worktree": setup.worktree.to_string_lossy(),
         "checkout": package.in_checkout().to_string_lossy(),
+        "python": manifest.get("project.requires-python").and_then(toml::Value::as_str),
         "needs": first,
         "dev": rest,
         "lists_test_tools": lists_test_tools,

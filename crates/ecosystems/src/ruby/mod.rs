@@ -15,6 +15,16 @@ static CANNOT_START: Pattern = pattern!(
     r"|bundler: command not found|Don't know how to build task"
 );
 static RUNNER: Pattern = pattern!(r"^\$ .*\b(rake|rspec|rails test)\b");
+static INSTALL_HINTS: [(Pattern, &str); 2] = [
+    (
+        pattern!(r"Your Ruby version is (\S+), but your Gemfile specified ([^\n]+)"),
+        "this needs Ruby ${2}, and px found ${1}; put that version first on PATH",
+    ),
+    (
+        pattern!(r"An error occurred while installing (\S+)"),
+        "the gem ${1} does not build here; install the compiler or the library that it names above",
+    ),
+];
 
 pub static RUBY: Ecosystem = Ecosystem {
     name: "rake, RSpec",
@@ -27,7 +37,7 @@ pub static RUBY: Ecosystem = Ecosystem {
     imports: None,
     outputs: &[".bundle", "vendor/bundle"],
     tool_folders: &[],
-    is_build_cache: |_| false,
+    build_caches: &[],
     build: None,
     environment: project::environment,
     volatile_variables: &[],
@@ -35,10 +45,16 @@ pub static RUBY: Ecosystem = Ecosystem {
     reusable: project::reusable,
     launchers: |_| None,
     install: project::install,
-    symptoms: Symptoms { cannot_start: Some(&CANNOT_START), runner: Some(&RUNNER), ..Symptoms::NONE },
+    symptoms: Symptoms {
+        cannot_start: Some(&CANNOT_START),
+        runner: Some(&RUNNER),
+        install_hints: &INSTALL_HINTS,
+        ..Symptoms::NONE
+    },
     junit: &[],
     hooked: project::hooked,
     shimmed: &[],
+    shim: "",
     hooks: &[("ruby/px_probe.rb", include_str!("hooks/px_probe.rb"))],
     parsers: &[],
     formats: &[&condense::CHATTER, &condense::FRAMES],

@@ -9,7 +9,7 @@ pub(super) mod nextest;
 mod project;
 mod source;
 
-use super::{Cache, Ecosystem, Symptoms};
+use super::{BuildCache, Cache, Ecosystem, Symptoms};
 use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
@@ -31,7 +31,7 @@ pub static RUST: Ecosystem = Ecosystem {
     imports: None,
     outputs: &["target"],
     tool_folders: &[],
-    is_build_cache: project::is_build_cache,
+    build_caches: &[BuildCache { is_at: project::is_build_cache, to_redo: project::units_to_redo }],
     build: Some(&project::BUILD),
     environment: project::environment,
     volatile_variables: &[],
@@ -48,6 +48,7 @@ pub static RUST: Ecosystem = Ecosystem {
     junit: &[],
     hooked: |env, _| env,
     shimmed: &["cargo"],
+    shim: include_str!("shim.sh"),
     hooks: &[],
     parsers: &[("cargo", libtest::parse), ("nextest", nextest::parse)],
     formats: &[&condense_tests::LIBTEST, &condense_tests::NEXTEST, &condense_build::RUSTC, &condense_build::CHATTER],

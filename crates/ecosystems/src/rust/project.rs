@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{Build, Package, Relocation, Suggestion};
 use px_base::env::Env;
-use px_base::fs::children;
+use px_base::fs::{children, file_name};
 
 pub static BUILD: Build =
     Build { manifest: "Cargo.toml", folder: "target", units: "debug/.fingerprint", parts: reusable_parts };
@@ -32,6 +32,22 @@ pub fn environment(env: Env, relocation: &Relocation, _script: &str) -> Env {
 
 pub fn is_build_cache(folder: &Path) -> bool {
     folder.ends_with("target") && (folder.join(".rustc_info.json").exists() || folder.join(BUILD.units).exists())
+}
+
+/// Cargo builds a unit again if its output or its fingerprint is missing. The compiler checks its incremental state.
+pub fn units_to_redo(_target: &Path, written: &[PathBuf]) -> Vec<PathBuf> {
+    let mut parts = Vec::new();
+    for file in written {
+        let is_in = |folder: &Path, name: &str| folder.parent().is_some_and(|parent| parent.ends_with(name));
+        let unit = file.ancestors().filter(|folder| is_in(folder, "build") || is_in(folder, ".fingerprint")).last();
+        if let Some(unit) = unit {
+            let profile = unit.ancestors().nth(2).unwrap_or(unit);
+            parts.extend([unit.to_owned(), profile.join(".fingerprint").join(file_name(unit))]);
+        } else if is_in(file, "deps") {
+            parts.push(file.clone());
+        }
+    }
+    parts
 }
 
 /// Only libraries and build scripts: the project's own binaries are built again in any case.

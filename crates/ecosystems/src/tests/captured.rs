@@ -165,3 +165,12 @@ fn bun_and_ctest_name_each_test() {
     assert_eq!(lines(&bun::parse(fixture!("condensed/bun.txt"))), expected);
     assert_eq!(lines(&ctest::parse(fixture!("condensed/ctest.txt"))), ["- adds", "+ adds_zero", "~ divides"]);
 }
+
+#[test]
+fn parameterised_tests_of_two_methods_keep_their_own_outcomes_and_a_retry_does_not() {
+    let xml = r#"<testsuite name="T">
+        <testcase name="[1] 0"><failure/></testcase><testcase name="[1] 0"/>
+        <testcase name="adds()"><failure/></testcase><testcase name="adds()"/>
+    </testsuite>"#;
+    assert_eq!(lines(&junit(xml).unwrap()), ["- T::[1] 0", "+ T::[1] 0 #2", "- T::adds()"]);
+}

@@ -48,6 +48,14 @@ fn pytest_is_read_from_its_output_where_plugins_are_off() {
 }
 
 #[test]
+fn a_failed_subtest_is_read_from_the_output_too() {
+    let test = "def test_rows(subtests):\n    with subtests.test('a row', n=1): assert 0\n\
+        import unittest\nclass T(unittest.TestCase):\n    def test_bad(self):\n        with self.subTest(n=1): self.fail()\n";
+    let (_, report) = probed(&[PYTEST, ("test_b.py", test)], "python3 -m pytest --disable-plugin-autoload");
+    assert_eq!(report[2..], ["- test_b.py::T::test_bad", "- test_b.py::test_rows"]);
+}
+
+#[test]
 fn output_that_names_only_failures_is_not_trusted() {
     assert_eq!(probed(&[PYTEST], "PYTEST_ADDOPTS= PX_PROBE= python3 -m pytest").1, ["unrecognised"]);
 }
@@ -155,6 +163,49 @@ fn vitest_and_jest_are_told_not_to_watch() {
     let files = [("node_modules/.bin/vitest", echo), ("node_modules/.bin/jest", echo)];
     let script = "cd node_modules/.bin && WANTED=--run ./vitest && WANTED=--watchAll=false ./jest --watch";
     assert_eq!(probed(&files, script).0, 0);
+}
+
+#[test]
+fn a_program_that_calls_jest_itself_reports_and_an_expected_failure_is_no_pass() {
+    let core = "Object.defineProperty(exports, 'runCLI', { enumerable: true, get: () => async ({ bail }) => {\n\
+        const test = (title, status) => ({ ancestorTitles: [], title, status });\n\
+        const tests = [test('bad', 'failed'), test('known', 'passed'), test('good', 'passed')].slice(0, bail ? 1 : 3);\n\
+        return { results: { testResults: [{ testFilePath: `${process.cwd()}/a.test.js`, testResults: tests }] } };\n\
+        } });";
+    let files = [("node_modules/@jest/core/index.js", core), ("a.test.js", "test.failing('known', () => {});")];
+    let (_, report) = probed(&files, r#"node -e "require('@jest/core').runCLI({ bail: 1 }, [])""#);
+    assert_eq!(report, ["- a.test.js::bad", "+ a.test.js::good", "~ a.test.js::known"]);
+}
+
+#[test]
+fn an_expected_failure_is_no_pass_under_ava() {
+    let ava = r#"const { Worker } = require('worker_threads');
+        const result = { ava: { type: 'test-passed', title: 'known', knownFailing: true } };
+        new Worker(`require('worker_threads').parentPort.postMessage(${JSON.stringify(result)})`, { eval: true })
+            .on('message', () => console.log('TAP version 13\nok 1 - a › known\nok 2 - a › good\n1..2'));"#;
+    let (_, report) = probed(&[("node_modules/.bin/ava", ava)], "node node_modules/.bin/ava");
+    assert_eq!(report, ["+ a › good", "~ a › known"]);
+}
+
+#[test]
+fn bun_is_not_told_that_an_agent_calls_it() {
+    let scratch = tempfile::tempdir().unwrap();
+    let probe = Probe::new(Env::default().with("CLAUDECODE", "1").with("AGENT", "1"), scratch.path(), &[]).unwrap();
+    assert_eq!([probe.env().get("CLAUDECODE"), probe.env().get("AGENT")], [None, None]);
+}
+
+#[test]
+fn a_crash_that_maven_calls_a_success_is_unfinished() {
+    let said = "[ERROR] ExecutionException The forked VM terminated without properly saying goodbye. VM crash";
+    assert_eq!(probed(&[], &format!("echo '{said}'; echo BUILD SUCCESS")).1, ["unfinished", "unrecognised"]);
+}
+
+#[test]
+fn ctest_reports_a_test_whose_output_does_not_match() {
+    let tests = "add_test(bad echo no)\nadd_test(good echo yes)\nadd_test(skipped echo later)\n\
+        set_tests_properties(bad good PROPERTIES PASS_REGULAR_EXPRESSION yes)\n\
+        set_tests_properties(skipped PROPERTIES SKIP_REGULAR_EXPRESSION later)\n";
+    assert_eq!(probed(&[("CTestTestfile.cmake", tests)], "ctest").1, ["- bad", "+ good", "~ skipped"]);
 }
 
 #[test]

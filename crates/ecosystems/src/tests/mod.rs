@@ -1,8 +1,11 @@
 mod captured;
 mod condensed;
+mod installed_code;
+mod installs;
 mod live;
 mod mutants;
 mod projects;
+mod toolchains;
 
 use super::{Report, TestStatus};
 

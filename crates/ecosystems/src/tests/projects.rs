@@ -213,7 +213,7 @@ fn an_install_that_generates_files_runs_even_with_nothing_to_fetch() {
     let with = |script: &str| {
         install(&node::NODE, "", &[("package.json", &format!(r#"{{"scripts": {{"prepare": "{script}"}}}}"#))])
     };
-    assert!(with("husky && node generate.js").starts_with("npm install"));
+    assert!(with("husky && node generate.js").contains("npm install"));
     assert_eq!(with("husky"), "");
 }
 

@@ -19,7 +19,8 @@ module.exports = async function* report(events) {
     if (!run || (type !== 'test:pass' && type !== 'test:fail')) continue;
     const file = data.file?.startsWith('file:') ? fileURLToPath(data.file) : data.file;
     const failed = type === 'test:fail';
-    const outcome = data.skip || data.todo ? 'skipped' : failed ? 'failed' : 'passed';
+    const failedAsExpected = data.expectFailure && !failed;
+    const outcome = data.skip || data.todo || failedAsExpected ? 'skipped' : failed ? 'failed' : 'passed';
     if (data.nesting === 0 && resolve(data.name) === file) {
       // The file itself is reported when it has no tests, or when its process went wrong.
       if (!failed) run.emit('test', { file, outcome });

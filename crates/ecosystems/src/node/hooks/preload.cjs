@@ -25,12 +25,12 @@ function runWith(flags) {
 }
 
 // Keeps a copy of the runner's TAP, whatever it is piped through.
-function copyTap() {
+function copyTap(amend = (tap) => tap) {
   const run = claim();
   if (!run) return false;
   const write = process.stdout.write;
   process.stdout.write = function writeAndCopy(chunk, ...rest) {
-    run.tap(chunk);
+    run.tap(amend(chunk));
     return write.call(this, chunk, ...rest);
   };
   return true;
@@ -69,10 +69,12 @@ if (process.env.NODE_TEST_CONTEXT) {
     } catch {
       // A Mocha that cannot be hooked still gives its exit code.
     }
-  } else if (AVA.test(script) && !['debug', 'reset-cache'].includes(args[0]) && copyTap()) {
+  } else if (AVA.test(script) && !['debug', 'reset-cache'].includes(args[0]) && copyTap(require('./ava.cjs'))) {
     const kept = args.filter((arg) => !/^(-[tvw]|--(tap|verbose|watch|fail-fast))$/.test(arg));
     process.argv.splice(2, args.length, '--tap', '--no-fail-fast', ...kept);
   } else if (TAPE.test(script)) {
     copyTap();
+  } else if (process.env.PX_PROBE) {
+    require('./jest-api.cjs');
   }
 }

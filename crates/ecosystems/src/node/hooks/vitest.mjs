@@ -7,7 +7,8 @@ function report(file, task, titles) {
   if (!task.tasks) {
     // A test that is still running has lost its worker.
     if (state === 'run') run.emit('cut');
-    run.test(file, titles, OUTCOMES[state] ?? 'skipped');
+    const failedAsExpected = task.fails && state === 'pass';
+    run.test(file, titles, failedAsExpected ? 'skipped' : (OUTCOMES[state] ?? 'skipped'));
     return;
   }
   if (task.result?.errors?.length) {

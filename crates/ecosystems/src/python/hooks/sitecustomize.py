@@ -1,4 +1,4 @@
-"""Hooks unittest for px if and when it is imported, then gives way to the real sitecustomize."""
+"""Hooks unittest if and when it is imported, keeps imports in the worktree, then runs the real sitecustomize."""
 
 from __future__ import annotations
 
@@ -53,4 +53,6 @@ def run_shadowed() -> None:
 HERE = os.path.dirname(__file__)
 if os.environ.get("PX_PROBE"):
     sys.meta_path.insert(0, UnittestWatcher())
+if os.environ.get("PX_PROBE_CHECKOUT"):
+    import_own("px_probe_imports").install()
 run_shadowed()
