@@ -1,7 +1,8 @@
 //! A whole `pxctl run` on a sample crate, with a script in place of the model. `scripts/demo` builds and starts it.
 //! With `night`, it queues a night's jobs instead, and opens the review page on them. With `shell`, it opens a
-//! shell in which to follow the tutorial.
+//! shell in which to follow the tutorial. With `goal`, it plans, runs and applies a feature of three steps.
 
+mod goal;
 mod night;
 mod sample;
 
@@ -31,8 +32,9 @@ fn demo() -> Result<()> {
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
     let script = match &args[..] {
         [] => script(),
+        ["goal"] => goal::script(),
         ["night", ..] | ["shell"] => night::script(),
-        _ => return Err("usage: scripts/demo [shell | night [FLAGS OF pxctl web]]".into()),
+        _ => return Err("usage: scripts/demo [shell | goal | night [FLAGS OF pxctl web]]".into()),
     };
     println!("{NOTICE}");
     outlive_ctrl_c()?;
@@ -41,6 +43,7 @@ fn demo() -> Result<()> {
     let px = Px { program: pxctl()?, folder: folder.path(), url: api.url() };
     match &args[..] {
         ["night", web_flags @ ..] => a_night(&px, web_flags),
+        ["goal"] => goal::play(&px),
         ["shell"] => a_shell(&px),
         _ => one_run(&px),
     }

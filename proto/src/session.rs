@@ -110,6 +110,10 @@ results! {
         pub question: Option<Question>,
         /// The job that this planner, test writer or attempt works for.
         pub parent: Option<SessionId>,
+        /// A goal's steps, in the order of its plan. Empty for any other session.
+        pub steps: Vec<crate::GoalStep>,
+        /// The goal that this session is a step of, or that it works for a step of.
+        pub step_of: Option<SessionId>,
         /// The job that it was started `after`, until it is rebased away from that one.
         pub after: Option<After>,
         /// The attempts of a best-of job. A job that was retried is its own first attempt.
@@ -275,6 +279,10 @@ params! {
         /// Start from the uncommitted work in the checkout.
         pub dirty: bool,
         pub plan_first: bool,
+        /// The task is a plan, with a `##` heading for each step. The job is a goal, whose steps are its children.
+        pub plan: bool,
+        /// The task is a goal, which a planner splits into steps first. With `ask`, the summary is that plan.
+        pub split: bool,
         /// Apply the result if it passes.
         pub apply: bool,
         pub allow_test_changes: bool,

@@ -32,6 +32,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     Run(run::Run),
+    Plan(plan::Plan),
     Ask(ask::Ask),
     Chat(chat::Chat),
     Ls(ls::Ls),
@@ -67,6 +68,7 @@ impl Command {
     pub async fn run(self, json: bool) -> Result<Report> {
         match self {
             Self::Run(command) => command.run().await,
+            Self::Plan(command) => command.run().await,
             Self::Ask(command) => command.run().await,
             Self::Chat(command) => command.run(json).await,
             Self::Ls(command) => command.run().await,

@@ -24,6 +24,7 @@ mod store;
 
 // Pure
 mod anchors;
+mod plan;
 mod policy;
 mod pricing;
 mod prompt;

@@ -173,6 +173,66 @@ fn writes_under_fire(rounds: usize) {
     );
 }
 
+#[test]
+fn a_night_lands_once_under_kills_and_racing_clients() {
+    landings_under_fire(3, 4);
+}
+
+#[test]
+#[ignore = "takes a few minutes"]
+fn twelve_jobs_and_a_goal_land_once_under_forty_kills() {
+    landings_under_fire(12, 40);
+}
+
+/// Every job and both steps of a goal add a line to one file, so all but the first conflict. Two clients repair,
+/// rebase, apply and collect at random while the daemon is killed.
+fn landings_under_fire(jobs: usize, kills: usize) {
+    let mut random = Rng::with_seed(seed());
+    let px = Px::new(Script::new().otherwise(add_own_line));
+    px.repo.commit(&[("list", "start\n")]);
+    let mut lines: Vec<_> = (0..jobs).map(|number| format!("job{number}")).collect();
+    let mut ids: Vec<_> =
+        lines.iter().map(|line| submit(&px, &format!("Add {line}!"), &["--verify", "true"])).collect();
+    let plan = "Grow the list.\n## a\nAdd stepa!\n## b\nafter: none\nAdd stepb!\n";
+    let goal = px.command(&["run", "--plan", "-", "--detach", "--verify", "true"]).stdin(plan);
+    ids.push(goal.done().ok().trim().into());
+    lines.extend(["stepa", "stepb", "start"].map(String::from));
+
+    for _ in 0..kills {
+        px.ctl(&["daemon", "start"]).ok();
+        let clients = [(); 2].map(|()| {
+            let id = ids[random.usize(..ids.len())].as_str();
+            let commands = [&["apply", "--all", "--repair"][..], &["rebase", id], &["apply", id], &["gc"]];
+            px.command(commands[random.usize(..6) % commands.len()]).spawn()
+        });
+        std::thread::sleep(Duration::from_millis(random.u64(200..3_000)));
+        px.kill_daemon();
+        clients.into_iter().for_each(|client| drop(client.wait()));
+    }
+    for id in &ids {
+        wait(&px, id).ended(Verdict::Passed);
+    }
+    px.ctl(&["apply", "--all", "--repair"]).ok();
+    px.ctl(&["gc"]).ok();
+
+    let mut landed: Vec<_> = px.repo.read("list").lines().map(String::from).collect();
+    landed.sort();
+    lines.sort();
+    assert_eq!(landed, lines, "seed {}", seed());
+    assert_eq!([px.repo.status(), px.repo.git(&["branch", "--list", "px/*"])], ["", ""]);
+}
+
+/// Keeps no state, so that it does not matter which of its commands a kill has swallowed.
+fn add_own_line(request: &Request) -> Reply {
+    let is_done = request.new_results.join("").contains("DONE-1") && !request.new_words.join("").contains("rebased");
+    if is_done {
+        return Reply::call("finish", json!({"summary": "Done.", "title": "Grow the list"}));
+    }
+    let task = request.prompt.rsplit("Add ").find_map(|rest| rest.lines().next()?.split_once('!'));
+    let line = task.unwrap().0;
+    Reply::bash(&format!("sed -i '/^[<=>]/d' list; grep -qx {line} list || echo {line} >> list; echo DONE-$((0+1))"))
+}
+
 fn seed() -> u64 {
     std::env::var("PX_CHAOS_SEED").map_or(1, |seed| seed.parse().unwrap())
 }

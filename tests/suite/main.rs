@@ -9,6 +9,7 @@ mod api;
 mod chaos;
 mod chat;
 mod eval;
+mod goals;
 mod guard;
 mod jobs;
 mod llama;

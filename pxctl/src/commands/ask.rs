@@ -34,15 +34,19 @@ impl Ask {
     pub async fn run(self) -> Result<Report> {
         let task = Some(input::words(&self.question)?);
         let Self { lane, budget, .. } = self;
-        let params = StartParams { cwd: input::cwd()?, ask: true, task, lane, budget, ..StartParams::default() };
-        let client = Client::open().await?;
-        let mut follower = Follower::new(&client, OnInterrupt::Cancel, Detail::Calls)?;
-        let session = follower.begin::<SessionStart>(params).await?;
-        let session = follower.follow(&session, 0).await?;
-        if session.verdict.is_some() || session.error.is_some() || !session.state.at_rest() {
-            return Report::outcome(&session);
-        }
-        Stream::Err.say(dim(format!("· {}", cost(&session))));
-        Report::new(&session, &session.summary)
+        print_answer(StartParams { cwd: input::cwd()?, ask: true, task, lane, budget, ..StartParams::default() }).await
     }
+}
+
+/// Starts a session that only reads, follows it, and gives its summary.
+pub async fn print_answer(params: StartParams) -> Result<Report> {
+    let client = Client::open().await?;
+    let mut follower = Follower::new(&client, OnInterrupt::Cancel, Detail::Calls)?;
+    let session = follower.begin::<SessionStart>(params).await?;
+    let session = follower.follow(&session, 0).await?;
+    if session.verdict.is_some() || session.error.is_some() || !session.state.at_rest() {
+        return Report::outcome(&session);
+    }
+    Stream::Err.say(dim(format!("· {}", cost(&session))));
+    Report::new(&session, &session.summary)
 }

@@ -19,6 +19,7 @@ pub mod gc;
 pub mod init;
 pub mod login;
 pub mod ls;
+pub mod plan;
 pub mod pr;
 pub mod prefix;
 pub mod rebase;

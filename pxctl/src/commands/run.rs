@@ -13,6 +13,9 @@ use px_ui::terminal::Stream;
 
 use super::from_one;
 
+/// The daemon has the real limit, which is for the decoded text.
+const MAX_PLAN_FILE_BYTES: usize = 1 << 20;
+
 /// Turn a task into a branch, judged by the tests
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -20,16 +23,23 @@ Examples:
   pxctl run \"fix the failing tests\"
   pxctl run --file task.md --verify 'make test' --budget 0.25 --apply
   pxctl run \"port the parser\" --detach --off-peak --best-of 3
+  pxctl run --plan plan.md --detach
 
 Ctrl-C cancels the run.
 Exit codes: 0 passed, 1 failed, 2 refused or an error, 3 partial, 4 stopped, 5 review.")]
 pub struct Run {
     /// What to do, or - to read that from stdin
-    #[arg(required_unless_present = "file", conflicts_with = "file")]
+    #[arg(required_unless_present = "source", conflicts_with = "source")]
     task: Option<String>,
     /// Read the task from a file
-    #[arg(long)]
+    #[arg(long, group = "source")]
     file: Option<PathBuf>,
+    /// Carry out the steps of this plan as one job; `pxctl plan` writes one
+    #[arg(long, value_name = "FILE", group = "source")]
+    plan: Option<PathBuf>,
+    /// Have this goal split into steps, and carry them out as one job
+    #[arg(long, value_name = "GOAL", group = "source")]
+    split: Option<String>,
     /// The command that judges the work [default: from .px/verify.toml or the tree]
     #[arg(long, value_name = "CMD")]
     verify: Option<String>,
@@ -98,9 +108,11 @@ impl Run {
     }
 
     fn params(self) -> Result<StartParams> {
-        let task = match &self.file {
-            Some(file) => input::task_file(file)?,
-            None => input::words(self.task.as_deref().unwrap_or_default())?,
+        let task = match (&self.file, &self.plan) {
+            // Blank lines at the top stay, so that an error has the right line.
+            (_, Some(plan)) if plan.as_os_str() != "-" => input::text_file(plan, MAX_PLAN_FILE_BYTES)?,
+            (Some(file), _) | (_, Some(file)) => input::task_file(file)?,
+            (None, None) => input::words(self.task.as_deref().or(self.split.as_deref()).unwrap_or_default())?,
         };
         Ok(StartParams {
             cwd: input::cwd()?,
@@ -114,6 +126,8 @@ impl Run {
             base: self.base,
             dirty: self.dirty,
             plan_first: self.plan_first,
+            plan: self.plan.is_some(),
+            split: self.split.is_some(),
             apply: self.apply,
             allow_test_changes: self.allow_test_changes,
             require_proof: self.require_proof,

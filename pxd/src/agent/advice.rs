@@ -99,6 +99,11 @@ impl Advice {
     }
 }
 
+/// Adds a second opinion to a pass that no model is there to mend.
+pub async fn add_second_opinion(work: &Work, task: &[String], ending: &mut Ending) -> Result<(), Stop> {
+    Advice::default().add_second_opinion(work, &work.journal.record(), task, ending).await
+}
+
 /// Goes back to the last pass if following the advice on it ran into a limit or led to a worse result.
 /// A test that the model added on request, and that fails, is a real result and stands. So does giving up.
 pub async fn keep_pass(work: &Work, ended: Result<Ending, Stop>) -> Result<Ending, Stop> {

@@ -23,8 +23,11 @@ pub async fn baseline(
         earlier => earlier,
     };
     journal.phase("baseline", recipe)?;
-    // A chat or a fork may have been edited long before anyone asks for its baseline, and tests may have come first.
-    let edited = record.cursor().turns > 0 || record.kind() == Kind::Chat || record.options().test_writer.is_some();
+    // A chat, a fork or a goal may have been edited long before anyone asks for its baseline, and tests may have come first.
+    let edited = record.cursor().turns > 0
+        || record.role().goal().is_some()
+        || record.kind() == Kind::Chat
+        || record.options().test_writer.is_some();
     let gate = services.gate(settings, workdir, record.options());
     let baseline = gate.baseline(recipe, record.files().start_tree().filter(|_| edited)).await?;
     keep(services, journal, baseline.succeeding(earlier))

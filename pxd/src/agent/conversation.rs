@@ -95,7 +95,10 @@ impl Conversation {
         let words: Vec<_> = prompts.iter().map(|prompt| secrets.mask(&prompt.text).into_owned()).collect();
         let opening = self.transcript.is_empty().then(|| project.block()).flatten();
         let news = status.news(&before.told, &[before.notes.clone(), notes].concat());
-        let said = prompts.iter().flat_map(|prompt| [&prompt.text].into_iter().chain(&prompt.attachments)).cloned();
+        let said = prompts
+            .iter()
+            .flat_map(|prompt| prompt.briefing.iter().chain([&prompt.text]).chain(&prompt.attachments))
+            .cloned();
         let text = opening.into_iter().chain(said).chain(news).collect::<Vec<_>>().join("\n\n");
         let text = secrets.mask(&text).into_owned();
         let images: Vec<_> = prompts.iter().flat_map(|prompt| prompt.images.clone()).collect();

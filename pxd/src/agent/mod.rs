@@ -19,6 +19,7 @@ mod work;
 
 use px_proto::{Answer, Event, Kind, Mode, Purpose, Question, QuestionKind};
 
+pub use advice::add_second_opinion;
 pub use baseline::baseline;
 pub use compact::compact_now;
 pub use conversation::{Conversation, MAX_IMAGES};

@@ -30,6 +30,7 @@ pub async fn apply_for(
     force: bool,
     message: Option<&str>,
 ) -> Result<ApplyOutcome> {
+    session.journal.record().require_job()?;
     let _running = caller.hub.tasks.token();
     let cancel = session.new_cancel_token();
     session.recover().await?;

@@ -15,18 +15,19 @@ use px_workspace::task::blocking;
 /// How many ignored files an answer names.
 const MAX_NAMED: usize = 10;
 
-/// For a job with attempts, every attempt goes, and so does its test writer.
+/// For a job with attempts, every attempt goes, and so do its test writer and a goal's steps.
 pub async fn discard(Caller { hub, client, .. }: Caller, IdParams { id }: IdParams) -> Result<Discarded> {
     let job = hub.session(&id)?.lock_at_rest().await?;
     let record = job.journal.record();
+    record.require_job()?;
     if record.files().in_place() {
         let hint = format!("`pxctl rewind {id} 1` takes its changes back");
         return Err(Error::usage(format!("session {id} works in place, and has no worktree")).hint(hint));
     }
     let mut discarded = remove_worktree(&job, &client.env).await?;
-    for attempt in record.children() {
-        let of_attempt = remove_worktree(&hub.session(attempt)?.lock_at_rest().await?, &client.env).await?;
-        if record.role().winner() == Some(attempt) {
+    for attempt in hub.descendants(&job)? {
+        let of_attempt = remove_worktree(&attempt.lock_at_rest().await?, &client.env).await?;
+        if record.role().winner() == Some(attempt.id()) {
             discarded = of_attempt;
         }
     }

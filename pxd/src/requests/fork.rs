@@ -51,6 +51,8 @@ pub async fn fork(caller: Caller, params: ForkParams) -> Result<Session> {
             after: None,
             retries: 0,
             test_writer: None,
+            step_of: None,
+            writes_plan: false,
             ..record.options().clone()
         },
         key: None,

@@ -34,8 +34,7 @@ pub async fn gc(caller: Caller, params: GcParams) -> Result<Collected> {
         let Ok(session) = hub.session(record.id())?.lock_at_rest().await else { continue };
         let record = session.journal.record();
         let job = hub.session(record.account())?.journal.record();
-        let lost = job.role().winner().unwrap_or(job.id()) != record.id();
-        if !job.at_rest() || !(lost || is_spent(&record) || is_older(&record, days)) {
+        if !job.at_rest() || !is_due(&record, &job, days) {
             kept += usize::from(has_worktree);
             continue;
         }
@@ -79,6 +78,15 @@ async fn prune_in(hub: &Hub, repo: Option<PathBuf>) -> Result<()> {
         }
     }
     blocking(move || store.shrink()).await
+}
+
+/// `job` is the one that the session works for, or the session itself. A step goes when its goal does.
+fn is_due(session: &Record, job: &Record, days: u32) -> bool {
+    if job.role().goal().is_some() {
+        return job.files().applied() || job.files().is_discarded() || is_older(job, days);
+    }
+    let lost = job.role().winner().unwrap_or(job.id()) != session.id();
+    lost || is_spent(session) || is_older(session, days)
 }
 
 /// Whether the result was applied, or was judged with nothing changed.

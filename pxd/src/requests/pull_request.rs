@@ -32,6 +32,7 @@ pub async fn pull_request(caller: Caller, PullRequestParams { id, draft }: PullR
         .hint(format!("commit that work, then run `pxctl rebase {id} --onto HEAD`")));
     }
     let task = caller.hub.services.store.steps(record.id(), record.cursor())?.iter().find_map(Step::prompt);
+    let task = record.role().goal().map(|goal| goal.words.join("\n\n")).or(task);
     let proposal = Proposal {
         branch: worktree.plan.branch.clone(),
         start: change.start,

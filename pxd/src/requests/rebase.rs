@@ -16,6 +16,12 @@ pub async fn rebase(caller: Caller, RebaseParams { id, onto, detach }: RebasePar
 /// Moves a session at rest, and sets it to work. Returns the number of the last event before that.
 pub async fn rebase_for(caller: &Caller, session: &Locked, onto: Option<String>, detach: bool) -> Result<u64> {
     let hub = &caller.hub;
+    let record = session.journal.record();
+    record.require_job()?;
+    if record.is_unfinished_goal() {
+        return Err(Error::usage(format!("goal {} has steps that are not done", record.id()))
+            .hint(format!("finish it with `pxctl send {} '…'`, and rebase it then", record.id())));
+    }
     let blame_disk = |error| hub.services.home.blame_disk(error);
     session.recover().await.map_err(blame_disk)?;
     // The model may be needed, so a missing key is named before any file moves.

@@ -18,6 +18,7 @@ pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
         return Err(Error::usage("a planner or a test writer takes no messages")
             .hint(format!("send to its run, {}", record.account())));
     }
+    record.require_job()?;
     if params.max_turns == Some(0) {
         return Err(Error::usage("--max-turns 0 allows no turn").hint("give 1 or more"));
     }
@@ -25,9 +26,12 @@ pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
     let mut prompt = prompt(&params.text, &params.images, &record.cursor().model, &secrets)?;
     prompt.attachments = attachments::of(&caller, &record, &params, &secrets)?;
     let spent = hub.services.store.held(Scope::Account(record.account()))?.spent;
+    // A job that has not heard its task yet only needs waking.
+    let only_wakes = record.at_rest() && record.cursor().steps == 0 && !record.inbox().is_empty();
+    let only_wakes = only_wakes && record.role().goal().is_none() && prompt.only_says_go_on();
     let deliver = |record: &mut Record| {
         record.extend_limits(params.budget.map(|more| spent + more), params.max_turns);
-        record.deliver(prompt.clone())
+        if only_wakes { Events::default() } else { record.deliver(prompt.clone()) }
     };
 
     let after_seq = if record.at_rest() {

@@ -7,8 +7,9 @@ use px_proto::{Error, ErrorKind, Kind, Mode, Result, Session, SessionId, StartPa
 use super::caller::Caller;
 use super::message::prompt;
 use crate::config::settings::Settings;
+use crate::plan::Plan;
 use crate::session::{self, Handle, Hub};
-use crate::state::{Files, Limits, NewSession, Options, Prompt, Role};
+use crate::state::{Files, Goal, Limits, NewSession, Options, Prompt, Role};
 use crate::store::attachment;
 use px_base::env::Env;
 use px_base::secrets::without_values;
@@ -54,7 +55,8 @@ pub async fn start_with(caller: Caller, mut params: StartParams, sealed: Option<
         return Err(Error::usage(message).hint("`pxctl doctor` says why it is off; `pxctl run` works in a copy"));
     }
     session::require_sandbox(&settings)?;
-    let prefix = settings.prefix(params.lane.unwrap_or(settings.lane()));
+    let usual_lane = if params.ask && params.split { settings.planner_lane() } else { settings.lane() };
+    let prefix = settings.prefix(params.lane.unwrap_or(usual_lane));
     params.verify = params.verify.map(|command| without_values(&command, &caller.client.env)).transpose()?;
     let origin = sealed.as_ref().map(|sealed| sealed.origin.clone());
     let (asked, env) = (params.clone(), caller.client.env.clone());
@@ -65,7 +67,10 @@ pub async fn start_with(caller: Caller, mut params: StartParams, sealed: Option<
     let task = task.transpose()?;
 
     let id = hub.new_id();
-    let title = task.as_ref().map(Prompt::title).unwrap_or_default();
+    let mut title = task.as_ref().map(Prompt::title).unwrap_or_default();
+    if params.plan {
+        title = title.trim_start_matches(['#', ' ']).trim_end_matches(" …").into();
+    }
     let mut new = NewSession {
         files: match survey.start.clone() {
             Some(start) => session::plan_worktree(hub, &id, &title, start, params.dirty),
@@ -90,8 +95,7 @@ pub async fn start_with(caller: Caller, mut params: StartParams, sealed: Option<
         cursor: session::first_cursor(hub, &prefix)?,
         inbox: task.into_iter().collect(),
     };
-    let mut children = Vec::from_iter(params.test_first.then(|| make_test_writer(hub, &mut new)));
-    children.extend(make_children(hub, &mut new, &params, &settings)?);
+    let children = make_children(hub, &mut new, &params, &settings)?;
     if let Some(recipe) = &survey.recipe {
         for session in children.iter().chain([&new]) {
             hub.services.store.attach(&session.id, attachment::RECIPE, recipe)?;
@@ -107,6 +111,10 @@ pub async fn start_with(caller: Caller, mut params: StartParams, sealed: Option<
     }
     let job = hub.create(new, children)?;
     job.set_credentials(credentials);
+    // If this fails, the goal's task tries again, and ends with the reason.
+    if let Err(error) = session::plan_steps(hub, &*job.lock().await) {
+        tracing::warn!(%error, "a goal's steps were not made");
+    }
     for session in hub.children(&job)?.iter().chain([&job]) {
         let session = session.lock().await;
         session.set_client_servers(params.mcp_servers.clone());
@@ -126,15 +134,20 @@ pub async fn start_with(caller: Caller, mut params: StartParams, sealed: Option<
 
 fn check(params: &StartParams) -> Result<()> {
     let run = params.kind == Kind::Run;
-    let flags = params.plan_first || params.apply || params.test_first || params.require_proof;
+    let flags = params.plan || params.plan_first || params.apply || params.test_first || params.require_proof;
     let run_only = flags || params.after.is_some() || params.best_of.is_some() || params.retries.is_some();
     let starts = [params.base.is_some(), params.dirty, params.after.is_some()].into_iter().filter(|&set| set).count();
     let many = params.best_of.is_some_and(|count| count > 1);
+    let goal = params.plan || params.split;
     let faults = [
         (!params.cwd.is_absolute(), "`cwd` is missing or relative", "give an absolute path in the repository"),
         (params.kind == Kind::Plan, "a planner cannot be started alone", "start a run with `plan_first`"),
         (run && params.task.is_none(), "a run needs a task", "say what to do, as in \"fix the failing tests\""),
-        (!run && run_only, "a chat takes none of the options that are for runs", "leave them out, or start a run"),
+        (
+            !run && (run_only || goal),
+            "a chat takes none of the options that are for runs",
+            "leave them out, or start a run",
+        ),
         (
             params.ask && (!run || run_only || starts > 0 || params.verify.is_some()),
             "a question only reads your checkout",
@@ -155,6 +168,8 @@ fn check(params: &StartParams) -> Result<()> {
             "give it or --retries",
         ),
         (many && params.plan_first, "--plan-first would give every attempt the same plan", "give it or --best-of"),
+        (params.plan && params.split, "--plan and --split each give the steps", "give one of them"),
+        (goal && (many || params.plan_first), "a goal takes neither --best-of nor --plan-first", "leave that out"),
     ];
     faults.into_iter().find(|(wrong, ..)| *wrong).map_or(Ok(()), |(_, why, hint)| Err(Error::usage(why).hint(hint)))
 }
@@ -194,6 +209,8 @@ fn options(hub: &Hub, params: &StartParams, settings: &Settings, survey: &Survey
         require_proof: params.require_proof || settings.require_proof,
         retries: if works_alone { retries } else { 0 },
         test_writer: None,
+        step_of: None,
+        writes_plan: false,
         seal: survey.seal.clone(),
         origin: None,
         after: params.after.as_ref().map(|id| predecessor(hub, id, &survey.repo)).transpose()?,
@@ -214,28 +231,64 @@ fn make_test_writer(hub: &Hub, job: &mut NewSession) -> NewSession {
     writer
 }
 
-/// Makes the planner or the attempts that the job asks for, and names them in its role.
+/// Makes the sessions that the job asks for, and names them in its role.
 fn make_children(
     hub: &Hub,
     job: &mut NewSession,
     params: &StartParams,
     settings: &Settings,
 ) -> Result<Vec<NewSession>> {
-    let parent = || job.id.clone();
-    if params.plan_first {
-        let mut planner = session::child(hub, job, Role::Planner { parent: parent() });
-        planner.mode = Mode::Plan;
-        planner.cursor = session::first_cursor(hub, &settings.prefix(settings.planner_lane()))?;
-        planner.options.after = None;
-        planner.options.test_writer = None;
-        job.role = Role::run(Some(planner.id.clone()));
-        return Ok(vec![planner]);
+    if params.ask && params.split {
+        session::ask_for_plan(job);
+        return Ok(Vec::new());
     }
-    let Some(count) = params.best_of.filter(|&count| count > 1) else { return Ok(Vec::new()) };
+    if params.plan || params.split {
+        return make_goal(hub, job, params, settings).map(Vec::from_iter);
+    }
+    let mut children = Vec::from_iter(params.test_first.then(|| make_test_writer(hub, job)));
+    if params.plan_first {
+        let planner = make_planner(hub, job, settings)?;
+        job.role = Role::run(Some(planner.id.clone()));
+        children.push(planner);
+    }
+    children.extend(make_attempts(hub, job, params));
+    Ok(children)
+}
+
+fn make_planner(hub: &Hub, job: &NewSession, settings: &Settings) -> Result<NewSession> {
+    let mut planner = session::child(hub, job, Role::Planner { parent: job.id.clone() });
+    planner.mode = Mode::Plan;
+    planner.cursor = session::first_cursor(hub, &settings.prefix(settings.planner_lane()))?;
+    planner.options.after = None;
+    planner.options.test_writer = None;
+    Ok(planner)
+}
+
+/// Makes the job a goal, and returns its planner if it has no plan yet.
+fn make_goal(hub: &Hub, job: &mut NewSession, params: &StartParams, settings: &Settings) -> Result<Option<NewSession>> {
+    let task = job.inbox.first().map(|task| task.text.clone()).unwrap_or_default();
+    let (words, plan) = if params.plan { (Plan::parse(&task)?.goal, task) } else { (task, String::new()) };
+    let mut planner = params.split.then(|| make_planner(hub, job, settings)).transpose()?;
+    planner.iter_mut().for_each(session::ask_for_plan);
+    job.role = Role::Goal(Goal {
+        words: vec![words],
+        plan,
+        planner: planner.as_ref().map(|planner| planner.id.clone()),
+        budget_per_step: params.budget.is_none().then(|| settings.budget()),
+        retries: std::mem::take(&mut job.options.retries),
+        test_first: params.test_first,
+        ..Goal::default()
+    });
+    Ok(planner)
+}
+
+fn make_attempts(hub: &Hub, job: &mut NewSession, params: &StartParams) -> Vec<NewSession> {
+    let parent = || job.id.clone();
+    let Some(count) = params.best_of.filter(|&count| count > 1) else { return Vec::new() };
     let attempts: Vec<_> =
         (0..count).map(|number| session::child(hub, job, Role::Attempt { parent: parent(), number })).collect();
     job.role = Role::Lead { attempts: attempts.iter().map(|attempt| attempt.id.clone()).collect(), winner: None };
-    Ok(attempts)
+    attempts
 }
 
 async fn warn_of_uncommitted_work(job: &Handle, repo: Repo, dirty: bool) -> Result<()> {

@@ -11,16 +11,19 @@ use crate::agent::Work;
 use crate::config::settings::{CanaryPolicy, Settings};
 use crate::model::canary::dead_cache;
 use crate::model::credentials::{self, Credentials};
-use crate::state::{Key, Record, Stop, StopReason, Wait};
+use crate::state::{Ending, Key, Record, Stop, StopReason, Wait};
 use px_base::clock;
+use px_ecosystems::condense::cap;
 use px_workspace::slots::Slot;
 
 /// The longest pause between two probes of a dead cache.
 const MAX_PROBE_PAUSE: Duration = Duration::from_secs(15 * 60);
+/// How much of its leader's summary a job is told.
+const MAX_SUMMARY_BYTES: usize = 4_000;
 
 /// The credentials that a client gave, or that this session's job gives when it starts it.
 pub async fn credentials(hub: &Hub, session: &Owner) -> Result<Credentials> {
-    let parent = session.journal.record().role().parent().map(|parent| hub.session(parent)).transpose()?;
+    let parent = session.journal.record().parent().map(|parent| hub.session(parent)).transpose()?;
     let leads = |job: &Record| !job.at_rest() && job.role().winner().is_none();
     let from_job = parent.is_some_and(|parent| parent.journal.read(leads));
     let mut given = session.credentials.subscribe();
@@ -60,18 +63,21 @@ async fn restored_credentials(hub: &Hub, session: &Owner) -> Result<Credentials>
     Ok(credentials)
 }
 
-/// Waits for the job that this one follows, and starts from its branch.
+/// Waits for the job that this one follows, also through its questions, and starts from its branch.
 pub async fn predecessor(hub: &Hub, session: &Owner) -> Result<(), Stop> {
     let Some(id) = session.journal.read(|record| record.options().after.clone()) else { return Ok(()) };
     let earlier = loop {
         // A job that has ended may be going on in the attempt that stands for it.
         let worker = hub.worker(&id)?;
         let record = worker.journal.record();
-        if record.at_rest() && record.role().winner().is_none() {
+        if has_ended(&record) && record.role().winner().is_none() {
             break record;
         }
         session.writer.set_wait(Some(Wait::After(id.clone())))?;
-        worker.rested().await;
+        worker
+            .journal
+            .until(|record| has_ended(record) || (record.at_rest() && record.role().winner().is_some()))
+            .await;
     };
     let Some(result) = earlier.files().result().filter(|_| earlier.verdict() == Some(Verdict::Passed)) else {
         let message =
@@ -82,8 +88,23 @@ pub async fn predecessor(hub: &Hub, session: &Owner) -> Result<(), Stop> {
             format!("once it has, `pxctl send {} 'Go on.'`", session.id()),
         ));
     };
-    session.writer.commit(|record| record.follow(result.clone()))?;
+    let summary = earlier.ending().map_or("", |ending| ending.summary.trim());
+    let briefing = format!(
+        "Your files have the work of an earlier job, \"{}\". It reported:\n{}",
+        earlier.title(),
+        cap(summary, MAX_SUMMARY_BYTES)
+    );
+    session.writer.commit(|record| {
+        record.follow(result.clone());
+        record.brief(briefing);
+    })?;
     Ok(session.keep_start(&session.environment()).await?)
+}
+
+/// A job that has asked a question goes on once it is answered, unless it is discarded.
+fn has_ended(job: &Record) -> bool {
+    let is_blocked = job.ending().and_then(Ending::stop_reason) == Some(StopReason::Blocked);
+    job.at_rest() && (!is_blocked || job.files().is_discarded())
 }
 
 /// Waits for the off-peak band, if the job asked for it, and for a place among the running jobs.

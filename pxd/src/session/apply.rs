@@ -201,11 +201,16 @@ impl Applying<'_> {
     /// None if the branch has moved, which may be all that a hook objected to.
     async fn commit(&self, apply: &Apply) -> Result<Option<Candidate>> {
         let record = self.session.journal.record();
-        let message = self.options.message.map_or_else(|| commit_message(&record, record.ending()), Into::into);
-        let message = with_trailers(&message, &record, record.ending());
+        let message = match self.options.message {
+            Some(given) => Some(given.to_owned()),
+            // Each step has its own.
+            None if record.role().goal().is_some() => None,
+            None => Some(commit_message(&record, record.ending())),
+        };
+        let message = message.map(|message| with_trailers(&message, &record, record.ending()));
         let apply = apply.clone();
         self.with_hooks(move |folder, cancel| {
-            let committed = apply.commit(Some(&message), folder, cancel);
+            let committed = apply.commit(message.as_deref(), folder, cancel);
             if apply.is_current()? { committed.map(Some) } else { Ok(None) }
         })
         .await

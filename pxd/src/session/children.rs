@@ -52,7 +52,7 @@ pub async fn stop(children: &[Arc<Handle>], stop: &Stop) {
 }
 
 /// While none of its children is running, the job says what they wait for. This returns only to fail.
-async fn share_waits(job: &Owner, children: &[Arc<Handle>]) -> Result<()> {
+pub async fn share_waits(job: &Owner, children: &[Arc<Handle>]) -> Result<()> {
     let mut changes: Vec<_> = children.iter().map(|child| child.journal.subscribe()).collect();
     loop {
         let started = children.iter().filter(|child| child.credentials.borrow().is_some() && !child.at_rest());

@@ -78,15 +78,22 @@ async fn end_stopped(hub: &Hub, session: &Locked, stop: Stop) -> Ending {
     match record.ending() {
         // The stop was a retry's. The job's own attempt had ended before it.
         Some(own) if retry::under_way(&record) => own.clone(),
-        _ if stop.reason.refuses() && record.cursor().turns == 0 => Ending::refused(stop.into()),
+        _ if stop.reason.refuses() && !has_worked(hub, &record) => Ending::refused(stop.into()),
         _ => Ending::stopped(stop),
     }
 }
 
+/// Whether the model has had a turn, or a step of the goal has begun.
+fn has_worked(hub: &Hub, record: &Record) -> bool {
+    let mut steps = record.role().goal().into_iter().flat_map(|goal| &goal.steps);
+    record.cursor().turns > 0 || steps.any(|step| hub.stands_for(&step.id).map_or(true, |step| step.has_begun()))
+}
+
 /// Children stop for the same reason as their job, and one attempt then stands for it.
 async fn stop_children(hub: &Hub, job: &Locked, stop: &Stop) -> Result<()> {
-    children::stop(&hub.children(job)?, stop).await;
     let record = job.journal.record();
+    let workers = record.children().map(|child| hub.worker(child)).collect::<Result<Vec<_>>>()?;
+    children::stop(&workers, stop).await;
     let best = match record.role() {
         Role::Lead { .. } => attempts::best_stopped(&attempts::of(hub, job)?, stop.reason),
         _ if retry::under_way(&record) => attempts::best(&retry::tried(hub, job)?).map(|best| best.id().clone()),

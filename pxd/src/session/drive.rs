@@ -12,7 +12,7 @@ use super::baseline::with_baseline;
 use super::conclude::conclude;
 use super::handle::{Locked, Owner};
 use super::registry::Hub;
-use super::{admit, attempts, notify, output, planner, rebase, retry, test_first};
+use super::{admit, attempts, goal, notify, output, planner, rebase, retry, test_first};
 use crate::agent;
 use crate::config::settings::Settings;
 use crate::model::credentials::Credentials;
@@ -47,7 +47,7 @@ async fn drive(hub: &Arc<Hub>, session: &Owner, cancel: &CancellationToken) {
         };
         let locked = session.handle().lock().await;
         // A message that came during the last turn still has to be answered.
-        let unheard = ended.is_ok() && session.journal.read(|record| !record.inbox().is_empty());
+        let unheard = ended.is_ok() && session.journal.read(has_message);
         if unheard && locked.writer.commit(Record::resume).is_ok() {
             continue;
         }
@@ -55,11 +55,19 @@ async fn drive(hub: &Arc<Hub>, session: &Owner, cancel: &CancellationToken) {
     }
 }
 
+/// A goal keeps its own text in its inbox, as it takes no turn.
+fn has_message(record: &Record) -> bool {
+    if record.role().goal().is_some() { !record.withdrawable_messages().is_empty() } else { !record.inbox().is_empty() }
+}
+
 async fn work(hub: &Arc<Hub>, session: &Owner, cancel: &CancellationToken) -> Result<Ending, Stop> {
     let began = Instant::now();
     let credentials = Stop::unless_cancelled(cancel, admit::credentials(hub, session)).await??;
     Stop::unless_cancelled(cancel, admit::predecessor(hub, session)).await??;
-    let own = attempt(hub, session, &credentials, cancel, began).await;
+    let mut own = attempt(hub, session, &credentials, cancel, began).await;
+    while own.is_ok() && planner::send_back_faulty_plan(session)? {
+        own = attempt(hub, session, &credentials, cancel, began).await;
+    }
     retry::retry(hub, session, own, &credentials, cancel, |attempt| launch(hub, attempt)).await
 }
 
@@ -74,6 +82,9 @@ async fn attempt(
     if let Some(ending) = record.ending() {
         session.writer.set_wait(None)?;
         return Ok(ending.clone());
+    }
+    if record.role().goal().is_some() {
+        return Box::pin(goal::run(hub, session, credentials, cancel, &|child| launch(hub, child))).await;
     }
     test_first::write_tests(hub, session, credentials, cancel, |writer| launch(hub, writer)).await?;
     if record.role().is_lead() {

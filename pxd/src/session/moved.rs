@@ -5,7 +5,7 @@ use px_proto::{ErrorKind, FindingKind, Kind, Result, Rule, Verdict};
 use px_verdict::{After, Before, Facts, Refusal, accepts};
 
 use super::handle::Handle;
-use crate::state::{Ending, Judged, Outcome};
+use crate::state::{Ending, Judged, Outcome, Record};
 use px_base::env::Env;
 use px_workspace::git::{CommitId, Repo};
 use px_workspace::task::blocking;
@@ -24,6 +24,7 @@ impl Earlier {
         // A chat's exchange that was stopped leaves no task behind, unless it had a goal.
         let is_job = session.journal.read(|record| record.kind() == Kind::Run);
         let unfinished = match ending.as_ref().map(|ending| &ending.outcome) {
+            _ if session.journal.read(Record::is_unfinished_goal) => true,
             Some(Outcome::Stopped { .. }) => is_job,
             Some(Outcome::GoalBlocked) => true,
             _ => false,

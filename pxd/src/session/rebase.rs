@@ -12,7 +12,7 @@ use crate::agent::Work;
 use crate::model::credentials::Credentials;
 use crate::state::{Ending, NewStart, Rebased, Record};
 use crate::store::attachment;
-use px_workspace::git::{Changeset, Plan, Rebase, Repo, Workspace, name_some};
+use px_workspace::git::{Changeset, Commits, Plan, Rebase, Repo, Workspace, name_some};
 use px_workspace::task::blocking;
 
 const REBASED: &str = "Your change has been rebased onto newer commits, so read a file again before you edit it.";
@@ -90,7 +90,9 @@ impl Locked {
         let id = self.id().clone();
         let branch = self.branch()?;
         let folder = self.folder();
-        blocking(move || workspace.plan_rebase(&id, &branch, &change, onto.as_deref(), &folder)).await
+        let commits =
+            if self.journal.read(|record| record.role().goal().is_some()) { Commits::Keep } else { Commits::Squash };
+        blocking(move || workspace.plan_rebase(&id, &branch, &change, onto.as_deref(), commits, &folder)).await
     }
 
     async fn carry_out(&self, workspace: Workspace, rebase: Rebase) -> Result<()> {

@@ -65,6 +65,15 @@ impl Hub {
         job.journal.record().children().map(|id| self.session(id)).collect()
     }
 
+    /// The same, with those that work for them in turn, as a step's attempts do.
+    pub fn descendants(&self, job: &Handle) -> Result<Vec<Arc<Handle>>> {
+        let mut all = self.children(job)?;
+        for child in all.clone() {
+            all.extend(self.descendants(&child)?);
+        }
+        Ok(all)
+    }
+
     /// Stores a session and its children together, so that no crash can leave one without the others.
     pub fn create(&self, session: NewSession, children: Vec<NewSession>) -> Result<Arc<Handle>> {
         let id = session.id.clone();

@@ -46,7 +46,7 @@ pub async fn retry(
             job.writer.set_wait(None)?;
         }
         let tried = tried(hub, job)?;
-        let spent = hub.services.store.held(Scope::Account(job.id()))?.spent;
+        let spent = hub.services.store.held(Scope::Account(record.account()))?.spent;
         let worth_another = tried.last().and_then(Record::ending).is_some_and(fell_short);
         if !worth_another || attempts.len() >= record.options().retries as usize || spent >= record.limits().budget {
             break tried;

@@ -139,7 +139,9 @@ fn actions(session: &Session) -> Vec<Action> {
         if unapplied_leader(session).is_none() {
             actions.push(if is_accepted { Action::Apply } else { Action::ForceApply });
         }
-        actions.push(Action::Rebase);
+        if session.steps.iter().all(|step| step.merged) {
+            actions.push(Action::Rebase);
+        }
     }
     if takes_messages(session) {
         actions.push(Action::Send);
@@ -160,7 +162,7 @@ fn next_step(session: &Session) -> Option<NextStep> {
             _ => NextStep::Watch,
         });
     }
-    if session.applied || session.discarded || session.pruned {
+    if session.applied || session.discarded || session.pruned || session.step_of.is_some() {
         return None;
     }
     let stopped = |reason| stopped_for(session, reason);
@@ -191,9 +193,9 @@ fn never_began(session: &Session) -> bool {
     session.worktree.is_none() && !session.discarded && (session.kind == Kind::Run || session.is_refused())
 }
 
-/// A planner's worktree is its job's, so it has no branch.
+/// A planner's worktree is its job's, so it has no branch. A step's is its goal's to apply or discard.
 fn has_own_worktree(session: &Session) -> bool {
-    session.worktree.is_some() && session.branch.is_some()
+    session.worktree.is_some() && session.branch.is_some() && session.step_of.is_none()
 }
 
 fn has_result(session: &Session) -> bool {

@@ -2,6 +2,7 @@
 
 use px_proto::{AttemptResult, Band, Kind, Result, Session};
 
+use super::goal::describe_steps;
 use super::handle::Handle;
 use super::leader::Leader;
 use super::registry::Hub;
@@ -41,6 +42,7 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
     let ending = worker.ending().filter(|_| worker.at_rest());
     let judged = ending.and_then(Ending::judged);
     let files = worker.files();
+    let (steps, turns_of_steps) = describe_steps(hub, job)?;
     let attempt_results = attempt_results(store, job)?;
     let worktree = match files {
         Files::Planned(_) if worker.at_rest() || worker.role().is_lead() => None,
@@ -62,7 +64,7 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
         lane: worker.cursor().model.lane,
         mode: worker.mode(),
         goal: worker.goal().map(Into::into),
-        turns: worker.cursor().turns,
+        turns: worker.cursor().turns + turns_of_steps,
         usd: totals.usd,
         unpriced_calls: totals.unpriced_calls,
         tokens: totals.tokens,
@@ -72,7 +74,9 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
         diffstat: ending.map(|ending| ending.diffstat).unwrap_or_default(),
         waiting: worker.wait().and_then(Wait::describe),
         question: worker.question().cloned(),
-        parent: job.role().parent().cloned(),
+        parent: job.parent().cloned(),
+        steps,
+        step_of: job.options().step_of.clone(),
         attempts: attempt_results.iter().map(|attempt| attempt.id.clone()).collect(),
         attempt_results,
         applied: files.applied(),

@@ -46,6 +46,8 @@ pub struct Prompt {
     /// Files, output and skills, each in its tag. Unlike the text, they are given up at a compaction.
     pub attachments: Vec<String>,
     pub by_px: bool,
+    /// What px tells the model before the text: a goal's plan, or what an earlier job did. It is no part of the task.
+    pub briefing: Option<String>,
 }
 
 impl Prompt {
@@ -55,6 +57,13 @@ impl Prompt {
 
     pub fn event(&self) -> Event {
         Event::Prompt { text: self.text.clone(), by_px: self.by_px }
+    }
+
+    /// Whether the message only asks for the work to be taken up again.
+    pub fn only_says_go_on(&self) -> bool {
+        let letters: String = self.text.chars().filter(|c| c.is_alphanumeric()).collect();
+        let is_bare = self.images.is_empty() && self.attachments.is_empty();
+        is_bare && ["goon", "continue", "tryagain", "retry", "继续"].contains(&letters.to_lowercase().as_str())
     }
 
     /// The title of a session that starts with this message.

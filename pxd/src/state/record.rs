@@ -150,13 +150,19 @@ impl Record {
 
     /// The session whose budget pays for this one.
     pub fn account(&self) -> &SessionId {
-        self.role.parent().unwrap_or(&self.id)
+        self.options.step_of.as_ref().or(self.role.parent()).unwrap_or(&self.id)
+    }
+
+    /// The job that this session works for, or the goal that it is a step of.
+    pub fn parent(&self) -> Option<&SessionId> {
+        self.role.parent().or(self.options.step_of.as_ref())
     }
 
     /// The sessions that work for this one.
     pub fn children(&self) -> impl Iterator<Item = &SessionId> {
         let test_writer = self.options.test_writer.as_ref().filter(|_| self.role.parent().is_none());
-        self.role.planner().into_iter().chain(test_writer).chain(self.role.attempts())
+        let steps = self.role.goal().into_iter().flat_map(|goal| &goal.steps).map(|step| &step.id);
+        self.role.planner().into_iter().chain(test_writer).chain(self.role.attempts()).chain(steps)
     }
 
     pub fn options(&self) -> &Options {

@@ -7,6 +7,8 @@ use px_base::seal::Seal;
 use px_proto::{Kind, SessionId};
 use serde::{Deserialize, Serialize};
 
+use super::goal::Goal;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -24,6 +26,8 @@ pub enum Role {
         attempts: Vec<SessionId>,
         winner: Option<SessionId>,
     },
+    /// A job that leaves the work to its steps, which are runs with `step_of`.
+    Goal(Goal),
     /// One of a job's attempts, numbered from 0.
     Attempt {
         parent: SessionId,
@@ -60,6 +64,10 @@ pub struct Options {
     pub retries: u32,
     /// The session whose tests the work starts from.
     pub test_writer: Option<SessionId>,
+    /// The goal that the session is a step of, or works for a step of.
+    pub step_of: Option<SessionId>,
+    /// The session's summary has to be a goal's plan.
+    pub writes_plan: bool,
     /// The job to start from. It is cleared once that job has passed.
     pub after: Option<SessionId>,
     /// Only an eval's runs have one. They get no MCP servers, and do not outlive their daemon.
@@ -75,7 +83,9 @@ impl Role {
 
     pub fn kind(&self) -> Kind {
         match self {
-            Self::Run { .. } | Self::Lead { .. } | Self::Attempt { .. } | Self::TestWriter { .. } => Kind::Run,
+            Self::Run { .. } | Self::Lead { .. } | Self::Goal(_) | Self::Attempt { .. } | Self::TestWriter { .. } => {
+                Kind::Run
+            }
             Self::Planner { .. } | Self::Question => Kind::Plan,
             Self::Chat => Kind::Chat,
         }
@@ -85,12 +95,16 @@ impl Role {
     pub fn parent(&self) -> Option<&SessionId> {
         match self {
             Self::Attempt { parent, .. } | Self::Planner { parent } | Self::TestWriter { parent } => Some(parent),
-            Self::Run { .. } | Self::Lead { .. } | Self::Question | Self::Chat => None,
+            Self::Run { .. } | Self::Lead { .. } | Self::Goal(_) | Self::Question | Self::Chat => None,
         }
     }
 
     pub fn planner(&self) -> Option<&SessionId> {
-        if let Self::Run { planner, .. } = self { planner.as_ref() } else { None }
+        if let Self::Run { planner, .. } | Self::Goal(Goal { planner, .. }) = self { planner.as_ref() } else { None }
+    }
+
+    pub fn goal(&self) -> Option<&Goal> {
+        if let Self::Goal(goal) = self { Some(goal) } else { None }
     }
 
     /// The sessions that race for this job, or that try it again.

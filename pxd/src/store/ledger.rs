@@ -53,7 +53,7 @@ pub enum Scope<'a> {
 impl<'a> Scope<'a> {
     /// The rows that a session shows as its own. A job's include those of its planner and attempts.
     pub fn bill(record: &'a Record) -> Self {
-        if record.role().parent().is_some() { Self::Session(record.id()) } else { Self::Account(record.id()) }
+        if record.parent().is_some() { Self::Session(record.id()) } else { Self::Account(record.id()) }
     }
 }
 

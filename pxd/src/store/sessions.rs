@@ -175,7 +175,7 @@ fn write(db: &Connection, record: &mut Record, batch: &Batch, events: Events, se
                ON CONFLICT DO UPDATE SET repo = ?3, state = ?5, prefix = ?6, record = ?7";
     db.prepare_cached(sql)?.execute(params![
         record.id().as_str(),
-        record.role().parent().map(SessionId::as_str),
+        record.parent().map(SessionId::as_str),
         record.repo().to_string_lossy(),
         record.kind().as_str(),
         record.state().as_str(),

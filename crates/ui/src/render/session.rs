@@ -1,6 +1,6 @@
 //! How a session stands, and what to type next.
 
-use px_proto::{Group, NextStep, Proof, Rewound, Session, Tests, Verdict, Waiting};
+use px_proto::{GoalStep, Group, NextStep, Proof, Rewound, Session, Tests, Verdict, Waiting};
 
 use super::paint::{bold, dim, green, red, yellow};
 use super::{diffstat, hit_rate, indent, plural, spend, time};
@@ -12,6 +12,8 @@ pub fn outcome(session: &Session) -> String {
     lines.extend(session.waiting.iter().map(|cause| indent(&waiting(cause))));
     lines.push(indent(session.summary.trim()));
     lines.extend(unsaid_explanation(session).map(|why| field("why", why)));
+    lines.extend(session.steps.iter().map(|it| field("step", &step(it))));
+    lines.extend(session.after.iter().map(|leader| field("after", leader.id.as_str())));
     lines.push(tests(&session.tests));
     lines.extend(session.proof.as_ref().map(proof));
     lines.extend(session.notes.iter().map(|note| field("note", note)));
@@ -28,6 +30,15 @@ pub fn outcome(session: &Session) -> String {
     lines.extend(next_step(session).map(|step| field("next", &step)));
     lines.retain(|line| !line.is_empty());
     lines.join("\n")
+}
+
+fn step(step: &GoalStep) -> String {
+    let standing = match (step.verdict, &step.reason) {
+        (Some(Verdict::Passed), _) => verdict(Verdict::Passed),
+        (Some(word), Some(reason)) => format!("{} ({reason})", verdict(word)),
+        _ => step.state.to_string(),
+    };
+    format!("{}  {}: {standing}{}", dim(&step.id), step.name, if step.merged { ", merged" } else { "" })
 }
 
 /// The explanation, unless it only repeats the wait, the summary, the error or a note, which are shown anyway.

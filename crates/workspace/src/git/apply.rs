@@ -113,7 +113,7 @@ impl Apply {
         let committed = hooks.commit(&self.destination, &self.current, drafts, folder);
         require_wanted(cancel)?;
         let commit = committed?;
-        let changed_by_hooks = git.changed(&self.merged, &commit)?.iter().map(RelPath::to_string).collect();
+        let changed_by_hooks = self.repo.changed_files(&self.merged, &commit)?;
         Ok(Candidate { commit, changed_by_hooks })
     }
 

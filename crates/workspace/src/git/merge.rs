@@ -137,6 +137,10 @@ impl Git {
 }
 
 impl Repo {
+    pub fn changed_files(&self, from: &CommitId, to: &CommitId) -> Result<Vec<String>> {
+        Ok(self.git.changed(from, to)?.iter().map(RelPath::to_string).collect())
+    }
+
     /// The files that `to` has and `from` lacks.
     pub fn added_files(&self, from: &CommitId, to: &CommitId) -> Result<Vec<String>> {
         Ok(self.git.added(from, to)?.iter().map(RelPath::to_string).collect())

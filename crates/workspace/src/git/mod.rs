@@ -45,7 +45,7 @@ pub use intent::Plan;
 pub use merge::Changeset;
 use px_base::ids;
 pub use px_base::landing::{Destination, Landing};
-pub use rebase::Rebase;
+pub use rebase::{Commits, Rebase};
 pub use registry::unlist;
 pub use repo::Repo;
 pub use rewind::Rewind;

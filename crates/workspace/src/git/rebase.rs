@@ -12,7 +12,7 @@ use super::handle::{CONFLICTS, Status, Workspace};
 use super::ids::{CommitId, TreeId};
 use super::intent::Plan;
 use super::merge::{Changeset, OURS, THEIRS};
-use super::registry;
+use super::{registry, submodules};
 
 const SEPARATOR: &str = "=======";
 
@@ -30,6 +30,17 @@ pub struct Rebase {
     /// Whether `onto` is the result of the job that this one follows.
     #[serde(default)]
     pub onto_leader: bool,
+    /// Whether `merged` is one of the work's own commits, which the session's next commit must not replace.
+    #[serde(default)]
+    pub is_kept: bool,
+}
+
+/// What a rebase does with the commits of the work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Commits {
+    Squash,
+    /// Each stays one, up to the first that conflicts.
+    Keep,
 }
 
 impl Plan for Rebase {
@@ -45,6 +56,7 @@ impl Workspace {
         branch: &str,
         change: &Changeset,
         onto: Option<&str>,
+        commits: Commits,
         folder: &Path,
     ) -> Result<Option<Rebase>> {
         let repo = &self.repo;
@@ -57,10 +69,17 @@ impl Workspace {
         if merge.adds_nothing(repo, &onto)? {
             return Ok(None);
         }
-        let merged = merge.commit(repo, &onto)?;
+        let mut last = onto.clone();
+        if commits == Commits::Keep {
+            for draft in change.replay(repo, &merge.base, &onto, folder)? {
+                last = repo.git.commit_tree(&draft.tree, &[&last], &draft.message)?;
+            }
+        }
+        let is_kept = merge.adds_nothing(repo, &last)?;
+        let merged = if is_kept { last } else { merge.commit(repo, &last)? };
         let earlier = repo.keep(session, &format!("before-rebase-{:.10}", change.result), &change.result)?;
         repo.keep(session, "rebased", &merged)?;
-        Ok(Some(Rebase { onto, uncommitted, merged, conflicts: merge.conflicts, earlier, onto_leader: false }))
+        Ok(Some(Rebase { onto, uncommitted, merged, conflicts: merge.conflicts, earlier, onto_leader: false, is_kept }))
     }
 
     /// Carries a rebase out, also one that was cut short, and returns the checkpoints of the new start and
@@ -79,10 +98,29 @@ impl Workspace {
             separators.insert(path, self.markers(&merged, path)?.of_the_file_itself());
         }
         self.record(CONFLICTS, &serde_json::json!(separators).to_string())?;
-        self.record(OWN_COMMIT, rebase.merged.as_str())?;
+        self.record(OWN_COMMIT, if rebase.is_kept { "" } else { rebase.merged.as_str() })?;
         let name = format!("refs/heads/{branch}");
         registry::clear_stale_lock(&self.repo.common.join(format!("{name}.lock")));
         self.repo.git.call(&["update-ref", &name, rebase.merged.as_str()]).run().map(|()| (start, merged))
+    }
+
+    /// Moves the worktree and its branch from the commit `from` on to `to`. Edits by hand stay.
+    pub fn fast_forward(&self, branch: &str, from: &CommitId, to: &CommitId) -> Result<()> {
+        let git = self.own_git()?;
+        self.reattach(branch)?;
+        let mut locked = self.lock()?;
+        let differs = git.call(&["diff", "--quiet", "--ignore-submodules", "HEAD"]).attributes_of(from.as_str());
+        let is_edited = differs.answer()?.is_none() || !self.list(&mut locked.memory)?.untracked.is_empty();
+        locked.memory.forget_head();
+        git.call(&["update-ref", "--no-deref", "HEAD", from.as_str()]).run()?;
+        self.repo.git.call(&["update-ref", &format!("refs/heads/{branch}"), to.as_str(), from.as_str()]).run()?;
+        // Setup may have left a file, such as a lock file, that `to` has committed.
+        if !is_edited {
+            git.call(&["checkout", "--quiet", "--force", "--detach", to.as_str()]).attributes_of(to.as_str()).run()?;
+            submodules::populate(git, &self.repo)?;
+        }
+        drop(locked);
+        self.reattach(branch)
     }
 
     pub fn was_rebased(&self) -> bool {

@@ -6,7 +6,14 @@ fn rebased(setup: &str, ours: &str, theirs: &str) -> (User, Run, Vec<String>) {
     let run = user.run();
     let result = user.finish(&run, ours);
     user.sh(&format!("{theirs}; git add -A; git commit -qm Mine"));
-    let plan = run.workspace.plan_rebase(&"job".into(), BRANCH, &run.change(&result), None, &user.path("session"));
+    let plan = run.workspace.plan_rebase(
+        &"job".into(),
+        BRANCH,
+        &run.change(&result),
+        None,
+        Commits::Squash,
+        &user.path("session"),
+    );
     let plan = plan.unwrap().unwrap();
     let (start_tree, _) = run.workspace.rebase(BRANCH, &plan).unwrap();
     assert_eq!(run.workspace.rebase(BRANCH, &plan).unwrap().0, start_tree, "it can be repeated");
