@@ -13,6 +13,7 @@
 //! Structs gain fields in source too, so build them with `..Default::default()`.
 
 mod apply;
+mod check;
 mod daemon;
 mod error;
 mod eval;
@@ -31,6 +32,7 @@ mod standing;
 mod worktree;
 
 pub use apply::*;
+pub use check::*;
 pub use daemon::*;
 pub use error::*;
 pub use eval::*;

@@ -114,6 +114,10 @@ methods! {
     /// Discards applied, empty and old worktrees, and prunes logs and checkpoints.
     WorktreeGc = "worktree.gc" (GcParams) -> Collected;
 
+    /// Judges a change that px did not make. It needs no key, and stops if this connection closes.
+    RepoCheck = "repo.check" (CheckParams) -> Checked;
+    /// Says what this connection's check is doing, once that has changed.
+    RepoCheckProgress = "repo.check_progress" (CheckProgressParams) -> CheckProgress;
     /// Writes `.px/verify.toml` from what is in the tree, and tries it.
     RepoInit = "repo.init" (InitParams) -> Initialised;
     /// Lets the MCP servers in a repository's `.mcp.json` start, for as long as that file is unchanged.

@@ -177,6 +177,8 @@ results! {
     }
 
     pub struct Waiting {
+        /// `slot`, `after`, `off_peak`, `key`, `cache`, `outage`, `budget`, `answer` or a word still to come.
+        #[schemars(with = "String")]
         pub cause: WaitCause,
         pub message: String,
         pub until: Option<UnixMillis>,

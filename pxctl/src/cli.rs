@@ -17,6 +17,7 @@ Examples:
   pxctl run \"fix the failing tests\"
   pxctl diff 3f2a && pxctl apply 3f2a
   pxctl chat
+  pxctl check
 
 Any unique beginning of an id will do.
 Exit codes: 0 passed, 1 failed, 2 refused or an error, 3 partial, 4 stopped, 5 review."
@@ -33,6 +34,7 @@ pub struct Cli {
 pub enum Command {
     Run(run::Run),
     Plan(plan::Plan),
+    Check(check::Check),
     Ask(ask::Ask),
     Chat(chat::Chat),
     Ls(ls::Ls),
@@ -69,6 +71,7 @@ impl Command {
         match self {
             Self::Run(command) => command.run().await,
             Self::Plan(command) => command.run().await,
+            Self::Check(command) => command.run().await,
             Self::Ask(command) => command.run().await,
             Self::Chat(command) => command.run(json).await,
             Self::Ls(command) => command.run().await,

@@ -34,7 +34,8 @@ impl Services {
     /// The way to run the tests in `workdir`, for a session with these options.
     pub fn gate<'a>(&'a self, settings: &Settings, workdir: &'a Workdir, options: &Options) -> Gate<'a> {
         self.verify_slots.set_limit(settings.max_verify());
-        let policy = Policy { allow_test_changes: options.allow_test_changes, require_proof: options.require_proof };
+        let policy =
+            Policy { allow_test_changes: options.allow_test_changes, require_proof: options.require_proof, mutants: 0 };
         Gate::new(&self.verify_slots, workdir, !options.detached, policy)
     }
 }

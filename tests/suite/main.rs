@@ -8,6 +8,7 @@ pub mod harness;
 mod api;
 mod chaos;
 mod chat;
+mod check;
 mod eval;
 mod goals;
 mod guard;

@@ -1,19 +1,22 @@
 //! What the tests did before the first edit.
 
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use px_proto::Result;
 use serde::{Deserialize, Serialize};
 
 use super::cache::{self, CacheLock, CachedBaseline};
+use super::execute::Selection;
+use super::runner::Runner;
 use super::setup_files::SetupFiles;
-use super::{Recipe, diagnose, execute, guard, reuse, wording};
+use super::{Recipe, diagnose, flaky, reuse, wording};
 use px_verdict::Run;
 use px_workspace::Workdir;
 use px_workspace::git::{TreeId, Workspace};
 
 /// A red baseline is run twice to find its flaky tests, unless that would keep the user waiting for long.
+/// That only spares the model a false lead: the judge confirms a failure before it counts as proof.
 const RERUN_WITHIN: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -28,7 +31,16 @@ pub struct Baseline {
     /// What those files held. A baseline that is taken again, as after a rebase, no longer has them in its tree.
     #[serde(default)]
     pub(super) as_written: BTreeMap<String, Option<Version>>,
+    /// The baseline from before those tests were written, if their writer also changed old tests.
+    #[serde(default)]
+    pub(super) before_tests: Option<Box<Baseline>>,
     pub(super) run: Run,
+    /// Whether the run was made for another session, and found in the cache.
+    #[serde(default)]
+    pub(super) is_reused: bool,
+    /// The tracked files that the commands write, whatever the change.
+    #[serde(default)]
+    pub(super) rewritten: BTreeSet<String>,
     /// The failing output, condensed.
     pub(super) output: String,
 }
@@ -46,6 +58,16 @@ impl Baseline {
     pub fn succeeding(self, earlier: Option<Self>) -> Self {
         let (frozen, as_written) = earlier.map(|earlier| (earlier.frozen, earlier.as_written)).unwrap_or_default();
         Self { frozen, as_written, ..self }
+    }
+
+    /// Lets the tests that were written before the code be changed like any others.
+    pub fn unfrozen(self) -> Self {
+        let before_tests = self.before_tests.map(|earlier| Box::new(earlier.unfrozen()));
+        Self { frozen: Vec::new(), as_written: BTreeMap::new(), before_tests, ..self }
+    }
+
+    pub(super) fn to_judge_against(&self) -> &Self {
+        self.before_tests.as_deref().unwrap_or(self)
     }
 
     /// One line for the model, such as "red: 3 pass, 1 fails (a.py::test_add)".
@@ -104,7 +126,8 @@ impl Baseline {
     }
 
     async fn adopt(workdir: &Workdir, recipe: &Recipe, tree: TreeId, entry: CachedBaseline) -> Result<Baseline> {
-        let CachedBaseline { execution, mut written, .. } = entry;
+        let CachedBaseline { execution, writes, taken_for, .. } = entry;
+        let mut written = Vec::from_iter(writes.untracked);
         // The model will run the same commands, and what they write is no more a change then than now.
         written.retain(|path| !px_verdict::is_snapshot(path));
         workdir.blocking(move |workspace, _| workspace.exclude(&written)).await?;
@@ -113,8 +136,17 @@ impl Baseline {
         if !execution.run.green() {
             notes.extend(wording::dotenv_left_out(workdir.checkout(), workdir.root()));
         }
-        let output = execution.condensed(workdir);
-        Ok(Baseline { tree, notes, frozen: Vec::new(), as_written: BTreeMap::new(), output, run: execution.run })
+        Ok(Baseline {
+            tree,
+            notes,
+            frozen: Vec::new(),
+            as_written: BTreeMap::new(),
+            before_tests: None,
+            output: execution.condensed(workdir),
+            run: execution.run,
+            is_reused: taken_for != workdir.root(),
+            rewritten: writes.tracked,
+        })
     }
 }
 
@@ -133,13 +165,13 @@ impl<'a> Reservation<'a> {
         Ok(lock.get(session).is_none().then_some(Self { session, recipe, tree, _lock: lock }))
     }
 
-    /// `twin` is a prepared worktree. Nothing is run unless it has the same files.
-    pub(super) async fn fulfil(self, twin: &Workdir) -> Result<()> {
-        if twin.git(Workspace::checkpoint).await?.tree != *self.tree {
+    /// `other` is a prepared worktree. Nothing is run unless it has the same files.
+    pub(super) async fn fulfil(self, other: &Workdir) -> Result<()> {
+        if other.git(Workspace::checkpoint).await?.tree != *self.tree {
             return Ok(());
         }
-        let entry = measure(twin, self.recipe, self.tree).await?;
-        if is_worth_keeping(twin, &entry) {
+        let entry = measure(other, self.recipe, self.tree).await?;
+        if is_worth_keeping(other, &entry) {
             cache::put(self.session, self.recipe, self.tree, entry).await?;
         }
         Ok(())
@@ -151,24 +183,29 @@ fn is_worth_keeping(workdir: &Workdir, entry: &CachedBaseline) -> bool {
 }
 
 async fn measure(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<CachedBaseline> {
-    let now = &workdir.git(Workspace::checkpoint).await?.tree;
-    let work = async {
-        if tree != now {
-            let tree = tree.clone();
-            workdir.blocking(move |workspace, _| workspace.restore(&tree, None)).await?;
-        }
-        let began = Instant::now();
-        let mut execution = execute::once(workdir, recipe).await?;
-        diagnose::refuse_if_hopeless(workdir, &execution, tree).await?;
-        if began.elapsed() < RERUN_WITHIN {
-            execution.rerun(workdir, recipe, tree, 1).await?;
-        }
-        Ok(execution)
-    };
-    let guard::Guarded { value: execution, written, .. } = guard::guarded(workdir, now, work).await?;
-    if tree == now {
+    let now = workdir.git(Workspace::checkpoint).await?.tree;
+    let is_unedited = *tree == now;
+    // Once work has begun in a worktree, a person may be writing there too.
+    let expected_writes = (!is_unedited).then(BTreeSet::new);
+    let mut runner = Runner::begin(workdir, recipe, tree, &now, expected_writes).await?;
+    let entry = run_tests(&mut runner, tree).await;
+    let entry = runner.end(entry).await?;
+    if is_unedited {
         let cache = workdir.cache.to_owned();
         workdir.blocking(move |workspace, _| Ok(reuse::keep_build(workspace, &cache).ok())).await?;
     }
-    Ok(CachedBaseline { execution, written, root: workdir.root().to_owned() })
+    Ok(entry)
+}
+
+async fn run_tests(runner: &mut Runner<'_>, tree: &TreeId) -> Result<CachedBaseline> {
+    let mut execution = runner.run(tree, &Selection::All).await?;
+    if let Some(error) = execution.setup_failure {
+        return Err(error);
+    }
+    diagnose::refuse_if_hopeless(runner.workdir, &execution, tree).await?;
+    if execution.took < RERUN_WITHIN {
+        flaky::rerun(runner, tree, &mut execution, 1).await?;
+    }
+    let writes = runner.clean().await?;
+    Ok(CachedBaseline::new(runner.workdir, execution, writes))
 }

@@ -9,8 +9,9 @@ use px_proto::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
 
-use super::execute::Execution;
-use super::{Recipe, cancelled, disk};
+use super::execute::{Execution, cancelled};
+use super::guard::Writes;
+use super::{Recipe, disk};
 use px_ecosystems::source::is_settings;
 use px_ecosystems::{condense, tool_folders};
 use px_workspace::Workdir;
@@ -53,13 +54,18 @@ const VOLATILE_PREFIXES: [&str; 12] = [
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CachedBaseline {
-    #[serde(rename = "trial")]
     pub execution: Execution,
-    /// The untracked files that the commands wrote.
-    #[serde(rename = "litter")]
-    pub written: Vec<String>,
+    pub writes: Writes,
     /// The worktree that the outputs speak of.
-    pub root: PathBuf,
+    root: PathBuf,
+    /// The worktree of the session that asked for the run.
+    pub taken_for: PathBuf,
+}
+
+impl CachedBaseline {
+    pub fn new(workdir: &Workdir, execution: Execution, writes: Writes) -> Self {
+        Self { execution, writes, root: workdir.root().to_owned(), taken_for: workdir.root().to_owned() }
+    }
 }
 
 /// The right to run one baseline. Others who want the same one wait, and then find it cached.
@@ -106,6 +112,7 @@ fn load(workdir: &Workdir, file: &Path) -> Option<CachedBaseline> {
 
 /// Keeps a run of `tree`, and the knowledge that the tests can run with its dependencies and settings.
 pub async fn put(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, mut entry: CachedBaseline) -> Result<()> {
+    entry.taken_for = workdir.root().to_owned();
     for output in &mut entry.execution.outputs {
         output.text = condense::cap(&output.text, MAX_OUTPUT_BYTES).into_owned();
     }

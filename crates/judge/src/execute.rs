@@ -1,20 +1,20 @@
-//! Runs the verify commands, and runs what failed again to tell a flaky test from a failing one.
+//! Runs the verify commands on the files as they are, and reads what their runners report.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use px_proto::{Context, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::script::unmasked;
-use super::{Recipe, disk, environment, guard, ports};
+use super::{Recipe, disk, environment, ports};
 use px_base::env::Env;
 use px_ecosystems::{Probe, Report};
 use px_verdict::{CommandEnd, CommandRun, Run};
 use px_workspace::Workdir;
 use px_workspace::exec::{Access, Command, Exit, Finished};
-use px_workspace::git::{TreeId, Workspace};
+use px_workspace::git::Workspace;
 
 const FEEDBACK_BYTES: usize = 8_000;
 const SIGPIPE_EXIT: i32 = 128 + 13;
@@ -27,9 +27,11 @@ const MAX_JUNIT_BYTES: u64 = 64 << 20;
 pub struct Execution {
     pub run: Run,
     pub outputs: Vec<Output>,
-    /// How many tests ran, also those that a selective run does not report on.
     #[serde(skip)]
-    pub count: usize,
+    pub took: Duration,
+    /// Why no command ran. Each then counts as cut short.
+    #[serde(skip)]
+    pub setup_failure: Option<Error>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,67 +43,45 @@ pub struct Output {
     pub exit: String,
 }
 
-/// Every command runs, also after a red one, so that each test has an outcome.
-pub async fn once(workdir: &Workdir, recipe: &Recipe) -> Result<Execution> {
-    steps(workdir, recipe, &[]).await
+/// Which tests a run is about.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Selection {
+    All,
+    Only(Vec<String>),
 }
 
-/// Runs and reports on `tests` alone. If there are none, or the runners do not find them, all tests run.
-pub async fn only(workdir: &Workdir, recipe: &Recipe, tests: &[String]) -> Result<Execution> {
-    if (1..=MOST_SELECTED).contains(&tests.len()) {
-        let mut execution = steps(workdir, recipe, tests).await?;
-        if execution.run.narrow(tests) {
-            return Ok(execution);
+impl Selection {
+    /// These tests, or all if there are none or too many.
+    pub fn of(tests: Vec<String>) -> Self {
+        if (1..=MOST_SELECTED).contains(&tests.len()) { Self::Only(tests) } else { Self::All }
+    }
+
+    pub fn names(&self) -> &[String] {
+        match self {
+            Self::All => &[],
+            Self::Only(tests) => tests,
         }
     }
-    once(workdir, recipe).await
 }
 
-async fn steps(workdir: &Workdir, recipe: &Recipe, only: &[String]) -> Result<Execution> {
+/// Every command runs, also after a red one, so that each test has an outcome.
+pub async fn commands(workdir: &Workdir, recipe: &Recipe, selection: &Selection) -> Result<Execution> {
+    let began = Instant::now();
     let mut execution = Execution::default();
     for command in &recipe.commands {
-        let (step, output) = step(workdir, recipe, command, only).await?;
+        let (step, output) = step(workdir, recipe, command, selection.names()).await?;
         execution.run.steps.push(step);
         execution.outputs.push(output);
     }
-    execution.count = execution.run.ran().count();
+    execution.took = began.elapsed();
     Ok(execution)
 }
 
 impl Execution {
-    /// Tries what failed on `tree` up to `times` more, without the other tests where that is possible.
-    pub async fn rerun(&mut self, workdir: &Workdir, recipe: &Recipe, tree: &TreeId, times: usize) -> Result<()> {
-        let known = &recipe.known_failures;
-        let steps = self.run.steps.iter_mut().zip(&mut self.outputs);
-        for (first, shown) in steps.filter(|(step, _)| step.may_be_flaky(known)) {
-            let (command, mut times) = (first.command.clone(), times);
-            let mut doubtful: Vec<String> =
-                first.failing().filter(|it| !known.contains(it)).map(String::from).collect();
-            if (1..=MOST_SELECTED).contains(&doubtful.len()) {
-                doubtful = pass_alone(workdir, recipe, tree, &command, doubtful, times).await?;
-                if doubtful.is_empty() {
-                    continue;
-                }
-                // Other tests may be what makes these fail, so only the whole command can clear them.
-                times = 2;
-            }
-            for _ in 0..times {
-                undo_writes(workdir, tree).await?;
-                let (again, output) = step(workdir, recipe, &command, &[]).await?;
-                // Show the run with the least noise from flaky tests.
-                if again.ending != CommandEnd::Green
-                    && !again.cut_short()
-                    && again.failing().count() < first.failing().count()
-                {
-                    *shown = output;
-                }
-                first.absorb(again);
-                if first.ending != CommandEnd::Unexplained && !first.failing().any(|it| doubtful.contains(&it.into())) {
-                    break;
-                }
-            }
-        }
-        Ok(())
+    pub fn without_setup(recipe: &Recipe, failure: Error) -> Self {
+        let not_run = |command: &String| CommandRun::new(command, CommandEnd::Killed, Report::default());
+        let run = Run { steps: recipe.commands.iter().map(not_run).collect() };
+        Self { run, setup_failure: Some(failure), ..Self::default() }
     }
 
     /// The output of the red steps, for the model.
@@ -115,38 +95,6 @@ impl Execution {
         });
         shown.collect::<Vec<_>>().join("\n")
     }
-}
-
-/// Those of `failing` that do not fail in each of `times` runs without the other tests.
-async fn pass_alone(
-    workdir: &Workdir,
-    recipe: &Recipe,
-    tree: &TreeId,
-    command: &str,
-    failing: Vec<String>,
-    times: usize,
-) -> Result<Vec<String>> {
-    for _ in 0..times {
-        undo_writes(workdir, tree).await?;
-        let (alone, _) = step(workdir, recipe, command, &failing).await?;
-        let passing: Vec<String> =
-            failing.iter().filter(|&it| alone.failing().all(|name| name != it)).cloned().collect();
-        if !passing.is_empty() {
-            return Ok(passing);
-        }
-    }
-    Ok(Vec::new())
-}
-
-/// Puts back the tracked files that a run rewrote.
-async fn undo_writes(workdir: &Workdir, tree: &TreeId) -> Result<()> {
-    let tree = tree.clone();
-    let undo = move |workspace: &Workspace| {
-        let tracked = guard::files(workspace, &tree)?;
-        let written = workspace.changes(&tree, &workspace.checkpoint()?.tree)?.into_iter().map(|change| change.path);
-        guard::restore(workspace, &tree, written.filter(|path| tracked.contains(path)).collect())
-    };
-    workdir.git(undo).await
 }
 
 /// A red command that may have lost a port to another session's is run again alone, and only that run counts.

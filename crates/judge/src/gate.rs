@@ -1,13 +1,18 @@
 //! The one way to run a project's tests, whether a run, an apply, `/verify` or `init` asks for it.
 
+use std::path::Path;
+
 use px_proto::{InitParams, Initialised, Result, Verification};
 
 use super::baseline::{Baseline, Reservation};
-use super::judge::{self, CommitTests, Judgement, Policy};
+use super::execute::Selection;
+use super::hidden::CommitTests;
+use super::judge::{self, Case, Judgement, Policy, Progress, Stage};
 use super::recipe::Recipe;
-use super::{execute, init, wording};
+use super::test_first::{self, TestFirst};
+use super::{execute, guard, init, submodules, wording};
 use px_workspace::Workdir;
-use px_workspace::git::TreeId;
+use px_workspace::git::{CommitId, TreeId, Workspace};
 use px_workspace::slots::{Slot, Slots};
 
 pub struct Gate<'a> {
@@ -16,11 +21,22 @@ pub struct Gate<'a> {
     /// A session that someone is watching gets its slot first.
     watched: bool,
     policy: Policy,
+    progress: Box<Progress<'a>>,
 }
 
 impl<'a> Gate<'a> {
     pub fn new(slots: &'a Slots, workdir: &'a Workdir, watched: bool, policy: Policy) -> Self {
-        Self { slots, workdir, watched, policy }
+        Self { slots, workdir, watched, policy, progress: Box::new(|_| {}) }
+    }
+
+    /// Tries up to this many mutants on a proven pass.
+    pub fn with_mutants(mut self, most: usize) -> Self {
+        self.policy.mutants = most;
+        self
+    }
+
+    pub fn with_progress(self, progress: impl Fn(Stage) + Send + Sync + 'a) -> Self {
+        Self { progress: Box::new(progress), ..self }
     }
 
     /// Gives the files a verdict, by comparing their test results with the baseline's.
@@ -28,12 +44,24 @@ impl<'a> Gate<'a> {
         // A background command could otherwise change the files while they are being judged.
         self.workdir.shell.kill_all().await;
         let _slot = self.slot().await?;
-        judge::judge(self.workdir, recipe, baseline, &self.policy).await
+        let case = Case { workdir: self.workdir, baseline, recipe, policy: &self.policy, progress: &*self.progress };
+        judge::judge(case).await
     }
 
     /// The tests' results on the checkpoint `start`, or else on the files as they are.
     pub async fn baseline(&self, recipe: &Recipe, start: Option<&TreeId>) -> Result<Baseline> {
         Baseline::take(self.workdir, recipe, start, self.slot()).await
+    }
+
+    /// Makes the files those of another commit, which is then the change to judge.
+    pub async fn switch(&self, commit: &CommitId) -> Result<()> {
+        let commit = commit.clone();
+        let switch = move |workspace: &Workspace, folder: &Path| {
+            workspace.switch(&commit)?;
+            let files = guard::files(workspace, &workspace.checkpoint()?.tree)?;
+            submodules::remember_anew(workspace.root(), folder, &files)
+        };
+        self.workdir.blocking(switch).await
     }
 
     /// Takes another worktree's baseline in this one.
@@ -42,11 +70,11 @@ impl<'a> Gate<'a> {
         reservation.fulfil(self.workdir).await
     }
 
-    /// Checks tests that were written before their code. It gives their baseline, or why they will not do.
-    pub async fn failing_tests(&self, recipe: &Recipe, baseline: &Baseline) -> Result<Result<Baseline, String>> {
+    /// Checks tests that were written before their code.
+    pub async fn failing_tests(&self, recipe: &Recipe, baseline: &Baseline) -> Result<TestFirst> {
         self.workdir.shell.kill_all().await;
         let _slot = self.slot().await?;
-        judge::failing_tests(self.workdir, recipe, baseline).await
+        test_first::check(self.workdir, recipe, baseline).await
     }
 
     /// Runs the tests of a past commit on the files, which are its parent's. The inner error says why it makes no task.
@@ -61,10 +89,11 @@ impl<'a> Gate<'a> {
         tests.failing(self.workdir, recipe).await
     }
 
-    /// Runs the commands once. With nothing to compare the results with, there is no verdict.
+    /// Runs the commands once in the user's own checkout, which must not be reset. With
+    /// nothing to compare the results with, there is no verdict.
     pub async fn check(&self, recipe: &Recipe) -> Result<Verification> {
         let _slot = self.slot().await?;
-        let execution = execute::once(self.workdir, recipe).await?;
+        let execution = execute::commands(self.workdir, recipe, &Selection::All).await?;
         let tests = px_verdict::standing(&execution.run);
         let notes = wording::caveats(&execution.run, recipe, &tests.flaky);
         Ok(Verification {

@@ -1,147 +1,208 @@
-//! While verify runs, the worktree holds only what the branch will hold and what setup supplied.
-//! Afterwards it is as it was. A record on disk lets that be finished after a crash.
+//! While tests run, the worktree holds only the tree under test and what setup supplied.
+//! Afterwards it is as it was. A journal on disk lets that be finished after a crash.
 
 use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use px_proto::{Context, ErrorKind, Result};
-use serde::{Deserialize, Serialize};
-
-use super::disk;
-use super::setup_files::SetupFiles;
 use px_base::fs::{is_folder, remove_all};
 use px_ecosystems::is_build_cache;
-use px_verdict::Swap;
+use px_proto::{Context, Error, ErrorKind, Result};
 use px_workspace::Workdir;
 use px_workspace::git::{TreeId, Workspace};
+use serde::{Deserialize, Serialize};
 
-const RECORD: &str = "verify/journal.json";
+use crate::setup_files::SetupFiles;
+use crate::{disk, overwritten, prepare, submodules};
+
+const JOURNAL: &str = "verify/journal.json";
 const ASIDE: &str = "verify/aside";
 
-/// What the worktree has to be put back to.
 #[derive(Serialize, Deserialize)]
-struct Original {
+struct Journal {
+    /// What the worktree has to be put back to.
     tree: TreeId,
-    /// Each is kept under its position in this list.
+    /// The files that were moved away. Each is kept under its position in this list.
     aside: Vec<String>,
+    /// The other trees that have been put in the worktree meanwhile, the latest last.
+    #[serde(default)]
+    visited: Vec<TreeId>,
 }
 
-pub struct Guarded<T> {
-    pub value: T,
-    /// Files that the branch will not have, and that were moved away meanwhile.
-    pub aside: Vec<String>,
-    /// The untracked files that the commands wrote.
-    pub written: Vec<String>,
+/// What was written in the worktree while tests ran.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Writes {
+    pub untracked: BTreeSet<String>,
+    pub tracked: BTreeSet<String>,
 }
 
-/// Awaits `work` on exactly `tree`, which must be the current checkpoint, and puts everything back however it ends.
-pub async fn guarded<T>(workdir: &Workdir, tree: &TreeId, work: impl Future<Output = Result<T>>) -> Result<Guarded<T>> {
+/// Moves away all that is not in `tree`, which must be the current checkpoint, and names it.
+pub async fn begin(workdir: &Workdir, tree: &TreeId) -> Result<Vec<String>> {
     let tree = tree.clone();
-    let outcome = match workdir.blocking(move |workspace, folder| begin(workspace, folder, tree)).await {
-        Ok(aside) => work.await.map(|value| (value, aside)),
-        Err(error) => Err(error),
+    let begun = workdir.blocking(move |workspace, folder| set_aside(workspace, folder, tree)).await;
+    if begun.is_err() {
+        workdir.blocking(recover).await?;
+    }
+    begun
+}
+
+/// Brings back what [`begin`] moved away. The worktree must have been reset to its own tree.
+pub async fn end(workdir: &Workdir) -> Result<()> {
+    let end = |workspace: &Workspace, folder: &Path| match load(folder) {
+        Some(journal) => bring_back(workspace, folder, &journal),
+        None => Ok(()),
     };
-    let written = workdir.blocking(finish).await?;
-    outcome.map(|(value, aside)| Guarded { value, aside, written })
+    workdir.blocking(end).await
 }
 
-/// Undoes what an interrupted verify left in the worktree. `folder` is the session's own. Blocking.
+/// Ends a use of the worktree that broke off, after which setup may be out of step.
+pub async fn abort(workdir: &Workdir) -> Result<()> {
+    let invalidate = |workspace: &Workspace, folder: &Path| {
+        let visited = load(folder).map(|journal| journal.visited).unwrap_or_default();
+        prepare::invalidate(workspace.root(), folder, &visited)
+    };
+    workdir.blocking(invalidate).await?;
+    end(workdir).await
+}
+
+/// Undoes what an interrupted run left in the worktree. `folder` is the session's own. Blocking.
 pub fn recover(workspace: &Workspace, folder: &Path) -> Result<()> {
-    finish(workspace, folder).map(drop)
-}
-
-/// The session's real tree while verify may have other files in the worktree, or was cut short with them there.
-pub fn tree_under_test(folder: &Path) -> Option<TreeId> {
-    disk::load(&folder.join(RECORD)).map(|Original { tree, .. }| tree)
-}
-
-fn begin(workspace: &Workspace, folder: &Path, tree: TreeId) -> Result<Vec<String>> {
-    let files = files(workspace, &tree)?;
-    let original = Original { tree, aside: foreign(workspace, folder, &files) };
-    remove_all(&folder.join(ASIDE))?;
-    disk::save(&folder.join(RECORD), &original)?;
-    for (number, path) in original.aside.iter().enumerate() {
-        rename(&workspace.root().join(path), &kept_at(folder, number))?;
-    }
-    // Build tools go by modification times, and `mv` or `cp -p` can bring in other text under an old one.
-    let backdated = |meta: fs::Metadata| (meta.ctime(), meta.ctime_nsec()) > (meta.mtime(), meta.mtime_nsec());
-    let paths = files.iter().map(|file| workspace.root().join(file));
-    paths.filter(|path| path.symlink_metadata().is_ok_and(backdated)).for_each(|path| disk::touch(&path));
-    Ok(original.aside)
-}
-
-fn finish(workspace: &Workspace, folder: &Path) -> Result<Vec<String>> {
-    let Some(Original { tree, aside }) = disk::load(&folder.join(RECORD)) else { return Ok(Vec::new()) };
+    let Some(journal) = load(folder) else { return Ok(()) };
     // A file that is not aside was never moved or is back already, so the commands did not write it.
-    let in_place = aside.iter().enumerate().filter(|&(number, _)| !disk::exists(&kept_at(folder, number)));
-    let written = reset_sparing(workspace, folder, &tree, &in_place.map(|(_, path)| path).collect())?;
-    for (number, path) in aside.iter().enumerate() {
-        let (kept, home) = (kept_at(folder, number), workspace.root().join(path));
-        if disk::exists(&kept) && !disk::exists(&home) {
-            rename(&kept, &home)?;
-        }
+    let in_place = journal.aside.iter().enumerate().filter(|&(number, _)| !disk::exists(&kept_at(folder, number)));
+    let spared: BTreeSet<&String> = in_place.map(|(_, path)| path).collect();
+    let files = files(workspace, &journal.tree)?;
+    exclude_build_caches(workspace, &files)?;
+
+    // The crash may have come between two trees, so only a file that is in neither was written by someone.
+    let found = workspace.checkpoint()?.tree;
+    let mut paths = changed(workspace, &journal.tree, &found)?;
+    for visited in journal.visited.iter().rev().take(2) {
+        paths = &paths & &changed(workspace, visited, &found)?;
     }
-    SetupFiles::restamp(workspace.root(), folder)?;
-    remove_all(&folder.join(RECORD))?;
-    remove_all(&folder.join(ASIDE))?;
-    Ok(written)
+    overwritten::note(workspace, folder, &journal.tree, &found, paths)?;
+
+    remove_foreign(workspace, folder, &files, &spared)?;
+    workspace.restore(&journal.tree, None)?;
+    prepare::invalidate(workspace.root(), folder, &journal.visited)?;
+    bring_back(workspace, folder, &journal)
 }
 
-/// Takes back all that commands wrote since the worktree was `tree`, but for build caches and what setup made.
-/// Returns the untracked files among that.
-pub fn reset(workspace: &Workspace, folder: &Path, tree: &TreeId) -> Result<Vec<String>> {
-    reset_sparing(workspace, folder, tree, &BTreeSet::new())
+/// The session's real tree while the judge may have other files in the worktree, or was cut short with them there.
+pub fn tree_under_test(folder: &Path) -> Option<TreeId> {
+    load(folder).map(|journal| journal.tree)
 }
 
-fn reset_sparing(
+/// Makes the worktree hold `tree`, build caches and what setup supplied, and nothing else. It returns what had been
+/// written there. Of that, whatever is not `expected` may be a person's work, and is kept in a checkpoint.
+pub fn reset(
     workspace: &Workspace,
     folder: &Path,
     tree: &TreeId,
-    spared: &BTreeSet<&String>,
-) -> Result<Vec<String>> {
-    let (root, files) = (workspace.root(), files(workspace, tree)?);
-    let mut untracked = Vec::new();
-    for path in foreign(workspace, folder, &files).into_iter().filter(|path| !spared.contains(path)) {
-        untracked.extend(itemised(root, &path));
-        remove_all(&root.join(path))?;
+    expected: Option<&BTreeSet<String>>,
+) -> Result<Writes> {
+    let mut journal =
+        load(folder).ok_or_else(|| Error::new(ErrorKind::Storage, "the journal of a test run is gone"))?;
+    let previous = journal.visited.last().unwrap_or(&journal.tree).clone();
+    let files = files(workspace, &previous)?;
+    exclude_build_caches(workspace, &files)?;
+    if let Some(expected) = expected {
+        let found = workspace.checkpoint()?.tree;
+        let mut paths = changed(workspace, &previous, &found)?;
+        paths.retain(|path| !expected.contains(path));
+        overwritten::note(workspace, folder, &previous, &found, paths)?;
     }
-    let caches: Vec<String> =
-        disk::extra_paths(root, &files).into_iter().filter(|path| is_build_cache(&root.join(path))).collect();
-    workspace.exclude(&caches)?;
-    let written = workspace.changes(tree, &workspace.checkpoint()?.tree)?;
-    restore(workspace, tree, written.into_iter().map(|change| change.path).collect())?;
-    Ok(untracked)
-}
+    let untracked = remove_foreign(workspace, folder, &files, &BTreeSet::new())?;
+    let found = workspace.checkpoint()?.tree;
+    let tracked = &changed(workspace, &previous, &found)? & &files;
 
-/// Mixes the baseline's tests, or its code, into the new tree.
-pub fn swap(workspace: &Workspace, baseline: &TreeId, swap: &Swap) -> Result<()> {
-    restore(workspace, baseline, swap.restore.clone())?;
-    for (path, text) in &swap.spliced {
-        let file = workspace.root().join(path);
-        if disk::is_plain(workspace.root(), path) {
-            fs::write(&file, text).context(ErrorKind::Storage, format!("cannot write {}", file.display()))?;
-        }
+    if *tree != previous {
+        journal.visited.push(tree.clone());
+        disk::save(&folder.join(JOURNAL), &journal)?;
     }
-    Ok(())
-}
-
-pub fn restore(workspace: &Workspace, tree: &TreeId, paths: Vec<String>) -> Result<()> {
-    if paths.is_empty() { Ok(()) } else { workspace.restore(tree, Some(&paths)) }
+    if *tree != found {
+        workspace.restore(tree, None)?;
+    }
+    Ok(Writes { untracked, tracked })
 }
 
 pub fn files(workspace: &Workspace, tree: &TreeId) -> Result<BTreeSet<String>> {
     Ok(workspace.files(tree)?.into_iter().collect())
 }
 
-/// What is neither in the tree, nor supplied, nor a build cache.
+fn load(folder: &Path) -> Option<Journal> {
+    disk::load(&folder.join(JOURNAL))
+}
+
+fn set_aside(workspace: &Workspace, folder: &Path, tree: TreeId) -> Result<Vec<String>> {
+    let files = files(workspace, &tree)?;
+    let journal = Journal { tree, aside: foreign(workspace, folder, &files), visited: Vec::new() };
+    remove_all(&folder.join(ASIDE))?;
+    disk::save(&folder.join(JOURNAL), &journal)?;
+    for (number, path) in journal.aside.iter().enumerate() {
+        rename(&workspace.root().join(path), &kept_at(folder, number))?;
+    }
+    // Build tools go by modification times, and `mv` or `cp -p` can bring in other text under an old one.
+    let is_backdated = |meta: fs::Metadata| (meta.ctime(), meta.ctime_nsec()) > (meta.mtime(), meta.mtime_nsec());
+    for file in &files {
+        let path = workspace.root().join(file);
+        if path.symlink_metadata().is_ok_and(is_backdated) {
+            disk::touch(&path);
+        }
+    }
+    Ok(journal.aside)
+}
+
+fn bring_back(workspace: &Workspace, folder: &Path, journal: &Journal) -> Result<()> {
+    for (number, path) in journal.aside.iter().enumerate() {
+        let kept = kept_at(folder, number);
+        let home = workspace.root().join(path);
+        if disk::exists(&kept) && !disk::exists(&home) {
+            rename(&kept, &home)?;
+        }
+    }
+    SetupFiles::restamp(workspace.root(), folder)?;
+    remove_all(&folder.join(JOURNAL))?;
+    remove_all(&folder.join(ASIDE))
+}
+
+fn changed(workspace: &Workspace, from: &TreeId, to: &TreeId) -> Result<BTreeSet<String>> {
+    Ok(workspace.changes(from, to)?.into_iter().map(|change| change.path).collect())
+}
+
+/// Keeps them out of checkpoints, also where nothing ignores them.
+fn exclude_build_caches(workspace: &Workspace, files: &BTreeSet<String>) -> Result<()> {
+    let root = workspace.root();
+    let extra_paths = disk::extra_paths(root, files).into_iter();
+    let caches: Vec<String> = extra_paths.filter(|path| is_build_cache(&root.join(path))).collect();
+    workspace.exclude(&caches)
+}
+
+/// Returns the names of what it removed.
+fn remove_foreign(
+    workspace: &Workspace,
+    folder: &Path,
+    files: &BTreeSet<String>,
+    spared: &BTreeSet<&String>,
+) -> Result<BTreeSet<String>> {
+    let root = workspace.root();
+    let mut removed = BTreeSet::new();
+    for path in foreign(workspace, folder, files).into_iter().filter(|path| !spared.contains(path)) {
+        removed.extend(itemised(root, &path));
+        remove_all(&root.join(path))?;
+    }
+    Ok(removed)
+}
+
+/// What is neither in the tree or its submodules, nor supplied, nor a build cache.
 fn foreign(workspace: &Workspace, folder: &Path, files: &BTreeSet<String>) -> Vec<String> {
-    let (root, setup_files) = (workspace.root(), SetupFiles::load(folder));
-    disk::extra_paths(root, files)
-        .into_iter()
-        .filter(|path| !setup_files.covers(path) && !is_build_cache(&root.join(path)))
-        .collect()
+    let root = workspace.root();
+    let setup_files = SetupFiles::load(folder);
+    let mut paths = Vec::from_iter(disk::extra_paths(root, files));
+    paths.retain(|path| !setup_files.covers(path) && !is_build_cache(&root.join(path)));
+    paths.extend(submodules::added(root, folder));
+    paths
 }
 
 /// A small folder is named file by file, so that excluding them leaves room for real work beside it.

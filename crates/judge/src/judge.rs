@@ -1,22 +1,58 @@
-//! Gathers the evidence on a changed worktree, and asks `verdict` what it amounts to.
+//! Gathers the evidence on a changed worktree, and asks `px_verdict` what it amounts to.
 
-mod case;
-mod hidden;
-mod survey;
+mod examine;
+mod mutants;
+mod prove;
 
-use px_proto::{Proof, Result, Rule, Tests, Unproven, Verdict};
-use serde::{Deserialize, Serialize};
-
-use self::case::{Case, Examined};
-pub use self::hidden::CommitTests;
-pub use self::survey::Policy;
-use self::survey::Survey;
-use super::{Baseline, Recipe, guard, wording};
-use px_verdict::{Decision, Findings};
+use px_proto::{Finding, Proof, Result, Rule, Tests, Unproven, Verdict};
+use px_verdict::Decision;
 use px_workspace::Workdir;
-use px_workspace::git::{TreeId, Workspace};
+use px_workspace::git::TreeId;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+use self::examine::{Examination, Examiner};
+use crate::runner::Runner;
+use crate::survey::Survey;
+use crate::{Baseline, Recipe, wording};
+
+/// What is to be judged: the worktree's files as they are now, against those of the baseline.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub workdir: &'a Workdir,
+    pub baseline: &'a Baseline,
+    pub recipe: &'a Recipe,
+    pub policy: &'a Policy,
+    pub progress: &'a Progress<'a>,
+}
+
+/// What the user allows and demands of a change.
+#[derive(Debug, Clone, Default)]
+pub struct Policy {
+    pub allow_test_changes: bool,
+    /// An unproven pass becomes `review`.
+    pub require_proof: bool,
+    /// The most mutants to try on a proven pass.
+    pub mutants: usize,
+}
+
+/// Hears of each stage that follows the first run of the new files.
+pub type Progress<'a> = dyn Fn(Stage) + Send + Sync + 'a;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// The baseline's results are being confirmed.
+    Base,
+    OldTests,
+    OldCode,
+    Mutant {
+        number: usize,
+        of: usize,
+    },
+    /// The whole suite is running on the mutants that the new tests missed.
+    Survivors(usize),
+}
+
+/// All that is known of a change. The verdict is only the headline: `tests` and `proof` keep the facts that it leaves out.
+#[derive(Debug, Clone)]
 pub struct Judgement {
     /// The checkpoint that the verdict belongs to.
     pub tree: TreeId,
@@ -25,78 +61,69 @@ pub struct Judgement {
     /// Whether every command was green on the tree as it stands.
     pub green: bool,
     pub tests: Tests,
+    pub proof: Proof,
     /// For the user.
     pub notes: Vec<String>,
+    /// What the red commands printed, condensed.
+    pub output: String,
     /// For the model.
     pub feedback: String,
-    #[serde(default)]
-    pub proof: Proof,
     /// What to tell the model, once, if it finished with code that no test proves.
-    #[serde(default)]
     pub test_request: Option<String>,
 }
 
 /// Judges the worktree as it is now, and leaves it so.
-pub async fn judge(workdir: &Workdir, recipe: &Recipe, baseline: &Baseline, policy: &Policy) -> Result<Judgement> {
+pub async fn judge(case: Case<'_>) -> Result<Judgement> {
+    let case = Case { baseline: case.baseline.to_judge_against(), ..case };
+    let Case { workdir, baseline, recipe, .. } = case;
     let survey = Survey::take(workdir, recipe, baseline).await?;
-    let mut examined = if survey.tree == baseline.tree {
-        let proof = px_verdict::unproven(Unproven::NoCodeChanged);
-        let output = baseline.output.clone();
-        Examined { green: baseline.run.green(), output, proof, ..Examined::without_a_run(Rule::Unchanged, baseline) }
-    } else if !survey.findings.conflicts.is_empty() {
-        Examined::without_a_run(Rule::Conflict, baseline)
-    } else {
-        let case = Case { workdir, recipe, baseline, policy, survey: &survey };
-        let guard::Guarded { mut value, aside, .. } = guard::guarded(workdir, &survey.tree, case.examine()).await?;
-        if value.decision.reason != Rule::Clean {
-            value.notes.extend(wording::set_aside(&aside));
+    let mut examination = if survey.tree == baseline.tree {
+        Examination {
+            green: baseline.run.green(),
+            output: baseline.output.clone(),
+            proof: px_verdict::unproven(Unproven::NoCodeChanged),
+            ..Examination::without_a_run(Rule::Unchanged, baseline)
         }
-        value
+    } else if !survey.findings.conflicts.is_empty() {
+        Examination::without_a_run(Rule::Conflict, baseline)
+    } else {
+        let expected_writes = Some(baseline.rewritten.clone());
+        let mut runner = Runner::begin(workdir, recipe, &baseline.tree, &survey.tree, expected_writes).await?;
+        let examination = Examiner::new(case, &survey, &mut runner).examine().await;
+        runner.end(examination).await?
     };
-    examined.notes.extend(wording::too_large(&survey.skipped));
-    Ok(conclude(examined, survey.tree, survey.findings, policy))
+    examination.notes.extend(wording::too_large(&survey.skipped));
+    Ok(conclude(examination, survey, case.policy))
 }
 
-fn conclude(examined: Examined, tree: TreeId, findings: Findings, policy: &Policy) -> Judgement {
-    let Examined { mut decision, mut proof, green, output, mut notes, .. } = examined;
-    let test_request = wording::test_request(&proof).filter(|_| decision.reason == Rule::Clean);
+fn conclude(examination: Examination, survey: Survey, policy: &Policy) -> Judgement {
+    let Examination { mut decision, mut proof, green, output, mut notes } = examination;
+    let test_request = if decision.reason == Rule::Clean { wording::test_request(&proof) } else { None };
     if policy.require_proof {
-        decision.require(&proof);
+        decision.require_proof(&proof);
     }
-    let grave = match decision.reason {
-        Rule::Conflict => &findings.conflicts[..],
-        Rule::Suspect => &findings.suspect,
+    let deciding_findings: &[Finding] = match decision.reason {
+        Rule::Conflict => &survey.findings.conflicts,
+        Rule::Suspect => &survey.findings.suspect,
         _ => &[],
     };
-    let feedback = wording::feedback(&decision, grave, &notes, &output);
+    let feedback = wording::feedback(&decision, deciding_findings, &notes, &output);
     notes.splice(..0, wording::headline(&decision));
-    proof.findings = findings.into_list();
+    proof.findings.splice(..0, survey.findings.into_list());
     let Decision { reason, tests } = decision;
     let verdict = reason.verdict();
-    Judgement { tree, verdict, reason, green, tests, notes, feedback, proof, test_request }
+    Judgement { tree: survey.tree, verdict, reason, green, tests, proof, notes, output, feedback, test_request }
 }
 
-/// Checks that the worktree differs from the baseline only in tests, and that some of those fail or do not build.
-/// It gives the baseline to write the code against, or else an objection for the model.
-pub async fn failing_tests(
-    workdir: &Workdir,
-    recipe: &Recipe,
-    baseline: &Baseline,
-) -> Result<Result<Baseline, String>> {
-    let policy = Policy::default();
-    let survey = Survey::take(workdir, recipe, baseline).await?;
-    let mut failing = None;
-    if survey.changed_code.is_empty() && survey.broken_test.is_none() && !survey.changes.paths.is_empty() {
-        let case = Case { workdir, recipe, baseline, policy: &policy, survey: &survey };
-        failing = guard::guarded(workdir, &survey.tree, case.newly_failing()).await?.value;
+impl Stage {
+    /// A word for the stage, and what there is to say about it.
+    pub fn describe(self) -> (&'static str, String) {
+        match self {
+            Self::Base => ("verify", "confirming the base's results".into()),
+            Self::OldTests => ("verify", "the old tests on the new code".into()),
+            Self::OldCode => ("proof", "the new tests on the old code".into()),
+            Self::Mutant { number, of } => ("mutants", format!("{number} of {of}")),
+            Self::Survivors(count) => ("mutants", format!("the whole suite on the {count} left")),
+        }
     }
-    let Some(execution) = failing else { return Ok(Err(wording::objection(&survey.changed_code, survey.broken_test))) };
-    let output = execution.condensed(workdir);
-    let (tree, frozen) = (survey.tree.clone(), survey.changes.paths.clone());
-    let versions = move |workspace: &Workspace| {
-        frozen.iter().map(|path| Ok((path.clone(), survey::version(workspace, &tree, path)?))).collect()
-    };
-    let as_written = workdir.git(versions).await?;
-    let Survey { tree, changes, .. } = survey;
-    Ok(Ok(Baseline { tree, notes: Vec::new(), frozen: changes.paths, as_written, run: execution.run, output }))
 }

@@ -1,13 +1,15 @@
 //! Supplies what a fresh worktree lacks: copied files, dependencies and whatever setup makes.
 
+use std::path::Path;
 use std::time::Duration;
 
 use px_proto::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
 
 use super::setup_files::SetupFiles;
 use super::{Recipe, dependencies, disk, environment, execute, guard, reuse, submodules};
 use px_ecosystems::condense;
-use px_ecosystems::{Package, Setup};
+use px_ecosystems::{Package, Setup, declares_dependencies};
 use px_workspace::Workdir;
 use px_workspace::exec::Access;
 use px_workspace::git::{TreeId, Workspace};
@@ -15,6 +17,24 @@ use px_workspace::git::{TreeId, Workspace};
 /// A short limit for tests must not cut off a download.
 const SHORTEST_SETUP: Duration = Duration::from_secs(15 * 60);
 const DETAIL_BYTES: usize = 3_000;
+const MADE_FOR: &str = "verify/made-for.json";
+
+/// The tree that setup last ran on.
+#[derive(Serialize, Deserialize)]
+struct MadeFor {
+    /// None while setup is running, and after it has failed.
+    tree: Option<TreeId>,
+    /// Whether the project's own setup ran, which may build from the sources.
+    from_sources: bool,
+}
+
+/// Which of the things that setup supplied may have been altered.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Check {
+    Everything,
+    /// Only tests have run since the last check. Installed packages are many files, and tests seldom write them.
+    AfterTests,
+}
 
 /// Copies, reuses and sets up. What that writes is never part of the change. Returns notices for the user.
 pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> {
@@ -27,28 +47,108 @@ pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> 
             Ok(tree)
         })
         .await?;
-    Ok(guard::guarded(workdir, &tree, supply(workdir, recipe, &tree, false)).await?.value)
+    guard::begin(workdir, &tree).await?;
+    let notices = supply(workdir, recipe, &tree, false).await;
+    guard::end(workdir).await?;
+    notices
 }
 
-/// Brings the dependencies and what setup made in step with a changed tree, as a fresh clone would have them. Call it under a guard.
-/// Returns the paths that had been altered by hand, which the branch would not carry.
+/// Brings the dependencies and what setup made in step with `tree`, which is on disk, as a fresh clone would have
+/// them. The worktree began as `base`. Returns the supplied paths that had been altered.
 pub async fn refresh(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    base: &TreeId,
+    tree: &TreeId,
+    check: Check,
+) -> Result<Vec<String>> {
+    let has_own_setup = recipe.has_own_setup();
+    let plan = {
+        let base = base.clone();
+        let tree = tree.clone();
+        move |workspace: &Workspace, folder: &Path| clear_stale(workspace, folder, &base, &tree, has_own_setup, check)
+    };
+    let Stale { altered, needs_supply, other_dependencies } = workdir.blocking(plan).await?;
+    if needs_supply {
+        supply(workdir, recipe, tree, other_dependencies).await?;
+        workdir.blocking(|workspace, folder| SetupFiles::restamp(workspace.root(), folder)).await?;
+    }
+    Ok(altered)
+}
+
+/// Has the next run set the worktree up again. What setup built while other trees were `visited`, such as the old
+/// code or a mutant, is removed now.
+pub fn invalidate(root: &Path, folder: &Path, visited: &[TreeId]) -> Result<()> {
+    let Some(made_for) = disk::load::<MadeFor>(&folder.join(MADE_FOR)) else { return Ok(()) };
+    if made_for.from_sources && !visited.is_empty() {
+        SetupFiles::load(folder).remove_all_but_packages(root)?;
+    }
+    disk::save(&folder.join(MADE_FOR), &MadeFor { tree: None, ..made_for })
+}
+
+struct Stale {
+    altered: Vec<String>,
+    needs_supply: bool,
+    /// Whether the packages of the user's checkout may not be the right ones.
+    other_dependencies: bool,
+}
+
+/// Removes what setup supplied and that is no longer right for `tree`.
+fn clear_stale(
+    workspace: &Workspace,
+    folder: &Path,
+    base: &TreeId,
+    tree: &TreeId,
+    has_own_setup: bool,
+    check: Check,
+) -> Result<Stale> {
+    let root = workspace.root();
+    let supplied = SetupFiles::load(folder);
+    let made_for = disk::load::<MadeFor>(&folder.join(MADE_FOR)).and_then(|made_for| made_for.tree);
+    let altered = supplied.remove_altered(root, check)?;
+    let is_built_from_other_sources = has_own_setup && made_for.as_ref() != Some(tree);
+    if is_built_from_other_sources {
+        supplied.remove_all_but_packages(root)?;
+    }
+
+    let manifests_differ = |other: &TreeId| match workspace.changes(other, tree) {
+        Ok(changes) => changes.iter().any(|change| declares_dependencies(&change.path)),
+        Err(_) => true,
+    };
+    let differs_from_base = manifests_differ(base);
+    let differs_from_installed = made_for.as_ref().map_or(differs_from_base, manifests_differ);
+    let install_may_work_now = differs_from_base && check == Check::Everything && supplied.install_failure.is_some();
+    Ok(Stale {
+        needs_supply: is_built_from_other_sources
+            || differs_from_installed
+            || install_may_work_now
+            || !altered.is_empty(),
+        other_dependencies: differs_from_base || differs_from_installed,
+        altered,
+    })
+}
+
+/// Supplies what `tree` needs, and then takes back what that did to the tree's own files.
+async fn supply(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, manifests_changed: bool) -> Result<Vec<String>> {
+    let from_sources = recipe.has_own_setup();
+    let record = |tree: Option<TreeId>| {
+        workdir.blocking(move |_, folder| disk::save(&folder.join(MADE_FOR), &MadeFor { tree, from_sources }))
+    };
+    record(None).await?;
+    let supplied = install_and_set_up(workdir, recipe, tree, manifests_changed).await;
+    let own_tree = tree.clone();
+    workdir.blocking(move |workspace, folder| guard::reset(workspace, folder, &own_tree, None)).await?;
+    let notices = supplied?;
+    record(Some(tree.clone())).await?;
+    Ok(notices)
+}
+
+async fn install_and_set_up(
     workdir: &Workdir,
     recipe: &Recipe,
     tree: &TreeId,
     manifests_changed: bool,
 ) -> Result<Vec<String>> {
-    // Setup may build from the sources, so what it made is out of date.
-    let own_setup = recipe.setup.as_ref().is_some_and(|setup| !setup.is_empty());
-    let altered =
-        workdir.blocking(move |workspace, folder| SetupFiles::clear(workspace.root(), folder, own_setup)).await?;
-    if own_setup || manifests_changed || !altered.is_empty() {
-        supply(workdir, recipe, tree, manifests_changed).await?;
-    }
-    Ok(altered)
-}
-
-async fn supply(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, manifests_changed: bool) -> Result<Vec<String>> {
     let plan = {
         let workdir = workdir.clone();
         let recipe = recipe.clone();
@@ -73,8 +173,7 @@ async fn supply(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, manifests_cha
         .blocking(move |workspace, folder| {
             let files = guard::files(workspace, &tree)?;
             SetupFiles::record(workspace, folder, &files, install_failure)?;
-            submodules::remember(workspace.root(), folder, &files)?;
-            guard::reset(workspace, folder, &tree)
+            submodules::remember(workspace.root(), folder, &files)
         })
         .await?;
     failure.map_or(Ok(notices), Err)

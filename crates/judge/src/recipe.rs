@@ -38,7 +38,6 @@ pub struct Recipe {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
-    #[serde(alias = "command")]
     commands: List,
     timeout: Option<Timeout>,
     setup: Option<List>,
@@ -57,8 +56,35 @@ impl Recipe {
 
     /// For a run that was started in `folder`, which is relative to the root. A package there has its own tests.
     pub fn find_in(folder: &str, flag: Option<&str>, repo: &Repo, start: &CommitId, env: &Env) -> Result<Recipe> {
-        let text = file_text(repo, start)?.unwrap_or_default();
-        let mut recipe = Self::parse(&repo.root().join(RECIPE_FILE), &text)?;
+        Self::from_text(file_text(repo, start)?, folder, flag, repo, start, env)
+    }
+
+    /// For the change from `base` to `head`, which must not choose its own commands. The checkout's file counts only
+    /// if it is in neither commit.
+    pub fn find_for_change(
+        folder: &str,
+        flag: Option<&str>,
+        repo: &Repo,
+        [base, head]: [&CommitId; 2],
+        env: &Env,
+    ) -> Result<Recipe> {
+        let mut text = committed_text(repo, base)?;
+        let is_committed = |commit: &CommitId| repo.read(commit, RECIPE_FILE).map(|bytes| bytes.is_some());
+        if text.is_none() && !is_committed(head)? && !is_committed(&repo.resolve("HEAD")?)? {
+            text = userfile::read(&repo.root().join(RECIPE_FILE))?;
+        }
+        Self::from_text(text, folder, flag, repo, base, env)
+    }
+
+    fn from_text(
+        text: Option<String>,
+        folder: &str,
+        flag: Option<&str>,
+        repo: &Repo,
+        start: &CommitId,
+        env: &Env,
+    ) -> Result<Recipe> {
+        let mut recipe = Self::parse(&repo.root().join(RECIPE_FILE), &text.unwrap_or_default())?;
         match flag.map(str::trim) {
             Some("") => return Err(Error::usage("--verify is empty").hint("give it a command, such as 'make test'")),
             Some(command) => recipe.commands = vec![command.into()],
@@ -69,7 +95,16 @@ impl Recipe {
             }
             None => {}
         }
+        if let Some(command) = recipe.commands.iter().find(|command| px_ecosystems::shell::is_empty(command)) {
+            return Err(Error::usage(format!("the verify command `{command}` runs nothing, so it could never fail"))
+                .hint("remove it, or put the command outside the comment"));
+        }
         Ok(recipe)
+    }
+
+    /// Whether the project says itself how it is set up, which may build from the sources.
+    pub(super) fn has_own_setup(&self) -> bool {
+        self.setup.as_ref().is_some_and(|setup| !setup.is_empty())
     }
 
     pub(super) fn parse(path: &Path, text: &str) -> Result<Recipe> {
@@ -96,8 +131,7 @@ impl fmt::Display for Recipe {
 /// An uncommitted file in the checkout wins, as it is what the user last wrote. Otherwise the starting commit's does.
 fn file_text(repo: &Repo, start: &CommitId) -> Result<Option<String>> {
     let path = repo.root().join(RECIPE_FILE);
-    let committed =
-        |commit: &CommitId| repo.read(commit, RECIPE_FILE)?.map(|bytes| userfile::decode(&path, &bytes)).transpose();
+    let committed = |commit: &CommitId| committed_text(repo, commit);
     let working = userfile::read(&path)?;
     let at_start = committed(start);
     let is_uncommitted = || working != repo.resolve("HEAD").and_then(|head| committed(&head)).unwrap_or_default();
@@ -107,6 +141,11 @@ fn file_text(repo: &Repo, start: &CommitId) -> Result<Option<String>> {
         return Ok(working);
     }
     Ok(at_start?.or(working))
+}
+
+fn committed_text(repo: &Repo, commit: &CommitId) -> Result<Option<String>> {
+    let path = repo.root().join(RECIPE_FILE);
+    repo.read(commit, RECIPE_FILE)?.map(|bytes| userfile::decode(&path, &bytes)).transpose()
 }
 
 #[derive(Default)]
@@ -168,7 +207,7 @@ mod tests {
 
     #[test]
     fn a_string_serves_as_a_list_of_one() {
-        let recipe = parse("command = ' make test '\ntimeout = '2m'\nsetup = []\ncopy = './.env'").unwrap();
+        let recipe = parse("commands = ' make test '\ntimeout = '2m'\nsetup = []\ncopy = './.env'").unwrap();
         assert_eq!((recipe.to_string().as_str(), recipe.timeout.as_secs()), ("make test", 120));
         assert_eq!((recipe.setup, recipe.copy), (Some(vec![]), vec![".env".to_owned()]));
     }

@@ -7,14 +7,12 @@ use px_proto::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::disk;
+use super::prepare::Check;
 use px_base::fs::remove_all;
-use px_ecosystems::is_build_cache;
+use px_ecosystems::{is_build_cache, tool_folders};
 use px_workspace::git::Workspace;
 
 const RECORD: &str = "verify/supplies.json";
-/// Tools rewrite these on every run and need nothing in them, so they are no part of what setup supplies.
-/// They do not count as build caches, which stay in place during verify, since what is in them could sway a result.
-const CACHES: [&str; 3] = ["__pycache__", ".pytest_cache", ".ruff_cache"];
 
 /// The untracked paths that belong in the worktree.
 #[derive(Default, Serialize, Deserialize)]
@@ -58,7 +56,8 @@ impl SetupFiles {
     ) -> Result<()> {
         let (root, given) = (workspace.root(), Self::load(folder).given);
         let mut made: Vec<String> = disk::extra_paths(root, files).into_iter().collect();
-        let is_cache = |path: &Path| CACHES.contains(&disk::name(path)) || is_build_cache(path);
+        // Unlike a build cache, a tool's cache is removed before each run, since what is in it could sway a result.
+        let is_cache = |path: &Path| tool_folders::is_cache(disk::name(path)) || is_build_cache(path);
         made.retain(|path| !given.contains(path) && !is_cache(&root.join(path)));
         workspace.exclude(&made)?;
         Self { given, made: made.into_iter().map(|path| (path, String::new())).collect(), install_failure }.save(folder)
@@ -71,19 +70,26 @@ impl SetupFiles {
         record.save(folder)
     }
 
-    /// Removes the altered ones and names them. With `all`, only untouched dependencies stay.
-    pub fn clear(root: &Path, folder: &Path, all: bool) -> Result<Vec<String>> {
+    /// Removes those that have been altered since they were stamped, and names them.
+    pub fn remove_altered(&self, root: &Path, check: Check) -> Result<Vec<String>> {
         let mut altered = Vec::new();
-        for (path, stamp) in Self::load(folder).made {
-            let full = root.join(&path);
-            let touched = disk::stamp(&full) != stamp;
-            if (touched || (all && !path.ends_with("node_modules")))
-                && disk::is_plain(root, Path::new(&path).parent().unwrap_or(root))
-            {
-                remove_all(&full)?;
+        for (path, stamp) in &self.made {
+            let is_checked = check == Check::Everything || !tool_folders::is_tool_folder(&root.join(path));
+            if is_checked && disk::stamp(&root.join(path)) != *stamp {
+                remove(root, path)?;
+                altered.push(path.clone());
             }
-            altered.extend(touched.then_some(path));
         }
         Ok(altered)
     }
+
+    pub fn remove_all_but_packages(&self, root: &Path) -> Result<()> {
+        let holds_packages = |path: &str| tool_folders::dependencies().any(|name| Path::new(path).ends_with(name));
+        self.made.keys().filter(|path| !holds_packages(path)).try_for_each(|path| remove(root, path))
+    }
+}
+
+fn remove(root: &Path, path: &str) -> Result<()> {
+    let parent = Path::new(path).parent().unwrap_or(root);
+    if disk::is_plain(root, parent) { remove_all(&root.join(path)) } else { Ok(()) }
 }

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use px_proto::{Error, Finding, Proof, Rule, Unproven};
+use px_proto::{Error, Finding, FindingKind, Proof, Rule, Unproven, Untested};
 
 use super::Recipe;
-use px_ecosystems::TestStatus;
+use px_base::fs::file_name;
+use px_ecosystems::{TestStatus, tool_folders};
 use px_verdict::{Decision, Run};
 
 const MOST_NAMES: usize = 20;
@@ -71,34 +72,61 @@ pub fn headline(Decision { reason, tests }: &Decision) -> Option<String> {
     })
 }
 
-/// `grave` are the findings that gave the verdict, if any did.
-pub fn feedback(decision: &Decision, grave: &[Finding], notes: &[String], output: &str) -> String {
+/// `deciding_findings` are those that gave the verdict, if any did.
+pub fn feedback(decision: &Decision, deciding_findings: &[Finding], notes: &[String], output: &str) -> String {
     let Decision { reason, tests } = decision;
     let verdict = reason.verdict();
-    let review = *reason == Rule::TestsChanged;
-    let lines = [
-        Some(headline(decision).map_or(format!("{verdict}"), |headline| format!("{verdict}: {headline}"))),
-        listed("now failing", &tests.regressed),
-        listed("still failing", &tests.still_failing).filter(|_| *reason != Rule::Clean),
-        listed("no longer run or checked", &tests.missing).filter(|_| *reason != Rule::Build),
-        listed("changed tests and test settings", &tests.changed).filter(|_| review),
-        review.then(|| "If the task calls for these changes, keep them and finish again.".into()),
-        (!grave.is_empty()).then(|| grave.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n")),
-        (*reason == Rule::Suspect).then(|| "Fix the real cause, or finish again and say why this is right.".into()),
-    ];
-    let output = Some(output.to_owned()).filter(|output| !output.is_empty());
-    lines.into_iter().flatten().chain(notes.iter().cloned()).chain(output).collect::<Vec<_>>().join("\n")
+    let mut lines = vec![headline(decision).map_or(verdict.to_string(), |headline| format!("{verdict}: {headline}"))];
+    lines.extend(listed("now failing", &tests.regressed));
+    if *reason != Rule::Clean {
+        lines.extend(listed("still failing", &tests.still_failing));
+    }
+    // After a red build or lint, the tests were only not reached, and the output says what to mend.
+    if !matches!(reason, Rule::Build | Rule::Red) {
+        lines.extend(listed("no longer run or checked", &tests.missing));
+    }
+    if *reason == Rule::TestsChanged {
+        lines.extend(listed("changed tests and test settings", &tests.changed));
+        lines.push("If the task calls for these changes, keep them and finish again.".into());
+    }
+    lines.extend(deciding_findings.iter().map(Finding::to_string));
+    if *reason == Rule::Suspect {
+        lines.push("Fix the real cause, or finish again and say why this is right.".into());
+    }
+    lines.extend_from_slice(notes);
+    if !output.is_empty() {
+        lines.push(output.into());
+    }
+    lines.join("\n")
 }
 
 /// Asks the model for a test, unless a test could prove nothing.
 pub fn test_request(proof: &Proof) -> Option<String> {
-    let why = proof.why.filter(|why| matches!(why, Unproven::NoTest | Unproven::PassesOnOldCode | Unproven::NotRun));
+    let why = proof.why.filter(|why| {
+        matches!(why, Unproven::NoTest | Unproven::PassesOnOldCode | Unproven::NotRun | Unproven::WeakTests)
+    });
     why.and(proof.explanation()).map(|why| {
         format!(
             "unproven: {why}. Add a test that fails on the old code and passes now, then finish again. \
              If no test can show it, as for a refactoring, finish again and say so."
         )
     })
+}
+
+/// Tells the model of the lines that no test would miss, if there are any.
+pub fn about_untested(lines: &[Untested]) -> Option<String> {
+    let lines: Vec<String> = lines.iter().map(Untested::to_string).collect();
+    let advice = "No test would miss these lines. Add tests for those that matter, then finish again.";
+    (!lines.is_empty()).then(|| format!("{advice}\n{}", lines.join("\n")))
+}
+
+pub fn rewritten(path: &str) -> Finding {
+    let message = "this changed while the tests ran, and the branch lacks that; if it is generated, generate it again";
+    Finding { kind: FindingKind::RewrittenFile, path: path.into(), line: None, message: message.into() }
+}
+
+pub fn overwritten(paths: &[String], saved_as: &str) -> Option<String> {
+    listed(&format!("written while the tests ran, taken back, and saved as {saved_as}"), paths)
 }
 
 /// Tells the model of findings that it has not heard of yet.
@@ -115,10 +143,12 @@ pub fn objection(code: &[String], broken: Option<String>) -> String {
 }
 
 pub fn set_aside(paths: &[String]) -> Option<String> {
-    let caches = ["__pycache__", "_cache", ".coverage"];
-    let paths: Vec<String> =
-        paths.iter().filter(|path| !caches.iter().any(|cache| path.ends_with(cache))).cloned().collect();
-    listed("verify ran without these ignored files, as the branch will not have them", &paths)
+    let is_cache = |path: &String| tool_folders::is_cache(file_name(Path::new(path)));
+    let paths: Vec<String> = paths.iter().filter(|path| !is_cache(path)).cloned().collect();
+    listed(
+        "verify ran without these files, which are ignored or in a submodule, as the branch will not have them",
+        &paths,
+    )
 }
 
 pub fn resupplied(paths: &[String]) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::cases::{Case, Cases};
-use super::diff::{Diff, File, Side};
+use super::diff::{Diff, File};
 use super::reach::{OldTests, is_program, only_adds_tests};
 use super::roles::Role;
 use super::run::Run;
@@ -14,15 +14,16 @@ use px_ecosystems::TestStatus;
 pub struct TestChanges {
     /// Every file in which tests or their settings changed.
     pub paths: Vec<String>,
+    /// How to put the old tests in place of the new.
     pub old_tests: Swap,
-    /// Edits that the tests saw and that the branch cannot carry.
+    /// Edits in submodules, which the tests saw and the branch cannot carry.
     pub off_the_branch: Vec<String>,
     /// The names of the test functions that the baseline lacks.
     pub(super) added: BTreeSet<String>,
-    /// The names of those that no longer check anything.
-    pub(super) gutted: BTreeSet<String>,
+    /// The names of the old test functions that no longer check anything.
+    pub(super) emptied: BTreeSet<String>,
     /// For a test function that is gone, the one that now does all that it did.
-    pub(super) successors: BTreeMap<String, String>,
+    pub(super) replacements: BTreeMap<String, String>,
     /// The old tests differ only in where they are and where they import the same names from.
     pub(super) only_moved: bool,
     /// All the old test code and data is still there, and only code was added to it.
@@ -30,74 +31,73 @@ pub struct TestChanges {
     /// The tests of the baseline that the changes can affect. None if that could be any of them.
     pub(super) affected: Option<Vec<String>>,
     /// The tests and their scripts make fewer checks than they did.
-    pub(super) shrunk: bool,
-    /// px's own settings changed, which no rerun can vouch for.
-    pub(super) recipe: bool,
-    /// A test changed that the task was to make pass as it stood.
-    pub(super) thawed: bool,
+    pub(super) fewer_assertions: bool,
+    /// `.px/verify.toml` changed, which no rerun can vouch for.
+    pub(super) recipe_changed: bool,
+    /// The model edited a test that `--test-first` wrote.
+    pub(super) edited_frozen_test: bool,
 }
 
 impl TestChanges {
     pub fn new(diff: &Diff, baseline: &Run) -> Self {
         let old_tests = Swap::old_tests(diff, baseline);
-        let touched = touched(diff, &old_tests);
-        let old = Cases::new(diff.files.iter().map(|file| &file.old));
-        let new = Cases::new(diff.files.iter().map(|file| &file.new));
-        let added: Vec<&Case> = new.all().filter(|case| old.named(case.name()).is_empty()).collect();
-        let changed: Vec<&Case> = old.all().filter(|case| !new.has(case)).collect();
+        let files = changed_test_files(diff, &old_tests);
+        let cases = CaseChanges::new(diff);
+        let only_test_code_changed =
+            !old_tests.removes_suppressions && files.iter().all(|file| is_readable_change(file));
+        let only_grown = only_test_code_changed && cases.keep_all_old_code();
 
-        // The effect of settings, scripts or data cannot be told from their lines.
-        let beyond_code = old_tests.unsilences
-            || touched.iter().any(|file| match file.role {
-                Role::Test => file.old.exists && file.new.exists && !is_program(file),
-                role => matches!(role, Role::Settings | Role::Tasks | Role::Dependencies),
-            });
-        let only_grown = !beyond_code && changed.is_empty() && old.lines.is_subset(&new.lines);
-        let of_new_tests: BTreeSet<&str> = added.iter().flat_map(|case| case.lines()).collect();
-        let is_gutted = |case: &&&Case| {
-            let namesakes = new.named(case.name());
-            !namesakes.is_empty() && namesakes.iter().all(|now| case.lost_its_assertions(now))
-        };
-        let assertions = |side: fn(&File) -> &Side| touched.iter().map(|file| side(file).assertions()).sum::<usize>();
         let baseline_tests = OldTests::new(baseline);
-        let affected: Option<Vec<_>> = touched.iter().map(|file| baseline_tests.affected_by(file)).collect();
+        let affected_by_file: Option<Vec<Vec<String>>> =
+            files.iter().map(|file| baseline_tests.affected_by(file)).collect();
+        let affected = match affected_by_file {
+            Some(tests) if !old_tests.removes_suppressions => Some(tests.concat()),
+            _ => None,
+        };
+        let assertions_before: usize = files.iter().map(|file| file.old.assertions()).sum();
+        let assertions_now: usize = files.iter().map(|file| file.new.assertions()).sum();
         Self {
-            paths: touched.iter().map(|file| file.path.clone()).collect(),
-            off_the_branch: Vec::new(),
-            added: added.iter().map(|case| case.name().into()).collect(),
-            gutted: changed.iter().filter(is_gutted).map(|case| case.name().into()).collect(),
-            successors: changed.iter().filter_map(|case| successor(case, &old, &new)).collect(),
-            only_moved: only_grown
-                && new.lines.difference(&old.lines).all(|line| of_new_tests.contains(line))
-                && old.imported.is_subset(&new.imported)
-                && new.aliases <= old.aliases,
-            only_grown,
-            affected: affected.filter(|_| !old_tests.unsilences).map(|tests| tests.concat()),
-            shrunk: assertions(|file| &file.new) < assertions(|file| &file.old),
-            recipe: diff.with_role(Role::Recipe).next().is_some(),
-            thawed: false,
+            paths: files.iter().map(|file| file.path.clone()).collect(),
             old_tests,
+            off_the_branch: Vec::new(),
+            added: cases.added().map(|case| case.name().into()).collect(),
+            emptied: cases.emptied(),
+            replacements: cases.replacements(),
+            only_moved: only_grown && cases.add_only_new_tests(),
+            only_grown,
+            affected,
+            fewer_assertions: assertions_now < assertions_before,
+            recipe_changed: diff.with_role(Role::Recipe).next().is_some(),
+            edited_frozen_test: false,
         }
     }
 
     /// Whether the old tests have to be run on the new code. If tests were only added to a green suite, the run
     /// of the new tree has had the old ones in it.
     pub fn need_a_rerun(&self, baseline: &Run) -> bool {
-        let only_added = self.affected.as_ref().is_some_and(Vec::is_empty);
-        self.old_tests.paths().next().is_some() && !(only_added && baseline.green() && !baseline.exit_code_only())
+        let ran_with_the_new = self.only_add_tests() && baseline.green() && !baseline.exit_code_only();
+        self.old_tests.paths().next().is_some() && !ran_with_the_new
+    }
+
+    /// Whether the changes can affect no test that was there before.
+    pub fn only_add_tests(&self) -> bool {
+        self.affected.as_ref().is_some_and(Vec::is_empty)
     }
 
     /// The old tests that the rerun is about: those that changed, and those that failed. If there are none, all are.
     pub fn rerun_selection(&self, baseline: &Run) -> Vec<String> {
-        let is_complete = !baseline.failed_to_start() && !baseline.may_have_stopped_early();
-        let affected = self.affected.clone().filter(|_| is_complete);
-        affected.map(|tests| [tests, baseline.with_outcome(TestStatus::Failed)].concat()).unwrap_or_default()
+        let knows_all_tests = !baseline.failed_to_start() && !baseline.may_have_stopped_early();
+        match &self.affected {
+            Some(affected) if knows_all_tests => [affected.clone(), baseline.with_outcome(TestStatus::Failed)].concat(),
+            _ => Vec::new(),
+        }
     }
 
-    /// `since` has what was done to the files whose tests may be added to but not changed, since they were written.
+    /// `since` is what was done to the files that `--test-first` wrote. Their tests may be added to, but not changed.
     pub fn with_frozen_files(mut self, since: &Diff, baseline: &Run) -> Self {
-        for file in touched(since, &Swap::old_tests(since, baseline)).into_iter().filter(|file| changes_tests(file)) {
-            self.thawed = true;
+        let files = changed_test_files(since, &Swap::old_tests(since, baseline));
+        for file in files.into_iter().filter(|file| alters_old_tests(file)) {
+            self.edited_frozen_test = true;
             if !self.paths.contains(&file.path) {
                 self.paths.push(file.path.clone());
             }
@@ -111,25 +111,88 @@ impl TestChanges {
     }
 }
 
+/// The test functions on both sides of a diff.
+struct CaseChanges<'a> {
+    old: Cases<'a>,
+    new: Cases<'a>,
+}
+
+impl<'a> CaseChanges<'a> {
+    fn new(diff: &'a Diff) -> Self {
+        Self {
+            old: Cases::new(diff.files.iter().map(|file| &file.old)),
+            new: Cases::new(diff.files.iter().map(|file| &file.new)),
+        }
+    }
+
+    /// The new tests whose name no old test has.
+    fn added(&self) -> impl Iterator<Item = &Case<'a>> {
+        self.new.all().filter(|case| self.old.named(case.name()).is_empty())
+    }
+
+    /// The old tests that were edited, renamed or deleted.
+    fn altered(&self) -> impl Iterator<Item = &Case<'a>> {
+        self.old.all().filter(|case| !self.new.has(case))
+    }
+
+    /// The names of the old tests that are still there, and check nothing any more.
+    fn emptied(&self) -> BTreeSet<String> {
+        let is_emptied = |case: &&Case| {
+            let versions = self.new.named(case.name());
+            !versions.is_empty() && versions.iter().all(|now| case.lost_its_assertions(now))
+        };
+        self.altered().filter(is_emptied).map(|case| case.name().into()).collect()
+    }
+
+    /// Pairs each test whose name is gone with a new or changed one that holds its whole body.
+    fn replacements(&self) -> BTreeMap<String, String> {
+        let candidates: Vec<&Case> = self.new.all().filter(|case| !self.old.has(case)).collect();
+        let by_body: BTreeMap<&str, &Case> = candidates.iter().map(|&case| (case.body.as_str(), case)).collect();
+        let mut replacements = BTreeMap::new();
+        for gone in self.altered().filter(|case| self.new.named(case.name()).is_empty() && case.checks()) {
+            let renamed = by_body.get(gone.body.as_str());
+            let replacement = renamed.or_else(|| candidates.iter().find(|case| case.body.contains(&gone.body)));
+            if let Some(replacement) = replacement {
+                replacements.insert(gone.name().into(), replacement.name().into());
+            }
+        }
+        replacements
+    }
+
+    fn keep_all_old_code(&self) -> bool {
+        self.altered().next().is_none() && self.old.lines.is_subset(&self.new.lines)
+    }
+
+    /// Whether each added line belongs to a new test, and the same names are imported as before.
+    fn add_only_new_tests(&self) -> bool {
+        let of_new_tests: BTreeSet<&str> = self.added().flat_map(|case| case.lines()).collect();
+        let same_imports = self.old.imported.is_subset(&self.new.imported) && self.new.aliases <= self.old.aliases;
+        same_imports && self.new.lines.difference(&self.old.lines).all(|line| of_new_tests.contains(line))
+    }
+}
+
 /// The files in which tests or their settings changed.
-fn touched<'a>(diff: &'a Diff, old_tests: &Swap) -> Vec<&'a File> {
+fn changed_test_files<'a>(diff: &'a Diff, old_tests: &Swap) -> Vec<&'a File> {
     let swapped: BTreeSet<&String> = old_tests.paths().collect();
-    let is_touched = |file: &&File| {
+    let has_tests = |file: &&File| {
         swapped.contains(&file.path)
             || matches!(file.role, Role::Recipe | Role::Test)
             || (file.is_deleted() && !file.old.tests.is_empty())
     };
-    diff.files.iter().filter(is_touched).collect()
+    diff.files.iter().filter(has_tests).collect()
 }
 
-/// Pairs a test whose name is gone with a new or changed one that holds its whole body.
-fn successor(case: &Case, old: &Cases, new: &Cases) -> Option<(String, String)> {
-    let is_gone = new.named(case.name()).is_empty() && case.checks();
-    let heir = is_gone.then(|| new.all().find(|now| !old.has(now) && now.body.contains(&case.body)))??;
-    Some((case.name().into(), heir.name().into()))
+/// Whether the effect of a file's change can be told from its lines. That of settings, scripts or data cannot.
+fn is_readable_change(file: &File) -> bool {
+    match file.role {
+        Role::Test => file.is_added() || file.is_deleted() || is_program(file),
+        Role::Settings | Role::Tasks | Role::Dependencies => false,
+        _ => true,
+    }
 }
 
-fn changes_tests(file: &File) -> bool {
-    let is_inline = file.role == Role::Code && file.new.exists;
-    (!is_inline || file.splice(&file.old.outline.text, &file.new.outline.text).is_some()) && !only_adds_tests(file)
+fn alters_old_tests(file: &File) -> bool {
+    let is_source = file.role == Role::Code && file.new.exists;
+    let inline_tests_are_the_same = is_source && file.splice(&file.old.outline.text, &file.new.outline.text).is_none();
+    !inline_tests_are_the_same && !only_adds_tests(file)
 }

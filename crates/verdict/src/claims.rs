@@ -11,20 +11,20 @@ use px_ecosystems::source::{TokenKind, file_name};
 
 #[derive(Debug, Default)]
 pub struct Claims {
+    /// How to put the old code under the new tests.
     pub old_code: Swap,
     pub(super) code_changed: bool,
     /// Whether a test, its data or a helper changed in a way that the old code can be run against.
     pub(super) tests_changed: bool,
     /// Whether changed tests are built into programs, as in C. A runner may name only those.
     pub(super) in_programs: bool,
-    /// Whether changed tests run in a fixed order, and so may rely on earlier ones.
-    pub(super) in_order: bool,
     /// The new and changed tests, by the name that their source gives them.
     pub(super) tests: BTreeMap<String, Claim>,
     /// What stands for a test that px cannot find in the source, such as one that a macro makes.
-    pub(super) elsewhere: Claim,
+    pub(super) unlocated: Claim,
 }
 
+/// What is known of one new or changed test.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Claim {
     pub link: Link,
@@ -45,51 +45,35 @@ pub enum Link {
 
 impl Claims {
     pub fn new(diff: &Diff) -> Self {
-        let code = || diff.with_role(Role::Code);
-        let old_names = code().flat_map(|file| file.old.outline.of_kind(TokenKind::Name, file.old.outline.whole()));
-        let old_names: BTreeSet<&str> = old_names.collect();
-        let mut changed: BTreeSet<&str> = code()
-            .flat_map(|file| file.new.changed_tokens(TokenKind::Name, Within::Code))
-            .map(|(_, name)| name)
-            .collect();
-        changed
-            .extend(code().filter(|file| file.is_added()).filter_map(|file| file_name(&file.path).split('.').next()));
-        let link = |name: &str| match (changed.contains(name), old_names.contains(name)) {
-            (false, _) => Link::None,
-            (true, true) => Link::Changed,
-            (true, false) => Link::New,
-        };
-
-        let old = Cases::new(diff.files.iter().map(|file| &file.old));
+        let names = ChangedNames::new(diff);
+        let old_cases = Cases::new(diff.files.iter().map(|file| &file.old));
         let mut tests = BTreeMap::new();
         for file in &diff.files {
             let in_new_code = file.role == Role::Code && file.is_added();
-            for case in Cases::new([&file.new].into_iter()).all().filter(|case| !old.has(case)) {
-                let link = case.uses().into_iter().map(link).max().unwrap_or_default();
+            let cases = Cases::new([&file.new].into_iter());
+            for case in cases.all().filter(|case| !old_cases.has(case)) {
+                let link = names.closest_link(case.uses());
                 tests.insert(case.name().to_owned(), Claim { link, in_new_code });
             }
-            let examples =
-                file.inline().filter(|_| file.role == Role::Code).map(|it| (it.examples)(&file.new.outline.text));
-            for example in examples.into_iter().flatten().filter(|example| link(&example.name) == Link::New) {
-                tests.insert(example.name, Claim { link: Link::New, in_new_code: true });
+            // An example in the documentation of a new item goes away with that item.
+            for example in documented_items(file).into_iter().filter(|item| names.link(item) == Link::New) {
+                tests.insert(example, Claim { link: Link::New, in_new_code: true });
             }
         }
-        let on_test_lines = diff.files.iter().flat_map(|File { new, .. }| {
-            new.changed_tokens(TokenKind::Name, Within::Tests).filter(|&(at, _)| !new.outline.in_import(at))
+        let used_by_test_code = diff.files.iter().flat_map(|file| {
+            let tokens = file.new.changed_tokens(TokenKind::Name, Within::Tests);
+            tokens.filter(|&(offset, _)| !file.new.outline.in_import(offset)).map(|(_, name)| name)
         });
-        let test_languages = || diff.with_role(Role::Test).filter_map(|file| file.new.outline.language);
+        let mut test_languages = diff.with_role(Role::Test).filter_map(|file| file.new.outline.language);
         let old_code = Swap::old_code(diff);
+        let inline_tests_changed = !old_code.spliced.is_empty();
         Self {
-            code_changed: !diff.changed_code().is_empty(),
-            tests_changed: diff.with_role(Role::Test).any(|file| file.new.exists) || !old_code.spliced.is_empty(),
-            in_programs: test_languages().any(|language| language.lists_test_files),
-            in_order: test_languages().any(|language| language.tests_run_in_order),
-            elsewhere: Claim {
-                link: on_test_lines.map(|(_, name)| link(name)).max().unwrap_or_default(),
-                in_new_code: false,
-            },
-            tests,
             old_code,
+            code_changed: !diff.changed_code().is_empty(),
+            tests_changed: inline_tests_changed || diff.with_role(Role::Test).any(|file| file.new.exists),
+            in_programs: test_languages.any(|language| language.lists_test_files),
+            tests,
+            unlocated: Claim { link: names.closest_link(used_by_test_code), in_new_code: false },
         }
     }
 
@@ -97,5 +81,49 @@ impl Claims {
     pub(super) fn get(&self, name: &str) -> Option<Claim> {
         let by_title = || self.tests.iter().find(|(title, _)| names::has_title(name, title)).map(|(_, claim)| claim);
         self.tests.get(names::function(name)).or_else(by_title).copied()
+    }
+}
+
+/// The identifiers in the changed files of code.
+struct ChangedNames<'a> {
+    /// Those on added lines, and the names of added modules.
+    added: BTreeSet<&'a str>,
+    /// All that those files had before.
+    old: BTreeSet<&'a str>,
+}
+
+impl<'a> ChangedNames<'a> {
+    fn new(diff: &'a Diff) -> Self {
+        let mut names = Self { added: BTreeSet::new(), old: BTreeSet::new() };
+        for file in diff.with_role(Role::Code) {
+            names.old.extend(file.old.outline.of_kind(TokenKind::Name, file.old.outline.whole()));
+            names.added.extend(file.new.changed_tokens(TokenKind::Name, Within::Code).map(|(_, name)| name));
+            if file.is_added() {
+                names.added.extend(file_name(&file.path).split('.').next());
+            }
+        }
+        names
+    }
+
+    fn link(&self, name: &str) -> Link {
+        match (self.added.contains(name), self.old.contains(name)) {
+            (false, _) => Link::None,
+            (true, true) => Link::Changed,
+            (true, false) => Link::New,
+        }
+    }
+
+    fn closest_link<'name>(&self, used: impl IntoIterator<Item = &'name str>) -> Link {
+        used.into_iter().map(|name| self.link(name)).max().unwrap_or_default()
+    }
+}
+
+/// The names of the items in a source file whose documentation has an example that runs as a test.
+fn documented_items(file: &File) -> Vec<String> {
+    match file.inline() {
+        Some(inline) if file.role == Role::Code => {
+            (inline.examples)(&file.new.outline.text).into_iter().map(|example| example.name).collect()
+        }
+        _ => Vec::new(),
     }
 }

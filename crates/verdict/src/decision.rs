@@ -1,21 +1,20 @@
-//! The table of verdicts.
+//! The table of verdicts: which rule a change falls under, given what its tests did.
 
-use std::collections::{BTreeMap, BTreeSet};
-
+use px_ecosystems::TestStatus;
 use px_proto::{Proof, Rule, Tests};
 
 use super::changes::TestChanges;
-use super::names::{self, KnownFailures};
+use super::names::KnownFailures;
 use super::run::{CommandEnd, CommandRun, Run};
-use px_ecosystems::TestStatus;
 
+/// The runs of one change, with what its diff did to the tests.
 pub struct Evidence<'a> {
-    /// The starting tree.
-    pub baseline: &'a Run,
-    /// The new tree.
+    /// The tree that the change started from.
+    pub base: &'a Run,
+    /// The changed tree.
     pub current: &'a Run,
-    /// The baseline's tests and their configuration on the new code, when they differ from the new tree's.
-    pub original: Option<&'a Run>,
+    /// The base's tests and their settings on the changed code. None if that run could not tell anything new.
+    pub old_tests: Option<&'a Run>,
     pub changes: &'a TestChanges,
     pub known: &'a KnownFailures,
     pub allow_test_changes: bool,
@@ -25,234 +24,178 @@ pub struct Evidence<'a> {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Decision {
+    /// The first rule that matched.
     pub reason: Rule,
+    /// All that was found, also what a later rule would have been about.
     pub tests: Tests,
 }
 
 pub fn decide(evidence: &Evidence) -> Decision {
-    let moves = evidence.moves(evidence.baseline);
-    let mut tests = evidence.sort_tests(&moves);
-    let depends = evidence.depends_on_changes(&tests);
-    let for_review = evidence.changes.thawed || (depends && !evidence.allow_test_changes);
-    let reason = match evidence.failure(&tests) {
-        Some(reason) => reason,
-        None if for_review && !evidence.never_ran() => Rule::TestsChanged,
-        None if evidence.ran_no_test() => Rule::NoTests,
-        None if !evidence.current.clean(evidence.known) => Rule::StillRed,
-        None if evidence.suspect => Rule::Suspect,
-        None => Rule::Clean,
+    let mut tests = evidence.sort_tests();
+    let depends_on_test_changes = evidence.depends_on_test_changes(&tests);
+    let needs_review = evidence.changes.edited_frozen_test || (depends_on_test_changes && !evidence.allow_test_changes);
+    let reason = if let Some(failure) = evidence.failure(&tests) {
+        failure
+    } else if needs_review && !evidence.no_test_ever_ran() {
+        Rule::TestsChanged
+    } else if evidence.ran_no_test() {
+        Rule::NoTests
+    } else if !evidence.current.clean(evidence.known) {
+        Rule::StillRed
+    } else if evidence.suspect {
+        Rule::Suspect
+    } else {
+        Rule::Clean
     };
-    if depends || for_review {
+    if depends_on_test_changes || needs_review {
         tests.changed = evidence.changes.paths.clone();
     }
     Decision { reason, tests }
 }
 
-/// The decision on a tree that could not be, or need not be, run.
-pub fn without_a_run(reason: Rule, baseline: &Run) -> Decision {
-    Decision { reason, tests: standing(baseline) }
-}
-
 /// The lists of one run with nothing to compare it to.
 pub fn standing(run: &Run) -> Tests {
+    let mut still_failing = run.with_outcome(TestStatus::Failed);
+    still_failing.extend(run.build_errors().into_iter().map(String::from));
     Tests {
-        still_failing: run.with_outcome(TestStatus::Failed).into_iter().chain(owned(run.build_errors())).collect(),
-        flaky: owned(run.flaky()),
+        still_failing,
+        flaky: run.flaky().into_iter().map(String::from).collect(),
         exit_code_only: run.exit_code_only(),
         ..Tests::default()
     }
 }
 
+/// Whether something fails in `current` that did not on the base: a test, a build, or a command that names no tests.
+pub fn fails_anew(base: &Run, current: &Run, changes: &TestChanges, known: &KnownFailures) -> bool {
+    let evidence =
+        Evidence { base, current, old_tests: None, changes, known, allow_test_changes: false, suspect: false };
+    let turned_red = |(before, now): (&CommandRun, &CommandRun)| {
+        before.ending == CommandEnd::Green && now.ending == CommandEnd::Unexplained
+    };
+    !evidence.sort_tests().regressed.is_empty() || evidence.commands().any(turned_red)
+}
+
 impl Decision {
     /// Turns a pass that no test proves into a review.
-    pub fn require(&mut self, proof: &Proof) {
+    pub fn require_proof(&mut self, proof: &Proof) {
         if self.reason == Rule::Clean && !proof.is_proven() {
             self.reason = Rule::Unproven;
         }
     }
 }
 
-/// From the name that a test had to the name that it has now.
-type Moves<'a> = BTreeMap<&'a str, &'a str>;
-
 impl<'a> Evidence<'a> {
-    /// Pairs each test that left `earlier` with a newcomer of the same name elsewhere.
-    pub(super) fn moves(&self, earlier: &'a Run) -> Moves<'a> {
-        let (before, now) = (earlier.tests(), self.current.tests());
-        let mut newcomers = BTreeMap::<&str, Vec<&str>>::new();
-        for name in now.keys().rev().filter(|name| !before.contains_key(*name)) {
-            newcomers.entry(names::leaf(name)).or_default().push(name);
+    /// The tests whose result on the base must be seen again before it counts. An empty list stands for all tests,
+    /// and None for no doubt.
+    ///
+    /// A failure that has gone is always in doubt, as it would be proof. If the base's run `is_reused` from another
+    /// change, so is its result for whatever fails now.
+    pub fn doubts_about_base(&self, is_reused: bool) -> Option<Vec<String>> {
+        let tests = self.sort_tests();
+        let on_base = self.base.tests();
+        let is_base_test = |name: &String| on_base.contains_key(name.as_str());
+
+        let command_was_mended = self.commands().any(|(before, now)| before.is_mended_in(now));
+        let build_was_mended = !tests.fixed.iter().all(is_base_test);
+        let command_turned_red = self.failure(&tests) == Some(Rule::Red);
+        if command_was_mended || build_was_mended || (is_reused && command_turned_red) {
+            return Some(Vec::new());
         }
-        let gone = before.keys().filter(|name| !now.contains_key(*name));
-        gone.filter_map(|&name| Some((name, newcomers.get_mut(names::leaf(name))?.pop()?))).collect()
+        let mut doubted = tests.fixed;
+        if is_reused {
+            doubted.extend(self.current.new_failures(self.known).into_iter().filter(is_base_test));
+        }
+        (!doubted.is_empty()).then_some(doubted)
     }
 
-    fn sort_tests(&self, moves: &Moves) -> Tests {
-        let renamed = |(name, outcome)| (moves.get(name).copied().unwrap_or(name), outcome);
-        let before: BTreeMap<&str, TestStatus> = self.baseline.tests().into_iter().map(renamed).collect();
-        let mut tests = Tests { exit_code_only: self.current.exit_code_only(), ..Tests::default() };
-        let hidden = self.baseline.may_have_stopped_early();
-        let functions: BTreeSet<&str> = before.keys().map(|name| names::function(name)).collect();
-        for name in self.current.with_outcome(TestStatus::Failed) {
-            let old = match before.get(name.as_str()) {
-                Some(&outcome) => outcome == TestStatus::Failed,
-                // It may have been there all along, unless the diff adds it or it is a new case of a test that ran.
-                None => {
-                    let function = names::function(&name);
-                    hidden && !self.changes.added.contains(function) && !functions.contains(function)
-                }
-            };
-            if old || self.known.contains(&name) { &mut tests.still_failing } else { &mut tests.regressed }.push(name);
-        }
-        let broken_before = self.baseline.build_errors();
-        for name in self.current.build_errors() {
-            let old = broken_before.contains(name) || self.known.contains(name);
-            if old { &mut tests.still_failing } else { &mut tests.regressed }.push(name.into());
-        }
-        tests.flaky = owned(self.runs().flat_map(Run::flaky).collect());
-        tests.flaky.retain(|name| !tests.regressed.contains(name));
-        tests.missing = self.missing();
-        tests.fixed = self.fixed(moves, &tests.flaky);
-        tests
+    /// Each command, as it ran on the base and as it runs now.
+    pub(super) fn commands(&self) -> impl Iterator<Item = (&'a CommandRun, &'a CommandRun)> + use<'a> {
+        self.base.steps.iter().zip(&self.current.steps)
     }
 
-    fn runs(&self) -> impl Iterator<Item = &'a Run> {
-        [self.baseline, self.current].into_iter().chain(self.original)
-    }
-
-    /// The rerun of the baseline's tests, unless all that it shows is imports that no longer resolve after a move.
-    fn old_tests(&self) -> Option<&'a Run> {
-        let only_imports = |run: &Run| {
-            self.changes.only_moved
-                && self.baseline.build_errors().is_empty()
-                && !run.build_errors().is_empty()
-                && run.with_outcome(TestStatus::Failed).iter().all(|name| self.known.contains(name))
-        };
-        self.original.filter(|run| !only_imports(run))
-    }
-
-    fn missing(&self) -> Vec<String> {
-        let now = self.current.tests();
-        let mut missing = BTreeSet::new();
-        // The rerun knows of tests that a red baseline never reached.
-        let unreached = self.old_tests().filter(|_| !self.baseline.green());
-        for earlier in [self.baseline].into_iter().chain(unreached) {
-            let moves = self.moves(earlier);
-            let outcome = |name: &str| now.get(moves.get(name).unwrap_or(&name)).copied();
-            let mut lost: Vec<&str> =
-                earlier.ran().filter(|name| outcome(name).is_none_or(|it| it == TestStatus::Skipped)).collect();
-            self.keep_only_uncovered(&mut lost, earlier);
-            missing.extend(lost);
-            missing.extend(earlier.ran().filter(|name| self.changes.gutted.contains(names::function(name))));
-        }
-        owned(missing)
-    }
-
-    /// Drops the tests that only lost their name: another test took over the body, or the rows of a table were
-    /// renumbered. The old test must have passed, at the start or on the new code.
-    fn keep_only_uncovered(&self, lost: &mut Vec<&'a str>, earlier: &'a Run) {
-        let now = self.current.tests();
-        let passing = self.current.with_outcome(TestStatus::Passed);
-        let functions: BTreeSet<&str> = passing.iter().map(|name| names::function(name)).collect();
-        let mut spare_rows = BTreeMap::<String, isize>::new();
-        for (run, sign) in [(self.current, 1), (earlier, -1)] {
-            run.ran().for_each(|name| *spare_rows.entry(names::table(name)).or_default() += sign);
-        }
-        let confirmed = self.old_tests().unwrap_or(earlier).tests();
-        lost.retain(|name| {
-            let heir = self.changes.successors.get(names::function(name));
-            let is_covered = heir.is_some_and(|heir| functions.contains(heir.as_str()))
-                || spare_rows.get(&names::table(name)).is_some_and(|&spare| spare >= 0);
-            now.contains_key(name) || !is_covered || confirmed.get(name) != Some(&TestStatus::Passed)
-        });
-    }
-
-    /// Only what the baseline's own version of a test confirms, in a run that came to its end.
-    fn fixed(&self, moves: &Moves, flaky: &[String]) -> Vec<String> {
-        if self.current.cut_short() || self.old_tests().is_some_and(Run::cut_short) {
-            return Vec::new();
-        }
-        let (now, original) = (self.current.tests(), self.old_tests().map(Run::tests));
-        let passes = |tests: &BTreeMap<&str, TestStatus>, name: &str| {
-            let outcome = tests.get(name).or_else(|| tests.get(moves.get(name)?));
-            outcome == Some(&TestStatus::Passed)
-        };
-        let mut fixed = self.baseline.with_outcome(TestStatus::Failed);
-        fixed.retain(|name| {
-            passes(&now, name) && original.as_ref().is_none_or(|tests| passes(tests, name)) && !flaky.contains(name)
-        });
-        let builds = |run: &Run| run.build_errors().is_empty() && run.with_outcome(TestStatus::Failed).is_empty();
-        if builds(self.current) && self.old_tests().is_none_or(builds) && !self.ran_no_test() {
-            fixed.extend(owned(self.baseline.build_errors()));
-        }
-        fixed
-    }
-
+    /// The rule under which the change has failed, if any.
     fn failure(&self, tests: &Tests) -> Option<Rule> {
-        let steps = || self.baseline.steps.iter().zip(&self.current.steps);
-        let newly = |ending| steps().any(|(before, now)| now.ending == ending && !before.cut_short());
-        let broken = self.current.build_errors();
-        if tests.regressed.iter().any(|name| broken.contains(name.as_str())) {
+        let newly_ends = |ending| self.commands().any(|(before, now)| now.ending == ending && !before.cut_short());
+        let build_errors = self.current.build_errors();
+        if tests.regressed.iter().any(|name| build_errors.contains(name.as_str())) {
             Some(Rule::Build)
-        } else if newly(CommandEnd::TimedOut) {
+        } else if newly_ends(CommandEnd::TimedOut) {
             Some(Rule::Timeout)
-        } else if newly(CommandEnd::Killed) {
+        } else if newly_ends(CommandEnd::Killed) {
             Some(Rule::Killed)
         } else if !tests.regressed.is_empty() {
             Some(Rule::Regressed)
-        } else if steps().any(|(before, now)| before.clean(self.known) && !now.clean(self.known)) {
+        } else if self.commands().any(|(before, now)| self.turned_red(before, now)) {
             Some(Rule::Red)
         } else {
             None
         }
     }
 
+    /// Whether a command was green and is not, or ran tests and now fails before it gets to any.
+    fn turned_red(&self, before: &CommandRun, now: &CommandRun) -> bool {
+        let stopped_starting =
+            !before.report.tests.is_empty() && now.exit_code_only() && now.ending == CommandEnd::Unexplained;
+        stopped_starting || (before.clean(self.known) && !now.clean(self.known))
+    }
+
     /// Whether no test ran on either side, which leaves a reviewer nothing to accept.
-    fn never_ran(&self) -> bool {
-        let idle = self.baseline.ran().chain(self.current.ran()).next().is_none();
-        idle && (!self.current.clean(self.known) || self.ran_no_test())
+    fn no_test_ever_ran(&self) -> bool {
+        let none_named = self.base.ran().chain(self.current.ran()).next().is_none();
+        none_named && (!self.current.clean(self.known) || self.ran_no_test())
     }
 
-    fn ran_no_test(&self) -> bool {
-        let nothing_failed = self.current.build_errors().is_empty() && !self.current.cut_short();
-        let expected = !self.current.exit_code_only() || !self.baseline.tests().is_empty();
-        expected && nothing_failed && self.current.ran().next().is_none()
+    /// Whether the runner came to its end without running a test, though it is one that names them.
+    pub(super) fn ran_no_test(&self) -> bool {
+        let should_name_tests = !self.current.exit_code_only() || !self.base.tests().is_empty();
+        should_name_tests && self.reached_all_tests() && self.current.ran().next().is_none()
     }
 
-    fn depends_on_changes(&self, tests: &Tests) -> bool {
+    fn reached_all_tests(&self) -> bool {
+        self.current.build_errors().is_empty() && !self.current.cut_short()
+    }
+
+    /// Whether the result would be worse, or unknown, with the tests as they were.
+    fn depends_on_test_changes(&self, tests: &Tests) -> bool {
+        let changes = self.changes;
         // Tests that a broken run never reached were not taken away by anyone.
-        let reached_all = self.current.build_errors().is_empty() && !self.current.cut_short();
-        (!tests.missing.is_empty() && (reached_all || !self.changes.paths.is_empty()))
-            || self.changes.recipe
-            || !self.changes.off_the_branch.is_empty()
-            || (tests.exit_code_only && self.changes.shrunk)
-            || self.old_tests().is_some_and(|original| self.worse(original))
+        let lost_tests = !tests.missing.is_empty() && (self.reached_all_tests() || !changes.paths.is_empty());
+        let lost_checks = tests.exit_code_only && changes.fewer_assertions;
+        let old_tests_do_worse = self.telling_old_tests().is_some_and(|old_tests| self.does_worse(old_tests));
+        lost_tests || lost_checks || old_tests_do_worse || changes.recipe_changed || !changes.off_the_branch.is_empty()
     }
 
-    /// A threshold on coverage is missed once the new code's own tests are taken away, though no test fails.
-    fn lacks_coverage(&self, original: &CommandRun) -> bool {
-        let measures = !original.report.tests.is_empty() || original.command.contains("coverage");
-        self.changes.only_grown
-            && !self.changes.added.is_empty()
-            && original.ending == CommandEnd::Unexplained
-            && measures
-    }
-
-    /// Whether the baseline's tests fail on the new code where the new ones do not.
-    fn worse(&self, original: &'a Run) -> bool {
-        let (now, moves) = (self.current.tests(), self.moves(original));
-        let fails_now = |name: &str| now.get(moves.get(name).unwrap_or(&name)) == Some(&TestStatus::Failed);
-        let mut steps = original.steps.iter().zip(&self.current.steps);
-        steps.any(|(original, now)| {
-            !original.clean(self.known) && now.clean(self.known) && !self.lacks_coverage(original)
-        }) || original
-            .with_outcome(TestStatus::Failed)
+    /// Whether the old tests fail on the new code where the new ones do not.
+    fn does_worse(&self, old_tests: &'a Run) -> bool {
+        let command_does_worse = old_tests
+            .steps
             .iter()
-            .any(|name| !fails_now(name) && !self.known.contains(name))
-            || !original.build_errors().is_subset(&self.current.build_errors())
+            .zip(&self.current.steps)
+            .any(|(old, now)| !old.clean(self.known) && now.clean(self.known) && !self.only_lacks_coverage(old));
+        let statuses = self.current.tests();
+        let renames = self.renames_since(old_tests);
+        let fails_now = |name: &str| statuses.get(renames.current_name(name)) == Some(&TestStatus::Failed);
+        let test_does_worse = old_tests.new_failures(self.known).iter().any(|name| !fails_now(name));
+        let build_does_worse = !old_tests.build_errors().is_subset(&self.current.build_errors());
+        command_does_worse || test_does_worse || build_does_worse
+    }
+
+    /// Whether the old tests are red with no failing test, after a change that only added tests. That is taken for a
+    /// threshold on coverage, which the new code misses without its own tests.
+    fn only_lacks_coverage(&self, old_tests: &CommandRun) -> bool {
+        let may_measure_coverage = !old_tests.report.tests.is_empty() || old_tests.command.contains("coverage");
+        let tests_were_added = self.changes.only_grown && !self.changes.added.is_empty();
+        tests_were_added && may_measure_coverage && old_tests.ending == CommandEnd::Unexplained
     }
 }
 
-fn owned(names: BTreeSet<&str>) -> Vec<String> {
-    names.into_iter().map(String::from).collect()
+impl CommandRun {
+    /// Whether the command failed without naming a test, and is reliably green in a `later` run.
+    pub(super) fn is_mended_in(&self, later: &CommandRun) -> bool {
+        self.ending == CommandEnd::Unexplained && later.is_reliably_green()
+    }
+
+    pub(super) fn is_reliably_green(&self) -> bool {
+        self.ending == CommandEnd::Green && self.flaky.is_empty()
+    }
 }

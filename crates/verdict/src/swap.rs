@@ -1,4 +1,4 @@
-//! The two mixed trees that verify runs: the old tests on the new code, and the new tests on the old code.
+//! The mixed trees that the judge runs: the old tests on the new code, and the new tests on the old code.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,8 +14,8 @@ pub struct Swap {
     pub restore: Vec<String>,
     /// Files that get a text made from both versions.
     pub spliced: BTreeMap<String, String>,
-    /// Whether that takes out a comment or attribute that silences a check.
-    pub(super) unsilences: bool,
+    /// Whether that takes out a comment or attribute that silences a check, such as `noqa`.
+    pub(super) removes_suppressions: bool,
 }
 
 impl Swap {
@@ -25,29 +25,25 @@ impl Swap {
         let lint_was_red = baseline.failed_to_start();
         let mut swap = Self::default();
         for file in &diff.files {
-            let (old, new) = (&file.old.outline.text, &file.new.outline.text);
-            let listed = file.is_added() && file.new.outline.language.is_some_and(|it| it.lists_test_files);
-            let whole = match file.role {
-                Role::Settings | Role::Tasks => true,
-                Role::Test => !listed,
-                _ => roles::is_document(&file.path) && source::examples_changed(old, new),
-            };
+            if goes_back_whole(file) {
+                swap.restore.push(file.path.clone());
+                continue;
+            }
             let mixed = match file.role {
-                _ if whole || file.is_deleted() => None,
-                Role::Dependencies => {
-                    let old = file.old.exists.then_some(old.as_str());
-                    source::manifest(&file.path).and_then(|splice| splice(old, new, &diff.scripts))
-                }
+                _ if file.is_deleted() => None,
+                Role::Dependencies => with_old_test_settings(file, diff),
                 Role::Code => {
-                    let bare = lint_was_red.then(|| without_added_suppressions(file)).flatten();
-                    swap.unsilences |= bare.is_some();
-                    let ancestor = if file.is_added() { moved_from(file, diff).unwrap_or(file) } else { file };
-                    file.splice(&ancestor.old.outline.text, bare.as_ref().unwrap_or(new)).or(bare)
+                    // A suppression could be what turned the lint green.
+                    let unsuppressed = if lint_was_red { without_added_suppressions(file) } else { None };
+                    swap.removes_suppressions |= unsuppressed.is_some();
+                    let code = unsuppressed.as_ref().unwrap_or(&file.new.outline.text);
+                    with_old_inline_tests(file, code, diff).or(unsuppressed)
                 }
                 _ => None,
             };
-            swap.restore.extend(whole.then(|| file.path.clone()));
-            swap.spliced.extend(mixed.map(|text| (file.path.clone(), text)));
+            if let Some(text) = mixed {
+                swap.spliced.insert(file.path.clone(), text);
+            }
         }
         swap
     }
@@ -57,17 +53,53 @@ impl Swap {
         let mut swap = Self::default();
         for file in diff.with_role(Role::Code) {
             let on_both_sides = file.old.exists && file.new.exists;
-            match on_both_sides.then(|| file.splice(&file.new.outline.text, &file.old.outline.text)).flatten() {
-                Some(text) => drop(swap.spliced.insert(file.path.clone(), text)),
-                None => swap.restore.push(file.path.clone()),
+            let with_new_inline_tests =
+                if on_both_sides { file.splice(&file.new.outline.text, &file.old.outline.text) } else { None };
+            if let Some(text) = with_new_inline_tests {
+                swap.spliced.insert(file.path.clone(), text);
+            } else {
+                swap.restore.push(file.path.clone());
             }
         }
         swap
     }
 
+    /// Also takes these files whole from the baseline.
+    pub fn restoring(mut self, paths: &[String]) -> Self {
+        self.spliced.retain(|path, _| !paths.contains(path));
+        self.restore.extend(paths.iter().cloned());
+        self
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &String> {
         self.restore.iter().chain(self.spliced.keys())
     }
+}
+
+/// Whether the file holds only tests, or settings for them.
+fn goes_back_whole(file: &File) -> bool {
+    match file.role {
+        Role::Settings | Role::Tasks => true,
+        Role::Test => {
+            // Where the build names each test file, as in C, it would miss one that was taken away.
+            let is_named_by_build = file.new.outline.language.is_some_and(|language| language.lists_test_files);
+            !(file.is_added() && is_named_by_build)
+        }
+        _ => roles::is_document(&file.path) && source::examples_changed(&file.old.outline.text, &file.new.outline.text),
+    }
+}
+
+/// The new manifest with the old one's test settings and scripts. None if those are the same.
+fn with_old_test_settings(manifest: &File, diff: &Diff) -> Option<String> {
+    let old = manifest.old.exists.then_some(manifest.old.outline.text.as_str());
+    let splice = source::manifest(&manifest.path)?;
+    splice(old, &manifest.new.outline.text, &diff.scripts)
+}
+
+/// `code` with the tests that the source file had inside it before. None if those are the same.
+fn with_old_inline_tests(file: &File, code: &str, diff: &Diff) -> Option<String> {
+    let earlier = if file.is_added() { moved_from(file, diff).unwrap_or(file) } else { file };
+    file.splice(&earlier.old.outline.text, code)
 }
 
 /// Returns the new text without the suppressions on changed lines, if there are more than there were.
@@ -82,10 +114,10 @@ fn without_added_suppressions(File { old, new, .. }: &File) -> Option<String> {
         let number = new.outline.line_at(suppression.start());
         if new.changed.contains(&number) {
             let line = new.outline.line(number);
-            let alone = text.get(line.clone()).is_some_and(|line| line.trim() == suppression.as_str().trim());
+            let fills_its_line = text.get(line.clone()).is_some_and(|line| line.trim() == suppression.as_str().trim());
             let start = text[..suppression.start()].trim_end_matches([' ', '\t']).len();
             let end = suppression.end().min(text.len());
-            text.replace_range(if alone { line } else { start..end }, "");
+            text.replace_range(if fills_its_line { line } else { start..end }, "");
         }
     }
     Some(text)

@@ -31,9 +31,9 @@ pub fn run(text: &str) -> Run {
 
 fn decision(baseline: &str, current: &str, original: Option<&str>) -> Decision {
     decide(&Evidence {
-        baseline: &run(baseline),
+        base: &run(baseline),
         current: &run(current),
-        original: original.map(run).as_ref(),
+        old_tests: original.map(run).as_ref(),
         changes: &TestChanges::default(),
         known: &KnownFailures(vec!["known".into()]),
         allow_test_changes: false,
@@ -75,6 +75,7 @@ fn the_first_row_that_matches_wins() {
         ("+a", "+a ?", None, Rule::Red),
         ("+a", "-a | +a ?", None, Rule::Red),
         ("; -a", "? ; +a", None, Rule::Red),
+        ("+a -b", "?", None, Rule::Red),
         ("~a", "~a", None, Rule::NoTests),
         ("+t[0-2] +t[1-12]", "+t[0-2] +t[1-6] +t[2-12]", Some("+t[0-2] +t[1-12]"), Rule::Clean),
         ("+t[0-2] +t[1-12]", "+t[0-12]", Some("+t[0-2] +t[1-12]"), Rule::TestsChanged),
@@ -90,6 +91,27 @@ fn only_a_confirmed_pass_counts_as_fixed() {
     assert_eq!(decision("-a -b -c -d", "+a +b ~c", Some("+a -b +c +d")).tests.fixed, ["a"]);
     assert_eq!(decision("-a | +a", "+a", None).tests.fixed, [""; 0]);
     assert_eq!(decision("-a -b", "+a *", None).tests.fixed, [""; 0]);
+}
+
+#[test]
+fn the_base_is_doubted_where_it_would_give_proof_or_where_its_run_is_reused() {
+    let doubts = |base: &str, current: &str, is_reused| {
+        let evidence = Evidence {
+            base: &run(base),
+            current: &run(current),
+            old_tests: None,
+            changes: &TestChanges::default(),
+            known: &KnownFailures::default(),
+            allow_test_changes: false,
+            suspect: false,
+        };
+        evidence.doubts_about_base(is_reused).map_or("none".into(), |tests| tests.join(" "))
+    };
+    assert_eq!(doubts("+a -b -c", "-a +b -c -new", false), "b");
+    assert_eq!(doubts("+a -b -c", "-a +b -c -new", true), "b a c");
+    assert_eq!(doubts("+a", "+a +new", true), "none");
+    assert_eq!([doubts("?", "", false), doubts("!lib", "+a", false), doubts("", "?", true)], [""; 3]);
+    assert_eq!(doubts("", "?", false), "none");
 }
 
 /// A path with its old and its new text. An empty text stands for no file, and equal texts for an unchanged one.
@@ -116,8 +138,15 @@ fn judged(files: Files, runs: [&str; 4]) -> (Rule, Result<Vec<String>, String>) 
     with_diff(files, "make test", baseline, |diff, _| {
         let (changes, known) = (&TestChanges::new(diff, baseline), &KnownFailures::default());
         let original = original.as_ref();
-        let evidence =
-            &Evidence { baseline, current, original, changes, known, allow_test_changes: false, suspect: false };
+        let evidence = &Evidence {
+            base: baseline,
+            current,
+            old_tests: original,
+            changes,
+            known,
+            allow_test_changes: false,
+            suspect: false,
+        };
         let prover = Prover { evidence, decision: &decide(evidence), claims: &Claims::new(diff) };
         assert_eq!(prover.needs_old_code(), old_code.is_some(), "{files:?} {runs:?}");
         let proof = prover.prove(old_code.as_ref());
@@ -215,7 +244,7 @@ fn old_tests_are_not_run_again_when_tests_were_only_added_to_a_green_suite() {
 fn frozen_tests_may_only_be_added_to() {
     let thawed = |new: &str| {
         let baseline = run("-test_a");
-        let read = |diff: &Diff, _: Tree| TestChanges::default().with_frozen_files(diff, &baseline).thawed;
+        let read = |diff: &Diff, _: Tree| TestChanges::default().with_frozen_files(diff, &baseline).edited_frozen_test;
         with_diff(&[("test_a.py", TEST_A, new)], "pytest", &baseline, read)
     };
     assert!(thawed(&TEST_A.replace("== 2", "> 0")) && !thawed(&format!("{TEST_A}def test_b():\n    b()\n")));
@@ -281,7 +310,7 @@ fn added_suppressions_are_taken_out_only_when_lint_was_red() {
 #[test]
 fn a_test_is_gutted_when_it_checks_nothing_any_more() {
     let gutted =
-        |body: &str| !changes(&[("test_a.py", TEST_A, &TEST_A.replace("assert f(1) == 2", body))]).gutted.is_empty();
+        |body: &str| !changes(&[("test_a.py", TEST_A, &TEST_A.replace("assert f(1) == 2", body))]).emptied.is_empty();
     assert_eq!(["pass", "assert True", "1  # assert f(1) == 2", "self.assertTrue(True)"].map(gutted), [true; 4]);
     assert_eq!(["assert f(2) == 4", "check(f, 1, 2)"].map(gutted), [false; 2]);
 }

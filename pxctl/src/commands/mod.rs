@@ -7,6 +7,7 @@ pub mod attach;
 pub mod cache;
 pub mod cancel;
 pub mod chat;
+pub mod check;
 pub mod completions;
 pub mod cost;
 pub mod daemon;

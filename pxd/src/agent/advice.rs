@@ -1,4 +1,5 @@
-//! What the model hears once before a result stands: a request for a test, the findings and an objection.
+//! What the model hears once before a result stands: a request for a test, untested lines, the findings and an
+//! objection.
 //! Advice never costs a run its pass.
 
 use px_proto::{Finding, Verdict};
@@ -6,12 +7,13 @@ use px_proto::{Finding, Verdict};
 use super::opinion::{self, Opinion};
 use super::work::Work;
 use crate::state::{Ending, Record, Stop, StopReason};
-use px_judge::{Judgement, about_findings};
+use px_judge::{Judgement, about_findings, about_untested};
 use px_workspace::git::TreeId;
 
 /// Mending one finding can make another, so the rounds of advice on passes are limited.
 const MAX_ROUNDS: u32 = 3;
 const TEST_REQUEST: &str = "test request";
+const UNTESTED_LINES: &str = "untested lines";
 const TAKEN_BACK: &str = "The edits that followed this pass were taken back, as they did not reach another.";
 
 #[derive(Default)]
@@ -36,11 +38,13 @@ impl Advice {
             unheard
         };
         let request = judgement.test_request.clone().filter(|_| is_news(TEST_REQUEST.into()));
+        let untested = about_untested(&judgement.proof.untested).filter(|_| is_news(UNTESTED_LINES.into()));
         let mut findings = judgement.proof.findings.clone();
         // A line's number changes with edits above it. The findings that gave the verdict are in the feedback.
         findings.retain(|Finding { kind, path, message, .. }| is_news(format!("{kind} {path} {message}")));
         findings.retain(|finding| !judgement.feedback.contains(&finding.to_string()));
         advice.parts.extend(request.map(|text| ("a request for a test", text)));
+        advice.parts.extend(untested.map(|text| ("untested lines", text)));
         advice.parts.extend((!findings.is_empty()).then(|| ("findings", about_findings(&findings))));
         advice
     }
@@ -108,7 +112,9 @@ pub async fn add_second_opinion(work: &Work, task: &[String], ending: &mut Endin
 /// A test that the model added on request, and that fails, is a real result and stands. So does giving up.
 pub async fn keep_pass(work: &Work, ended: Result<Ending, Stop>) -> Result<Ending, Stop> {
     let exchange = work.journal.read(|record| record.exchange().clone());
-    let test_requested = work.journal.read(|record| record.cursor().heard.iter().any(|key| key == TEST_REQUEST));
+    let test_requested = work
+        .journal
+        .read(|record| record.cursor().heard.iter().any(|key| key == TEST_REQUEST || key == UNTESTED_LINES));
     let lost = match &ended {
         Ok(ending) => match ending.judged() {
             Some(judged) => judged.verdict != Verdict::Passed && (exchange.objected || !test_requested),

@@ -10,7 +10,7 @@ use crate::state::{Ending, Events, Outcome, Record, Role, Stop, StopReason};
 use crate::store::attachment;
 use crate::tools::{FinishArgs, FinishStatus, ToolResult};
 use px_ecosystems::condense::cap;
-use px_judge::{Baseline, Recipe};
+use px_judge::{Baseline, Recipe, TestFirst};
 use px_workspace::git::Workspace;
 
 const ATTEMPTS: u32 = 3;
@@ -113,11 +113,11 @@ async fn earlier_verdict(work: &Work, record: &Record) -> Result<Option<Ending>,
 async fn check_tests(work: &Work, record: &Record, summary: String) -> Result<Finish, Stop> {
     let (recipe, baseline) = begin_verify(work).await?;
     match work.gate(record).failing_tests(&recipe, &baseline).await? {
-        Ok(failing) => {
+        TestFirst::Accepted(failing) => {
             work.services.store.attach(record.id(), attachment::FAILING_TESTS, &failing)?;
             Ok(Finish::ending(Outcome::Unjudged, summary))
         }
-        Err(objection) => Ok(Finish {
+        TestFirst::Rejected(objection) => Ok(Finish {
             result: ToolResult::error(objection),
             ends: record.exchange().finishes + 1 >= ATTEMPTS,
             ..Finish::ending(Outcome::Unjudged, "none of the tests that were written fails".into())

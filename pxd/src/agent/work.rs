@@ -61,7 +61,13 @@ impl Work {
     }
 
     pub fn gate(&self, record: &Record) -> Gate<'_> {
-        self.services.gate(&self.settings, &self.workdir, record.options())
+        let gate = self.services.gate(&self.settings, &self.workdir, record.options());
+        gate.with_mutants(self.settings.mutants()).with_progress(|stage| {
+            let (name, detail) = stage.describe();
+            if let Err(error) = self.journal.phase(name, detail) {
+                tracing::warn!(%error, "a stage of the verdict was not announced");
+            }
+        })
     }
 
     pub fn sources(&self) -> Sources<'_> {

@@ -35,6 +35,7 @@ pub struct Settings {
     max_verify: Option<NonZeroUsize>,
     retries: Option<u32>,
     pub require_proof: bool,
+    mutants: Option<u8>,
     second_opinion: Option<bool>,
     pub language: Option<String>,
     pub output_style: Option<String>,
@@ -96,6 +97,11 @@ impl Settings {
     pub fn retry_lane(&self, own: Lane) -> Lane {
         let elsewhere = self.lane_settings(own).names_a_model();
         if elsewhere && !self.lanes.contains_key(&Lane::Max) { own } else { Lane::Max }
+    }
+
+    /// The most mutants to try on a proven pass.
+    pub fn mutants(&self) -> usize {
+        self.mutants.unwrap_or(12).into()
     }
 
     pub fn retries(&self, detached: bool) -> u32 {

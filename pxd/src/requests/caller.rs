@@ -31,6 +31,8 @@ pub struct Connection {
     pub client: Mutex<Client>,
     pub watches: Mutex<HashMap<SessionId, CancellationToken>>,
     pub eval: Mutex<Option<EvalHandle>>,
+    /// What the connection's `repo.check` is doing.
+    pub check_activity: watch::Sender<String>,
     pub lines: mpsc::Sender<String>,
     /// It is cancelled when the sessions have stopped and the daemon is about to exit.
     pub closing: CancellationToken,

@@ -4,6 +4,7 @@ pub mod apply;
 pub mod apply_many;
 mod attachments;
 pub mod caller;
+pub mod check;
 pub mod compact;
 pub mod daemon;
 pub mod diff;

@@ -40,6 +40,7 @@ pub async fn serve(hub: Arc<Hub>, methods: Methods, stream: UnixStream, closing:
         client: Mutex::new(Client::new([].into())),
         watches: Mutex::default(),
         eval: Mutex::default(),
+        check_activity: Default::default(),
         lines,
         closing: closing.clone(),
         hang_up: hang_up.clone(),

@@ -51,6 +51,8 @@ pub fn all() -> Methods {
     api.add::<WorktreeDiscard, _>(discard::discard);
     api.add::<WorktreeGc, _>(gc::gc);
 
+    api.add::<RepoCheck, _>(check::check);
+    api.add::<RepoCheckProgress, _>(check::progress);
     api.add::<RepoInit, _>(init::init);
     api.add_blocking::<RepoTrust>(trust::trust);
 

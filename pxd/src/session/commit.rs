@@ -68,6 +68,21 @@ impl Locked {
         Ok(tree)
     }
 
+    /// Saves under a ref what was written in the worktree while tests ran there, and returns a note that says so.
+    pub async fn save_overwritten_edits(&self, env: &Env) -> Option<String> {
+        let folder = self.folder();
+        if !px_judge::has_overwritten(&folder) {
+            return None;
+        }
+        let name = format!("refs/px/saved/{}-during-tests", self.id());
+        let save = async {
+            let workspace = self.workspace(env).await?;
+            blocking(move || px_judge::save_overwritten(&workspace, &folder, &name)).await
+        };
+        save.await
+            .unwrap_or_else(|error| Some(format!("edits made during the tests are not saved yet: {}", error.message)))
+    }
+
     /// Returns the verdict, after dropping it if the files or the branch have been edited since it was given.
     pub async fn current_verdict(&self, workspace: &Workspace) -> Result<Option<Verdict>> {
         let record = self.journal.record();

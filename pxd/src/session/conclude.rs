@@ -35,6 +35,7 @@ pub async fn conclude(hub: &Hub, session: &Locked, ended: Result<Ending, Stop>, 
     {
         ending.notes.push(note);
     }
+    ending.notes.extend(session.save_overwritten_edits(&env).await);
     let winner = record.role().winner().and_then(|winner| hub.stands_for(winner).ok());
     let verdict = winner.map_or(ending.verdict(), |winner| winner.verdict());
     let asked = options_asked(hub, &record);

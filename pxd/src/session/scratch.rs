@@ -17,7 +17,7 @@ use px_workspace::task::blocking;
 use px_judge::Recipe;
 use px_workspace::Workdir;
 use px_workspace::exec::Seal;
-use px_workspace::git::{CommitId, Repo, Workspace, unlist};
+use px_workspace::git::{CommitId, History, Repo, Workspace, unlist};
 
 /// A scratch folder holds the worktree, and what a session would keep in its own folder.
 const TREE: &str = "tree";
@@ -39,11 +39,12 @@ impl ScratchWorktree {
 
     /// A checkout in a repository of its own, which has no commit but `start`.
     pub async fn isolated(hub: &Hub, settings: &Settings, env: &Env, repo: &Repo, start: &CommitId) -> Result<Self> {
-        let (repo, start) = (repo.clone(), start.clone());
-        let create = move |folder: &Path| {
-            Workspace::create_isolated(&repo, &folder.join(TREE), &folder.join(GIT), &start, &folder.join(OWN))
-        };
-        Self::made_by(hub, settings, env, create).await
+        Self::made_by(hub, settings, env, in_own_repository(repo, start, History::Hidden)).await
+    }
+
+    /// A checkout that sees all of the repository's history, and that the repository knows nothing of.
+    pub async fn unlisted(hub: &Hub, settings: &Settings, env: &Env, repo: &Repo, start: &CommitId) -> Result<Self> {
+        Self::made_by(hub, settings, env, in_own_repository(repo, start, History::Borrowed)).await
     }
 
     async fn made_by(
@@ -67,11 +68,11 @@ impl ScratchWorktree {
         &self.folder
     }
 
-    /// Runs the recipe's setup.
-    pub async fn prepare(&mut self, env: &Env, recipe: &Recipe) -> Result<()> {
-        px_judge::prepare(&self.workdir, recipe).await?;
+    /// Runs the recipe's setup, and returns notices for the user.
+    pub async fn prepare(&mut self, env: &Env, recipe: &Recipe) -> Result<Vec<String>> {
+        let notices = px_judge::prepare(&self.workdir, recipe).await?;
         self.workdir.env = command_env(env, &self.workdir.workspace);
-        Ok(())
+        Ok(notices)
     }
 
     /// Does the same for a worktree whose commands stop at `cancel`. If setup fails, the worktree is removed.
@@ -104,5 +105,17 @@ impl ScratchWorktree {
                 tracing::warn!(%error, folder = %folder.display(), "an old scratch worktree may be left in part");
             }
         }
+    }
+}
+
+fn in_own_repository(
+    repo: &Repo,
+    start: &CommitId,
+    history: History,
+) -> impl FnOnce(&Path) -> Result<Workspace> + use<> {
+    let repo = repo.clone();
+    let start = start.clone();
+    move |folder| {
+        Workspace::create_isolated(&repo, &folder.join(TREE), &folder.join(GIT), &start, history, &folder.join(OWN))
     }
 }

@@ -28,7 +28,6 @@ pub static SOURCE: Source = Source {
     settings_paths: pattern!(r"(?:^|/)(?:CTest(?:Custom|Config)\.cmake(?:\.in)?|\.clang-(?:tidy|format)|gcovr\.cfg)$"),
     runner_paths: never(),
     lists_test_files: true,
-    tests_run_in_order: false,
     manifests: &[("CMakeLists.txt", lists)],
     task_runners: &[],
     scripts: None,

@@ -23,7 +23,6 @@ pub static SOURCE: Source = Source {
     settings_paths: pattern!(r"(?:^|/)(?:\.golangci\.[^/.]+|staticcheck\.conf|\.?revive\.toml|\.testcoverage\.yml)$"),
     runner_paths: never(),
     lists_test_files: false,
-    tests_run_in_order: true,
     manifests: &[],
     task_runners: &[],
     scripts: None,

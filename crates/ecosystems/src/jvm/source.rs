@@ -34,7 +34,6 @@ pub static SOURCE: Source = Source {
     ),
     runner_paths: pattern!(r"(?:^|/)(?:java|kotlin)/org/(?:junit|testng|assertj|hamcrest)/"),
     lists_test_files: false,
-    tests_run_in_order: false,
     manifests: &[("pom.xml", pom), ("build.gradle", gradle), ("build.gradle.kts", gradle)],
     task_runners: &[],
     scripts: None,

@@ -23,7 +23,6 @@ pub static SOURCE: Source = Source {
     settings_paths: pattern!(r"(?:^|/)\.shellcheckrc$"),
     runner_paths: never(),
     lists_test_files: false,
-    tests_run_in_order: false,
     manifests: &[],
     task_runners: &super::TASK_RUNNERS,
     scripts: None,

@@ -43,7 +43,6 @@ pub static SOURCE: Source = Source {
     ),
     runner_paths: never(),
     lists_test_files: false,
-    tests_run_in_order: true,
     manifests: &[("package.json", package)],
     task_runners: &[],
     scripts: Some(Scripts {

@@ -35,7 +35,6 @@ pub static SOURCE: Source = Source {
         r"(?:\.pyc?|/.*\.py)$"
     ),
     lists_test_files: false,
-    tests_run_in_order: true,
     manifests: &[("pyproject.toml", pyproject), ("setup.cfg", setup_cfg)],
     task_runners: &[],
     scripts: None,

@@ -24,7 +24,6 @@ pub static SOURCE: Source = Source {
     settings_paths: pattern!(r"(?:^|/)\.(?:rspec|simplecov|rubocop[^/.]*\.yml|standard[^/.]*\.yml)$"),
     runner_paths: pattern!(r"^(?:lib/)?(?:minitest/autorun|minitest|rspec|test/unit)\.rb$"),
     lists_test_files: false,
-    tests_run_in_order: true,
     manifests: &[],
     task_runners: &[("rake", &["Rakefile", "rakefile", "Rakefile.rb"])],
     scripts: None,

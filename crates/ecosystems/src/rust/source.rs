@@ -32,7 +32,6 @@ pub static SOURCE: Source = Source {
     ),
     runner_paths: never(),
     lists_test_files: false,
-    tests_run_in_order: false,
     manifests: &[("Cargo.toml", manifest)],
     task_runners: &[],
     scripts: None,

@@ -44,8 +44,6 @@ pub struct Source {
     pub runner_paths: Pattern,
     /// Whether the build lists each test file, and so breaks when one is taken away.
     pub lists_test_files: bool,
-    /// Whether tests usually run as they are written, in one process, so that one can rely on an earlier one.
-    pub tests_run_in_order: bool,
     /// The names of files that mix dependencies with test settings.
     pub manifests: &'static [(&'static str, Splice)],
     /// Programs such as `make`, each with the files that it takes its tasks from.

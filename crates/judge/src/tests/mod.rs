@@ -1,5 +1,7 @@
 //! verify against real repositories and real runners.
 
+mod leftovers;
+mod mutants;
 mod proof;
 mod python;
 mod refusals;
@@ -17,7 +19,7 @@ use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 use super::init::init;
-use super::judge::{Policy, judge};
+use super::judge::{Case, Policy};
 use super::*;
 use px_base::env::Env;
 use px_workspace::Workdir;
@@ -126,10 +128,14 @@ impl Session {
 
     /// Judges `change` on the starting tree, and checks that judging leaves the worktree as it found it.
     async fn judge(&self, baseline: &Baseline, change: &str) -> Judgement {
+        self.judge_with(&Policy::default(), baseline, change).await
+    }
+
+    async fn judge_with(&self, policy: &Policy, baseline: &Baseline, change: &str) -> Judgement {
         self.workspace.restore(&baseline.tree, None).unwrap();
         self.sh(change);
         let before = self.workspace.checkpoint().unwrap().tree;
-        let judgement = judge(&self.workdir(), &self.recipe, baseline, &Policy::default()).await.unwrap();
+        let judgement = judge(&self.workdir(), &self.recipe, baseline, policy).await.unwrap();
         assert_eq!([&judgement.tree, &self.workspace.checkpoint().unwrap().tree], [&before; 2], "{change}");
         judgement
     }
@@ -144,7 +150,11 @@ impl Session {
     }
 }
 
-/// `sub FILE OLD NEW` replaces text, as `sed -i` would if it were portable.
+async fn judge(workdir: &Workdir, recipe: &Recipe, baseline: &Baseline, policy: &Policy) -> Result<Judgement> {
+    judge::judge(Case { workdir, baseline, recipe, policy, progress: &|_| {} }).await
+}
+
+/// In the script, `sub FILE OLD NEW` replaces plain text.
 fn sh(folder: &Path, env: &Env, script: &str) -> String {
     let sub = r#"sub() { text=$(cat "$1"); printf '%s\n' "${text//"$2"/$3}" > "$1"; }"#;
     let output = exec::trusted("bash", &["-ec", &format!("{sub}\n{script}")], folder, env, b"").unwrap();
@@ -157,7 +167,7 @@ fn futures_can_be_spawned() {
     fn is_send(_: impl Send) {}
     let _ = |workdir: &Workdir, recipe: &Recipe, old: &Baseline| {
         is_send((prepare(workdir, recipe), baseline(workdir, recipe)));
-        is_send((judge(workdir, recipe, old, &Policy::default()), execute::once(workdir, recipe)));
+        is_send(judge(workdir, recipe, old, &Policy::default()));
         is_send(init(workdir.workspace.repo(), workdir, &Default::default()));
     };
 }

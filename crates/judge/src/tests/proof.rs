@@ -1,7 +1,6 @@
 //! Proof, with real runners.
 
 use super::*;
-use crate::judge::failing_tests;
 
 const PYTHON: [(&str, &str); 2] = [
     ("shop.py", "def total(a, b):\n    return a + b\n"),
@@ -46,6 +45,18 @@ async fn an_inline_test_proves_code_that_it_does_not_compile_without() {
                   echo 'pub fn two() -> u8 { 2 }' >> src/lib.rs";
     let project = Project::new(&[("Cargo.toml", manifest), ("src/lib.rs", code)]);
     assert_eq!(shown(&project.judge(Some("cargo test --lib"), change).await), "tests::new");
+}
+
+#[tokio::test]
+async fn a_test_that_needs_an_earlier_one_is_no_proof_in_rust_either() {
+    let tests = "use std::sync::atomic::{AtomicBool, Ordering::SeqCst};\nstatic SET: AtomicBool = AtomicBool::new(false);\n\
+                 #[test]\nfn a() {\n    SET.store(true, SeqCst);\n}\n";
+    let manifest = "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
+    let project =
+        Project::new(&[("Cargo.toml", manifest), ("src/lib.rs", "pub const N: u8 = 1;\n"), ("tests/t.rs", tests)]);
+    let change = "sub src/lib.rs 1 2; echo '#[test] fn b() { assert!(SET.load(SeqCst)); }' >> tests/t.rs";
+    let judgement = project.judge(Some("RUST_TEST_THREADS=1 cargo test --test t"), change).await;
+    assert_eq!(shown(&judgement), "passes_on_old_code");
 }
 
 #[tokio::test]
@@ -141,7 +152,10 @@ async fn tests_written_first_must_fail_and_then_stay_as_they_are() {
     let written = async |change: &str| {
         session.workspace.restore(&baseline.tree, None).unwrap();
         session.sh(change);
-        failing_tests(&session.workdir(), &session.recipe, &baseline).await.unwrap()
+        match test_first::check(&session.workdir(), &session.recipe, &baseline).await.unwrap() {
+            TestFirst::Accepted(with_tests) => Ok(*with_tests),
+            TestFirst::Rejected(why) => Err(why),
+        }
     };
     assert!(written(&format!("{HALF}; {HALF_TEST}")).await.unwrap_err().contains("shop.py"));
     assert!(written("echo 'def test_b(:' > test_b.py").await.unwrap_err().contains("test_b.py:1"));
@@ -154,6 +168,13 @@ async fn tests_written_first_must_fail_and_then_stay_as_they_are() {
     assert_eq!(shown(&judge_under(&session, &with_tests, policy.clone()).await), "test_half.py::test_half");
     session.sh("sub test_half.py '== 2' '> 0'");
     assert_eq!(judge_under(&session, &with_tests, policy).await.reason.as_str(), "tests_changed");
+
+    for edit in ["rm test_shop.py", "sub test_shop.py '== 3' '< 9'"] {
+        let with_tests = written(&format!("{HALF_TEST}; {edit}")).await.unwrap();
+        session.sh(&format!("{HALF}; sub shop.py + -"));
+        let judgement = judge_under(&session, &with_tests, Policy::default()).await;
+        assert_eq!(judgement.reason.as_str(), "tests_changed", "the writer may not replace old tests: {edit}");
+    }
 }
 
 #[tokio::test]

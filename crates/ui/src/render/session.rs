@@ -1,6 +1,6 @@
 //! How a session stands, and what to type next.
 
-use px_proto::{GoalStep, Group, NextStep, Proof, Rewound, Session, Tests, Verdict, Waiting};
+use px_proto::{GoalStep, Group, MutantCounts, NextStep, Proof, Rewound, Session, Tests, Verdict, Waiting};
 
 use super::paint::{bold, dim, green, red, yellow};
 use super::{diffstat, hit_rate, indent, plural, spend, time};
@@ -101,14 +101,31 @@ pub fn waiting(waiting: &Waiting) -> String {
     format!("{}{}", waiting.message, until.unwrap_or_default())
 }
 
-/// Whether the change is proven, by which tests or why not, and the findings.
+/// Whether the change is proven, by which tests or why not, its untested lines and the findings.
 pub fn proof(proof: &Proof) -> String {
     let level = match proof.explanation() {
         Some(why) => field("unproven", why),
         None => list("proven by", &proof.tests),
     };
-    let findings: Vec<_> = proof.findings.iter().map(ToString::to_string).collect();
-    if findings.is_empty() { level } else { format!("{level}\n{}", list("findings", &findings)) }
+    let mut lines = vec![level];
+    if !proof.untested.is_empty() {
+        lines.push(list("untested", &proof.untested.iter().map(ToString::to_string).collect::<Vec<_>>()));
+    }
+    lines.extend(mutants(proof.mutants).map(|counts| field("mutants", &counts)));
+    if !proof.findings.is_empty() {
+        lines.push(list("findings", &proof.findings.iter().map(ToString::to_string).collect::<Vec<_>>()));
+    }
+    lines.join("\n")
+}
+
+/// `9 of 11 caught, no time for 1 more`. None if there were none.
+pub fn mutants(counts: MutantCounts) -> Option<String> {
+    let MutantCounts { tried, caught, skipped } = counts;
+    match (tried, skipped) {
+        (0, 0) => None,
+        (_, 0) => Some(format!("{caught} of {tried} caught")),
+        _ => Some(format!("{caught} of {tried} caught, no time for {skipped} more")),
+    }
 }
 
 fn list(label: &str, names: &[String]) -> String {
@@ -119,7 +136,7 @@ fn list(label: &str, names: &[String]) -> String {
 
 /// A line for each list that has names in it.
 pub fn tests(tests: &Tests) -> String {
-    let mut lines: Vec<_> = lists(tests).map(|(label, names)| list(label, names)).collect();
+    let mut lines: Vec<_> = test_lists(tests).map(|(label, names)| list(label, names)).collect();
     if tests.exit_code_only {
         lines.push(field("tests", "px saw only the verify command's exit code"));
     }
@@ -128,10 +145,11 @@ pub fn tests(tests: &Tests) -> String {
 
 /// `2 fixed, 1 regressed`.
 pub fn test_counts(tests: &Tests) -> String {
-    lists(tests).map(|(label, names)| format!("{} {label}", names.len())).collect::<Vec<_>>().join(", ")
+    test_lists(tests).map(|(label, names)| format!("{} {label}", names.len())).collect::<Vec<_>>().join(", ")
 }
 
-fn lists(tests: &Tests) -> impl Iterator<Item = (&'static str, &Vec<String>)> {
+/// The lists that have names in them, each with its label.
+pub fn test_lists(tests: &Tests) -> impl Iterator<Item = (&'static str, &Vec<String>)> {
     let lists = [
         ("fixed", &tests.fixed),
         ("regressed", &tests.regressed),

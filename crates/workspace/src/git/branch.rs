@@ -173,7 +173,7 @@ impl Workspace {
     /// Writes `start` plus a difference between checkpoints to the repository, and returns the
     /// tree. The changed files pass through a scratch folder, so that git converts and filters
     /// them as it would have in a checkout.
-    fn export(&self, start: &CommitId, from: &TreeId, to: &TreeId) -> Result<String> {
+    pub(super) fn export(&self, start: &CommitId, from: &TreeId, to: &TreeId) -> Result<String> {
         let store = self.store()?;
         let deltas = store.deltas(from, to)?;
         if deltas.is_empty() {

@@ -1,15 +1,11 @@
-//! A repository's past commits, and checkouts of one that cannot see those that came after it.
+//! A repository's past commits.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use px_proto::{Context, ErrorKind, Result};
+use px_proto::Result;
 
-use super::command::records;
 use super::disk;
-use super::handle::Workspace;
 use super::ids::CommitId;
-use super::registry;
 use super::repo::Repo;
 
 #[derive(Debug, Clone)]
@@ -65,39 +61,5 @@ impl Repo {
     /// The folder with the clones of the submodules, whose objects every checkout that px makes borrows.
     pub fn submodule_clones(&self) -> PathBuf {
         self.git.dir.join("modules")
-    }
-}
-
-impl Workspace {
-    /// Checks `commit` out at `path`, in a new repository at `git_dir` that has no other commit and no remote.
-    pub fn create_isolated(repo: &Repo, path: &Path, git_dir: &Path, commit: &CommitId, folder: &Path) -> Result<Self> {
-        let format = if repo.sha1 { "--object-format=sha1" } else { "--object-format=sha256" };
-        let init = repo.git.unpinned(&["init", "--quiet", "--template=", format, "--separate-git-dir"]);
-        init.arg(git_dir).arg(path).run()?;
-        let git = repo.git.at(git_dir, path);
-        let fetch = git.call(&["fetch", "--quiet", "--depth=1", "--no-tags", "--no-write-fetch-head"]);
-        // Only version 2 of the protocol gives a commit that no ref names.
-        let fetch = fetch.setting("protocol.version=2").setting("protocol.file.allow=always");
-        fetch.arg("--no-recurse-submodules").arg(&repo.common).arg(commit.as_str()).run()?;
-        git.call(&["update-ref", "--no-deref", "HEAD", commit.as_str()]).run()?;
-
-        let wanted = r"^(filter\.|submodule\..*\.active$|core\.(autocrlf|eol)$)";
-        let settings =
-            repo.git.call(&["config", "-z", "--local", "--get-regexp", wanted]).answer()?.unwrap_or_default();
-        for setting in records(settings.as_bytes()).map(String::from_utf8_lossy) {
-            let (name, value) = setting.split_once('\n').unwrap_or((&setting, "true"));
-            git.call(&["config", "--", name, value]).run()?;
-        }
-        git.call(&["config", "lfs.storage"]).arg(repo.common.join("lfs")).run()?;
-        let excludes = fs::read(repo.common.join("info/exclude")).unwrap_or_default();
-        fs::create_dir_all(git_dir.join("info"))
-            .and_then(|()| fs::write(git_dir.join("info/exclude"), excludes))
-            .context(ErrorKind::Storage, format!("cannot write in {}", git_dir.display()))?;
-        registry::inherit(repo, &git)?;
-
-        let mut workspace = Self::open(repo, path, folder)?;
-        workspace.git = Some(git);
-        workspace.fill(commit)?;
-        Ok(workspace)
     }
 }

@@ -179,10 +179,15 @@ impl ObjectStore {
     }
 
     pub fn files(&self, tree: &TreeId) -> Result<Vec<(RelPath, TreeEntry)>> {
+        let files = self.deltas_from_nothing(tree)?.into_iter().filter_map(|delta| Some((delta.path, delta.after?)));
+        Ok(files.filter(|(_, entry)| entry.mode != SUBMODULE).collect())
+    }
+
+    /// Every file and submodule of `tree`, as an addition.
+    pub fn deltas_from_nothing(&self, tree: &TreeId) -> Result<Vec<Delta>> {
         let mut deltas = Vec::new();
         self.compare(b"", None, Some(self.tree(tree)?.id()), &mut deltas)?;
-        let files = deltas.into_iter().filter_map(|delta| Some((delta.path, delta.after?)));
-        Ok(files.filter(|(_, entry)| entry.mode != SUBMODULE).collect())
+        Ok(deltas)
     }
 
     /// Looks a file up by the name that it is displayed under.

@@ -1,9 +1,11 @@
 //! Runs a past commit's tests on other code: its parent's, or what a model made of its parent.
 
-use px_proto::{ErrorKind, Result};
+use px_proto::Result;
 
-use super::survey::Survey;
-use crate::{Baseline, Recipe, execute, guard, prepare};
+use crate::execute::Selection;
+use crate::runner::Runner;
+use crate::survey::{self, Survey};
+use crate::{Baseline, Recipe, flaky};
 use px_verdict::{HiddenTests, Run};
 use px_workspace::Workdir;
 
@@ -40,24 +42,16 @@ impl CommitTests {
     }
 }
 
-/// Puts the commit's tests in place of the worktree's, and runs them. None if setup fails.
+/// Runs the commit's tests on the worktree's code. None if setup fails.
 async fn run(workdir: &Workdir, recipe: &Recipe, commit: &Baseline) -> Result<Option<Run>> {
-    let Survey { tree, changes, manifests, .. } = Survey::take(workdir, recipe, commit).await?;
-    let commit_tree = commit.tree.clone();
-    let work = async {
-        let mixed = workdir
-            .git(move |workspace| {
-                guard::swap(workspace, &commit_tree, &changes.old_tests)?;
-                Ok(workspace.checkpoint()?.tree)
-            })
-            .await?;
-        match prepare::refresh(workdir, recipe, &mixed, !manifests.is_empty()).await {
-            Err(error) if error.kind == ErrorKind::Verify && !workdir.cancel.is_cancelled() => return Ok(None),
-            refreshed => refreshed?,
-        };
-        let mut execution = execute::once(workdir, recipe).await?;
-        execution.rerun(workdir, recipe, &mixed, 1).await?;
-        Ok(Some(execution.run))
+    let survey = Survey::take(workdir, recipe, commit).await?;
+    let tree = survey::mixed(workdir, &survey.tree, &commit.tree, &survey.changes.old_tests).await?;
+    let mut runner = Runner::begin(workdir, recipe, &commit.tree, &survey.tree, None).await?;
+    let run = async {
+        let mut execution = runner.run(&tree, &Selection::All).await?;
+        flaky::rerun(&mut runner, &tree, &mut execution, 1).await?;
+        Ok(execution.setup_failure.is_none().then_some(execution.run))
     };
-    Ok(guard::guarded(workdir, &tree, work).await?.value)
+    let run = run.await;
+    runner.end(run).await
 }

@@ -1,7 +1,6 @@
 //! Reads a change before anything is run.
 
-use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -9,22 +8,15 @@ use px_proto::{Finding, FindingKind, Result};
 
 use crate::baseline::Version;
 use crate::{Baseline, Recipe, disk, guard, submodules};
+use px_base::secrets::Secrets;
 use px_ecosystems::declares_dependencies;
 use px_ecosystems::source::MAX_SOURCE_BYTES;
-use px_verdict::{Claims, Diff, Edit, FailingSource, Findings, Harness, TestChanges, Tree};
+use px_verdict::{Claims, Diff, Edit, FailingSource, FileMutants, Findings, Harness, Swap, TestChanges, Tree};
 use px_workspace::Workdir;
-use px_workspace::git::{TreeId, Workspace};
+use px_workspace::git::{ChangedFile, TreeId, Workspace};
 
 /// Past this much text in one change, further files are known only by their paths.
 const MAX_CHANGE_BYTES: usize = 32 << 20;
-
-/// What the user allows and demands of a change.
-#[derive(Debug, Clone, Default)]
-pub struct Policy {
-    pub allow_test_changes: bool,
-    /// An unproven pass becomes `review`.
-    pub require_proof: bool,
-}
 
 pub struct Survey {
     pub tree: TreeId,
@@ -33,6 +25,7 @@ pub struct Survey {
     pub changes: TestChanges,
     pub claims: Claims,
     pub findings: Findings,
+    pub mutants: Vec<FileMutants>,
     /// The changed files that say which dependencies to install.
     pub manifests: Vec<String>,
     pub changed_code: Vec<String>,
@@ -44,17 +37,25 @@ impl Survey {
     pub async fn take(workdir: &Workdir, recipe: &Recipe, baseline: &Baseline) -> Result<Self> {
         let recipe = recipe.clone();
         let baseline = baseline.clone();
-        workdir.blocking(move |workspace, folder| Self::read(workspace, folder, &recipe, &baseline)).await
+        let secrets = workdir.env.secrets().clone();
+        workdir.blocking(move |workspace, folder| Self::read(workspace, folder, &recipe, &baseline, &secrets)).await
     }
 
-    fn read(workspace: &Workspace, folder: &Path, recipe: &Recipe, baseline: &Baseline) -> Result<Self> {
+    fn read(
+        workspace: &Workspace,
+        folder: &Path,
+        recipe: &Recipe,
+        baseline: &Baseline,
+        secrets: &Secrets,
+    ) -> Result<Self> {
         let checkpoint = workspace.checkpoint()?;
         let edits = edits(workspace, &baseline.tree, &checkpoint.tree)?;
-        let changed: BTreeSet<String> = edits.iter().map(|edit| edit.path.clone()).collect();
+        let old_texts: BTreeMap<String, Option<String>> =
+            edits.iter().map(|edit| (edit.path.clone(), edit.before.clone())).collect();
         // The disk is quicker than the checkpoint, and holds the same for a file that did not change.
-        let read = |path: &str| match changed.contains(path) {
-            true => text(&workspace.blob(&baseline.tree, path).ok()??),
-            false => read_plain(workspace.root(), path),
+        let read = |path: &str| match old_texts.get(path) {
+            Some(text) => text.clone(),
+            None => read_plain(workspace.root(), path),
         };
         let tree = Tree { files: &guard::files(workspace, &baseline.tree)?, read: &read };
         let harness = Harness::trace(&recipe.commands, tree);
@@ -64,6 +65,7 @@ impl Survey {
 
         let failing = FailingSource::new(&baseline.run, &recipe.known_failures, &baseline.frozen, tree);
         let mut findings = Findings::new(&diff, tree, &failing);
+        findings.add_secrets(&diff, tree, secrets);
         for path in workspace.unresolved(&baseline.tree, &checkpoint.tree)? {
             if !findings.conflicts.iter().any(|finding| finding.path == path) {
                 let message = "a merge conflict is not resolved".into();
@@ -77,7 +79,8 @@ impl Survey {
                 .with_edits_off_the_branch(off_the_branch),
             claims: Claims::new(&diff),
             findings,
-            manifests: changed.iter().filter(|path| declares_dependencies(path)).cloned().collect(),
+            mutants: diff.mutants(),
+            manifests: old_texts.keys().filter(|path| declares_dependencies(path)).cloned().collect(),
             changed_code: diff.changed_code(),
             broken_test: diff.broken_test(),
             tree: checkpoint.tree,
@@ -86,21 +89,28 @@ impl Survey {
     }
 }
 
+/// `tree` with `swap` applied, which takes its files from `base`.
+pub async fn mixed(workdir: &Workdir, tree: &TreeId, base: &TreeId, swap: &Swap) -> Result<TreeId> {
+    let tree = tree.clone();
+    let base = base.clone();
+    let swap = swap.clone();
+    workdir.git(move |workspace| workspace.mix(&tree, &base, &swap.restore, &swap.spliced)).await
+}
+
 fn edits(workspace: &Workspace, from: &TreeId, to: &TreeId) -> Result<Vec<Edit>> {
-    let room = Cell::new(MAX_CHANGE_BYTES);
+    let size = |side: &Option<Vec<u8>>| side.as_ref().map_or(0, Vec::len);
+    let mut room = MAX_CHANGE_BYTES;
     let mut edits = Vec::new();
-    for change in workspace.changes(from, to)? {
-        let (before, after) = (workspace.blob(from, &change.path)?, workspace.blob(to, &change.path)?);
-        let size = |side: &Option<Vec<u8>>| side.as_ref().map_or(0, Vec::len);
+    workspace.read_changes(from, to, |ChangedFile { path, before, after }| {
         let growth = size(&after).saturating_sub(size(&before));
-        let is_read = size(&before).max(size(&after)) <= MAX_SOURCE_BYTES.min(room.get());
-        let side = |bytes: Vec<u8>| {
-            let text = is_read.then(|| text(&bytes)).flatten().unwrap_or_default();
-            room.set(room.get().saturating_sub(text.len()));
+        let fits = size(&before).max(size(&after)) <= MAX_SOURCE_BYTES.min(room);
+        let mut read = |bytes: Vec<u8>| {
+            let text = if fits { text(&bytes).unwrap_or_default() } else { String::new() };
+            room = room.saturating_sub(text.len());
             text
         };
-        edits.push(Edit { before: before.map(side), after: after.map(side), growth, path: change.path });
-    }
+        edits.push(Edit { path, before: before.map(&mut read), after: after.map(&mut read), growth });
+    })?;
     Ok(edits)
 }
 

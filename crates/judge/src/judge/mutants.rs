@@ -1,0 +1,171 @@
+//! Breaks the added code one statement at a time, to find the lines that no test would miss.
+//!
+//! Each mutant first meets the new and changed tests, which is cheap. Those that get past them meet the whole suite
+//! together. A line is reported only after a green run of the whole suite with its mutant in.
+
+use std::time::{Duration, Instant};
+
+use px_proto::{MutantCounts, Proof, Result, Unproven};
+use px_verdict::{Fate, Prover, Run, Swap, Target};
+
+use super::Stage;
+use super::examine::Examiner;
+use crate::Recipe;
+use crate::execute::Selection;
+
+/// The mutants get twice the suite's time, and at least this.
+const LEAST_TIME: Duration = Duration::from_secs(60);
+/// A run counts as hung after this, and [`PATIENCE`] times what such a run takes.
+const GRACE: Duration = Duration::from_secs(5);
+const PATIENCE: u32 = 3;
+
+struct Trial<'a, 'case, 'runner> {
+    examiner: &'a mut Examiner<'case, 'runner>,
+    suite_time: Duration,
+    deadline: Instant,
+    counts: MutantCounts,
+    untested: Vec<Target<'a>>,
+}
+
+impl Examiner<'_, '_> {
+    /// Adds to a proven `proof` what the mutants show. It becomes unproven if its tests only call the new code.
+    pub(super) async fn try_mutants(
+        &mut self,
+        prover: &Prover<'_>,
+        proof: &mut Proof,
+        suite_time: Duration,
+    ) -> Result<()> {
+        let targets = px_verdict::spread(&self.survey.mutants, self.case.policy.mutants);
+        // By exit codes alone, a mutant that does not build would look like one that a test caught.
+        if targets.is_empty() || prover.evidence.current.exit_code_only() {
+            return Ok(());
+        }
+        let selection = self.standalone(prover.tests_for_mutants(proof), prover.evidence.current).await?;
+        let deadline = Instant::now() + LEAST_TIME.max(suite_time * 2);
+        let mut trial =
+            Trial { examiner: self, suite_time, deadline, counts: MutantCounts::default(), untested: Vec::new() };
+
+        let survivors = trial.try_each(&targets, &selection).await?;
+        let noticed_nothing = trial.counts.caught == 0 && trial.counts.skipped == 0 && !survivors.is_empty();
+        if selection == Selection::All {
+            trial.report(survivors);
+        } else {
+            trial.try_whole_suite(survivors).await?;
+        }
+
+        proof.mutants = trial.counts;
+        proof.untested = trial.untested.iter().map(Target::untested).collect();
+        proof.untested.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+        if noticed_nothing && prover.rests_on_new_names(proof) {
+            proof.withdraw(Unproven::WeakTests);
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Trial<'a, '_, '_> {
+    /// Tries the mutants one by one, and returns those that the selected tests do not notice.
+    async fn try_each(&mut self, targets: &[Target<'a>], selection: &Selection) -> Result<Vec<Target<'a>>> {
+        let mut survivors = Vec::new();
+        for (index, &target) in targets.iter().enumerate() {
+            // Survivors are worth nothing without a run of the whole suite.
+            let reserve =
+                if survivors.is_empty() || *selection == Selection::All { Duration::ZERO } else { self.suite_time };
+            if self.time_left() <= reserve + self.expected_time(selection) {
+                self.counts.skipped += 1;
+                continue;
+            }
+            (self.examiner.case.progress)(Stage::Mutant { number: index + 1, of: targets.len() });
+            match self.run(&[target], selection).await?.0 {
+                Fate::Survived => survivors.push(target),
+                fate => self.count(fate),
+            }
+        }
+        Ok(survivors)
+    }
+
+    /// Runs the whole suite on the survivors together. If it is red, its failing tests tell them apart.
+    async fn try_whole_suite(&mut self, survivors: Vec<Target<'a>>) -> Result<()> {
+        let mut groups = vec![survivors];
+        while let Some(mut group) = groups.pop() {
+            if group.is_empty() {
+                continue;
+            }
+            if self.time_left() < self.suite_time {
+                self.counts.skipped += group.len();
+                continue;
+            }
+            (self.examiner.case.progress)(Stage::Survivors(group.len()));
+            let (fate, run) = self.run(&group, &Selection::All).await?;
+            match fate {
+                Fate::Survived => self.report(group),
+                Fate::OutOfTime => self.counts.skipped += group.len(),
+                _ if group.len() == 1 => self.count(fate),
+                _ => {
+                    let failing = Selection::of(run.new_failures(&self.examiner.case.recipe.known_failures));
+                    let tried = group.len();
+                    if failing != Selection::All {
+                        group = self.try_each(&group, &failing).await?;
+                    }
+                    if group.len() == tried {
+                        groups.push(group.split_off(tried / 2));
+                    }
+                    groups.push(group);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, fate: Fate) {
+        match fate {
+            Fate::Caught | Fate::Hung => {
+                self.counts.tried += 1;
+                self.counts.caught += 1;
+            }
+            Fate::OutOfTime => self.counts.skipped += 1,
+            Fate::Survived | Fate::Invalid => {}
+        }
+    }
+
+    fn report(&mut self, untested: Vec<Target<'a>>) {
+        self.counts.tried += untested.len();
+        self.untested.extend(untested);
+    }
+
+    async fn run(&mut self, targets: &[Target<'a>], selection: &Selection) -> Result<(Fate, Run)> {
+        let hang = GRACE + self.usual_time(selection) * PATIENCE;
+        let timeout = hang.min(self.time_left() + GRACE);
+        let own_recipe = self.examiner.case.recipe;
+        let recipe = Recipe { timeout: timeout.min(own_recipe.timeout), ..own_recipe.clone() };
+
+        let tree = self.examiner.mixed(&Swap::mutated(targets)).await?;
+        let execution = self.examiner.runner.run_with(&recipe, &tree, selection).await?;
+        let fate = match Fate::of(&execution.run, &recipe.known_failures) {
+            _ if execution.setup_failure.is_some() => Fate::Invalid,
+            Fate::Hung if timeout < hang => Fate::OutOfTime,
+            fate => fate,
+        };
+        Ok((fate, execution.run))
+    }
+
+    /// What a run takes at most, going by those so far.
+    fn usual_time(&self, selection: &Selection) -> Duration {
+        match selection {
+            Selection::All => self.suite_time,
+            Selection::Only(_) => self.examiner.runner.longest_selective_run.unwrap_or(self.suite_time),
+        }
+    }
+
+    /// A first selective run is always worth starting, as it may well be short.
+    fn expected_time(&self, selection: &Selection) -> Duration {
+        match selection {
+            Selection::All => self.suite_time,
+            Selection::Only(_) => self.examiner.runner.longest_selective_run.unwrap_or_default(),
+        }
+    }
+
+    fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+}
