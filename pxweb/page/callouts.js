@@ -25,7 +25,8 @@ export function calloutFacts(job) {
  */
 export function callouts(job, testOutput) {
   const discard = jobs.pending.discards[job.id];
-  if (job.discarded) return discarded(job);
+  const ignored = discard?.ignored_in && inline(`Its ignored files are kept for 30 days in \`${discard.ignored_in}\`.`);
+  if (job.discarded) return [discarded(job), ignored && h("p", "muted", ignored)];
   if (isBeingDiscarded(job)) return discarding(job.id, discard.stage === "waiting");
   return [discard?.error && notDiscarded(job.id, discard.error), state(job, testOutput)];
 }

@@ -52,12 +52,18 @@ function describe(queue, chosen) {
   // Without pxd the list is out of date, and more may have been applied than it says.
   const isKnown = !(queue.error && jobs.failure);
   const items = left.map((job) => leftJob(job, reasons.get(job.id)));
+  const repaired = queue.results.flatMap((result) => result.repaired ?? []);
+  const repairs = repaired.map(({ id, what }) => {
+    const title = chosen.find((job) => job.id === id)?.title ?? id;
+    return h("li", "", h("a", { className: "link", href: `#/job/${id}` }, title), reason(what));
+  });
   return h(
     "div",
     { className: `callout ${left.length > 0 ? "warn" : "good"}`, role: "status" },
     h("strong", "", isKnown ? headline(applied, left) : "What was applied will show when pxd is back"),
     queue.error && h("p", "", sentence(`the queue was cut short: ${queue.error.message}`)),
     isKnown && items.length > 0 && h("ul", "reasons", items),
+    repairs.length > 0 && h("ul", { className: "reasons", ariaLabel: "Repairs" }, repairs),
     h("div", "actions", buttons),
   );
 }

@@ -120,7 +120,7 @@ type Logged = { seq: number; at: number } & (
 interface Queue {
   ids: string[];
   running: boolean;
-  results: { applied: string[]; left: Left[] }[];
+  results: { applied: string[]; left: Left[]; repaired?: { id: string; what: string }[] }[];
   error: Problem | null;
 }
 
@@ -162,7 +162,10 @@ interface Results {
   "web.save_draft": null;
   "web.pending": {
     queue: Queue | null;
-    discards: Record<string, { stage: "waiting" | "removing" | "done" | "failed"; error?: Problem }>;
+    discards: Record<
+      string,
+      { stage: "waiting" | "removing" | "done" | "failed"; error?: Problem; ignored_in?: string | null }
+    >;
   };
   "web.apply_all": null;
   "web.dismiss_queue": null;

@@ -83,6 +83,7 @@ export async function landing(page) {
   await page.keyboard.press("A");
   await confirm(page, "Apply");
   await button(queue, "Repair 1 job and apply").click();
+  await sees(queue.getByRole("list", { name: "Repairs" }), "Task 5.");
   await page.keyboard.press("i");
   await sees(page, "All caught up");
 }
