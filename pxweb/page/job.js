@@ -90,7 +90,7 @@ export class JobView {
       actions(job, () => this.#write()),
     );
     redraw(this.#callouts, [calloutFacts(job), testOutput], () => callouts(job, testOutput));
-    redraw(this.#report, atRest(job) ? job : job.attempt_results, () => report(job, show));
+    redraw(this.#report, atRest(job) ? job : [job.steps, job.attempt_results], () => report(job, show));
     this.#unsent.hidden = !allows(job, "send");
     if (this.#tab === "changes") this.#load(job, this.#diff, () => this.#loadDiff(job));
     if (this.#tab === "cache") this.#load(job, this.#cache, () => this.#loadCache());

@@ -1,4 +1,4 @@
-// What a job came to: its summary, what the tests show, and its attempts.
+// What a job came to: its summary, what the tests show, and its attempts or steps.
 
 import { badge, h, sentence } from "./dom.js";
 import { count, money, plural, spaced } from "./format.js";
@@ -14,7 +14,7 @@ const WHY_UNPROVEN = {
   not_run: "The new tests are skipped, or the verify command does not collect them.",
   failed: "Verify did not pass.",
   suspect: "The code may be gaming its tests.",
-  weak_tests: "The new tests still pass when the new code is broken.",
+  weak_tests: "The new tests call the new code, but notice no change to what it does.",
   inconclusive: "The new tests gave no result on the old code.",
 };
 const TEST_LISTS = /** @type {const} */ ([
@@ -32,7 +32,7 @@ const NAMES_SHOWN = 5;
  * @param {((finding: Finding) => void) | null} show Goes to a place in the diff. Null when there is no diff.
  */
 export function report(job, show) {
-  if (!atRest(job)) return attempts(job);
+  if (!atRest(job)) return [plan(job), attempts(job)];
   const { proof, tests } = job;
   const lists = TEST_LISTS.filter(([name]) => tests[name].length > 0);
   const evidence = [
@@ -57,6 +57,7 @@ export function report(job, show) {
   const hasSummary = job.summary.trim() && job.summary.trim() !== job.explanation;
   return [
     hasSummary && section("Summary", prose(job.summary)),
+    plan(job),
     evidence.length > 0 && section("Tests", h("div", "facts", evidence)),
     findings.length > 0 && section("Findings", h("div", "facts", findings)),
     attempts(job),
@@ -71,6 +72,25 @@ export function report(job, show) {
 export function remarks({ proof }) {
   const untested = (proof?.untested ?? []).map((line) => ({ ...line, kind: "untested" }));
   return [...(proof?.findings ?? []), ...untested];
+}
+
+/**
+ * The steps of a goal.
+ * @param {Session} job
+ */
+function plan(job) {
+  const rows = job.steps.map((step) => {
+    const link = h("a", { className: "link", href: `#/job/${step.id}` }, step.name);
+    return row(stepBadge(step), link, step.after.length > 0 && h("span", "muted", ` after ${step.after.join(", ")}`));
+  });
+  return rows.length > 0 && section("Plan", h("div", "facts", rows));
+}
+
+/** @param {GoalStep} step */
+function stepBadge({ merged, verdict, state }) {
+  if (merged) return badge("good", "merged");
+  if (verdict) return badge(VERDICT_TONES[verdict], verdict);
+  return badge(state === "running" ? "busy" : "plain", state);
 }
 
 /** @param {Session} job */

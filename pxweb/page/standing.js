@@ -68,11 +68,13 @@ export function labels(job) {
   /** @type {string[][]} */
   const all = [standing(job)];
   if (jobs.pending.discards[job.id]?.error) all.push(["bad", "not discarded"]);
+  const merged = job.steps.filter((step) => step.merged);
+  if (job.steps.length > 0) all.push(["plain outline", `${merged.length} of ${job.steps.length} steps`]);
   if (job.pull_request) all.push(["plain outline", "pull request"]);
   if (job.merge?.clean === false) all.push(["bad", job.merge.conflicts.length > 0 ? "conflicts" : "red when merged"]);
   if (!job.proof || job.applied || job.discarded) return all;
 
-  const { level, findings, untested = [] } = job.proof;
+  const { level, findings, untested } = job.proof;
   if (level === "proven") all.push(["good outline", "proven"]);
   else if (job.verdict === "passed") all.push(["plain outline", "unproven"]);
   if (findings.length > 0) all.push(["warn outline", plural(findings.length, "finding")]);

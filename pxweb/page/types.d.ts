@@ -41,6 +41,7 @@ interface Session {
   question: Question | null;
   parent: string | null;
   attempt_results: Attempt[];
+  steps: GoalStep[];
   applied: boolean;
   applied_to: string | null;
   discarded: boolean;
@@ -54,6 +55,8 @@ interface Session {
 
 type Attempt = Pick<Session, "id" | "lane" | "verdict" | "reason" | "turns" | "usd"> & { stands: boolean };
 
+type GoalStep = Pick<Session, "id" | "state" | "verdict"> & { name: string; after: string[]; merged: boolean };
+
 type Tests = Record<"fixed" | "regressed" | "missing" | "flaky" | "still_failing" | "changed", string[]> & {
   exit_code_only: boolean;
 };
@@ -65,7 +68,7 @@ interface Proof {
   ran: number;
   added: number;
   findings: Finding[];
-  untested?: Omit<Finding, "kind">[];
+  untested: Omit<Finding, "kind">[];
 }
 
 interface Finding {

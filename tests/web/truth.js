@@ -66,6 +66,20 @@ export async function textAsItIs(page) {
   assert.deepEqual(await page.locator(".job-heading .badge").allTextContents(), ["not tested"]);
 }
 
+export async function goal(page) {
+  await page.setViewportSize({ width: 375, height: 700 });
+  await row(page, "Limits").filter({ hasText: "untested line" }).filter({ hasText: "1 of 1 steps" }).click();
+  await sees(region(page, "Plan"), "merged");
+  const [{ path, line: number, message }] = jobTitled("Limits").proof.untested;
+  await button(region(page, "Findings"), `${path}:${number}`).click();
+  await sees(page.locator(".cursor", { has: page.locator(`[data-after="${number}"]`) }).getByRole("note"), message);
+  await fitsAPhone(page);
+
+  await region(page, "Plan").getByRole("link", { name: "clamp" }).click();
+  await page.getByRole("link", { name: "Part of job" }).waitFor();
+  assert.equal(await page.locator(".toolbar button").count(), 0);
+}
+
 export async function figures(page) {
   const figure = (name) => page.locator(".figures .card", { hasText: name }).locator("dd").textContent();
   const { id } = jobTitled("Fix add.");

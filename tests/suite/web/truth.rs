@@ -38,6 +38,17 @@ fn text_line_endings_and_edits_by_hand_show_as_they_are() {
 }
 
 #[test]
+fn a_phone_shows_a_goals_steps_and_its_untested_line() {
+    const CLAMP: &str = "def clamp(n):\n    if n > 9:\n        return 9\n    return n\n";
+    const TEST: &str = "from limits import clamp\n\n\ndef test_clamp():\n    assert clamp(3) == 3\n";
+    let work = fix().and(Reply::write("limits.py", CLAMP)).and(Reply::write("test_limits.py", TEST));
+    let px = Px::new([work]);
+    write(&px.path("plan.md"), "# Limits\nKeep numbers small.\n\n## clamp\nFix add, and write clamp.\n");
+    px.session(&["run", "--plan", text(&px.path("plan.md"))]).ended(Verdict::Passed);
+    play(&px, "goal");
+}
+
+#[test]
 fn the_figures_are_those_of_cache_and_cost() {
     let px = Px::quick([fix()]);
     px.set_clock(&jiff::Timestamp::now().to_string());
