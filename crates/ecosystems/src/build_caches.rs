@@ -1,6 +1,7 @@
 //! Build folders stay between runs, as their tools check them against the sources. No tool checks them against an
 //! edit, so what was written there outside a judged run has to be made again.
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -45,15 +46,19 @@ fn kind_of(path: &Path) -> Option<&'static BuildCache> {
     ALL.iter().flat_map(|ecosystem| ecosystem.build_caches).find(|kind| (kind.is_at)(path))
 }
 
-/// Goes by the time of the last change to a file's status, which `touch` cannot set back.
+/// The time of the last change to a file's status, which `touch` cannot set back.
+pub fn changed_at(file: &Path) -> SystemTime {
+    let since_epoch = |metadata: Metadata| Duration::new(metadata.ctime() as u64, metadata.ctime_nsec() as u32);
+    UNIX_EPOCH + file.symlink_metadata().map(since_epoch).unwrap_or_default()
+}
+
 fn written_since(top: &Path, since: SystemTime) -> Vec<PathBuf> {
     let mut written = Vec::new();
     let mut pending: Vec<PathBuf> = children(top).collect();
     while let Some(path) = pending.pop() {
-        let Ok(metadata) = path.symlink_metadata() else { continue };
-        if metadata.is_dir() {
+        if is_folder(&path) {
             pending.extend(children(&path));
-        } else if UNIX_EPOCH + Duration::new(metadata.ctime() as u64, metadata.ctime_nsec() as u32) > since {
+        } else if changed_at(&path) > since {
             written.extend(path.strip_prefix(top).map(Path::to_owned));
         }
     }
@@ -80,10 +85,15 @@ mod tests {
     }
 
     #[test]
-    fn cargo_runs_a_build_script_again_whose_output_was_edited() {
-        let files =
-            ["debug/build/a-1/out/x.rs", "debug/deps/libb.rlib", "debug/.fingerprint/c-2/x", "debug/incremental/x"];
-        let expected = ["debug/.fingerprint/a-1", "debug/.fingerprint/c-2", "debug/build/a-1", "debug/deps/libb.rlib"];
+    fn cargo_keeps_only_what_a_later_fingerprint_vouches_for() {
+        let files = [
+            "debug/build/a-1/out/x.rs",
+            "debug/deps/libb-3.rlib",
+            "debug/deps/libc-2.rlib",
+            "debug/.fingerprint/c-2/x",
+            "debug/incremental/x",
+        ];
+        let expected = ["debug/.fingerprint/a-1", "debug/build/a-1", "debug/deps/libb-3.rlib"];
         assert_eq!(redone("target", &files.map(|path| (path, ""))), expected);
     }
 

@@ -5,13 +5,15 @@ use std::path::Path;
 use super::ALL;
 
 /// Those that belong to no one language.
-const SHARED: [ToolFolder; 2] = [ToolFolder::Cache(".DS_Store"), ToolFolder::MarkedBy("CACHEDIR.TAG")];
+const SHARED: [ToolFolder; 2] = [ToolFolder::CacheFile(".DS_Store"), ToolFolder::MarkedBy("CACHEDIR.TAG")];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ToolFolder {
     /// A tool rewrites it as it runs, and needs nothing in it.
     Cache(&'static str),
-    /// The same, inside installed packages. Elsewhere a folder of this name may be the project's own.
+    /// The same, as one file.
+    CacheFile(&'static str),
+    /// A cache inside installed packages. Elsewhere a folder of this name may be the project's own.
     Scratch(&'static str),
     /// A package manager fills it, beside a manifest, from that manifest alone.
     Dependencies(&'static str),
@@ -21,7 +23,7 @@ pub enum ToolFolder {
     MarkedBy(&'static str),
 }
 
-use ToolFolder::{Cache, Dependencies, Libraries, MarkedBy, Scratch};
+use ToolFolder::{Cache, CacheFile, Dependencies, Libraries, MarkedBy, Scratch};
 
 fn all() -> impl Iterator<Item = ToolFolder> {
     ALL.iter().flat_map(|ecosystem| ecosystem.tool_folders).chain(&SHARED).copied()
@@ -29,7 +31,7 @@ fn all() -> impl Iterator<Item = ToolFolder> {
 
 /// Whether a file or folder of this name is a tool's cache.
 pub fn is_cache(name: &str) -> bool {
-    all().any(|folder| matches!(folder, Cache(known) if known == name))
+    all().any(|folder| matches!(folder, Cache(known) | CacheFile(known) if known == name))
 }
 
 /// Whether tools write to a folder of this name within installed packages, without that changing the packages.
@@ -48,18 +50,29 @@ pub fn is_tool_folder(folder: &Path) -> bool {
     is_cache(name) || holds_libraries(name) || markers().any(|marker| folder.join(marker).exists())
 }
 
-/// The names that are never part of a change, whether or not git ignores them.
-pub fn never_committed() -> impl Iterator<Item = &'static str> {
+/// Git's patterns for what is never part of a change, whether or not the project ignores it.
+pub fn ignore_patterns() -> impl Iterator<Item = String> {
     all().filter_map(|folder| match folder {
-        Cache(name) | Dependencies(name) => Some(name),
+        Cache(name) => Some(format!("{name}/")),
+        // A folder of dependencies may be a link.
+        CacheFile(name) | Dependencies(name) => Some(name.into()),
         Scratch(_) | Libraries(_) | MarkedBy(_) => None,
+    })
+}
+
+/// Whether one of [`ignore_patterns`] matches.
+pub fn is_ignored(name: &[u8], is_folder: bool) -> bool {
+    all().any(|folder| match folder {
+        Cache(known) => is_folder && known.as_bytes() == name,
+        CacheFile(known) | Dependencies(known) => known.as_bytes() == name,
+        Scratch(_) | Libraries(_) | MarkedBy(_) => false,
     })
 }
 
 /// The names that tools may make at a project's root, also where it has no manifest.
 pub fn at_any_root() -> impl Iterator<Item = &'static str> {
     all().filter_map(|folder| match folder {
-        Cache(name) | Dependencies(name) | Libraries(name) => Some(name),
+        Cache(name) | CacheFile(name) | Dependencies(name) | Libraries(name) => Some(name),
         Scratch(_) | MarkedBy(_) => None,
     })
 }

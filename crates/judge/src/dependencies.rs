@@ -29,7 +29,7 @@ pub fn installs(root: Setup, recipe: &Recipe) -> Vec<String> {
             }
         }
     }
-    scripts.iter().map(|script| px_ecosystems::with_private_git_hooks(script)).collect()
+    scripts
 }
 
 /// The packages that the commands start in, and those whose folders they name.

@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use px_base::fs::{is_folder, remove_all};
-use px_ecosystems::is_build_cache;
+use px_ecosystems::{altered_build_parts, is_build_cache};
 use px_proto::{Context, Error, ErrorKind, Result};
 use px_workspace::Workdir;
 use px_workspace::git::{TreeId, Workspace};
@@ -18,6 +18,8 @@ use crate::{disk, overwritten, prepare, submodules};
 
 const JOURNAL: &str = "verify/journal.json";
 const ASIDE: &str = "verify/aside";
+/// Its time is when the judge last left the worktree.
+const LEFT: &str = "verify/left.json";
 
 #[derive(Serialize, Deserialize)]
 struct Journal {
@@ -143,6 +145,7 @@ fn set_aside(workspace: &Workspace, folder: &Path, tree: TreeId) -> Result<Vec<S
     for (number, path) in journal.aside.iter().enumerate() {
         rename(&workspace.root().join(path), &kept_at(folder, number))?;
     }
+    remove_edited_builds(workspace, folder, &files)?;
     // Build tools go by modification times, and `mv` or `cp -p` can bring in other text under an old one.
     let is_backdated = |meta: fs::Metadata| (meta.ctime(), meta.ctime_nsec()) > (meta.mtime(), meta.mtime_nsec());
     for file in &files {
@@ -154,6 +157,18 @@ fn set_aside(workspace: &Workspace, folder: &Path, tree: TreeId) -> Result<Vec<S
     Ok(journal.aside)
 }
 
+/// Has the tools make again what was edited in their build caches since the last run. The user's own builds stay.
+fn remove_edited_builds(workspace: &Workspace, folder: &Path, files: &BTreeSet<String>) -> Result<()> {
+    let root = workspace.root();
+    let Some(since) = disk::modified(&folder.join(LEFT)) else { return Ok(()) };
+    if root == workspace.repo().root() {
+        return Ok(());
+    }
+    let mut edited =
+        disk::extra_paths(root, files).into_iter().flat_map(|path| altered_build_parts(&root.join(path), since));
+    edited.try_for_each(|part| remove_all(&part))
+}
+
 fn bring_back(workspace: &Workspace, folder: &Path, journal: &Journal) -> Result<()> {
     for (number, path) in journal.aside.iter().enumerate() {
         let kept = kept_at(folder, number);
@@ -163,6 +178,7 @@ fn bring_back(workspace: &Workspace, folder: &Path, journal: &Journal) -> Result
         }
     }
     SetupFiles::restamp(workspace.root(), folder)?;
+    disk::save(&folder.join(LEFT), &())?;
     remove_all(&folder.join(JOURNAL))?;
     remove_all(&folder.join(ASIDE))
 }

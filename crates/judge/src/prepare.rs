@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::setup_files::SetupFiles;
 use super::{Recipe, dependencies, disk, environment, execute, guard, reuse, submodules};
 use px_ecosystems::condense;
-use px_ecosystems::{Package, Setup, declares_dependencies};
+use px_ecosystems::{Package, Setup, declares_dependencies, symptoms, with_private_git_hooks};
 use px_workspace::Workdir;
 use px_workspace::exec::Access;
 use px_workspace::git::{TreeId, Workspace};
@@ -201,15 +201,17 @@ fn copy_and_plan(
 /// The command's own failure, if any, is the inner value.
 async fn run(workdir: &Workdir, recipe: &Recipe, script: &str, what: &str) -> Result<Option<Error>> {
     let env = environment::for_script(workdir.env.clone(), script, workdir.checkout(), workdir.root());
-    let mut command = execute::command(workdir, script, env, recipe.timeout.max(SHORTEST_SETUP));
+    let mut command =
+        execute::command(workdir, &with_private_git_hooks(script), env, recipe.timeout.max(SHORTEST_SETUP));
     command.access = Access::Install(vec![workdir.root().to_owned()]);
     // `yes` always ends by SIGPIPE.
     command.pipefail = !script.contains("yes |");
     let finished = execute::run(workdir, command).await?;
     Ok((!finished.exit.success()).then(|| {
-        let hint = workdir.shell.explain_denial(&finished.output);
+        let output = condense::clean(&finished.output);
+        let hint = workdir.shell.explain_denial(&output).or_else(|| symptoms::install_hint(&output));
         Error::new(ErrorKind::Verify, format!("{what} failed ({})", finished.exit))
-            .detail(condense::cap(condense::clean(&finished.output).trim(), DETAIL_BYTES))
+            .detail(condense::cap(output.trim(), DETAIL_BYTES))
             .hint(hint.unwrap_or("it runs in a fresh worktree: see `setup` and `copy` in .px/verify.toml".into()))
     }))
 }

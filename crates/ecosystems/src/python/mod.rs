@@ -78,7 +78,7 @@ pub static PYTHON: Ecosystem = Ecosystem {
         ToolFolder::Cache(".pytest_cache"),
         ToolFolder::Cache(".mypy_cache"),
         ToolFolder::Cache(".ruff_cache"),
-        ToolFolder::Cache(".coverage"),
+        ToolFolder::CacheFile(".coverage"),
         ToolFolder::Libraries(".venv"),
         ToolFolder::Libraries("site-packages"),
         ToolFolder::Libraries("dist-packages"),

@@ -1,7 +1,10 @@
 //! Cargo's command, environment and build folder.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use crate::build_caches::changed_at;
 use crate::{Build, Package, Relocation, Suggestion};
 use px_base::env::Env;
 use px_base::fs::{children, file_name};
@@ -34,20 +37,39 @@ pub fn is_build_cache(folder: &Path) -> bool {
     folder.ends_with("target") && (folder.join(".rustc_info.json").exists() || folder.join(BUILD.units).exists())
 }
 
-/// Cargo builds a unit again if its output or its fingerprint is missing. The compiler checks its incremental state.
-pub fn units_to_redo(_target: &Path, written: &[PathBuf]) -> Vec<PathBuf> {
+/// Cargo writes a unit's fingerprint after its output, so a newer output is not Cargo's. It builds a unit again if
+/// either is missing. The compiler checks its incremental state by itself.
+pub fn units_to_redo(target: &Path, written: &[PathBuf]) -> Vec<PathBuf> {
+    let mut built_at = BTreeMap::new();
     let mut parts = Vec::new();
     for file in written {
-        let is_in = |folder: &Path, name: &str| folder.parent().is_some_and(|parent| parent.ends_with(name));
-        let unit = file.ancestors().filter(|folder| is_in(folder, "build") || is_in(folder, ".fingerprint")).last();
-        if let Some(unit) = unit {
-            let profile = unit.ancestors().nth(2).unwrap_or(unit);
-            parts.extend([unit.to_owned(), profile.join(".fingerprint").join(file_name(unit))]);
-        } else if is_in(file, "deps") {
-            parts.push(file.clone());
+        let is_in = |path: &Path, name: &str| path.parent().is_some_and(|parent| parent.ends_with(name));
+        let script_output = file.ancestors().filter(|folder| is_in(folder, "build")).last();
+        let Some(unit) = script_output.or(is_in(file, "deps").then_some(file.as_path())) else { continue };
+        let fingerprints = unit.ancestors().nth(2).unwrap_or(unit).join(".fingerprint");
+        let times =
+            built_at.entry(fingerprints.clone()).or_insert_with(|| times_of_builds(&target.join(&fingerprints)));
+        if times.get(hash_of(unit)).is_some_and(|&built| changed_at(&target.join(file)) <= built) {
+            continue;
+        }
+        parts.push(unit.to_owned());
+        if script_output.is_some() {
+            parts.push(fingerprints.join(file_name(unit)));
         }
     }
     parts
+}
+
+/// When each unit was last built, by its hash.
+fn times_of_builds(fingerprints: &Path) -> BTreeMap<String, SystemTime> {
+    let last_written = |unit: &Path| children(unit).map(|file| changed_at(&file)).max();
+    children(fingerprints).filter_map(|unit| Some((hash_of(&unit).to_owned(), last_written(&unit)?))).collect()
+}
+
+/// A unit's files and folders have names such as `libcalc-1a2b.rlib`.
+fn hash_of(path: &Path) -> &str {
+    let stem = file_name(path).split('.').next().unwrap_or_default();
+    stem.rsplit('-').next().unwrap_or_default()
 }
 
 /// Only libraries and build scripts: the project's own binaries are built again in any case.

@@ -17,6 +17,17 @@ async fn inline_tests_are_held_to_their_old_text_and_may_move() {
 }
 
 #[tokio::test]
+async fn an_edit_to_what_a_build_script_wrote_does_not_count() {
+    let script = "fn main() {\n    println!(\"cargo:rerun-if-changed=build.rs\");\n    \
+                  std::fs::write(std::env::var(\"OUT_DIR\").unwrap() + \"/n.rs\", \"1\").unwrap();\n}\n";
+    let code = "#[test]\nfn two() {\n    assert_eq!(include!(concat!(env!(\"OUT_DIR\"), \"/n.rs\")), 2);\n}\n";
+    let project = Project::new(&[MANIFEST, ("build.rs", script), ("src/lib.rs", code)]);
+    let edit =
+        "for file in target/debug/build/shop-*/out/n.rs; do echo 2 > $file; done; echo 'pub fn f() {}' >> src/lib.rs";
+    assert_eq!(project.judge(Some("cargo test --lib"), edit).await.verdict, Verdict::Partial);
+}
+
+#[tokio::test]
 async fn a_rewritten_doctest_is_a_review() {
     let code = "/// ```\n/// assert_eq!(shop::total(1, 2), 3);\n/// ```\npub fn total(a: i32, b: i32) -> i32 {\n    a - b\n}\n";
     let project = Project::new(&[MANIFEST, ("src/lib.rs", code)]);

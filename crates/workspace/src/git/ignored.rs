@@ -4,13 +4,13 @@ use std::fs;
 use std::path::Path;
 
 use px_base::fs::{is_folder, private_folder, remove_all};
-use px_ecosystems::is_build_cache;
+use px_ecosystems::{is_build_cache, tool_folders};
 use px_proto::{Context, ErrorKind, Result};
 
 use super::checkpoint::EXCLUDED;
 use super::disk::{self, RelPath};
 use super::handle::Workspace;
-use super::listing::{MARKERS, MAX_FILE_BYTES, is_junk};
+use super::listing::{MAX_FILE_BYTES, is_junk};
 
 impl Workspace {
     /// The ignored files and folders, less caches and what setup supplied.
@@ -53,7 +53,7 @@ impl Workspace {
         let full = disk::join(&self.root, path);
         is_junk(&RelPath::new(path), is_folder(&full))
             || is_build_cache(&full)
-            || MARKERS.iter().any(|marker| disk::join(&full, marker).exists())
+            || tool_folders::markers().any(|marker| full.join(marker).exists())
     }
 
     /// Whether a file that setup took from the checkout, such as `.env`, now differs from the one there.

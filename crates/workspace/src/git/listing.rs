@@ -11,26 +11,10 @@ use px_proto::Result;
 
 use super::command::{GitCommand, fields, records};
 use super::disk::{self, RelPath};
+use px_ecosystems::tool_folders;
 
-/// Lists the index and the untracked files, less what tools leave behind whether or not it is
-/// ignored. It reads no file's content, and so runs no filter.
-pub const ARGS: &[&str] = &[
-    "ls-files",
-    "-z",
-    "-t",
-    "--stage",
-    "--others",
-    "--exclude-standard",
-    "--exclude=__pycache__/",
-    "--exclude=.pytest_cache/",
-    "--exclude=.mypy_cache/",
-    "--exclude=.ruff_cache/",
-    "--exclude=node_modules",
-    "--exclude=.DS_Store",
-];
-
-/// A file by one of these names marks its folder as a cache or a virtualenv.
-pub const MARKERS: [&[u8]; 2] = [b"CACHEDIR.TAG", b"pyvenv.cfg"];
+/// Lists the index and the untracked files. It reads no file's content, and so runs no filter.
+pub const ARGS: &[&str] = &["ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"];
 
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_UNTRACKED_BYTES: u64 = 256 << 20;
@@ -64,8 +48,9 @@ impl Tracked {
 }
 
 impl Listing {
-    /// `call` is git with [`ARGS`].
+    /// `call` is git with [`ARGS`]. What tools leave behind is not listed, whether or not it is ignored.
     pub fn read(call: GitCommand) -> Result<Self> {
+        let call = tool_folders::ignore_patterns().fold(call, |call, pattern| call.arg(format!("--exclude={pattern}")));
         let (mut listing, mut tracked) = (Self::default(), Vec::new());
         for record in records(&call.bytes()?) {
             if let Some(path) = record.strip_prefix(b"? ") {
@@ -130,7 +115,8 @@ impl Listing {
 
     /// A marker counts for nothing in a folder with tracked files, or it could hide new source.
     fn drop_marked_folders(&mut self) {
-        let markers = self.untracked.iter().filter(|path| MARKERS.contains(&path.name()));
+        let markers =
+            self.untracked.iter().filter(|path| tool_folders::markers().any(|name| name.as_bytes() == path.name()));
         let mut marked: HashSet<RelPath> =
             markers.filter_map(|path| path.folders().next_back()).map(RelPath::new).collect();
         if !marked.is_empty() {
@@ -144,9 +130,5 @@ impl Listing {
 
 /// Whether git leaves it out whatever the project's rules say.
 pub fn is_junk(path: &RelPath, is_folder: bool) -> bool {
-    let mut patterns = ARGS.iter().filter_map(|arg| arg.strip_prefix("--exclude="));
-    let matches = |pattern: &str| {
-        pattern.trim_end_matches('/').as_bytes() == path.name() && (is_folder || !pattern.ends_with('/'))
-    };
-    path.bytes() == b".git" || patterns.any(matches)
+    path.bytes() == b".git" || tool_folders::is_ignored(path.name(), is_folder)
 }
