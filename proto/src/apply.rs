@@ -36,6 +36,9 @@ params! {
         /// Open it as a draft. Only a draft may hold a result that is neither `passed` nor `review`.
         #[serde(default)]
         pub draft: bool,
+        /// Push the work although it holds something that px takes for a secret.
+        #[serde(default)]
+        pub allow_secrets: bool,
     }
 }
 
@@ -87,11 +90,11 @@ results! {
     pub struct PullRequest {
         pub remote: String,
         pub branch: String,
-        /// Null if no request was opened, or its tool printed no address.
+        /// Null if no request was opened.
         pub url: Option<String>,
         /// True when the request was there already.
         pub updated: bool,
-        /// What is left to do, when neither `gh` nor `glab` is there to open the request.
+        /// What is left to do, when neither `gh` nor `glab` is there and knows the remote's host.
         pub todo: Option<String>,
         /// How many commits from before the job's start went with it, as the remote did not have them.
         pub other_commits: u64,

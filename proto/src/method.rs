@@ -122,6 +122,8 @@ methods! {
     RepoInit = "repo.init" (InitParams) -> Initialised;
     /// Lets the MCP servers in a repository's `.mcp.json` start, for as long as that file is unchanged.
     RepoTrust = "repo.trust" (TrustParams) -> Trusted;
+    /// Makes one pass over the repository on GitHub: starts jobs for labelled issues, and answers their pull requests.
+    RepoSync = "repo.sync" (SyncParams) -> Synced;
 
     /// Starts to try a repository's past commits as tasks, and returns at once. It stops if this connection closes.
     EvalStart = "eval.start" (EvalParams) -> Eval;

@@ -270,6 +270,8 @@ params! {
         pub kind: Kind,
         /// A run needs one. A chat without one starts `idle`.
         pub task: Option<String>,
+        /// Take the task from this issue on GitHub, and start from the remote's default branch.
+        pub issue: Option<u64>,
         pub images: Vec<Image>,
         /// Gives a chat a worktree. A run always has one.
         pub worktree: bool,
@@ -369,6 +371,9 @@ params! {
         /// For a session at rest: nobody will watch, so it queues like a job that was started with `detach`.
         #[serde(default)]
         pub detach: bool,
+        /// From now on, let a result pass that depends on changed tests, also on those that `test_first` wrote.
+        #[serde(default)]
+        pub allow_test_changes: bool,
     }
 
     pub struct AnswerParams {

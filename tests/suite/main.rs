@@ -10,6 +10,7 @@ mod chaos;
 mod chat;
 mod check;
 mod eval;
+mod forge;
 mod goals;
 mod guard;
 mod jobs;

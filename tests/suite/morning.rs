@@ -2,7 +2,6 @@
 
 mod interrupted;
 mod judged;
-mod pull_requests;
 mod queue;
 mod rebase;
 mod repair;

@@ -74,6 +74,10 @@ impl Env {
         self
     }
 
+    pub fn with_secrets(self, others: &Secrets) -> Self {
+        Self { secrets: self.secrets.and(others), ..self }
+    }
+
     /// Has the secrets masked that are in the user's settings files and in those of `checkout`. It reads them now.
     pub fn with_secrets_of(mut self, checkout: &Path) -> Self {
         let mut secrets = std::mem::take(&mut self.secrets);

@@ -2,6 +2,7 @@
 
 pub mod copy;
 pub mod exec;
+pub mod forge;
 pub mod git;
 pub mod slots;
 pub mod task;

@@ -1,5 +1,8 @@
 //! Keeps slow work off the runtime's two threads.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
 use px_proto::{Context, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
@@ -17,4 +20,17 @@ pub async fn cancelling_on<T>(event: impl Future, cancel: &CancellationToken, wo
         done = &mut work => return done,
     }
     work.await
+}
+
+/// Calls `work`, which blocks, with a token that goes off with `cancel` or after `limit`.
+pub fn within<T>(limit: Duration, cancel: &CancellationToken, work: impl FnOnce(&CancellationToken) -> T) -> T {
+    let token = cancel.child_token();
+    let (_working, ended) = mpsc::channel::<()>();
+    let alarm = token.clone();
+    std::thread::spawn(move || {
+        if ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+            alarm.cancel();
+        }
+    });
+    work(&token)
 }

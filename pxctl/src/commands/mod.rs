@@ -28,6 +28,7 @@ pub mod rewind;
 pub mod run;
 pub mod send;
 pub mod show;
+pub mod sync;
 pub mod trust;
 pub mod wait;
 pub mod web;

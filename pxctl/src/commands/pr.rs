@@ -12,19 +12,26 @@ Examples:
   pxctl pr 3f2a
   pxctl pr 3f2a --draft
 
-It uses your own git, and gh or glab. No other command pushes.")]
+It uses your own git, and gh or glab. Only this and `pxctl sync` push.")]
 pub struct Pr {
     #[command(flatten)]
     target: Target,
     /// Open it as a draft, which may hold a result that did not pass
     #[arg(long)]
     draft: bool,
+    /// Push it although it holds something that px takes for a secret
+    #[arg(long)]
+    allow_secrets: bool,
 }
 
 impl Pr {
     pub async fn run(self) -> Result<Report> {
-        let request =
-            call::<WorktreePullRequest>(PullRequestParams { id: self.target.id(), draft: self.draft }).await?;
+        let request = call::<WorktreePullRequest>(PullRequestParams {
+            id: self.target.id(),
+            draft: self.draft,
+            allow_secrets: self.allow_secrets,
+        })
+        .await?;
         let done = if request.updated { "Updated" } else { "Opened" };
         let rest = request
             .todo

@@ -40,6 +40,9 @@ pub struct Run {
     /// Have this goal split into steps, and carry them out as one job
     #[arg(long, value_name = "GOAL", group = "source")]
     split: Option<String>,
+    /// Take the task from this issue on GitHub, and start from the remote's default branch
+    #[arg(long, value_name = "N", group = "source", conflicts_with_all = ["base", "dirty", "after"])]
+    issue: Option<u64>,
     /// The command that judges the work [default: from .px/verify.toml or the tree]
     #[arg(long, value_name = "CMD")]
     verify: Option<String>,
@@ -110,14 +113,15 @@ impl Run {
     fn params(self) -> Result<StartParams> {
         let task = match (&self.file, &self.plan) {
             // Blank lines at the top stay, so that an error has the right line.
-            (_, Some(plan)) if plan.as_os_str() != "-" => input::text_file(plan, MAX_PLAN_FILE_BYTES)?,
-            (Some(file), _) | (_, Some(file)) => input::task_file(file)?,
-            (None, None) => input::words(self.task.as_deref().or(self.split.as_deref()).unwrap_or_default())?,
+            (_, Some(plan)) if plan.as_os_str() != "-" => Some(input::text_file(plan, MAX_PLAN_FILE_BYTES)?),
+            (Some(file), _) | (_, Some(file)) => Some(input::task_file(file)?),
+            (None, None) => self.task.as_deref().or(self.split.as_deref()).map(input::words).transpose()?,
         };
         Ok(StartParams {
             cwd: input::cwd()?,
             kind: Kind::Run,
-            task: Some(task),
+            task,
+            issue: self.issue,
             images: self.image.iter().map(|path| input::image(path)).collect::<Result<_>>()?,
             verify: self.verify,
             lane: self.lane,

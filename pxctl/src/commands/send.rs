@@ -27,6 +27,9 @@ pub struct Send {
     /// The most replies to ask the model for from now on
     #[arg(long, value_name = "N", value_parser = from_one(), allow_negative_numbers = true)]
     max_turns: Option<u32>,
+    /// From now on, let a result pass that depends on changed tests
+    #[arg(long)]
+    allow_test_changes: bool,
     /// Queue the work, print the session's id and return
     #[arg(long)]
     detach: bool,
@@ -34,9 +37,16 @@ pub struct Send {
 
 impl Send {
     pub async fn run(self) -> Result<Report> {
-        let Self { target, text, budget, max_turns, detach } = self;
-        let params =
-            SendParams { id: target.id(), text: input::words(&text)?, budget, max_turns, detach, ..<_>::default() };
+        let Self { target, text, budget, max_turns, allow_test_changes, detach } = self;
+        let params = SendParams {
+            id: target.id(),
+            text: input::words(&text)?,
+            budget,
+            max_turns,
+            allow_test_changes,
+            detach,
+            ..<_>::default()
+        };
         continue_with::<SessionSend>(target.id(), params, detach).await
     }
 }

@@ -53,6 +53,7 @@ pub async fn fork(caller: Caller, params: ForkParams) -> Result<Session> {
             test_writer: None,
             step_of: None,
             writes_plan: false,
+            issue: None,
             ..record.options().clone()
         },
         key: None,

@@ -28,6 +28,7 @@ pub mod set_lane;
 pub mod skills;
 pub mod start;
 pub mod steer;
+pub mod sync;
 mod target;
 pub mod trust;
 pub mod turns;

@@ -1,5 +1,6 @@
 //! `session.send`: steers a session that is at work, or continues one that is at rest.
 
+use px_judge::Baseline;
 use px_proto::{Answer, Error, Result, SendParams, Sent};
 
 use super::attachments;
@@ -8,7 +9,7 @@ use super::message::prompt;
 use crate::agent::Conversation;
 use crate::session::{self, Locked};
 use crate::state::{Events, Record, Role};
-use crate::store::{Batch, Scope};
+use crate::store::{Batch, Scope, attachment};
 
 pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
     let hub = &caller.hub;
@@ -31,9 +32,15 @@ pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
     let only_wakes = only_wakes && record.role().goal().is_none() && prompt.only_says_go_on();
     let deliver = |record: &mut Record| {
         record.extend_limits(params.budget.map(|more| spent + more), params.max_turns);
+        if params.allow_test_changes {
+            record.allow_test_changes();
+        }
         if only_wakes { Events::default() } else { record.deliver(prompt.clone()) }
     };
 
+    if params.allow_test_changes {
+        unfreeze_tests(&session)?;
+    }
     let after_seq = if record.at_rest() {
         session.recover().await?;
         if let Some(servers) = params.mcp_servers.clone() {
@@ -55,6 +62,13 @@ pub async fn send(caller: Caller, params: SendParams) -> Result<Sent> {
         after_seq
     };
     Ok(Sent { session: session::view(hub, &session)?, after_seq })
+}
+
+/// Lets the tests that `--test-first` wrote be changed like any others.
+fn unfreeze_tests(session: &Locked) -> Result<()> {
+    let store = &session.services.store;
+    let baseline: Option<Baseline> = store.attachment(session.id(), attachment::BASELINE)?;
+    baseline.map_or(Ok(()), |baseline| store.attach(session.id(), attachment::BASELINE, &baseline.unfrozen()))
 }
 
 /// Returns the number of the last event before the continuation.

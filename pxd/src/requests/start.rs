@@ -9,7 +9,7 @@ use super::message::prompt;
 use crate::config::settings::Settings;
 use crate::plan::Plan;
 use crate::session::{self, Handle, Hub};
-use crate::state::{Files, Goal, Limits, NewSession, Options, Prompt, Role};
+use crate::state::{Files, Goal, Issue, Limits, NewSession, Options, Prompt, Role};
 use crate::store::attachment;
 use px_base::env::Env;
 use px_base::secrets::without_values;
@@ -34,6 +34,13 @@ struct Survey {
     destination: Option<Destination>,
 }
 
+/// Where a session's task comes from.
+pub enum Source {
+    Client,
+    Eval(Box<Sealed>),
+    Issue(Issue),
+}
+
 /// What an eval decides for its runs, and no client can ask for.
 pub struct Sealed {
     pub recipe: Recipe,
@@ -43,10 +50,18 @@ pub struct Sealed {
 }
 
 pub async fn start(caller: Caller, params: StartParams) -> Result<Session> {
-    start_with(caller, params, None).await
+    match params.issue {
+        Some(number) => super::sync::start_by_hand(caller, params, number).await,
+        None => start_with(caller, params, Source::Client).await,
+    }
 }
 
-pub async fn start_with(caller: Caller, mut params: StartParams, sealed: Option<Sealed>) -> Result<Session> {
+pub async fn start_with(caller: Caller, mut params: StartParams, source: Source) -> Result<Session> {
+    let (sealed, issue) = match source {
+        Source::Client => (None, None),
+        Source::Eval(sealed) => (Some(*sealed), None),
+        Source::Issue(issue) => (None, Some(issue)),
+    };
     check(&params)?;
     let hub = &caller.hub;
     let settings = caller.settings()?;
@@ -84,7 +99,7 @@ pub async fn start_with(caller: Caller, mut params: StartParams, sealed: Option<
             _ if params.ask => Role::Question,
             _ => Role::run(None),
         },
-        options: Options { origin, ..options(hub, &params, &settings, &survey)? },
+        options: Options { origin, ..options(hub, &params, &settings, &survey, issue)? },
         key: Some(session::key(&credentials)),
         limits: Limits {
             budget: params.budget.unwrap_or(settings.budget()),
@@ -195,7 +210,13 @@ fn survey(params: &StartParams, sealed: Option<Sealed>, env: &Env) -> Result<Sur
     Ok(Survey { repo, folder, start: Some(start), recipe, seal: None, destination })
 }
 
-fn options(hub: &Hub, params: &StartParams, settings: &Settings, survey: &Survey) -> Result<Options> {
+fn options(
+    hub: &Hub,
+    params: &StartParams,
+    settings: &Settings,
+    survey: &Survey,
+    issue: Option<Issue>,
+) -> Result<Options> {
     let works_alone = params.kind == Kind::Run && !params.ask && params.best_of.is_none_or(|count| count == 1);
     let retries = params.retries.unwrap_or(settings.retries(params.detach)).min(MAX_ATTEMPTS - 1);
     Ok(Options {
@@ -213,6 +234,8 @@ fn options(hub: &Hub, params: &StartParams, settings: &Settings, survey: &Survey
         writes_plan: false,
         seal: survey.seal.clone(),
         origin: None,
+        restricted: issue.is_some(),
+        issue,
         after: params.after.as_ref().map(|id| predecessor(hub, id, &survey.repo)).transpose()?,
     })
 }

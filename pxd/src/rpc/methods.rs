@@ -55,6 +55,7 @@ pub fn all() -> Methods {
     api.add::<RepoCheckProgress, _>(check::progress);
     api.add::<RepoInit, _>(init::init);
     api.add_blocking::<RepoTrust>(trust::trust);
+    api.add::<RepoSync, _>(sync::sync);
 
     api.add::<EvalStart, _>(eval::start);
     api.add::<EvalGet, _>(eval::get);

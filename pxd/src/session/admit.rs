@@ -28,10 +28,11 @@ pub async fn credentials(hub: &Hub, session: &Owner) -> Result<Credentials> {
     let from_job = parent.is_some_and(|parent| parent.journal.read(leads));
     let mut given = session.credentials.subscribe();
     let given = given.wait_for(|given| given.is_some() || !from_job).await.ok().and_then(|given| given.clone());
-    match given {
-        Some(credentials) => Ok(credentials),
-        None => restored_credentials(hub, session).await,
-    }
+    let credentials = match given {
+        Some(credentials) => credentials,
+        None => restored_credentials(hub, session).await?,
+    };
+    Ok(Credentials { env: session.permitted_env(&credentials.env), ..credentials })
 }
 
 /// After a restart, these are the stored environment and the same key, once a client offers it.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use px_proto::{Kind, Result, Verdict};
 
+use super::forge::for_forge;
 use super::handle::{Handle, Locked};
 use crate::state::{Ending, Record};
 use px_base::env::Env;
@@ -138,7 +139,13 @@ pub fn commit_message(record: &Record, ending: Option<&Ending>) -> String {
         Some(title) => one_line(title.trim().trim_end_matches('.'), MAX_TITLE_CHARS),
         None => one_line(record.title().trim_end_matches(" …").trim_end_matches('.'), MAX_SUBJECT_CHARS),
     };
-    let summary = cap(ending.map_or("", |ending| ending.summary.trim()), MAX_SUMMARY_BYTES);
+    let summary = record.whole_summary(ending.map_or("", |ending| &ending.summary));
+    let mut text = format!("{subject}\n\n{}", cap(&summary, MAX_SUMMARY_BYTES));
+    // A forge reads the commits that it is pushed as it reads a comment.
+    if record.options().restricted {
+        text = for_forge(&text, record, &Env::default());
+    }
+    let (subject, summary) = text.split_once("\n\n").unwrap_or((&text, ""));
     let lines: Vec<_> = summary.lines().map(wrap).collect();
     format!("{subject}\n\n{}", lines.join("\n")).trim().replace(|c: char| c.is_control() && c != '\n', "")
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use px_base::fs::file_name;
-use px_proto::{Error, ErrorKind, Result, SessionId};
+use px_proto::{Result, SessionId};
 use px_workspace::git::Repo;
 
 use super::registry::Hub;
@@ -33,14 +33,6 @@ pub async fn follow_move(hub: &Hub, repo: &Repo) -> Result<()> {
         }
     }
     Ok(())
-}
-
-pub fn require_repo(checkout: &Path) -> Result<()> {
-    if !is_gone(checkout) {
-        return Ok(());
-    }
-    Err(Error::new(ErrorKind::Git, format!("the repository is no longer at {}", checkout.display()))
-        .hint("if it has moved, run `pxctl ls --here` in its new place, and try again"))
 }
 
 /// A checkout whose git directory is elsewhere may have no `.git`, so only a folder that is missing or empty is gone.

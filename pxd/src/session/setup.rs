@@ -8,8 +8,8 @@ use std::time::Instant;
 use px_proto::{Error, ErrorKind, Kind, McpServer, Result};
 use tokio_util::sync::CancellationToken;
 
+use super::forge::NETWORK_IS_OPEN;
 use super::handle::{Handle, Owner};
-use super::relocation::require_repo;
 use crate::agent::{self, Work};
 use crate::config::home::Home;
 use crate::config::settings::Settings;
@@ -37,7 +37,6 @@ impl Handle {
         let env = env.clone();
         blocking(move || {
             let root = record.root()?;
-            require_repo(record.repo())?;
             private_folder(&folder)?;
             Workspace::open(&Repo::discover(record.repo(), &env)?, root, &folder)
         })
@@ -58,6 +57,10 @@ impl Owner {
         cancel: &CancellationToken,
     ) -> Result<Work> {
         require_sandbox(&settings)?;
+        let settings = self.permitted_settings(&settings);
+        if self.is_restricted() && settings.sandbox.network {
+            self.journal.notice(NETWORK_IS_OPEN, None)?;
+        }
         let mcp = self.servers(&settings, &credentials.env)?;
         let workdir = self.workdir(&settings, &credentials.env, cancel).await?;
         self.set_up_rebased(&workdir).await?;
@@ -85,6 +88,8 @@ impl Owner {
     /// The folder to run commands in. The first time, the worktree is made and set up.
     pub async fn workdir(&self, settings: &Settings, env: &Env, cancel: &CancellationToken) -> Result<Workdir> {
         let home = &self.services.home;
+        let settings = &self.permitted_settings(settings);
+        let env = &self.permitted_env(env);
         let files = self.journal.read(|record| record.files().clone());
         let kept = self.resources.lock().workdir.clone().filter(|_| files.start_tree().is_some());
         let mut workdir = match kept {
@@ -196,8 +201,8 @@ impl Owner {
         let repo = self.journal.read(|record| record.repo().to_owned());
         let mut configs = settings.mcp.clone();
         configs.extend(self.project_servers(&repo)?);
-        // A server is outside the sandbox, so it could read what a seal keeps from commands.
-        if self.journal.read(|record| record.options().seal.is_some()) {
+        // A server is outside the sandbox, so it could reach what a seal or a restriction keeps from commands.
+        if self.is_restricted() || self.journal.read(|record| record.options().seal.is_some()) {
             configs.clear();
         }
         let mut resources = self.resources.lock();

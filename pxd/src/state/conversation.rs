@@ -30,8 +30,10 @@ pub struct Cursor {
     pub todos: Vec<Todo>,
     /// What the last `finish` found.
     pub verified: Option<String>,
-    /// The commit subject that the model last gave.
+    /// The commit subject that the model gave.
     pub subject: Option<String>,
+    /// The summary of each result that is part of the change, oldest first.
+    pub summaries: Vec<String>,
     /// A key for each finding and request that the model has heard at a `finish`.
     pub heard: Vec<String>,
 }

@@ -56,6 +56,7 @@ impl Record {
     }
 
     pub fn rest(&mut self, ending: Ending) {
+        self.note_summary(&ending);
         self.phase = Phase::AtRest(Some(ending));
     }
 
@@ -70,6 +71,10 @@ impl Record {
         self.options.detached = detached;
         self.options.off_peak = false;
         self.options.retries = 0;
+        if self.files.applied() {
+            // What comes now is a change of its own.
+            self.cursor.summaries.clear();
+        }
         if let Some(worktree) = self.files.worktree_mut() {
             worktree.applied = false;
         }
@@ -206,10 +211,6 @@ impl Record {
     pub fn note_commit(&mut self, commit: CommitId, tree: TreeId) -> Result<()> {
         self.own_worktree()?.committed = Some((commit, tree));
         Ok(())
-    }
-
-    pub fn note_pull_request(&mut self, url: Option<String>) {
-        self.pull_request = url;
     }
 
     /// Notes that the worktree is gone. Recovery may repeat this.

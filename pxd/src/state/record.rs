@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::conversation::{Cursor, Exchange, Position, Prompt, Undo};
 use super::ending::{Ending, Judged};
 use super::files::{Files, Rebased, Repair};
+use super::forge::Thread;
 use super::phase::{Phase, Wait};
 use super::role::{Options, Role};
 use crate::prompt::Sent;
@@ -44,6 +45,8 @@ pub struct Record {
     pub(super) repair: Option<Repair>,
     #[serde(default)]
     pub(super) pull_request: Option<String>,
+    #[serde(default)]
+    pub(super) thread: Thread,
 }
 
 /// Says which API key a session uses, without holding it.
@@ -111,6 +114,7 @@ impl Record {
             rebased: None,
             repair: None,
             pull_request: None,
+            thread: Thread::default(),
         }
     }
 
@@ -304,11 +308,6 @@ impl Record {
 
     pub fn repair(&self) -> Option<&Repair> {
         self.repair.as_ref()
-    }
-
-    /// The address of the session's pull request.
-    pub fn pull_request(&self) -> Option<&str> {
-        self.pull_request.as_deref()
     }
 
     /// Whether the conversation and the checkpoints were deleted for their age.

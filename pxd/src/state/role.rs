@@ -7,6 +7,7 @@ use px_base::seal::Seal;
 use px_proto::{Kind, SessionId};
 use serde::{Deserialize, Serialize};
 
+use super::forge::Issue;
 use super::goal::Goal;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -74,6 +75,9 @@ pub struct Options {
     pub seal: Option<Seal>,
     /// The repository that an eval's run stands for. It works in a throwaway copy.
     pub origin: Option<PathBuf>,
+    pub issue: Option<Issue>,
+    /// Text from a forge has reached the model, so its commands get no secret variables and no network.
+    pub restricted: bool,
 }
 
 impl Role {

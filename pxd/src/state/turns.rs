@@ -11,6 +11,8 @@ use crate::prompt::{Prefix, Sent, Status};
 
 /// The name that the last verify result has in Zone C.
 pub const VERIFY: &str = "verify";
+/// Beyond this, the oldest follow-up goes.
+const MAX_SUMMARIES: usize = 6;
 
 /// What the user does.
 impl Record {
@@ -38,6 +40,11 @@ impl Record {
     pub fn extend_limits(&mut self, budget: Option<Money>, more_turns: Option<u32>) {
         self.limits.budget = budget.unwrap_or(self.limits.budget);
         self.limits.turns = more_turns.map_or(self.limits.turns, |more| self.cursor.turns.saturating_add(more));
+    }
+
+    /// It holds for the rest of the session, so that the user is not asked again.
+    pub fn allow_test_changes(&mut self) {
+        self.options.allow_test_changes = true;
     }
 
     pub fn set_mode(&mut self, mode: Mode) -> Events {
@@ -149,8 +156,35 @@ impl Record {
         self.exchange.objected |= objected;
     }
 
+    /// The title of a follow-up, such as "Resolve conflict", does not describe the whole change.
     pub fn set_subject(&mut self, subject: String) {
-        self.cursor.subject = Some(subject);
+        if self.cursor.summaries.is_empty() {
+            self.cursor.subject = Some(subject);
+        }
+    }
+
+    /// Keeps the summary of a result for the follow-ups to add theirs to.
+    pub(super) fn note_summary(&mut self, ending: &Ending) {
+        let summaries = &mut self.cursor.summaries;
+        let stands = matches!(ending.verdict(), Some(Verdict::Passed | Verdict::Review | Verdict::Partial));
+        if stands && !summaries.contains(&ending.summary) {
+            summaries.push(ending.summary.clone());
+        }
+        if summaries.len() > MAX_SUMMARIES {
+            summaries.remove(1);
+        }
+    }
+
+    /// The summaries of the first result and its follow-ups, ending in `latest`. One that a later one repeats is left out.
+    pub fn whole_summary(&self, latest: &str) -> String {
+        let mut parts: Vec<&str> = Vec::new();
+        for summary in self.cursor.summaries.iter().map(String::as_str).chain([latest]).map(str::trim) {
+            if !parts.iter().any(|earlier| earlier.contains(summary)) {
+                parts.retain(|earlier| !summary.contains(earlier));
+                parts.push(summary);
+            }
+        }
+        parts.join("\n\n")
     }
 
     /// Leaves the transcript behind. What is appended next starts a new one, which is told the whole status again.

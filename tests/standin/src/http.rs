@@ -13,6 +13,7 @@ pub struct Incoming {
     pub method: String,
     /// Without the query. From a client that takes the stand-in for a proxy, a whole URL.
     pub path: String,
+    pub query: String,
     pub key: Option<String>,
     pub body: String,
 }
@@ -25,8 +26,10 @@ impl Connection {
 
     pub fn read(&mut self) -> io::Result<Incoming> {
         let first = self.line()?;
-        let mut words = first.split([' ', '?']).map(str::to_owned);
-        let (method, path) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+        let mut words = first.split(' ');
+        let method = words.next().unwrap_or_default().to_owned();
+        let target = words.next().unwrap_or_default();
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let mut headers = HashMap::new();
         while let Some((name, value)) = self.line()?.split_once(':') {
             headers.insert(name.to_ascii_lowercase(), value.trim().to_owned());
@@ -38,7 +41,13 @@ impl Connection {
             while self.read_chunk(&mut body)? > 0 {}
         }
         let key = headers.get("authorization").and_then(|value| value.strip_prefix("Bearer ")).map(str::to_owned);
-        Ok(Incoming { method, path, key, body: String::from_utf8(body).map_err(io::Error::other)? })
+        Ok(Incoming {
+            method,
+            path: path.into(),
+            query: query.into(),
+            key,
+            body: String::from_utf8(body).map_err(io::Error::other)?,
+        })
     }
 
     pub fn respond(&mut self, status: u16, retry_after: Option<u32>, body: &str) -> io::Result<()> {
@@ -59,7 +68,7 @@ impl Connection {
         self.write("0\r\n\r\n")
     }
 
-    fn write(&mut self, text: &str) -> io::Result<()> {
+    pub fn write(&mut self, text: &str) -> io::Result<()> {
         self.stream.get_mut().write_all(text.as_bytes())
     }
 

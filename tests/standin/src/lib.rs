@@ -5,7 +5,7 @@
 
 mod cache;
 mod generate;
-mod http;
+pub mod http;
 mod reply;
 mod request;
 mod script;

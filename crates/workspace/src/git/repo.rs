@@ -29,6 +29,10 @@ pub struct Repo {
 impl Repo {
     pub fn discover(cwd: &Path, env: &Env) -> Result<Self> {
         let version = require_version(env)?;
+        if !cwd.is_dir() {
+            return Err(Error::new(ErrorKind::Git, format!("the folder {} is gone", cwd.display()))
+                .hint("if the repository has moved, run `pxctl ls --here` in its new place, and try again"));
+        }
         // A path may hold newlines, so each is followed by a word that `rev-parse` prints back.
         const END: &str = "--end-of-path";
         let call = GitCommand::unpinned(cwd, env, &["rev-parse", "--show-toplevel", END, "--absolute-git-dir", END]);
@@ -52,6 +56,11 @@ impl Repo {
 
     pub fn root(&self) -> &Path {
         &self.git.root
+    }
+
+    /// The environment of the client that it was opened for.
+    pub(crate) fn env(&self) -> &Env {
+        &self.git.env
     }
 
     /// The path of `cwd` from the root.
@@ -153,8 +162,11 @@ impl Repo {
         self.git.call(&["update-ref", &name, commit.as_str()]).run().map(|()| name)
     }
 
-    pub(super) fn kept(&self, session: &SessionId, name: &str) -> Result<Option<CommitId>> {
-        self.git.commit_of(&format!("{KEPT}/{session}/{name}"))
+    /// The kept refs whose names begin with `prefix`, each with its commit.
+    pub(super) fn kept_under(&self, session: &SessionId, prefix: &str) -> Result<Vec<(String, String)>> {
+        let pattern = format!("{KEPT}/{session}/{prefix}*");
+        let list = self.git.call(&["for-each-ref", "--format=%(refname) %(objectname)", &pattern]).text()?;
+        Ok(list.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name.into(), id.into())).collect())
     }
 
     /// A result from before a rebase is work, so it moves to where a discard saves that.

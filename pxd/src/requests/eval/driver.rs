@@ -14,7 +14,7 @@ use super::task::{History, Judge};
 use crate::config::settings::{CanaryPolicy, Settings};
 use crate::requests::caller::Caller;
 use crate::requests::discard::discard;
-use crate::requests::start::{Sealed, start_with};
+use crate::requests::start::{Sealed, Source, start_with};
 use crate::session::{self, ScratchWorktree};
 use crate::state::{Stop, StopReason};
 use px_judge::CommitTests;
@@ -184,7 +184,7 @@ impl Driver {
         // Another task starts from a commit that has this one's answer, and another lane has its own.
         closed.push(caller.hub.services.home.paths.state.clone());
         let sealed = Sealed { recipe: recipe.clone(), seal: Seal { closed, open }, origin };
-        Ok(start_with(caller, params, Some(sealed)).await?)
+        Ok(start_with(caller, params, Source::Eval(sealed.into())).await?)
     }
 
     /// Waits for a run, and adds it to the report. The inner error says why it was refused.
