@@ -68,6 +68,7 @@ pub async fn apply(hub: &Hub, session: &Locked, options: &ApplyOptions<'_>) -> R
             return Ok(needs_rebase(session, "its rebase was cut short, so nothing was applied".into(), None));
         }
         require_pass(id, verdict, &format!("pxctl apply {id} --force"))?;
+        session.refuse_red_review()?;
     }
     let change = session.changeset(&workspace).await?;
     session.refuse_markers(&workspace).await?;

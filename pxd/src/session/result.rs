@@ -1,6 +1,6 @@
 //! A session's result, as an apply, a rebase or a pull request takes it.
 
-use px_proto::{Error, ErrorKind, Result, SessionId, Verdict};
+use px_proto::{Error, ErrorKind, Result, Rule, SessionId, Verdict};
 
 use super::handle::{Handle, Locked};
 use crate::state::Worktree;
@@ -22,6 +22,21 @@ impl Locked {
         Err(Error::new(ErrorKind::Conflict, "the change still has conflict markers, so nothing was applied")
             .detail(name_some(paths))
             .hint(hint))
+    }
+
+    /// A `review` for changed tests is only the headline. Work that is also still red is no more done than without them.
+    pub(super) fn refuse_red_review(&self) -> Result<()> {
+        let record = self.journal.record();
+        let Some(judged) = record.judged().filter(|judged| judged.rule == Rule::TestsChanged) else { return Ok(()) };
+        let known = self.required_recipe()?.known_failures;
+        let failing: Vec<_> = judged.tests.still_failing.iter().filter(|name| !known.contains(name)).collect();
+        if failing.is_empty() {
+            return Ok(());
+        }
+        let id = self.id();
+        Err(Error::usage(format!("session {id} did not pass: beside its changes to tests, these still fail"))
+            .detail(name_some(failing))
+            .hint(format!("go on with `pxctl send {id} '…'`, or take it as it is with `pxctl apply {id} --force`")))
     }
 
     /// The files of a session that has a worktree.

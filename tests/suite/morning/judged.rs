@@ -130,3 +130,12 @@ fn a_tool_hooks_processes_do_not_outlive_a_crash() {
     let process = Path::new("/proc").join(fs::read_to_string(px.home.join("pid")).unwrap().trim());
     until("its child has gone", || fs::read(process.join("cmdline")).unwrap_or_default().is_empty());
 }
+
+#[test]
+fn deleting_a_test_does_not_make_a_red_job_applicable() {
+    let px = night_with_names("");
+    px.repo.commit(&[("tests/test_red.sh", "false\n"), ("tests/test_b.sh", "true\n")]);
+    let run = px.run("Run: rm tests/test_b.sh", &[]).ended(Verdict::Review);
+    px.ctl(&["apply", run.id()]).refused("tests/test_red.sh");
+    px.ctl(&["apply", run.id(), "--force"]).ok();
+}
