@@ -66,8 +66,8 @@ fn the_flags_are_those_of_a_run() {
     assert_eq!((strict.verdict, strict.proof.why), (Verdict::Review, Some(Unproven::NoTest)));
 
     px.repo.commit(&[
-        ("calc.py", &green_calc().replace("a * b", "a ** b")),
-        ("test_calc.py", &TESTS.replace("== 6", "== 8")),
+        ("calc.py", &green_calc().replace("n * 2", "n * 3")),
+        ("test_calc.py", &TESTS.replace("== 10", "== 15")),
     ]);
     assert_eq!(check(&px, &[]).reason, "tests_changed");
     let accepted = px.ctl(&["check", "--allow-test-changes", "--markdown"]);

@@ -92,6 +92,8 @@ pub struct Ecosystem {
     pub launchers: fn(&Path) -> Option<Vec<PathBuf>>,
     /// The script that installs what is still missing.
     pub install: fn(&Setup) -> Option<String>,
+    /// Whether that script also builds from the project's own sources.
+    pub install_builds: fn(Package) -> bool,
 
     symptoms: Symptoms,
     /// Patterns of the JUnit XML that its runners write unasked.

@@ -32,6 +32,12 @@ pub fn installs(root: Setup, recipe: &Recipe) -> Vec<String> {
     scripts
 }
 
+/// Whether an install builds from the project's own sources.
+pub fn install_builds(root: Package, recipe: &Recipe) -> bool {
+    let mut used = px_ecosystems::ALL.iter().filter(|ecosystem| may_use(ecosystem, recipe));
+    used.any(|ecosystem| packages(ecosystem, root, recipe).into_iter().any(ecosystem.install_builds))
+}
+
 /// The packages that the commands start in, and those whose folders they name.
 fn packages<'a>(ecosystem: &Ecosystem, root: Package<'a>, recipe: &Recipe) -> Vec<Package<'a>> {
     let folders = disk::folders(root.files);

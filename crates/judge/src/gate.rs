@@ -59,7 +59,8 @@ impl<'a> Gate<'a> {
         let switch = move |workspace: &Workspace, folder: &Path| {
             workspace.switch(&commit)?;
             let files = guard::files(workspace, &workspace.checkpoint()?.tree)?;
-            submodules::remember_anew(workspace.root(), folder, &files)
+            submodules::forget(folder)?;
+            submodules::remember(workspace.root(), folder, &files)
         };
         self.workdir.blocking(switch).await
     }

@@ -17,6 +17,8 @@ use crate::setup_files::SetupFiles;
 use crate::{disk, overwritten, prepare, submodules};
 
 const JOURNAL: &str = "verify/journal.json";
+/// Its time is when the first mutant was put in the worktree.
+const MUTATED: &str = "verify/mutated.json";
 const ASIDE: &str = "verify/aside";
 /// Its time is when the judge last left the worktree.
 const LEFT: &str = "verify/left.json";
@@ -66,6 +68,11 @@ pub async fn abort(workdir: &Workdir) -> Result<()> {
     };
     workdir.blocking(invalidate).await?;
     end(workdir).await
+}
+
+/// Has all that is built from now on removed at the end, also after a crash.
+pub async fn expect_mutants(workdir: &Workdir) -> Result<()> {
+    workdir.blocking(|_, folder| disk::save(&folder.join(MUTATED), &())).await
 }
 
 /// Undoes what an interrupted run left in the worktree. `folder` is the session's own. Blocking.
@@ -145,7 +152,7 @@ fn set_aside(workspace: &Workspace, folder: &Path, tree: TreeId) -> Result<Vec<S
     for (number, path) in journal.aside.iter().enumerate() {
         rename(&workspace.root().join(path), &kept_at(folder, number))?;
     }
-    remove_edited_builds(workspace, folder, &files)?;
+    remove_builds_since(workspace, &folder.join(LEFT), &files)?;
     // Build tools go by modification times, and `mv` or `cp -p` can bring in other text under an old one.
     let is_backdated = |meta: fs::Metadata| (meta.ctime(), meta.ctime_nsec()) > (meta.mtime(), meta.mtime_nsec());
     for file in &files {
@@ -157,10 +164,10 @@ fn set_aside(workspace: &Workspace, folder: &Path, tree: TreeId) -> Result<Vec<S
     Ok(journal.aside)
 }
 
-/// Has the tools make again what was edited in their build caches since the last run. The user's own builds stay.
-fn remove_edited_builds(workspace: &Workspace, folder: &Path, files: &BTreeSet<String>) -> Result<()> {
+/// Has the tools make again what was written in their build caches since the time of `mark`. The user's own builds stay.
+fn remove_builds_since(workspace: &Workspace, mark: &Path, files: &BTreeSet<String>) -> Result<()> {
     let root = workspace.root();
-    let Some(since) = disk::modified(&folder.join(LEFT)) else { return Ok(()) };
+    let Some(since) = disk::modified(mark) else { return Ok(()) };
     if root == workspace.repo().root() {
         return Ok(());
     }
@@ -176,6 +183,10 @@ fn bring_back(workspace: &Workspace, folder: &Path, journal: &Journal) -> Result
         if disk::exists(&kept) && !disk::exists(&home) {
             rename(&kept, &home)?;
         }
+    }
+    if disk::exists(&folder.join(MUTATED)) {
+        remove_builds_since(workspace, &folder.join(MUTATED), &files(workspace, &journal.tree)?)?;
+        remove_all(&folder.join(MUTATED))?;
     }
     SetupFiles::restamp(workspace.root(), folder)?;
     disk::save(&folder.join(LEFT), &())?;

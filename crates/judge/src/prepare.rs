@@ -1,5 +1,6 @@
 //! Supplies what a fresh worktree lacks: copied files, dependencies and whatever setup makes.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -18,13 +19,14 @@ use px_workspace::git::{TreeId, Workspace};
 const SHORTEST_SETUP: Duration = Duration::from_secs(15 * 60);
 const DETAIL_BYTES: usize = 3_000;
 const MADE_FOR: &str = "verify/made-for.json";
+const SETUP_WRITES: &str = "verify/setup-writes.json";
 
 /// The tree that setup last ran on.
 #[derive(Serialize, Deserialize)]
 struct MadeFor {
     /// None while setup is running, and after it has failed.
     tree: Option<TreeId>,
-    /// Whether the project's own setup ran, which may build from the sources.
+    /// Whether it may have built from the sources, as the project's own setup or its install scripts may.
     from_sources: bool,
 }
 
@@ -43,6 +45,8 @@ pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> 
             let tree = workspace.checkpoint()?.tree;
             let files = guard::files(workspace, &tree)?;
             SetupFiles::begin(workspace.root(), folder, &files)?;
+            // After a rebase, the submodules may be at other commits.
+            submodules::forget(folder)?;
             workspace.exclude(&dependencies::output_paths(&files))?;
             Ok(tree)
         })
@@ -104,9 +108,10 @@ fn clear_stale(
 ) -> Result<Stale> {
     let root = workspace.root();
     let supplied = SetupFiles::load(folder);
-    let made_for = disk::load::<MadeFor>(&folder.join(MADE_FOR)).and_then(|made_for| made_for.tree);
+    let unknown = MadeFor { tree: None, from_sources: has_own_setup };
+    let MadeFor { tree: made_for, from_sources } = disk::load(&folder.join(MADE_FOR)).unwrap_or(unknown);
     let altered = supplied.remove_altered(root, check)?;
-    let is_built_from_other_sources = has_own_setup && made_for.as_ref() != Some(tree);
+    let is_built_from_other_sources = (has_own_setup || from_sources) && made_for.as_ref() != Some(tree);
     if is_built_from_other_sources {
         supplied.remove_all_but_packages(root)?;
     }
@@ -130,17 +135,43 @@ fn clear_stale(
 
 /// Supplies what `tree` needs, and then takes back what that did to the tree's own files.
 async fn supply(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, manifests_changed: bool) -> Result<Vec<String>> {
-    let from_sources = recipe.has_own_setup();
+    let from_sources = builds_from_sources(workdir, recipe, tree).await?;
     let record = |tree: Option<TreeId>| {
         workdir.blocking(move |_, folder| disk::save(&folder.join(MADE_FOR), &MadeFor { tree, from_sources }))
     };
     record(None).await?;
     let supplied = install_and_set_up(workdir, recipe, tree, manifests_changed).await;
     let own_tree = tree.clone();
-    workdir.blocking(move |workspace, folder| guard::reset(workspace, folder, &own_tree, None)).await?;
+    workdir.blocking(move |workspace, folder| take_back_writes(workspace, folder, &own_tree)).await?;
     let notices = supplied?;
     record(Some(tree.clone())).await?;
     Ok(notices)
+}
+
+async fn builds_from_sources(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<bool> {
+    if recipe.setup.is_some() {
+        return Ok(recipe.has_own_setup());
+    }
+    let env = workdir.env.clone();
+    let recipe = recipe.clone();
+    let tree = tree.clone();
+    let ask = move |workspace: &Workspace| {
+        let files = guard::files(workspace, &tree)?;
+        let read = |path: &str| disk::read_manifest(&workspace.root().join(path));
+        let root = Package { folder: "", files: &files, read: &read, env: &env, checkout: workspace.repo().root() };
+        Ok(dependencies::install_builds(root, &recipe))
+    };
+    workdir.git(ask).await
+}
+
+/// Puts back the tree's own files. Those that the first setup did not write too may have been edited by a person.
+fn take_back_writes(workspace: &Workspace, folder: &Path, tree: &TreeId) -> Result<()> {
+    let expected: Option<BTreeSet<String>> = disk::load(&folder.join(SETUP_WRITES));
+    let writes = guard::reset(workspace, folder, tree, expected.as_ref())?;
+    if expected.is_none() {
+        disk::save(&folder.join(SETUP_WRITES), &writes.tracked)?;
+    }
+    Ok(())
 }
 
 async fn install_and_set_up(
@@ -201,8 +232,8 @@ fn copy_and_plan(
 /// The command's own failure, if any, is the inner value.
 async fn run(workdir: &Workdir, recipe: &Recipe, script: &str, what: &str) -> Result<Option<Error>> {
     let env = environment::for_script(workdir.env.clone(), script, workdir.checkout(), workdir.root());
-    let mut command =
-        execute::command(workdir, &with_private_git_hooks(script), env, recipe.timeout.max(SHORTEST_SETUP));
+    let timeout = recipe.setup_timeout.unwrap_or(recipe.timeout.max(SHORTEST_SETUP));
+    let mut command = execute::command(workdir, &with_private_git_hooks(script), env, timeout);
     command.access = Access::Install(vec![workdir.root().to_owned()]);
     // `yes` always ends by SIGPIPE.
     command.pipefail = !script.contains("yes |");

@@ -32,6 +32,9 @@ pub struct Recipe {
     /// Why px took these commands, if the tree suggested others too.
     #[serde(default)]
     pub choice: Option<String>,
+    /// A shorter limit for setup than the usual one, as a mutant gets.
+    #[serde(skip)]
+    pub setup_timeout: Option<Duration>,
 }
 
 /// `.px/verify.toml` as people write it.
@@ -117,6 +120,7 @@ impl Recipe {
             known_failures: KnownFailures(file.known_failures.0),
             junit: file.junit,
             choice: None,
+            setup_timeout: None,
         })
     }
 }

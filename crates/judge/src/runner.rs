@@ -22,7 +22,7 @@ pub struct Runner<'a> {
     /// The tree that the worktree was first set up for.
     base: TreeId,
     on_disk: TreeId,
-    /// Whether tests have run since the files were last reset.
+    /// Whether the files may differ from `on_disk`, as after a run.
     is_dirty: bool,
     /// The last tree that setup was brought in step with, and how that failed.
     last_setup: Option<(TreeId, Option<Error>)>,
@@ -34,8 +34,6 @@ pub struct Runner<'a> {
     pub resupplied: Vec<String>,
     /// What the runs so far have written.
     writes: Writes,
-    /// The longest run of selected tests on a tree that had just changed, which shows what a rebuild takes.
-    pub longest_selective_run: Option<Duration>,
 }
 
 impl<'a> Runner<'a> {
@@ -59,7 +57,6 @@ impl<'a> Runner<'a> {
             expected_writes,
             resupplied: Vec::new(),
             writes: Writes::default(),
-            longest_selective_run: None,
         })
     }
 
@@ -67,7 +64,7 @@ impl<'a> Runner<'a> {
     pub async fn end<T>(mut self, outcome: Result<T>) -> Result<T> {
         let original = self.original.clone();
         let outcome = match outcome {
-            Ok(value) => self.check_out(&original).await.map(|_| value),
+            Ok(value) => self.check_out(&original, None).await.map(|_| value),
             failure => failure,
         };
         if outcome.is_ok() {
@@ -86,16 +83,13 @@ impl<'a> Runner<'a> {
 
     /// Runs a variant of the recipe, such as one with less time or without its last commands.
     pub async fn run_with(&mut self, recipe: &Recipe, tree: &TreeId, selection: &Selection) -> Result<Execution> {
-        let is_another_tree = *tree != self.on_disk;
         let mut execution = self.attempt(recipe, tree, selection).await?;
-        if let Selection::Only(tests) = selection {
-            if execution.setup_failure.is_none() && !execution.run.narrow(tests) {
-                // The runners did not find those tests by their names.
-                execution = self.attempt(recipe, tree, &Selection::All).await?;
-            }
-            if is_another_tree && !execution.run.cut_short() {
-                self.longest_selective_run = self.longest_selective_run.max(Some(execution.took));
-            }
+        if let Selection::Only(tests) = selection
+            && execution.setup_failure.is_none()
+            && !execution.run.narrow(tests)
+        {
+            // The runners did not find those tests by their names.
+            return self.attempt(recipe, tree, &Selection::All).await;
         }
         Ok(execution)
     }
@@ -107,7 +101,7 @@ impl<'a> Runner<'a> {
     }
 
     async fn attempt(&mut self, recipe: &Recipe, tree: &TreeId, selection: &Selection) -> Result<Execution> {
-        if let Some(error) = self.check_out(tree).await? {
+        if let Some(error) = self.check_out(tree, recipe.setup_timeout).await? {
             return Ok(Execution::without_setup(recipe, error));
         }
         self.is_dirty = true;
@@ -115,7 +109,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Makes the worktree what a fresh clone of `tree` would be after setup. It returns setup's own failure, if any.
-    async fn check_out(&mut self, tree: &TreeId) -> Result<Option<Error>> {
+    async fn check_out(&mut self, tree: &TreeId, setup_timeout: Option<Duration>) -> Result<Option<Error>> {
         let has_run = self.is_dirty;
         self.reset(tree).await?;
         let check = match &self.last_setup {
@@ -123,7 +117,8 @@ impl<'a> Runner<'a> {
             Some(_) => Check::AfterTests,
             None => Check::Everything,
         };
-        let failure = match prepare::refresh(self.workdir, self.recipe, &self.base, tree, check).await {
+        let recipe = Recipe { setup_timeout, ..self.recipe.clone() };
+        let failure = match prepare::refresh(self.workdir, &recipe, &self.base, tree, check).await {
             Ok(altered) if check == Check::Everything => {
                 self.resupplied = altered;
                 None
@@ -145,6 +140,8 @@ impl<'a> Runner<'a> {
             let expected = self.expected_writes.clone();
             move |workspace: &Workspace, folder: &_| guard::reset(workspace, folder, &tree, expected.as_ref())
         };
+        // A reset that fails halfway leaves the files of neither tree.
+        self.is_dirty = true;
         let writes = self.workdir.blocking(reset).await?;
         self.writes.untracked.extend(writes.untracked);
         self.writes.tracked.extend(writes.tracked);

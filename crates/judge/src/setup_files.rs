@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::disk;
 use super::prepare::Check;
 use px_base::fs::remove_all;
-use px_ecosystems::{is_build_cache, tool_folders};
+use px_ecosystems::{TOOLS, is_build_cache, tool_folders};
 use px_workspace::git::Workspace;
 
 const RECORD: &str = "verify/supplies.json";
@@ -84,7 +84,8 @@ impl SetupFiles {
     }
 
     pub fn remove_all_but_packages(&self, root: &Path) -> Result<()> {
-        let holds_packages = |path: &str| tool_folders::dependencies().any(|name| Path::new(path).ends_with(name));
+        let holds_packages =
+            |path: &str| tool_folders::dependencies().chain([TOOLS]).any(|name| Path::new(path).ends_with(name));
         self.made.keys().filter(|path| !holds_packages(path)).try_for_each(|path| remove(root, path))
     }
 }

@@ -29,10 +29,9 @@ pub fn remember(root: &Path, folder: &Path, files: &BTreeSet<String>) -> Result<
     disk::save(&folder.join(RECORD), &contents)
 }
 
-/// Does the same after the submodules were moved to other commits.
-pub fn remember_anew(root: &Path, folder: &Path, files: &BTreeSet<String>) -> Result<()> {
-    remove_all(&folder.join(RECORD))?;
-    remember(root, folder, files)
+/// To be called when the submodules may have moved to other commits.
+pub fn forget(folder: &Path) -> Result<()> {
+    remove_all(&folder.join(RECORD))
 }
 
 /// The remembered files that have been changed or removed.

@@ -29,6 +29,7 @@ pub struct Survey {
     /// The changed files that say which dependencies to install.
     pub manifests: Vec<String>,
     pub changed_code: Vec<String>,
+    pub moves_submodule: bool,
     /// Where a test has a syntax error.
     pub broken_test: Option<String>,
 }
@@ -82,6 +83,7 @@ impl Survey {
             mutants: diff.mutants(),
             manifests: old_texts.keys().filter(|path| declares_dependencies(path)).cloned().collect(),
             changed_code: diff.changed_code(),
+            moves_submodule: workspace.submodules_differ(&baseline.tree, &checkpoint.tree)?,
             broken_test: diff.broken_test(),
             tree: checkpoint.tree,
             skipped: checkpoint.skipped,

@@ -126,7 +126,11 @@ impl Change {
         repo.download_files(&head)?;
         let command = params.verify.as_deref().map(|command| without_values(command, env)).transpose()?;
         let folder = repo.folder_of(&params.cwd);
-        let recipe = Recipe::find_for_change(&folder, command.as_deref(), &repo, [&base, &head], env)?;
+        let recipe = Recipe::find_for_change(&folder, command.as_deref(), &repo, [&base, &head], env);
+        let recipe = recipe.map_err(|error| match error.kind {
+            ErrorKind::Verify => error.hint("pass --verify 'make test', or commit .px/verify.toml to the base"),
+            _ => error,
+        })?;
         Ok(Self { repo, base, head, recipe, notes })
     }
 

@@ -27,6 +27,7 @@ async fn run_tests(caller: &Caller, session: &Locked, command: Option<String>) -
     let workdir = session.workdir(&settings, &caller.client.env, &session.new_cancel_token()).await?;
     let record = session.journal.record();
     let gate = session.services.gate(&settings, &workdir, &Options { detached: false, ..record.options().clone() });
+    let gate = gate.with_mutants(settings.mutants());
     let recipe = match session.recipe()? {
         Some(recipe) if command.is_none() => recipe,
         _ => find_recipe(caller, &workdir, command.clone()).await?,
@@ -47,6 +48,7 @@ async fn run_tests(caller: &Caller, session: &Locked, command: Option<String>) -
     session.current_verdict(&workdir.workspace).await?;
     let earlier = Earlier::of(session);
     let mut ending = Ending { diffstat, ..earlier.rejudged(judgement) };
+    ending.notes.extend(session.save_overwritten_edits(&caller.client.env).await);
     session::review_repair(session, &caller.client.env, &mut ending).await?;
     session.writer.commit(|record| record.end_with(ending.clone()))?;
     let notes = if earlier.is_unfinished() { vec![UNFINISHED.into()] } else { ending.notes.clone() };

@@ -19,8 +19,9 @@ pub async fn close_files(session: &Locked, env: &Env, ending: &mut Ending) -> Re
         session.end_processes().await;
     }
     let workspace = async || match open {
-        Some(workspace) => Ok(workspace),
-        None => session.recovered_workspace(env).await,
+        // If the judge could not put the files back, they may be the old code or a mutant.
+        Some(workspace) if px_judge::tree_under_test(&session.folder()).is_none() => Ok(workspace),
+        _ => session.recovered_workspace(env).await,
     };
     match record.files() {
         Files::Planned(plan) if plan.path.exists() => remove_worktree(session, workspace().await?, &plan.branch).await,

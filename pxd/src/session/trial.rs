@@ -34,8 +34,7 @@ impl Trial<'_> {
             let gate = self.hub.services.gate(&settings, &scratch.workdir, &options);
             let baseline = gate.baseline(&recipe, None).await?;
             earlier.excuse_failures(&mut recipe, &baseline);
-            let commit = commit.clone();
-            scratch.workdir.git(move |workspace| workspace.switch(&commit)).await?;
+            gate.switch(commit).await?;
             gate.judge(&recipe, &baseline).await
         };
         let judged = judged.await;

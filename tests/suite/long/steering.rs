@@ -36,7 +36,7 @@ fn every_kind_of_stop_can_be_continued_on_the_same_prefix() {
     };
     send(vec![], &["--budget", "0.000001"]).stopped("budget");
     send(vec![Reply::status(402, "Insufficient Balance")], &["--budget", "1"]).stopped("provider");
-    send(vec![Reply::text(""); 4], &[]).stopped("provider");
+    send(vec![Reply::text(""); 3], &[]).stopped("storm");
     let storm = send(vec![Reply::read("nope.py"); 3], &[]).stopped("storm");
     assert_contains(&storm.summary, "nope.py");
     let cut = Reply::raw_call("cut", "write_file", r#"{"path": "a"#).finish_reason("length");

@@ -35,6 +35,7 @@ pub static CMAKE: Ecosystem = Ecosystem {
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: |_| None,
+    install_builds: |_| false,
     symptoms: Symptoms { cannot_start: Some(&CANNOT_START), lacks_library: project::lacks_library, ..Symptoms::NONE },
     junit: &[],
     hooked: project::hooked,

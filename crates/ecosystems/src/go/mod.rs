@@ -43,6 +43,7 @@ pub static GO: Ecosystem = Ecosystem {
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: |setup| setup.if_offline("go mod download"),
+    install_builds: |_| false,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),

@@ -40,6 +40,7 @@ pub static JVM: Ecosystem = Ecosystem {
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: project::install,
+    install_builds: |_| false,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),

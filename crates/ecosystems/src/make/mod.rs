@@ -35,6 +35,7 @@ pub static MAKE: Ecosystem = Ecosystem {
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: |_| None,
+    install_builds: |_| false,
     symptoms: Symptoms::NONE,
     junit: &[],
     hooked: |env, _| env,

@@ -80,6 +80,7 @@ pub static NODE: Ecosystem = Ecosystem {
     reusable: project::reusable,
     launchers: project::launchers,
     install: project::install,
+    install_builds: project::install_builds,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),

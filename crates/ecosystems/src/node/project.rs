@@ -177,12 +177,17 @@ fn lacks_packages(manifest: &Manifest, setup: &Setup) -> bool {
         && LOCKS.iter().all(|(lock, _)| !package.has(lock) || same(lock));
     // Yarn 2 and later run no script before an install.
     let needs_any = manifest.dependencies().next().is_some() || !members.is_empty() || is_berry(package);
-    let generates = members
-        .into_iter()
-        .chain([package])
-        .filter_map(Manifest::read)
-        .any(|it| it.generating_scripts().next().is_some());
-    generates || (needs_any && !current)
+    has_generating_scripts(manifest) || (needs_any && !current)
+}
+
+pub fn install_builds(package: Package) -> bool {
+    Manifest::read(package).is_some_and(|own| has_generating_scripts(&own.workspace().unwrap_or(own)))
+}
+
+/// Whether the package, or a member of its workspace, has a script such as `prepare` that an install runs.
+fn has_generating_scripts(manifest: &Manifest) -> bool {
+    let packages = manifest.members().into_iter().chain([manifest.package]);
+    packages.filter_map(Manifest::read).any(|it| it.generating_scripts().next().is_some())
 }
 
 /// Fetches the package manager into the worktree, if it is missing or is not the pinned version.

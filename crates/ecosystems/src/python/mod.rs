@@ -98,6 +98,7 @@ pub static PYTHON: Ecosystem = Ecosystem {
     reusable: setup::reusable,
     launchers: environment::launchers,
     install: setup::install,
+    install_builds: |_| false,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),

@@ -45,6 +45,7 @@ pub static RUBY: Ecosystem = Ecosystem {
     reusable: project::reusable,
     launchers: |_| None,
     install: project::install,
+    install_builds: |_| false,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),

@@ -39,6 +39,7 @@ pub static RUST: Ecosystem = Ecosystem {
     reusable: |_| Vec::new(),
     launchers: |_| None,
     install: |setup| setup.if_offline("cargo fetch"),
+    install_builds: |_| false,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),

@@ -135,6 +135,10 @@ impl<'a, 'runner> Examiner<'a, 'runner> {
     /// or while a server was down.
     async fn confirm_base(&mut self, current: &Run) -> Result<Run> {
         let Case { baseline, recipe, .. } = self.case;
+        // The base would run with the change's submodules, and so would not be the base.
+        if self.survey.moves_submodule {
+            return Ok(baseline.run.clone());
+        }
         let evidence = self.evidence(&baseline.run, current, None);
         let Some(doubted) = evidence.doubts_about_base(baseline.is_reused) else { return Ok(baseline.run.clone()) };
         (self.case.progress)(Stage::Base);

@@ -10,8 +10,8 @@ use px_verdict::{Fate, Prover, Run, Swap, Target};
 
 use super::Stage;
 use super::examine::Examiner;
-use crate::Recipe;
 use crate::execute::Selection;
+use crate::{Recipe, guard};
 
 /// The mutants get twice the suite's time, and at least this.
 const LEAST_TIME: Duration = Duration::from_secs(60);
@@ -23,6 +23,8 @@ struct Trial<'a, 'case, 'runner> {
     examiner: &'a mut Examiner<'case, 'runner>,
     suite_time: Duration,
     deadline: Instant,
+    /// The longest that a mutant has taken to be set up, built, and tried on selected tests.
+    longest_run: Option<Duration>,
     counts: MutantCounts,
     untested: Vec<Target<'a>>,
 }
@@ -41,9 +43,10 @@ impl Examiner<'_, '_> {
             return Ok(());
         }
         let selection = self.standalone(prover.tests_for_mutants(proof), prover.evidence.current).await?;
+        guard::expect_mutants(self.case.workdir).await?;
         let deadline = Instant::now() + LEAST_TIME.max(suite_time * 2);
-        let mut trial =
-            Trial { examiner: self, suite_time, deadline, counts: MutantCounts::default(), untested: Vec::new() };
+        let counts = MutantCounts::default();
+        let mut trial = Trial { examiner: self, suite_time, deadline, longest_run: None, counts, untested: Vec::new() };
 
         let survivors = trial.try_each(&targets, &selection).await?;
         let noticed_nothing = trial.counts.caught == 0 && trial.counts.skipped == 0 && !survivors.is_empty();
@@ -71,7 +74,9 @@ impl<'a> Trial<'a, '_, '_> {
             // Survivors are worth nothing without a run of the whole suite.
             let reserve =
                 if survivors.is_empty() || *selection == Selection::All { Duration::ZERO } else { self.suite_time };
-            if self.time_left() <= reserve + self.expected_time(selection) {
+            let expected =
+                if *selection == Selection::All { self.suite_time } else { self.longest_run.unwrap_or_default() };
+            if self.time_left() <= reserve + expected {
                 self.counts.skipped += 1;
                 continue;
             }
@@ -134,35 +139,34 @@ impl<'a> Trial<'a, '_, '_> {
     }
 
     async fn run(&mut self, targets: &[Target<'a>], selection: &Selection) -> Result<(Fate, Run)> {
-        let hang = GRACE + self.usual_time(selection) * PATIENCE;
-        let timeout = hang.min(self.time_left() + GRACE);
+        let hang_time = self.hang_time(selection);
+        // Until one mutant has shown what a rebuild takes, a slow one cannot be told from one that hangs.
+        let timeout = hang_time.unwrap_or(self.time_left() / 2).min(self.time_left()).max(GRACE);
         let own_recipe = self.examiner.case.recipe;
-        let recipe = Recipe { timeout: timeout.min(own_recipe.timeout), ..own_recipe.clone() };
+        let recipe =
+            Recipe { timeout: timeout.min(own_recipe.timeout), setup_timeout: Some(timeout), ..own_recipe.clone() };
 
+        let began = Instant::now();
         let tree = self.examiner.mixed(&Swap::mutated(targets)).await?;
         let execution = self.examiner.runner.run_with(&recipe, &tree, selection).await?;
         let fate = match Fate::of(&execution.run, &recipe.known_failures) {
             _ if execution.setup_failure.is_some() => Fate::Invalid,
-            Fate::Hung if timeout < hang => Fate::OutOfTime,
+            Fate::Hung if hang_time.is_none_or(|hang_time| timeout < hang_time) => Fate::OutOfTime,
             fate => fate,
         };
+        if matches!(fate, Fate::Caught | Fate::Survived) && *selection != Selection::All {
+            self.longest_run = self.longest_run.max(Some(began.elapsed()));
+        }
         Ok((fate, execution.run))
     }
 
-    /// What a run takes at most, going by those so far.
-    fn usual_time(&self, selection: &Selection) -> Duration {
-        match selection {
-            Selection::All => self.suite_time,
-            Selection::Only(_) => self.examiner.runner.longest_selective_run.unwrap_or(self.suite_time),
-        }
-    }
-
-    /// A first selective run is always worth starting, as it may well be short.
-    fn expected_time(&self, selection: &Selection) -> Duration {
-        match selection {
-            Selection::All => self.suite_time,
-            Selection::Only(_) => self.examiner.runner.longest_selective_run.unwrap_or_default(),
-        }
+    /// The time after which a run counts as hung, if that is known yet.
+    fn hang_time(&self, selection: &Selection) -> Option<Duration> {
+        let usual = match selection {
+            Selection::All => self.suite_time + self.longest_run.unwrap_or_default(),
+            Selection::Only(_) => self.longest_run?,
+        };
+        Some(GRACE + usual * PATIENCE)
     }
 
     fn time_left(&self) -> Duration {

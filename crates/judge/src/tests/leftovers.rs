@@ -88,6 +88,13 @@ async fn a_late_baseline_is_taken_without_the_changes_build() {
 }
 
 #[tokio::test]
+async fn what_an_install_script_builds_is_built_again_for_the_change() {
+    let manifest = r#"{"name": "a", "scripts": {"prepare": "mkdir -p dist && cp answer dist/", "test": "grep -q 41 dist/answer"}}"#;
+    let project = Project::new(&[("package.json", manifest), ("answer", "41\n"), (".gitignore", "dist\n")]);
+    assert_eq!(project.judge(Some("npm test"), "echo 42 > answer").await.reason.as_str(), "red");
+}
+
+#[tokio::test]
 async fn a_new_file_in_a_submodule_is_not_there_for_the_tests() {
     let library = Project::new(&[("old", "")]);
     let project = Project::new(&[("wanted", "old")]);

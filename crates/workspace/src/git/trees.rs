@@ -6,7 +6,7 @@ use px_proto::Result;
 
 use super::TreeId;
 use super::handle::Workspace;
-use super::objects::{LINK, TreeEntry};
+use super::objects::{Delta, LINK, TreeEntry};
 
 /// A file that differs between two checkpoints. None stands for no file.
 pub struct ChangedFile {
@@ -30,6 +30,11 @@ impl Workspace {
             }
         }
         Ok(())
+    }
+
+    /// Whether a submodule is at another commit in one of them. Restoring a checkpoint does not move it.
+    pub fn submodules_differ(&self, from: &TreeId, to: &TreeId) -> Result<bool> {
+        Ok(self.store()?.deltas(from, to)?.iter().any(Delta::is_submodule))
     }
 
     /// A checkpoint like `tree`, but with `paths` as they are in `other`, and with new `texts` in some of its files.
