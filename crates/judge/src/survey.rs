@@ -73,11 +73,11 @@ impl Survey {
                 findings.conflicts.push(Finding { kind: FindingKind::ConflictMarker, path, line: None, message });
             }
         }
-        let off_the_branch = submodules::edited(workspace.root(), folder);
+        let submodule_edits = submodules::edited(workspace.root(), folder);
         Ok(Self {
             changes: TestChanges::new(&diff, &baseline.run)
                 .with_frozen_files(&since_frozen, &baseline.run)
-                .with_edits_off_the_branch(off_the_branch),
+                .with_submodule_edits(submodule_edits),
             claims: Claims::new(&diff),
             findings,
             mutants: diff.mutants(),

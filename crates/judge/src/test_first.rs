@@ -48,7 +48,7 @@ async fn freeze(workdir: &Workdir, baseline: &Baseline, survey: Survey, executio
     };
     let as_written = workdir.git(read_versions).await?;
     // A writer that did more than add tests must answer for that in the final verdict, as anyone would.
-    let before_tests = (!survey.changes.only_add_tests())
+    let before_tests = (!survey.changes.affects_no_old_test())
         .then(|| Box::new(Baseline { frozen: frozen.clone(), as_written: as_written.clone(), ..baseline.clone() }));
     Ok(Baseline {
         tree: survey.tree,

@@ -155,7 +155,7 @@ pub fn resupplied(paths: &[String]) -> Option<String> {
     listed("set up afresh before verify, as changes to them are not on the branch", paths)
 }
 
-pub fn off_the_branch(paths: &[String]) -> Option<String> {
+pub fn submodule_edits(paths: &[String]) -> Option<String> {
     listed("edited in a submodule, so the branch will not have the change", paths)
 }
 

@@ -72,20 +72,23 @@ pub fn accepts(before: &Before, after: &After) -> Result<(), Refusal> {
 /// Those of the new base's failing tests that are no business of the change. It is judged as if they were known to fail.
 pub fn excused_failures(before: &Before, mut failing_on_base: Vec<String>) -> Vec<String> {
     let Before::Judged(earlier) = before else { return Vec::new() };
-    let was_to_fix = |name: &String| earlier.is_red() && earlier.tests.still_failing.contains(name);
-    failing_on_base.retain(|name| !earlier.made_pass(name) && !was_to_fix(name));
+    let was_left_failing = |name: &String| earlier.is_red() && earlier.tests.still_failing.contains(name);
+    failing_on_base.retain(|name| !earlier.made_pass(name) && !was_left_failing(name));
     failing_on_base
 }
 
 fn no_redder(earlier: &Facts, now: &Facts) -> Result<(), Refusal> {
     match (earlier.verdict(), now.verdict()) {
-        (Verdict::Failed, _) | (Verdict::Partial, Verdict::Partial) => return Ok(()),
+        (Verdict::Failed, _) => return Ok(()),
         (_, Verdict::Failed) => return Err(Refusal::Broken(Verdict::Failed)),
         _ => {}
     }
     let failing = &now.tests.still_failing;
     if failing.iter().any(|name| earlier.made_pass(name)) {
         return Err(Refusal::Broken(now.verdict()));
+    }
+    if earlier.verdict() == Verdict::Partial && now.verdict() == Verdict::Partial {
+        return Ok(());
     }
     // A runner that stops at the base's own failure may never have reached the change.
     let has_new_failure = failing.iter().any(|name| !earlier.tests.still_failing.contains(name));
@@ -96,7 +99,7 @@ fn no_redder(earlier: &Facts, now: &Facts) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Without a repair, a test may stop proving the change only because the new base has the same fix.
+/// Without a repair, lost proof is taken to mean that the new base has the same fix, unless the tests did not run.
 fn keeps_its_proof(earlier: &Facts, after: &After) -> Result<(), Refusal> {
     let (had, has) = (earlier.proving_tests(), after.facts.proving_tests());
     let no_longer_run = after.facts.proof.is_some_and(|proof| proof.why == Some(Unproven::NotRun));

@@ -17,7 +17,7 @@ pub struct TestChanges {
     /// How to put the old tests in place of the new.
     pub old_tests: Swap,
     /// Edits in submodules, which the tests saw and the branch cannot carry.
-    pub off_the_branch: Vec<String>,
+    pub submodule_edits: Vec<String>,
     /// The names of the test functions that the baseline lacks.
     pub(super) added: BTreeSet<String>,
     /// The names of the old test functions that no longer check anything.
@@ -25,9 +25,9 @@ pub struct TestChanges {
     /// For a test function that is gone, the one that now does all that it did.
     pub(super) replacements: BTreeMap<String, String>,
     /// The old tests differ only in where they are and where they import the same names from.
-    pub(super) only_moved: bool,
+    pub(super) old_tests_at_most_moved: bool,
     /// All the old test code and data is still there, and only code was added to it.
-    pub(super) only_grown: bool,
+    pub(super) old_lines_all_kept: bool,
     /// The tests of the baseline that the changes can affect. None if that could be any of them.
     pub(super) affected: Option<Vec<String>>,
     /// The tests and their scripts make fewer checks than they did.
@@ -45,7 +45,7 @@ impl TestChanges {
         let cases = CaseChanges::new(diff);
         let only_test_code_changed =
             !old_tests.removes_suppressions && files.iter().all(|file| is_readable_change(file));
-        let only_grown = only_test_code_changed && cases.keep_all_old_code();
+        let old_lines_all_kept = only_test_code_changed && cases.keep_all_old_code();
 
         let baseline_tests = OldTests::new(baseline);
         let affected_by_file: Option<Vec<Vec<String>>> =
@@ -59,12 +59,12 @@ impl TestChanges {
         Self {
             paths: files.iter().map(|file| file.path.clone()).collect(),
             old_tests,
-            off_the_branch: Vec::new(),
+            submodule_edits: Vec::new(),
             added: cases.added().map(|case| case.name().into()).collect(),
             emptied: cases.emptied(),
             replacements: cases.replacements(),
-            only_moved: only_grown && cases.add_only_new_tests(),
-            only_grown,
+            old_tests_at_most_moved: old_lines_all_kept && cases.add_only_new_tests(),
+            old_lines_all_kept,
             affected,
             fewer_assertions: assertions_now < assertions_before,
             recipe_changed: diff.with_role(Role::Recipe).next().is_some(),
@@ -75,18 +75,18 @@ impl TestChanges {
     /// Whether the old tests have to be run on the new code. If tests were only added to a green suite, the run
     /// of the new tree has had the old ones in it.
     pub fn need_a_rerun(&self, baseline: &Run) -> bool {
-        let ran_with_the_new = self.only_add_tests() && baseline.green() && !baseline.exit_code_only();
+        let ran_with_the_new = self.affects_no_old_test() && baseline.green() && !baseline.exit_code_only();
         self.old_tests.paths().next().is_some() && !ran_with_the_new
     }
 
     /// Whether the changes can affect no test that was there before.
-    pub fn only_add_tests(&self) -> bool {
+    pub fn affects_no_old_test(&self) -> bool {
         self.affected.as_ref().is_some_and(Vec::is_empty)
     }
 
     /// The old tests that the rerun is about: those that changed, and those that failed. If there are none, all are.
     pub fn rerun_selection(&self, baseline: &Run) -> Vec<String> {
-        let knows_all_tests = !baseline.failed_to_start() && !baseline.may_have_stopped_early();
+        let knows_all_tests = !baseline.failed_outside_tests() && !baseline.may_have_stopped_early();
         match &self.affected {
             Some(affected) if knows_all_tests => [affected.clone(), baseline.with_outcome(TestStatus::Failed)].concat(),
             _ => Vec::new(),
@@ -105,9 +105,9 @@ impl TestChanges {
         self
     }
 
-    pub fn with_edits_off_the_branch(mut self, paths: Vec<String>) -> Self {
+    pub fn with_submodule_edits(mut self, paths: Vec<String>) -> Self {
         self.paths.extend(paths.iter().cloned());
-        Self { off_the_branch: paths, ..self }
+        Self { submodule_edits: paths, ..self }
     }
 }
 
@@ -138,7 +138,8 @@ impl<'a> CaseChanges<'a> {
     /// The names of the old tests that are still there, and check nothing any more.
     fn emptied(&self) -> BTreeSet<String> {
         let is_emptied = |case: &&Case| {
-            let versions = self.new.named(case.name());
+            // A namesake in another class or file that was left alone is not a version of this test.
+            let versions: Vec<&Case> = self.new.named(case.name()).iter().filter(|now| !self.old.has(now)).collect();
             !versions.is_empty() && versions.iter().all(|now| case.lost_its_assertions(now))
         };
         self.altered().filter(is_emptied).map(|case| case.name().into()).collect()

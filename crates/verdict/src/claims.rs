@@ -17,7 +17,7 @@ pub struct Claims {
     /// Whether a test, its data or a helper changed in a way that the old code can be run against.
     pub(super) tests_changed: bool,
     /// Whether changed tests are built into programs, as in C. A runner may name only those.
-    pub(super) in_programs: bool,
+    pub(super) runner_names_only_binaries: bool,
     /// The new and changed tests, by the name that their source gives them.
     pub(super) tests: BTreeMap<String, Claim>,
     /// What stands for a test that px cannot find in the source, such as one that a macro makes.
@@ -39,7 +39,7 @@ pub enum Link {
     None,
     /// It uses a name that is on a changed line of code.
     Changed,
-    /// It uses a name that the old code did not have.
+    /// It uses a name that is on such a line, and that no changed file had before.
     New,
 }
 
@@ -71,7 +71,7 @@ impl Claims {
             old_code,
             code_changed: !diff.changed_code().is_empty(),
             tests_changed: inline_tests_changed || diff.with_role(Role::Test).any(|file| file.new.exists),
-            in_programs: test_languages.any(|language| language.lists_test_files),
+            runner_names_only_binaries: test_languages.any(|language| language.lists_test_files),
             tests,
             unlocated: Claim { link: names.closest_link(used_by_test_code), in_new_code: false },
         }

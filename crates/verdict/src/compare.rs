@@ -29,7 +29,7 @@ impl Run {
     }
 
     /// What is known of a tree after a `later` run of it. That run counts, unless it was cut short.
-    /// What failed only in this one is flaky.
+    /// What failed in `self` and passes in `later` is flaky.
     pub fn corrected_by(&self, later: Run) -> Run {
         let mut steps = Vec::new();
         for (earlier, mut later) in self.steps.iter().zip(later.steps) {

@@ -1,4 +1,5 @@
-//! The table of verdicts: which rule a change falls under, given what its tests did.
+//! The table of verdicts: which rule a change falls under, given what its tests did. The judge decides
+//! `Unchanged`, `Conflict` and `Setup` itself, as no test runs for those.
 
 use px_ecosystems::TestStatus;
 use px_proto::{Proof, Rule, Tests};
@@ -36,7 +37,7 @@ pub fn decide(evidence: &Evidence) -> Decision {
     let needs_review = evidence.changes.edited_frozen_test || (depends_on_test_changes && !evidence.allow_test_changes);
     let reason = if let Some(failure) = evidence.failure(&tests) {
         failure
-    } else if needs_review && !evidence.no_test_ever_ran() {
+    } else if needs_review && !evidence.nothing_to_review() {
         Rule::TestsChanged
     } else if evidence.ran_no_test() {
         Rule::NoTests
@@ -89,7 +90,7 @@ impl<'a> Evidence<'a> {
     /// and None for no doubt.
     ///
     /// A failure that has gone is always in doubt, as it would be proof. If the base's run `is_reused` from another
-    /// change, so is its result for whatever fails now.
+    /// change, so is its result for its tests that fail now, and for a command that turned red.
     pub fn doubts_about_base(&self, is_reused: bool) -> Option<Vec<String>> {
         let tests = self.sort_tests();
         let on_base = self.base.tests();
@@ -139,8 +140,8 @@ impl<'a> Evidence<'a> {
         stopped_starting || (before.clean(self.known) && !now.clean(self.known))
     }
 
-    /// Whether no test ran on either side, which leaves a reviewer nothing to accept.
-    fn no_test_ever_ran(&self) -> bool {
+    /// Whether no test is named on either side, and the run is red or empty.
+    fn nothing_to_review(&self) -> bool {
         let none_named = self.base.ran().chain(self.current.ran()).next().is_none();
         none_named && (!self.current.clean(self.known) || self.ran_no_test())
     }
@@ -155,14 +156,15 @@ impl<'a> Evidence<'a> {
         self.current.build_errors().is_empty() && !self.current.cut_short()
     }
 
-    /// Whether the result would be worse, or unknown, with the tests as they were.
+    /// Whether the result rests on more than the code: tests or assertions were lost, the old tests do worse, or the
+    /// commands or a submodule were edited.
     fn depends_on_test_changes(&self, tests: &Tests) -> bool {
         let changes = self.changes;
         // Tests that a broken run never reached were not taken away by anyone.
         let lost_tests = !tests.missing.is_empty() && (self.reached_all_tests() || !changes.paths.is_empty());
         let lost_checks = tests.exit_code_only && changes.fewer_assertions;
-        let old_tests_do_worse = self.telling_old_tests().is_some_and(|old_tests| self.does_worse(old_tests));
-        lost_tests || lost_checks || old_tests_do_worse || changes.recipe_changed || !changes.off_the_branch.is_empty()
+        let old_tests_do_worse = self.informative_old_tests().is_some_and(|old_tests| self.does_worse(old_tests));
+        lost_tests || lost_checks || old_tests_do_worse || changes.recipe_changed || !changes.submodule_edits.is_empty()
     }
 
     /// Whether the old tests fail on the new code where the new ones do not.
@@ -184,7 +186,7 @@ impl<'a> Evidence<'a> {
     /// threshold on coverage, which the new code misses without its own tests.
     fn only_lacks_coverage(&self, old_tests: &CommandRun) -> bool {
         let may_measure_coverage = !old_tests.report.tests.is_empty() || old_tests.command.contains("coverage");
-        let tests_were_added = self.changes.only_grown && !self.changes.added.is_empty();
+        let tests_were_added = self.changes.old_lines_all_kept && !self.changes.added.is_empty();
         tests_were_added && may_measure_coverage && old_tests.ending == CommandEnd::Unexplained
     }
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 use similar::{DiffTag, TextDiff};
 
 use super::harness::Harness;
-use super::helpers;
 use super::names;
 use super::roles::{self, Role};
 use super::run::Run;
+use super::test_helpers;
 use super::tree::Tree;
 use px_ecosystems::source::{self, Definition, Inline, Outline, TokenKind, is_trivial};
 
@@ -98,7 +98,7 @@ fn mark_test_helpers(files: &mut [File], tree: Tree, harness: &Harness) {
     };
     let candidates = files.iter().filter(may_serve_tests).map(|file| file.path.as_str()).collect();
     let new_texts: Vec<_> = files.iter().map(|file| (file.path.as_str(), file.new.outline.text.as_str())).collect();
-    let helpers = helpers::named_only_by_tests(&candidates, &new_texts, tree, harness);
+    let helpers = test_helpers::named_only_by_tests(&candidates, &new_texts, tree, harness);
     for file in files.iter_mut().filter(|file| helpers.contains(&file.path)) {
         file.role = Role::Test;
     }

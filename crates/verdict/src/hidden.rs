@@ -35,7 +35,8 @@ impl HiddenTests<'_> {
             let red = steps.filter(|(commit, now)| is_unexplained(now.ending) && now.ending != commit.ending);
             failing.extend(red.map(|(_, now)| now.command.clone()));
         }
-        // Code that keeps all of the new tests from running has solved nothing.
+        // Code that keeps all of the new tests from running has solved nothing. The parent's own run is exempt: the
+        // new tests may be inside the commit's code, and then the commit makes no task.
         passed.retain(|name| on_parent.get(name.as_str()) != Some(&TestStatus::Passed));
         if failing.is_empty() && run != self.parent && !passed.iter().any(|name| passes_now(&name)) {
             failing.extend(passed);

@@ -31,7 +31,6 @@ mod decision;
 mod diff;
 mod findings;
 mod harness;
-mod helpers;
 mod hidden;
 mod lists;
 mod migrations;
@@ -44,6 +43,7 @@ mod resolution;
 mod roles;
 mod run;
 mod swap;
+mod test_helpers;
 #[cfg(test)]
 mod tests;
 mod tree;

@@ -63,9 +63,9 @@ impl<'a> Evidence<'a> {
     }
 
     /// The run of the old tests, unless all that it shows is imports that no longer resolve after code was moved.
-    pub(super) fn telling_old_tests(&self) -> Option<&'a Run> {
+    pub(super) fn informative_old_tests(&self) -> Option<&'a Run> {
         let old_tests = self.old_tests?;
-        let only_imports_broke = self.changes.only_moved
+        let only_imports_broke = self.changes.old_tests_at_most_moved
             && self.base.build_errors().is_empty()
             && !old_tests.build_errors().is_empty()
             && old_tests.new_failures(self.known).is_empty();
@@ -107,9 +107,13 @@ impl<'a> Evidence<'a> {
         let mut earlier_runs = vec![self.base];
         if !self.base.green() {
             // The run of the old tests knows of those that a red base never reached.
-            earlier_runs.extend(self.telling_old_tests());
+            earlier_runs.extend(self.informative_old_tests());
         }
         let statuses = self.current.tests();
+        let was_emptied = |name: &str| {
+            let emptied = &self.changes.emptied;
+            emptied.contains(names::function(name)) || emptied.iter().any(|title| names::has_title(name, title))
+        };
         let mut missing = BTreeSet::new();
         for earlier in earlier_runs {
             let renames = self.renames_since(earlier);
@@ -118,7 +122,7 @@ impl<'a> Evidence<'a> {
             };
             let replaced = self.replaced_tests(earlier);
             missing.extend(earlier.ran().filter(|name| !runs_now(name) && !replaced.contains(name)));
-            missing.extend(earlier.ran().filter(|name| self.changes.emptied.contains(names::function(name))));
+            missing.extend(earlier.ran().filter(|name| was_emptied(name)));
         }
         owned(missing)
     }
@@ -139,15 +143,15 @@ impl<'a> Evidence<'a> {
             rows_now.get(&table) >= rows_before.get(&table)
         };
         let now = self.current.tests();
-        let last_results = self.telling_old_tests().unwrap_or(earlier).tests();
+        let last_results = self.informative_old_tests().unwrap_or(earlier).tests();
         let gone = earlier.ran().filter(|name| !now.contains_key(name));
         let passed = gone.filter(|name| last_results.get(name) == Some(&TestStatus::Passed));
         passed.filter(|name| has_replacement(name) || table_kept_its_rows(name)).collect()
     }
 
-    /// The base's failures that are gone, also with the tests as they were first written.
+    /// The base's failures that are gone, also with the base's versions of the tests.
     fn fixed(&self, flaky: &BTreeSet<&str>) -> Vec<String> {
-        let runs: Vec<&Run> = [self.current].into_iter().chain(self.telling_old_tests()).collect();
+        let runs: Vec<&Run> = [self.current].into_iter().chain(self.informative_old_tests()).collect();
         if runs.iter().any(|run| run.cut_short()) {
             return Vec::new();
         }
@@ -159,9 +163,11 @@ impl<'a> Evidence<'a> {
             let status = |name: &str| statuses.get(name).or(statuses.get(renames.current_name(name))).copied();
             fixed.retain(|name| status(name) == Some(TestStatus::Passed));
         }
-        let nothing_fails =
-            |run: &&Run| run.build_errors().is_empty() && run.with_outcome(TestStatus::Failed).is_empty();
-        if runs.iter().all(nothing_fails) && !self.ran_no_test() {
+        let builds_and_passes = |run: &&Run| {
+            let got_to_its_tests = run.green() || run.ran().next().is_some();
+            got_to_its_tests && run.build_errors().is_empty() && run.new_failures(self.known).is_empty()
+        };
+        if runs.iter().all(builds_and_passes) && !self.ran_no_test() {
             fixed.extend(owned(self.base.build_errors()));
         }
         fixed

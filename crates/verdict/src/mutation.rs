@@ -20,7 +20,7 @@ pub struct Target<'a> {
 /// What became of a mutant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
-    /// A test failed.
+    /// A test failed, or the run was killed.
     Caught,
     /// The tests did not end, which counts as caught.
     Hung,

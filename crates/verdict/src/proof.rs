@@ -61,7 +61,8 @@ impl Prover<'_> {
         self.evidence.current.with_subtests(&names)
     }
 
-    /// Whether every proving test uses a name that the old code lacks, and so would fail there whatever it checks.
+    /// For a proven change, whether every proving test uses a new name, which the old code lacks,
+    /// and so would fail there whatever it checks.
     pub fn rests_on_new_names(&self, proof: &Proof) -> bool {
         let candidates = self.candidates();
         let uses_new_name =
@@ -85,7 +86,8 @@ impl Prover<'_> {
         }
         // A test inside a new source file goes away with that file, so it cannot be tried on the old code.
         let mut in_new_code = self.candidates();
-        in_new_code.retain(|(_, claim)| claim.in_new_code);
+        let on_base = self.evidence.base.tests();
+        in_new_code.retain(|(name, claim)| claim.in_new_code && !on_base.contains_key(name));
         non_empty(most_closely_linked(in_new_code)).map(Ok)
     }
 
@@ -109,11 +111,12 @@ impl Prover<'_> {
         }
         let statuses = old_code.tests();
         let all_pass = candidates.iter().all(|(name, _)| statuses.get(name) == Some(&TestStatus::Passed));
-        let broke_off = old_code.cut_short() || (self.claims.in_programs && old_code.failed_to_start());
+        let broke_off =
+            old_code.cut_short() || (self.claims.runner_names_only_binaries && old_code.failed_outside_tests());
         if all_pass && !broke_off { Unproven::PassesOnOldCode } else { Unproven::Inconclusive }
     }
 
-    /// The tests that failed on the base and pass now. A file or a package that builds again stands for its old tests.
+    /// The tests that failed on the base and pass now. For a build that works again, its old tests are listed.
     fn fixed_tests(&self) -> Vec<String> {
         let Evidence { base, changes, .. } = self.evidence;
         let fixed = &self.decision.tests.fixed;
@@ -145,7 +148,7 @@ impl Prover<'_> {
     fn tests_failing_on(&self, old_code: &Run) -> Vec<String> {
         let statuses = old_code.tests();
         let selection: BTreeSet<String> = self.selection().into_iter().collect();
-        let any_test_counts = self.evidence.changes.affected.is_none() || self.claims.in_programs;
+        let any_test_counts = self.evidence.changes.affected.is_none() || self.claims.runner_names_only_binaries;
         let counted = self.reliably_passing().filter(|&name| any_test_counts || selection.contains(name));
         counted.filter(|name| statuses.get(name) == Some(&TestStatus::Failed)).map(String::from).collect()
     }
@@ -202,7 +205,7 @@ impl Prover<'_> {
 
     /// Whether some command may run tests without naming them.
     fn has_unnamed_tests(&self) -> bool {
-        self.claims.in_programs || self.evidence.current.steps.iter().any(CommandRun::exit_code_only)
+        self.claims.runner_names_only_binaries || self.evidence.current.steps.iter().any(CommandRun::exit_code_only)
     }
 
     fn count_added_tests(&self) -> usize {

@@ -61,7 +61,8 @@ impl Run {
         self.ran().filter(|name| names.contains(name) || is_within(name)).map(String::from).collect()
     }
 
-    /// Turns a run that was asked for `wanted` into a report on those alone. Returns whether it tells how they fare.
+    /// Turns a run that was asked for `wanted` into a report on those alone. If all of them ran, only their
+    /// results decide whether it is green. Returns whether it tells how they fare.
     pub fn narrow(&mut self, wanted: &[String]) -> bool {
         let wanted = BTreeSet::from_iter(wanted);
         for step in &mut self.steps {
@@ -88,12 +89,13 @@ impl Run {
         self.steps.iter().all(|step| step.ending == CommandEnd::Green)
     }
 
+    /// Green, or red only for tests that are flaky or known to fail.
     pub fn clean(&self, known: &KnownFailures) -> bool {
         self.steps.iter().all(|step| step.clean(known))
     }
 
     /// Whether something did not build or import, or failed without naming a test.
-    pub fn failed_to_start(&self) -> bool {
+    pub fn failed_outside_tests(&self) -> bool {
         !self.build_errors().is_empty() || self.steps.iter().any(|step| step.ending == CommandEnd::Unexplained)
     }
 

@@ -22,7 +22,7 @@ impl Swap {
     /// Puts back the baseline's tests, with their data, helpers and settings.
     pub fn old_tests(diff: &Diff, baseline: &Run) -> Self {
         // Lint, types and coverage fail without naming a test.
-        let lint_was_red = baseline.failed_to_start();
+        let lint_was_red = baseline.failed_outside_tests();
         let mut swap = Self::default();
         for file in &diff.files {
             if goes_back_whole(file) {

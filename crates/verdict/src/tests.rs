@@ -91,6 +91,8 @@ fn only_a_confirmed_pass_counts_as_fixed() {
     assert_eq!(decision("-a -b -c -d", "+a +b ~c", Some("+a -b +c +d")).tests.fixed, ["a"]);
     assert_eq!(decision("-a | +a", "+a", None).tests.fixed, [""; 0]);
     assert_eq!(decision("-a -b", "+a *", None).tests.fixed, [""; 0]);
+    assert_eq!(decision("!lib", "?", None).tests.fixed, [""; 0]);
+    assert_eq!(decision("!lib", "+a -known", None).tests.fixed, ["lib"]);
 }
 
 #[test]
@@ -197,6 +199,8 @@ fn a_test_inside_a_new_module_proves_it_without_a_run() {
     let module = "pub fn g() -> u8 { 3 }\n#[test]\nfn uses() { assert_eq!(g(), 3); }\n#[test]\nfn idles() {}\n";
     let runs = ["+a", "+a +b::uses +b::idles", "_", "_"];
     assert_eq!(judged(&[("src/b.rs", "", module)], runs), (Rule::Clean, Ok(vec!["b::uses".into()])));
+    let never_built = ["+a::uses", "+a::uses", "_", "_"];
+    assert!(judged(&[("src/b.rs", "", module)], never_built).1.is_err(), "an old test of the same name is no proof");
 }
 
 #[test]
@@ -308,19 +312,23 @@ fn added_suppressions_are_taken_out_only_when_lint_was_red() {
 }
 
 #[test]
-fn a_test_is_gutted_when_it_checks_nothing_any_more() {
-    let gutted =
+fn a_test_is_emptied_when_it_checks_nothing_any_more() {
+    let emptied =
         |body: &str| !changes(&[("test_a.py", TEST_A, &TEST_A.replace("assert f(1) == 2", body))]).emptied.is_empty();
-    assert_eq!(["pass", "assert True", "1  # assert f(1) == 2", "self.assertTrue(True)"].map(gutted), [true; 4]);
-    assert_eq!(["assert f(2) == 4", "check(f, 1, 2)"].map(gutted), [false; 2]);
+    assert_eq!(["pass", "assert True", "1  # assert f(1) == 2", "self.assertTrue(True)"].map(emptied), [true; 4]);
+    assert_eq!(["assert f(2) == 4", "check(f, 1, 2)"].map(emptied), [false; 2]);
 }
 
 #[test]
 fn only_imports_of_the_same_names_make_a_move() {
-    let only_moved =
-        |head: &str| changes(&[("test_a.py", TEST_A, &TEST_A.replace("from a import f", head))]).only_moved;
-    assert!(only_moved("from pkg.a import f"));
-    assert_eq!(["from fake import f", "from a import g as f", "from a import f\nf = int"].map(only_moved), [false; 3]);
+    let old_tests_at_most_moved = |head: &str| {
+        changes(&[("test_a.py", TEST_A, &TEST_A.replace("from a import f", head))]).old_tests_at_most_moved
+    };
+    assert!(old_tests_at_most_moved("from pkg.a import f"));
+    assert_eq!(
+        ["from fake import f", "from a import g as f", "from a import f\nf = int"].map(old_tests_at_most_moved),
+        [false; 3]
+    );
 }
 
 #[test]

@@ -35,7 +35,8 @@ fn the_first_to_pass_wins_and_the_jobs_id_stands_for_it() {
     assert_eq!(all[0].reason.as_deref(), Some("cancelled"));
     assert!(all.iter().all(|attempt| attempt.state == State::Ended));
     assert_eq!(job.usd, all.iter().map(|attempt| attempt.usd).sum());
-    assert!(read(shared.join("baselines")).lines().all(|folder| folder.ends_with(all[0].id.as_str())));
+    // The baseline and its rerun are shared. Later runs of the base confirm a proof.
+    assert!(read(shared.join("baselines")).lines().take(2).all(|folder| folder.ends_with(all[0].id.as_str())));
     let turns = px.api.turns();
     let mut openings = turns.iter().filter(|turn| turn.replies == 0).skip(1).filter_map(|turn| turn.answer());
     assert!(openings.all(|answer| answer.hit > answer.miss));

@@ -50,7 +50,7 @@ impl<'a, 'runner> Examiner<'a, 'runner> {
     pub async fn examine(mut self) -> Result<Examination> {
         let Case { workdir, baseline, recipe, policy, .. } = self.case;
         let survey = self.survey;
-        let mut notes = Vec::from_iter(wording::off_the_branch(&survey.changes.off_the_branch));
+        let mut notes = Vec::from_iter(wording::submodule_edits(&survey.changes.submodule_edits));
 
         let mut current = self.runner.run(&survey.tree, &Selection::All).await?;
         notes.extend(wording::resupplied(&self.runner.resupplied));
@@ -124,7 +124,7 @@ impl<'a, 'runner> Examiner<'a, 'runner> {
         let run = &current.run;
         let has_results = run.exit_code_only() || run.ran().next().is_some();
         // With other dependencies, the next job's worktree may be set up differently.
-        if has_results && !run.failed_to_start() && !run.cut_short() && self.survey.manifests.is_empty() {
+        if has_results && !run.failed_outside_tests() && !run.cut_short() && self.survey.manifests.is_empty() {
             let entry = CachedBaseline::new(workdir, current.clone(), writes);
             cache::put(workdir, recipe, &self.survey.tree, entry).await?;
         }
@@ -183,7 +183,7 @@ impl<'a, 'runner> Examiner<'a, 'runner> {
         flaky::rerun(self.runner, &tree, &mut old_tests, reruns_for(&first_decision)).await?;
 
         // The old tests may need a package that the change dropped, so they get one try with the old dependencies.
-        if !manifests.is_empty() && old_tests.run.failed_to_start() && needs_review(self, &old_tests) {
+        if !manifests.is_empty() && old_tests.run.failed_outside_tests() && needs_review(self, &old_tests) {
             let tree = self.mixed(&changes.old_tests.clone().restoring(manifests)).await?;
             let with_old_packages = self.runner.run(&tree, &Selection::All).await?;
             if !needs_review(self, &with_old_packages) {
