@@ -495,14 +495,13 @@ impl Verdict {
 }
 
 words! {
-    /// A model with its thinking settings. Each lane has a cache of its own.
+    /// A model with its thinking settings. Each lane has a cache of its own. `shell` is `think` with only a shell.
     Lane {
         #[default]
         Fast = "fast",
         Think = "think",
         Max = "max",
         Pro = "pro",
-        /// `think`, with only a shell for a tool.
         Shell = "shell",
     }
 }
