@@ -26,6 +26,7 @@ let checked = { jobs: new Map(), versions: "", at: -Infinity };
 let timer = 0;
 let loading = false;
 let outdated = false;
+let adoptions = 0;
 
 /** Lists the jobs now, and from then on every second or so. */
 export async function refresh() {
@@ -53,6 +54,8 @@ export async function refresh() {
  * @param {Session} fresh
  */
 export function adopt(fresh) {
+  adoptions += 1;
+  checked.at = -Infinity;
   jobs.all = jobs.all?.map((job) => (job.id === fresh.id ? fresh : job)) ?? null;
   for (const listener of listeners) listener();
 }
@@ -62,7 +65,11 @@ async function load() {
   const pending = await call("web.pending");
   if (jobs.pending.queue?.running && !pending.queue?.running) checked.at = -Infinity;
   try {
-    jobs.all = await list();
+    const adoptionsBefore = adoptions;
+    const all = await list();
+    // A list that was on its way may be older than a job that was adopted meanwhile.
+    if (adoptions === adoptionsBefore) jobs.all = all;
+    else outdated = true;
   } finally {
     jobs.pending = pending;
   }

@@ -11,11 +11,13 @@ export class Steps {
   #reply = {};
   /** @type {Map<string, { name: string, item: HTMLElement, details: HTMLDetailsElement, note: HTMLElement }>} */
   #calls = new Map();
-  /** What the model was told about its last `finish`. */
+  /** What the model was told about the last `finish` that ran the tests. One on the same files does not. */
   testOutput = "";
+  #testsAreRunning = false;
 
   /** @param {Logged} event */
   add(event) {
+    if (event.type === "phase" && event.name === "verify") this.#testsAreRunning = true;
     switch (event.type) {
       case "prompt": {
         const author = h("div", "muted", `${event.by_px ? "px" : "You"}, ${moment(event.at)}`);
@@ -123,7 +125,8 @@ export class Steps {
     started.item.className = ok ? "" : "bad";
     fill(started.note, note);
     if (started.name === "finish") {
-      this.testOutput = output;
+      if (this.#testsAreRunning) this.testOutput = output;
+      this.#testsAreRunning = false;
       started.details.open = !ok;
     }
     const tone = (/** @type {string} */ line) => ({ "+": "added", "-": "removed" })[line[0]] ?? "";

@@ -58,11 +58,12 @@ export async function textAsItIs(page) {
   await sees(region(page, "Summary"), "It is 2**8 + 2**16.");
   assert.equal(await region(page, "Task").locator("p").textContent(), "Work out 2**8 + 2**16\n```not a fence\n`a`");
 
-  // An edit by hand: the code that no test has seen never stands under the old verdict.
+  // An edit by hand: the code that no test has seen loses the old verdict.
   await row(page, "Write a note.").click();
   appendFileSync(join(jobTitled("Work out").worktree, "calc.py"), "# By hand.\n");
   await row(page, "Work out").click();
   await line(page, "# By hand.").waitFor();
+  await sees(page.locator(".job-heading"), "not tested");
   assert.deepEqual(await page.locator(".job-heading .badge").allTextContents(), ["not tested"]);
 }
 
