@@ -35,7 +35,7 @@ export async function reasons(page) {
 
   await row(page, "Never begin.").click();
   await button(page, "Continue").click();
-  await sees(steps, "Go on.");
+  await sees(steps, "Tests failed");
 }
 
 export async function textAsItIs(page) {
