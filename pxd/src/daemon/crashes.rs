@@ -6,30 +6,44 @@ use px_proto::{Result, State};
 use serde::{Deserialize, Serialize};
 
 use crate::session::{self, Handle, Hub, Locked};
-use crate::state::{Ending, Stop, StopReason};
+use crate::state::{Ending, Record, Stop, StopReason};
 
-/// How many daemons in a row may die while a job runs and gets no further.
+/// How many daemons in a row may die while a job runs and no job gets any further.
 const MAX_CRASHES: u32 = 8;
 const ATTACHMENT: &str = "crashes";
 
 #[derive(Default, Serialize, Deserialize)]
 struct Crashes {
     count: u32,
-    /// How far the job had got at those crashes.
+    /// How far all jobs had got at those crashes.
     progress: Progress,
 }
 
-#[derive(Default, PartialEq, Serialize, Deserialize)]
-struct Progress {
-    set_up: bool,
-    turns: u32,
-    concluding: bool,
+/// How far the unfinished jobs have got, together. Many jobs share the daemon's time, so one that stands still while
+/// others advance may only be waiting for its turn.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    jobs: usize,
+    set_up: usize,
+    turns: u64,
+    concluding: usize,
+}
+
+impl Progress {
+    pub fn of(unfinished: &[Record]) -> Self {
+        Self {
+            jobs: unfinished.len(),
+            set_up: unfinished.iter().filter(|record| record.files().start_tree().is_some()).count(),
+            turns: unfinished.iter().map(|record| u64::from(record.cursor().turns)).sum(),
+            concluding: unfinished.iter().filter(|record| record.ending().is_some()).count(),
+        }
+    }
 }
 
 /// Takes up a job that the last daemon left unfinished, unless too many have died at it.
-pub fn resume(hub: &Arc<Hub>, session: Locked) {
+pub fn resume(hub: &Arc<Hub>, session: Locked, progress: Progress) {
     // A full disk is no reason to drop the job.
-    let count = count(hub, &session).unwrap_or_default();
+    let count = count(hub, &session, progress).unwrap_or_default();
     if count < MAX_CRASHES {
         tracing::info!(session = %session.id(), "resuming");
         return session::launch(hub, &session);
@@ -62,17 +76,12 @@ pub fn forget(session: &Handle) {
 }
 
 /// A job that was waiting, also for the sessions that work for it, cannot have caused the crash.
-fn count(hub: &Hub, session: &Handle) -> Result<u32> {
+fn count(hub: &Hub, session: &Handle, progress: Progress) -> Result<u32> {
     let store = &hub.services.store;
     let record = session.journal.record();
     if record.state() != State::Running || hub.children(session)?.iter().any(|child| !child.at_rest()) {
         return Ok(0);
     }
-    let progress = Progress {
-        set_up: record.files().start_tree().is_some(),
-        turns: record.cursor().turns,
-        concluding: record.ending().is_some(),
-    };
     let earlier: Crashes = store.attachment(session.id(), ATTACHMENT)?.unwrap_or_default();
     let count = if earlier.progress == progress { earlier.count + 1 } else { 1 };
     store.attach(session.id(), ATTACHMENT, &Crashes { count, progress })?;

@@ -25,6 +25,7 @@ pub async fn recover(hub: &Arc<Hub>) -> Result<()> {
     finish_writes(hub).await;
     drop_eval_runs(hub).await?;
     let unfinished = store.records(&Filter { children: true, only_active: true, ..Filter::default() })?;
+    let progress = crashes::Progress::of(&unfinished);
     for record in unfinished.iter().rev() {
         let session = hub.session(record.id())?.lock().await;
         if record.kind() == Kind::Chat {
@@ -33,7 +34,7 @@ pub async fn recover(hub: &Arc<Hub>) -> Result<()> {
                 Stop::new(StopReason::Interrupted, "pxd stopped during this exchange", "send a message to go on");
             session::rest(hub, &session, Ending::stopped(stop));
         } else {
-            crashes::resume(hub, session);
+            crashes::resume(hub, session, progress);
         }
     }
     Ok(())

@@ -72,6 +72,23 @@ fn a_job_that_is_running_at_every_crash_is_given_up_with_its_work_kept() {
 }
 
 #[test]
+fn a_slow_job_is_not_given_up_while_others_get_further() {
+    let px = fixer();
+    let runs = px.home.join(".cache/runs");
+    write(&runs, "");
+    let verify = format!("{CHECK} && echo >> {} && sleep 600", text(&runs));
+    let slow = px.run("Fix add.", &["--verify", &verify, "--detach"]);
+    px.set_clock(PEAK);
+    for crash in 1..=9 {
+        px.show(slow.id());
+        until("the tests run", || fs::read(&runs).unwrap().len() >= crash);
+        px.run("Later.", &["--verify", "true", "--detach", "--off-peak"]);
+        px.kill_daemon();
+    }
+    assert!(!px.show(slow.id()).state.at_rest());
+}
+
+#[test]
 fn the_hooks_that_gits_configuration_declares_are_switched_off_in_pxs_own_calls() {
     let mut px = fixer();
     px.repo.git(&["config", "hook.audit.event", "reference-transaction"]);
