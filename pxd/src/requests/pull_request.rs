@@ -160,10 +160,12 @@ fn body(task: &str, job: &Session, record: &Record, env: &Env) -> String {
     evidence.extend(job.proof.iter().map(proof));
     evidence.extend(job.notes.iter().map(|note| quoted(note)));
     let findings = job.proof.iter().flat_map(|proof| &proof.findings);
+    let untested = job.proof.iter().flat_map(|proof| &proof.untested);
     let sections = [
         ("Task", quoted(task)),
         ("Summary", quoted(&record.whole_summary(&job.summary))),
         ("Proof", evidence.join("\n\n")),
+        ("Untested lines", listed(untested.map(ToString::to_string))),
         ("Findings", listed(findings.map(ToString::to_string))),
     ];
     let present = sections.iter().filter(|(_, text)| !text.is_empty());

@@ -34,6 +34,20 @@ fn a_request_is_opened_once_and_always_describes_the_whole_change() {
 }
 
 #[test]
+fn the_body_names_the_untested_lines() {
+    const CLAMP: &str = "def clamp(n):\n    if n > 9:\n        return 9\n    return n\n";
+    const TEST: &str = "from limits import clamp\n\n\ndef test_clamp():\n    assert clamp(3) == 3\n";
+    let (px, forge) = hosted();
+    px.api.play([Reply::write("limits.py", CLAMP).and(Reply::write("test_limits.py", TEST))]);
+    px.repo.commit(&[("test_old.py", "def test_old():\n    pass\n")]);
+    let run = px.run("Add clamp.", &["--verify", "python3 -m pytest --ignore test_calc.py"]).ended(Verdict::Passed);
+    px.ctl(&["pr", run.id()]).ok();
+    for part in ["## Untested lines", "limits.py:2: "] {
+        assert_contains(string(&forge.item(1)["body"]), part);
+    }
+}
+
+#[test]
 fn from_a_fork_the_branch_goes_to_the_fork_and_the_request_to_upstream() {
     let (px, forge) = hosted();
     let fork = Repo { root: px.path("fork.git") };
