@@ -32,6 +32,8 @@ words! {
         Unproven = "unproven",
         /// The tests pass after a repair that lost the proof, or gave up one side of a conflict.
         Repair = "repair",
+        /// No verify command tests the code that changed.
+        Unchecked = "unchecked",
         /// Every command is green.
         Clean = "verified",
     }
@@ -41,7 +43,7 @@ impl Rule {
     pub fn verdict(self) -> Verdict {
         match self {
             Self::Clean => Verdict::Passed,
-            Self::TestsChanged | Self::Suspect | Self::Unproven | Self::Repair => Verdict::Review,
+            Self::TestsChanged | Self::Suspect | Self::Unproven | Self::Repair | Self::Unchecked => Verdict::Review,
             Self::StillRed => Verdict::Partial,
             _ => Verdict::Failed,
         }

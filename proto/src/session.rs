@@ -276,6 +276,8 @@ params! {
         /// Gives a chat a worktree. A run always has one.
         pub worktree: bool,
         pub verify: Option<String>,
+        /// Run no tests. The result is `review`, with the reason `unchecked`.
+        pub no_verify: bool,
         pub lane: Option<Lane>,
         pub budget: Option<Money>,
         pub max_turns: Option<u32>,

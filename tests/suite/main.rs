@@ -6,6 +6,7 @@ mod acp;
 pub mod harness;
 
 mod api;
+mod apps;
 mod chaos;
 mod chat;
 mod check;

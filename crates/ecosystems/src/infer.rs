@@ -1,5 +1,6 @@
 //! Chooses the verify commands among those that the ecosystems suggest.
 
+use super::languages::tested_through_others;
 use super::package::is_auxiliary;
 use super::{ALL, Ecosystem, Package, Suggestion};
 use px_base::text::{Pattern, pattern};
@@ -12,9 +13,15 @@ pub struct Inferred {
     pub commands: Vec<String>,
     /// For the user: why these, if there were others to choose from.
     pub choice: Option<String>,
+    /// The languages whose tests they run. None if one is a wrapper such as `make test`, which may run them all.
+    pub languages: Option<Vec<String>>,
 }
 
 impl Inferred {
+    fn reach(&mut self, language: &str) {
+        self.languages.iter_mut().for_each(|languages| languages.push(language.into()));
+    }
+
     fn explain(&mut self, note: String) {
         self.choice = Some(self.choice.take().map_or(note.clone(), |choice| format!("{choice}; {note}")));
     }
@@ -32,7 +39,9 @@ pub fn infer(start: Package) -> Option<Inferred> {
         }
         Some(inferred)
     });
-    nearest.or_else(|| every_package(start.at("").members(&manifests)))
+    let mut inferred = nearest.or_else(|| every_package(start.at("").members(&manifests)))?;
+    tested_through_others(start.at("")).for_each(|language| inferred.reach(language));
+    Some(inferred)
 }
 
 /// Adds the packages further down whose tests the commands of `top` do not reach: those in another language, and
@@ -61,6 +70,7 @@ fn add_members(top: Package, inferred: &mut Inferred) {
                 left_out.push(member.folder);
             } else {
                 found.push(suggestion.command);
+                inferred.reach(ecosystem.language);
             }
         }
     }
@@ -73,21 +83,35 @@ fn add_members(top: Package, inferred: &mut Inferred) {
 fn every_package(packages: Vec<Package>) -> Option<Inferred> {
     let mut tested: Vec<&str> = Vec::new();
     let mut commands = Vec::new();
+    let mut languages = Some(Vec::new());
     for package in packages {
         let is_covered = package.lineage().any(|above| tested.contains(&above.folder));
         if let Some(inferred) = (!is_covered && tested.len() <= MOST_PACKAGES).then(|| choose(package)).flatten() {
             tested.push(package.folder);
             commands.extend(inferred.commands);
+            languages = languages.zip(inferred.languages).map(|(earlier, own)| [earlier, own].concat());
         }
     }
     let choice = Some(format!("the root has no tests of its own, so px runs those of {}", tested.join(", ")));
-    (1..=MOST_PACKAGES).contains(&tested.len()).then_some(Inferred { commands, choice })
+    (1..=MOST_PACKAGES).contains(&tested.len()).then_some(Inferred { commands, choice, languages })
 }
 
 /// Every language's own command runs. Without any, one fallback does: the first that CI runs, or else the first.
 fn choose(package: Package) -> Option<Inferred> {
-    let suggestions = ALL.iter().filter_map(|ecosystem| (ecosystem.infer)(package));
-    let (mut others, mut chosen): (Vec<Suggestion>, Vec<_>) = suggestions.partition(|it| it.fallback.is_some());
+    let mut others: Vec<Suggestion> = Vec::new();
+    let mut chosen = Vec::new();
+    let mut languages = Vec::new();
+    for ecosystem in ALL {
+        match (ecosystem.infer)(package) {
+            Some(suggestion) if suggestion.fallback.is_some() => others.push(suggestion),
+            Some(suggestion) => {
+                chosen.push(suggestion);
+                languages.push(ecosystem.language.to_owned());
+            }
+            None => {}
+        }
+    }
+    let languages = (!chosen.is_empty()).then_some(languages);
     if chosen.is_empty() && !others.is_empty() {
         let in_ci = others.iter().enumerate().find_map(|(at, it)| Some((at, package.ci_file_with(it.fallback?)?)));
         let mut first = others.remove(in_ci.map_or(0, |(at, _)| at));
@@ -100,5 +124,5 @@ fn choose(package: Package) -> Option<Inferred> {
     let reasons = chosen.iter().map(|it| it.reason.as_str()).collect::<Vec<_>>().join(" and ");
     let choice = (!others.is_empty())
         .then(|| format!("px runs `{}` and not `{}`, as {reasons}", commands.join("` and `"), others.join("` or `")));
-    (!commands.is_empty()).then_some(Inferred { commands, choice })
+    (!commands.is_empty()).then_some(Inferred { commands, choice, languages })
 }

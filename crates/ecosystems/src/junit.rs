@@ -28,6 +28,11 @@ pub fn junit(xml: &str) -> Result<Report> {
     Ok(report)
 }
 
+/// The same, where a report that does not parse was cut off.
+pub fn junit_or_cut(xml: &str) -> Report {
+    junit(xml).unwrap_or(Report { recognised: true, unfinished: true, ..Report::default() })
+}
+
 /// A function's name comes again for a retry or a teardown. A title such as `[1] 0` comes again for another test,
 /// as Gradle leaves the method out of a parameterised test's name.
 fn numbered(case: Node, repeats: &mut BTreeMap<String, usize>) -> String {

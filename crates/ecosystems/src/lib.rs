@@ -8,6 +8,7 @@ mod git_hooks;
 mod imports;
 mod infer;
 mod junit;
+mod languages;
 mod locks;
 mod package;
 mod probe;
@@ -26,6 +27,7 @@ mod go;
 mod jvm;
 mod make;
 mod node;
+mod php;
 mod python;
 mod ruby;
 mod rust;
@@ -38,7 +40,8 @@ pub use cache::{Cache, caches};
 pub use git_hooks::with_private_git_hooks;
 pub use imports::{Import, Imports};
 pub use infer::{Inferred, infer};
-pub use junit::junit;
+pub use junit::{junit, junit_or_cut};
+pub use languages::language_of;
 use locks::Locking;
 pub use locks::{StaleLock, stale_lock};
 pub use node::watch::run_once;
@@ -55,11 +58,22 @@ use tool_folders::ToolFolder;
 pub use trust::{direnv_settings, with_checkouts_trust};
 
 /// Every ecosystem, in the order in which their commands run.
-pub static ALL: &[&Ecosystem] =
-    &[&rust::RUST, &python::PYTHON, &node::NODE, &go::GO, &jvm::JVM, &ruby::RUBY, &cmake::CMAKE, &make::MAKE];
+pub static ALL: &[&Ecosystem] = &[
+    &rust::RUST,
+    &python::PYTHON,
+    &node::NODE,
+    &go::GO,
+    &jvm::JVM,
+    &ruby::RUBY,
+    &php::PHP,
+    &cmake::CMAKE,
+    &make::MAKE,
+];
 
 /// One language with its tools. No field has a default, so that the compiler lists what a new one lacks.
 pub struct Ecosystem {
+    /// What its source is called.
+    pub language: &'static str,
     /// Its tools, as an error lists them.
     pub name: &'static str,
     /// The programs that start a command which plainly belongs to it.

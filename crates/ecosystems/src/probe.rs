@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use super::junit::junit_or_cut;
 use super::relocation::prepend;
 use super::{ALL, Parser, Report, TestStatus, events, symptoms, tap};
 use crate::condense::{Root, clean};
@@ -99,13 +100,14 @@ fn install(scratch: &Path, env: &Env) -> io::Result<()> {
 /// Reads what one runner left. The file's stem says which format it has.
 fn read_result(path: &Path, root: &Root) -> Report {
     let format = path.file_stem().and_then(|stem| stem.to_str());
-    let mut formats = parsers().chain([("events", events::parse as Parser), ("tap", tap::parse)]);
+    let mut formats =
+        parsers().chain([("events", events::parse as Parser), ("tap", tap::parse), ("junit", junit_or_cut)]);
     let Some((_, parse)) = formats.find(|(name, _)| format == Some(name)) else { return Report::default() };
     let Ok(text) = read_capped(path) else {
         return Report { recognised: true, unfinished: true, ..Report::default() };
     };
     let mut report = parse(&root.strip(&clean(&text)));
-    report.unfinished |= !matches!(format, Some("events" | "tap")) && !ended_by_itself(&text);
+    report.unfinished |= !matches!(format, Some("events" | "tap" | "junit")) && !ended_by_itself(&text);
     report
 }
 

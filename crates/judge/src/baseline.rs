@@ -10,6 +10,7 @@ use super::cache::{self, CacheLock, CachedBaseline};
 use super::execute::Selection;
 use super::runner::Runner;
 use super::setup_files::SetupFiles;
+use super::surroundings::{Remedies, try_remedies};
 use super::{Recipe, diagnose, flaky, reuse, wording};
 use px_verdict::Run;
 use px_workspace::Workdir;
@@ -133,6 +134,7 @@ impl Baseline {
         workdir.blocking(move |workspace, _| workspace.exclude(&written)).await?;
         let mut notes = wording::caveats(&execution.run, recipe, &px_verdict::standing(&execution.run).flaky);
         notes.extend(recipe.choice.clone());
+        notes.extend(Remedies::load(&workdir.folder()).notes());
         if !execution.run.green() {
             notes.extend(wording::dotenv_left_out(workdir.checkout(), workdir.root()));
         }
@@ -153,7 +155,7 @@ impl Baseline {
 /// A promise to take a session's baseline in another worktree. Whoever asks for that baseline waits while it lives.
 pub struct Reservation<'a> {
     session: &'a Workdir,
-    recipe: &'a Recipe,
+    pub(super) recipe: &'a Recipe,
     tree: &'a TreeId,
     _lock: CacheLock,
 }
@@ -171,7 +173,8 @@ impl<'a> Reservation<'a> {
             return Ok(());
         }
         let entry = measure(other, self.recipe, self.tree).await?;
-        if is_worth_keeping(other, &entry) {
+        let has_same_remedies = Remedies::load(&other.folder()) == Remedies::load(&self.session.folder());
+        if has_same_remedies && is_worth_keeping(other, &entry) {
             cache::put(self.session, self.recipe, self.tree, entry).await?;
         }
         Ok(())
@@ -198,11 +201,12 @@ async fn measure(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<Ca
 }
 
 async fn run_tests(runner: &mut Runner<'_>, tree: &TreeId) -> Result<CachedBaseline> {
-    let mut execution = runner.run(tree, &Selection::All).await?;
+    let execution = runner.run(tree, &Selection::All).await?;
+    let mut execution = try_remedies(runner, tree, execution).await?;
     if let Some(error) = execution.setup_failure {
         return Err(error);
     }
-    diagnose::refuse_if_hopeless(runner.workdir, &execution, tree).await?;
+    diagnose::refuse_if_hopeless(runner.workdir, runner.recipe, &execution, tree).await?;
     if execution.took < RERUN_WITHIN {
         flaky::rerun(runner, tree, &mut execution, 1).await?;
     }

@@ -11,6 +11,7 @@ use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
 
 use super::execute::{Execution, cancelled};
 use super::guard::Writes;
+use super::surroundings::Remedies;
 use super::{Recipe, disk};
 use px_ecosystems::source::is_settings;
 use px_ecosystems::{condense, tool_folders};
@@ -131,6 +132,16 @@ pub async fn is_known_to_run(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) 
     Ok(!is_fresh(&entry_file(workdir, &key, tree)) && last == settings(workdir, tree).await?)
 }
 
+/// What an earlier baseline of this checkout turned out to need.
+pub fn remedies(workdir: &Workdir) -> Option<Remedies> {
+    let file = remedies_file(workdir);
+    disk::load(&file).filter(|_| is_fresh(&file))
+}
+
+pub fn put_remedies(workdir: &Workdir, remedies: &Remedies) {
+    save(&remedies_file(workdir), remedies);
+}
+
 /// A cache that cannot be written costs only time.
 fn save(file: &Path, value: &impl Serialize) {
     if let Err(error) = disk::save(file, value) {
@@ -166,12 +177,16 @@ fn runnable_file(workdir: &Workdir, key: &str) -> PathBuf {
     workdir.cache.join("runnable").join(key)
 }
 
+fn remedies_file(workdir: &Workdir) -> PathBuf {
+    workdir.cache.join("remedies").join(disk::digest(&workdir.checkout()))
+}
+
 /// A digest of all but the tree that a run depends on.
 async fn key(workdir: &Workdir, recipe: &Recipe) -> Result<String> {
     let recipe = recipe.clone();
     let env = workdir.env.clone();
     workdir
-        .blocking(move |workspace, _| {
+        .blocking(move |workspace, folder| {
             let (checkout, root) = (workspace.repo().root(), workspace.root());
             let matters = |name: &str| {
                 let is_a_runners = px_ecosystems::ALL.iter().any(|it| it.volatile_variables.contains(&name));
@@ -194,7 +209,7 @@ async fn key(workdir: &Workdir, recipe: &Recipe) -> Result<String> {
                 .collect();
             let copied = recipe.copy.iter().flat_map(|pattern| disk::matching(checkout, pattern));
             let copied: BTreeSet<String> = copied.map(|path| disk::stamp(&checkout.join(path))).collect();
-            Ok(disk::digest(&(px_proto::VERSION, checkout, &recipe, variables, tools, copied)))
+            Ok(disk::digest(&(px_proto::VERSION, checkout, &recipe, variables, tools, copied, Remedies::load(folder))))
         })
         .await
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use px_proto::{Error, ErrorKind, Result};
 
-use super::disk;
 use super::execute::{Execution, Output};
 use super::setup_files::SetupFiles;
+use super::surroundings::refuse_if_lacking;
+use super::{Recipe, disk};
 use px_base::text::{Pattern, pattern};
 use px_ecosystems::condense::{self, Root};
 use px_ecosystems::source::{self, is_test};
@@ -26,15 +27,23 @@ static NO_PROGRAM: Pattern = pattern!(
 static OUTSIDE: Pattern = pattern!(r"(?:\.\./)+[\w.@-][\w.@/-]*");
 
 /// Fails if no edit could make the baseline's commands run their tests. `tree` is what they ran on.
-pub async fn refuse_if_hopeless(workdir: &Workdir, execution: &Execution, tree: &TreeId) -> Result<()> {
+pub async fn refuse_if_hopeless(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    execution: &Execution,
+    tree: &TreeId,
+) -> Result<()> {
     refuse_if_all_skipped(execution)?;
     if execution.run.green() && !execution.run.steps.iter().any(|step| step.report.tests.is_empty()) {
         return Ok(());
     }
     let execution = execution.clone();
     let tree = tree.clone();
+    let recipe = recipe.clone();
+    let own_workdir = workdir.clone();
     let check = move |workspace: &Workspace, folder: &Path| {
         let files = workspace.files(&tree)?;
+        refuse_if_lacking(&own_workdir, &recipe, &execution, &files)?;
         let install_failure = SetupFiles::load(folder).install_failure;
         let mut earlier_red = false;
         for (step, output) in execution.run.steps.iter().zip(&execution.outputs) {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::script::unmasked;
 use super::{Recipe, disk, environment, ports};
 use px_base::env::Env;
-use px_ecosystems::{Probe, Report};
+use px_ecosystems::{Probe, Report, TestStatus};
 use px_verdict::{CommandEnd, CommandRun, Run};
 use px_workspace::Workdir;
 use px_workspace::exec::{Access, Command, Exit, Finished};
@@ -82,6 +82,26 @@ impl Execution {
         let not_run = |command: &String| CommandRun::new(command, CommandEnd::Killed, Report::default());
         let run = Run { steps: recipe.commands.iter().map(not_run).collect() };
         Self { run, setup_failure: Some(failure), ..Self::default() }
+    }
+
+    pub fn passed(&self) -> usize {
+        self.run.with_outcome(TestStatus::Passed).len()
+    }
+
+    pub fn failed(&self) -> usize {
+        self.run.with_outcome(TestStatus::Failed).len()
+    }
+
+    /// Whether it is red, and no more tests pass than fail.
+    pub fn is_mostly_red(&self) -> bool {
+        !self.run.green() && self.passed() <= self.failed()
+    }
+
+    /// All that the red steps printed, as plain text.
+    pub fn red_output(&self) -> String {
+        let steps = self.run.steps.iter().zip(&self.outputs);
+        let red = steps.filter(|(step, _)| step.ending != CommandEnd::Green);
+        red.map(|(_, output)| px_ecosystems::condense::clean(&output.text)).collect::<Vec<_>>().join("\n")
     }
 
     /// The output of the red steps, for the model.
@@ -165,9 +185,7 @@ async fn probe(
             {
                 let small = path.metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= MAX_JUNIT_BYTES);
                 let xml = small.then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
-                // A report that does not parse was cut off.
-                let cut = Report { recognised: true, unfinished: true, ..Report::default() };
-                report.merge(px_ecosystems::junit(&String::from_utf8_lossy(&xml)).unwrap_or(cut));
+                report.merge(px_ecosystems::junit_or_cut(&String::from_utf8_lossy(&xml)));
             }
             drop(scratch);
             Ok((finished, report))

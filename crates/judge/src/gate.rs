@@ -5,13 +5,14 @@ use std::path::Path;
 use px_proto::{InitParams, Initialised, Result, Verification};
 
 use super::baseline::{Baseline, Reservation};
-use super::execute::Selection;
+use super::execute::{Execution, Selection};
 use super::hidden::CommitTests;
 use super::judge::{self, Case, Judgement, Policy, Progress, Stage};
 use super::recipe::Recipe;
 use super::test_first::{self, TestFirst};
-use super::{execute, guard, init, submodules, wording};
+use super::{execute, guard, init, submodules, surroundings, turns, wording};
 use px_workspace::Workdir;
+use px_workspace::exec::{Purpose, Surroundings};
 use px_workspace::git::{CommitId, TreeId, Workspace};
 use px_workspace::slots::{Slot, Slots};
 
@@ -43,14 +44,14 @@ impl<'a> Gate<'a> {
     pub async fn judge(&self, recipe: &Recipe, baseline: &Baseline) -> Result<Judgement> {
         // A background command could otherwise change the files while they are being judged.
         self.workdir.shell.kill_all().await;
-        let _slot = self.slot().await?;
+        let _slot = self.slot(recipe).await?;
         let case = Case { workdir: self.workdir, baseline, recipe, policy: &self.policy, progress: &*self.progress };
         judge::judge(case).await
     }
 
     /// The tests' results on the checkpoint `start`, or else on the files as they are.
     pub async fn baseline(&self, recipe: &Recipe, start: Option<&TreeId>) -> Result<Baseline> {
-        Baseline::take(self.workdir, recipe, start, self.slot()).await
+        Baseline::take(self.workdir, recipe, start, self.slot(recipe)).await
     }
 
     /// Makes the files those of another commit, which is then the change to judge.
@@ -67,34 +68,34 @@ impl<'a> Gate<'a> {
 
     /// Takes another worktree's baseline in this one.
     pub async fn fulfil(&self, reservation: Reservation<'_>) -> Result<()> {
-        let _slot = self.slot().await?;
+        let _slot = self.slot(reservation.recipe).await?;
         reservation.fulfil(self.workdir).await
     }
 
     /// Checks tests that were written before their code.
     pub async fn failing_tests(&self, recipe: &Recipe, baseline: &Baseline) -> Result<TestFirst> {
         self.workdir.shell.kill_all().await;
-        let _slot = self.slot().await?;
+        let _slot = self.slot(recipe).await?;
         test_first::check(self.workdir, recipe, baseline).await
     }
 
     /// Runs the tests of a past commit on the files, which are its parent's. The inner error says why it makes no task.
     pub async fn commit_tests(&self, recipe: &Recipe, commit: Baseline) -> Result<Result<CommitTests, &'static str>> {
-        let _slot = self.slot().await?;
+        let _slot = self.slot(recipe).await?;
         CommitTests::new(self.workdir, recipe, commit).await
     }
 
     /// Which of a past commit's tests do not pass on the files.
     pub async fn failing(&self, recipe: &Recipe, tests: &CommitTests) -> Result<Vec<String>> {
-        let _slot = self.slot().await?;
+        let _slot = self.slot(recipe).await?;
         tests.failing(self.workdir, recipe).await
     }
 
     /// Runs the commands once in the user's own checkout, which must not be reset. With
     /// nothing to compare the results with, there is no verdict.
     pub async fn check(&self, recipe: &Recipe) -> Result<Verification> {
-        let _slot = self.slot().await?;
-        let execution = execute::commands(self.workdir, recipe, &Selection::All).await?;
+        let _slot = self.slot(recipe).await?;
+        let execution = self.run_once(recipe).await?;
         let tests = px_verdict::standing(&execution.run);
         let notes = wording::caveats(&execution.run, recipe, &tests.flaky);
         Ok(Verification {
@@ -111,8 +112,33 @@ impl<'a> Gate<'a> {
         init::init(self.workdir.workspace.repo(), self.workdir, params).await
     }
 
-    async fn slot(&self) -> Result<Slot<'a>> {
-        let slot = self.slots.acquire(i64::from(!self.watched));
-        self.workdir.cancel.run_until_cancelled(slot).await.ok_or_else(execute::cancelled)
+    /// The user's own checkout has the declared services only while the commands run.
+    async fn run_once(&self, recipe: &Recipe) -> Result<Execution> {
+        let workdir = self.workdir;
+        let in_place = workdir.workspace.in_place();
+        if in_place {
+            surroundings::surround_in_place(workdir, recipe).await?;
+        }
+        let execution = match workdir.start_services(Purpose::Work).await {
+            Ok(()) => execute::commands(workdir, recipe, &Selection::All).await,
+            Err(error) => Err(error),
+        };
+        if in_place {
+            workdir.shell.set_surroundings(Surroundings::default()).await?;
+        }
+        execution
+    }
+
+    /// The repository's turn, if its runs take turns, and then a slot on the machine.
+    async fn slot(&self, recipe: &Recipe) -> Result<(Option<Slot<'static>>, Slot<'a>)> {
+        let rank = i64::from(!self.watched);
+        let both = async {
+            let turn = match recipe.may_overlap() {
+                true => None,
+                false => Some(turns::of(self.workdir.checkout()).acquire(rank).await),
+            };
+            (turn, self.slots.acquire(rank).await)
+        };
+        self.workdir.cancel.run_until_cancelled(both).await.ok_or_else(execute::cancelled)
     }
 }

@@ -5,15 +5,19 @@ use std::path::Path;
 
 use px_proto::{Context, Error, ErrorKind, InitParams, Initialised, Result};
 
+use super::surroundings::proposed_services;
 use super::{Recipe, baseline, disk, infer, prepare};
 use px_base::env::Env;
+use px_base::text::{Pattern, pattern};
 use px_base::userfile;
-use px_ecosystems::TestStatus;
+use px_ecosystems::{Package, TestStatus};
 use px_verdict::{KnownFailures, RECIPE_FILE};
 use px_workspace::Workdir;
 use px_workspace::git::Repo;
 
 const LOCAL_SETTINGS: [&str; 4] = [".env", ".env.local", ".env.test", ".env.test.local"];
+/// With the comments and the blank line above it.
+static FIRST_TABLE: Pattern = pattern!(r"(?m)^(?:\r?\n)?(?:#.*\n)*[ \t]*\[services\b");
 
 /// `workdir` is a fresh worktree. The file stays if its commands cannot run, so that the user can mend it.
 pub async fn init(repo: &Repo, workdir: &Workdir, params: &InitParams) -> Result<Initialised> {
@@ -50,6 +54,8 @@ fn draft(repo: &Repo, env: &Env, exists: bool) -> Result<(String, Recipe)> {
     let present = LOCAL_SETTINGS.iter().filter(|name| repo.root().join(name).is_file());
     let present: Vec<String> = present.map(|&name| name.into()).collect();
     let copy = if present.is_empty() { present } else { repo.ignored(&present)? };
+    let files = repo.files(&head)?.into_iter().collect();
+    let services = proposed_services(Package::of_files(&files, &repo.reader(&head)));
     let contents = format!(
         "# How px checks a change. Commands start at the root of a fresh worktree.\n\
          commands = {}\n\
@@ -57,7 +63,7 @@ fn draft(repo: &Repo, env: &Env, exists: bool) -> Result<(String, Recipe)> {
          # Ignored files that the tests need. The model can read them; they are never committed.\n\
          copy = {}\n\n\
          # Without `setup`, px reuses or installs the dependencies itself.\n\
-         # setup = [\"make generate\"]\n",
+         # setup = [\"make generate\"]\n{services}",
         array(&commands),
         array(&copy),
     );
@@ -75,7 +81,14 @@ fn with_known_failures(contents: &str, failing: &[String]) -> String {
     match toml::from_str::<Located>(contents) {
         Ok(located) => text.replace_range(located.known_failures.span(), &array(failing)),
         Err(_) if failing.is_empty() => {}
-        Err(_) => text += &format!("\n# Tests whose failure does not block.\nknown_failures = {}\n", array(failing)),
+        Err(_) => {
+            // After a table's header, the list would be a setting of that table.
+            let at = FIRST_TABLE.find(contents).map_or(contents.len(), |table| table.start());
+            text.insert_str(
+                at,
+                &format!("\n# Tests whose failure does not block.\nknown_failures = {}\n", array(failing)),
+            );
+        }
     }
     text
 }

@@ -86,6 +86,11 @@ pub async fn judge(case: Case<'_>) -> Result<Judgement> {
         }
     } else if !survey.findings.conflicts.is_empty() {
         Examination::without_a_run(Rule::Conflict, baseline)
+    } else if recipe.commands.is_empty() {
+        Examination {
+            proof: px_verdict::unproven(Unproven::NoTest),
+            ..Examination::without_a_run(Rule::Unchecked, baseline)
+        }
     } else {
         let expected_writes = Some(baseline.rewritten.clone());
         let mut runner = Runner::begin(workdir, recipe, &baseline.tree, &survey.tree, expected_writes).await?;
@@ -93,13 +98,16 @@ pub async fn judge(case: Case<'_>) -> Result<Judgement> {
         runner.end(examination).await?
     };
     examination.notes.extend(wording::too_large(&survey.skipped));
-    Ok(conclude(examination, survey, case.policy))
+    Ok(conclude(examination, survey, case))
 }
 
-fn conclude(examination: Examination, survey: Survey, policy: &Policy) -> Judgement {
+fn conclude(examination: Examination, survey: Survey, case: Case) -> Judgement {
     let Examination { mut decision, mut proof, green, output, mut notes } = examination;
+    let unchecked = px_verdict::unchecked_code(&survey.changed_code, case.recipe.tested_languages.as_deref(), &proof);
+    decision.require_tests(&unchecked);
+    notes.extend(wording::unchecked(&unchecked));
     let test_request = if decision.reason == Rule::Clean { wording::test_request(&proof) } else { None };
-    if policy.require_proof {
+    if case.policy.require_proof {
         decision.require_proof(&proof);
     }
     let deciding_findings: &[Finding] = match decision.reason {

@@ -26,10 +26,12 @@ mod runner;
 mod script;
 mod setup_files;
 mod submodules;
+mod surroundings;
 mod survey;
 mod test_first;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod wording;
 
 use baseline::baseline;
@@ -41,7 +43,8 @@ pub use guard::{recover, tree_under_test};
 pub use hidden::CommitTests;
 pub use judge::{Judgement, Policy, Stage};
 pub use overwritten::{has_overwritten, save_overwritten};
-pub use prepare::prepare;
+pub use prepare::{is_set_up, prepare, reopen};
 pub use recipe::Recipe;
+pub use surroundings::describe_services;
 pub use test_first::TestFirst;
 pub use wording::{about_findings, about_untested};

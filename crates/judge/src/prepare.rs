@@ -1,6 +1,6 @@
 //! Supplies what a fresh worktree lacks: copied files, dependencies and whatever setup makes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,11 +8,13 @@ use px_proto::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::setup_files::SetupFiles;
+use super::surroundings::{Plan, Remedies, surround};
 use super::{Recipe, dependencies, disk, environment, execute, guard, reuse, submodules};
+use px_base::fs::{remove_all, write_atomically};
 use px_ecosystems::condense;
 use px_ecosystems::{Package, Setup, declares_dependencies, symptoms, with_private_git_hooks};
 use px_workspace::Workdir;
-use px_workspace::exec::Access;
+use px_workspace::exec::{Access, Purpose};
 use px_workspace::git::{TreeId, Workspace};
 
 /// A short limit for tests must not cut off a download.
@@ -28,6 +30,9 @@ struct MadeFor {
     tree: Option<TreeId>,
     /// Whether it may have built from the sources, as the project's own setup or its install scripts may.
     from_sources: bool,
+    /// The `.env` files that px wrote, each with the digest of its text.
+    #[serde(default)]
+    dotenvs: BTreeMap<String, String>,
 }
 
 /// Which of the things that setup supplied may have been altered.
@@ -51,10 +56,23 @@ pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> 
             Ok(tree)
         })
         .await?;
+    Remedies::inherit(workdir)?;
+    let plan = surround(workdir, recipe, &tree).await?;
     guard::begin(workdir, &tree).await?;
-    let notices = supply(workdir, recipe, &tree, false).await;
+    let notices = supply(workdir, recipe, &tree, &plan, false).await;
     guard::end(workdir).await?;
-    notices
+    Ok([plan.withheld, notices?].concat())
+}
+
+/// Gives the shell of a worktree that began as `start` its surroundings, without running setup.
+pub async fn reopen(workdir: &Workdir, recipe: &Recipe, start: &TreeId) -> Result<()> {
+    surround(workdir, recipe, start).await.map(drop)
+}
+
+/// False if what the project's own setup put on the services is gone, as it is once a session has rested.
+pub fn is_set_up(workdir: &Workdir, recipe: &Recipe) -> bool {
+    let has_services = workdir.shell.surroundings().services.iter().any(|service| service.serves_setup);
+    !(recipe.has_own_setup() && has_services && workdir.shell.services_served().is_none())
 }
 
 /// Brings the dependencies and what setup made in step with `tree`, which is on disk, as a fresh clone would have
@@ -67,14 +85,16 @@ pub async fn refresh(
     check: Check,
 ) -> Result<Vec<String>> {
     let has_own_setup = recipe.has_own_setup();
-    let plan = {
+    let plan = surround(workdir, recipe, tree).await?;
+    let clear = {
         let base = base.clone();
         let tree = tree.clone();
         move |workspace: &Workspace, folder: &Path| clear_stale(workspace, folder, &base, &tree, has_own_setup, check)
     };
-    let Stale { altered, needs_supply, other_dependencies } = workdir.blocking(plan).await?;
-    if needs_supply {
-        supply(workdir, recipe, tree, other_dependencies).await?;
+    let Stale { altered, needs_supply, other_dependencies } = workdir.blocking(clear).await?;
+    let has_same_dotenvs = written_dotenvs(&workdir.folder()) == plan.file_digests();
+    if needs_supply || !has_same_dotenvs || !is_set_up(workdir, recipe) {
+        supply(workdir, recipe, tree, &plan, other_dependencies).await?;
         workdir.blocking(|workspace, folder| SetupFiles::restamp(workspace.root(), folder)).await?;
     }
     Ok(altered)
@@ -108,8 +128,8 @@ fn clear_stale(
 ) -> Result<Stale> {
     let root = workspace.root();
     let supplied = SetupFiles::load(folder);
-    let unknown = MadeFor { tree: None, from_sources: has_own_setup };
-    let MadeFor { tree: made_for, from_sources } = disk::load(&folder.join(MADE_FOR)).unwrap_or(unknown);
+    let unknown = MadeFor { tree: None, from_sources: has_own_setup, dotenvs: BTreeMap::new() };
+    let MadeFor { tree: made_for, from_sources, .. } = disk::load(&folder.join(MADE_FOR)).unwrap_or(unknown);
     let altered = supplied.remove_altered(root, check)?;
     let is_built_from_other_sources = (has_own_setup || from_sources) && made_for.as_ref() != Some(tree);
     if is_built_from_other_sources {
@@ -134,10 +154,18 @@ fn clear_stale(
 }
 
 /// Supplies what `tree` needs, and then takes back what that did to the tree's own files.
-async fn supply(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, manifests_changed: bool) -> Result<Vec<String>> {
+async fn supply(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    tree: &TreeId,
+    plan: &Plan,
+    manifests_changed: bool,
+) -> Result<Vec<String>> {
+    write_dotenvs(workdir, plan, tree).await?;
     let from_sources = builds_from_sources(workdir, recipe, tree).await?;
     let record = |tree: Option<TreeId>| {
-        workdir.blocking(move |_, folder| disk::save(&folder.join(MADE_FOR), &MadeFor { tree, from_sources }))
+        let made_for = MadeFor { tree, from_sources, dotenvs: plan.file_digests() };
+        workdir.blocking(move |_, folder| disk::save(&folder.join(MADE_FOR), &made_for))
     };
     record(None).await?;
     let supplied = install_and_set_up(workdir, recipe, tree, manifests_changed).await;
@@ -146,6 +174,28 @@ async fn supply(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, manifests_cha
     let notices = supplied?;
     record(Some(tree.clone())).await?;
     Ok(notices)
+}
+
+fn written_dotenvs(folder: &Path) -> BTreeMap<String, String> {
+    disk::load::<MadeFor>(&folder.join(MADE_FOR)).map(|made_for| made_for.dotenvs).unwrap_or_default()
+}
+
+/// Replaces the `.env` files of an earlier plan. It comes before the copying, which overwrites nothing, so that the
+/// address of a server of the user's is never in the worktree.
+async fn write_dotenvs(workdir: &Workdir, plan: &Plan, tree: &TreeId) -> Result<()> {
+    let dotenvs = plan.files.clone();
+    let tree = tree.clone();
+    let write = move |workspace: &Workspace, folder: &Path| {
+        let root = workspace.root();
+        let is_reachable = |path: &&String| Path::new(path).parent().is_some_and(|parent| disk::is_plain(root, parent));
+        for path in written_dotenvs(folder).keys().filter(is_reachable) {
+            if workspace.blob(&tree, path)?.is_none() {
+                remove_all(&root.join(path))?;
+            }
+        }
+        dotenvs.keys().filter(is_reachable).try_for_each(|path| write_atomically(&root.join(path), &dotenvs[path]))
+    };
+    workdir.blocking(write).await
 }
 
 async fn builds_from_sources(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<bool> {
@@ -193,12 +243,7 @@ async fn install_and_set_up(
         install_failure = install_failure.or(run(workdir, recipe, script, "installing the dependencies").await?);
     }
     notices.extend(install_failure.iter().map(|error| format!("{}; going on without them", error.message)));
-    let mut failure = None;
-    for script in recipe.setup.iter().flatten() {
-        if failure.is_none() {
-            failure = run(workdir, recipe, script, &format!("setup `{script}`")).await?;
-        }
-    }
+    let set_up = run_own_setup(workdir, recipe).await;
     let tree = tree.clone();
     workdir
         .blocking(move |workspace, folder| {
@@ -207,7 +252,19 @@ async fn install_and_set_up(
             submodules::remember(workspace.root(), folder, &files)
         })
         .await?;
-    failure.map_or(Ok(notices), Err)
+    set_up.map(|()| notices)
+}
+
+/// It may fill the services, as a migration does, and so finds them empty.
+async fn run_own_setup(workdir: &Workdir, recipe: &Recipe) -> Result<()> {
+    if recipe.has_own_setup() {
+        workdir.shell.clear_services().await?;
+        workdir.start_services(Purpose::Setup).await?;
+    }
+    for script in recipe.setup.iter().flatten() {
+        run(workdir, recipe, script, &format!("setup `{script}`")).await?.map_or(Ok(()), Err)?;
+    }
+    Ok(())
 }
 
 /// Copies in what the checkout has. Returns notices for the user, and the scripts that install the rest.

@@ -9,6 +9,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::infer;
+use super::surroundings::Services;
 use px_base::env::Env;
 use px_base::userfile;
 use px_verdict::{KnownFailures, RECIPE_FILE};
@@ -17,7 +18,7 @@ use px_workspace::git::{CommitId, Repo};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
     pub commands: Vec<String>,
     /// For each command.
@@ -29,6 +30,14 @@ pub struct Recipe {
     pub known_failures: KnownFailures,
     /// Paths and patterns of the JUnit XML that the commands write.
     pub junit: Vec<String>,
+    #[serde(default)]
+    pub services: Services,
+    /// Whether the project says that its test runs may overlap.
+    #[serde(default)]
+    pub parallel: bool,
+    /// If px chose the commands, the languages whose tests they run. None stands for all.
+    #[serde(default)]
+    pub tested_languages: Option<Vec<String>>,
     /// Why px took these commands, if the tree suggested others too.
     #[serde(default)]
     pub choice: Option<String>,
@@ -49,9 +58,17 @@ struct File {
     known_failures: List,
     #[serde(deserialize_with = "paths")]
     junit: Vec<String>,
+    services: Services,
+    parallel: bool,
 }
 
 impl Recipe {
+    /// With the settings of the project's file, and no commands: nothing will be tested. Blocking.
+    pub fn without_commands(repo: &Repo, start: &CommitId) -> Result<Recipe> {
+        let recipe = Self::parse(&repo.root().join(RECIPE_FILE), &file_text(repo, start)?.unwrap_or_default())?;
+        Ok(Recipe { commands: Vec::new(), ..recipe })
+    }
+
     /// The flag replaces only the file's commands. Blocking.
     pub fn find(flag: Option<&str>, repo: &Repo, start: &CommitId, env: &Env) -> Result<Recipe> {
         Self::find_in("", flag, repo, start, env)
@@ -95,6 +112,7 @@ impl Recipe {
                 let inferred = infer::commands(repo, start, folder, env)?;
                 recipe.commands = inferred.commands;
                 recipe.choice = inferred.choice;
+                recipe.tested_languages = inferred.languages;
             }
             None => {}
         }
@@ -110,6 +128,11 @@ impl Recipe {
         self.setup.as_ref().is_some_and(|setup| !setup.is_empty())
     }
 
+    /// Whether two runs at once cannot meet in a database or a file.
+    pub(super) fn may_overlap(&self) -> bool {
+        self.parallel || self.services.keep_runs_apart()
+    }
+
     pub(super) fn parse(path: &Path, text: &str) -> Result<Recipe> {
         let file: File = userfile::parse_toml(path, text, "docs/verify.md")?;
         Ok(Recipe {
@@ -119,6 +142,9 @@ impl Recipe {
             copy: file.copy,
             known_failures: KnownFailures(file.known_failures.0),
             junit: file.junit,
+            services: file.services,
+            parallel: file.parallel,
+            tested_languages: None,
             choice: None,
             setup_timeout: None,
         })
@@ -127,6 +153,9 @@ impl Recipe {
 
 impl fmt::Display for Recipe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.commands.is_empty() {
+            return f.write_str("none");
+        }
         let lines: Vec<String> = self.commands.iter().map(|command| command.replace('\n', "; ")).collect();
         f.write_str(&lines.join(" && "))
     }
@@ -169,6 +198,11 @@ impl<'de> Deserialize<'de> for List {
         };
         Ok(Self(items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()))
     }
+}
+
+/// A string, or a list of them.
+pub(super) fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    List::deserialize(deserializer).map(|list| list.0)
 }
 
 /// A repository's own file must not make px read or write outside the repository.
@@ -222,6 +256,12 @@ mod tests {
             ("\ncomands = []", "unknown field `comands`"),
             ("\ncommands = 3", "a string or a list"),
             ("\ntimeout = 0", "above zero"),
+            ("\n[services.db]", "[services.db]: it needs `kind` or `start`"),
+            ("\nservices.db.kind = 'mysql'", "expected one of `postgres`, `redis`, `shared`"),
+            ("\nservices.db = { kind = 'redis', start = 'x' }", "`kind` takes no `start`"),
+            ("\nservices.db = { kind = 'redis', url = 'redis://a' }", "the names of variables"),
+            ("\nservices.db = { start = 'x', env.A = '${PORT}' }", "and not PORT"),
+            ("\nservices.'../db'.start = 'x'", "a name has up to 40 letters"),
             ("\ncopy = ['../key']", "inside the repository"),
             ("\njunit = '/etc/*.xml'", "inside the repository"),
         ] {

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use px_proto::{Error, ErrorKind, Result};
 use px_workspace::Workdir;
+use px_workspace::exec::Purpose;
 use px_workspace::git::{TreeId, Workspace};
 
-use crate::Recipe;
 use crate::execute::{self, Execution, Selection};
 use crate::guard::{self, Writes};
 use crate::prepare::{self, Check};
+use crate::{Recipe, surroundings};
 
 /// Has the use of a worktree from [`Runner::begin`] to [`Runner::end`], which puts it back as it was.
 pub struct Runner<'a> {
@@ -24,6 +25,8 @@ pub struct Runner<'a> {
     on_disk: TreeId,
     /// Whether the files may differ from `on_disk`, as after a run.
     is_dirty: bool,
+    /// Whether commands have run since setup was last brought in step.
+    has_run: bool,
     /// The last tree that setup was brought in step with, and how that failed.
     last_setup: Option<(TreeId, Option<Error>)>,
     /// The paths that the commands are known to write. If it is None, all that gets written is theirs.
@@ -53,6 +56,7 @@ impl<'a> Runner<'a> {
             base: base.clone(),
             on_disk: original.clone(),
             is_dirty: false,
+            has_run: false,
             last_setup: None,
             expected_writes,
             resupplied: Vec::new(),
@@ -71,6 +75,7 @@ impl<'a> Runner<'a> {
             guard::end(self.workdir).await?;
         } else {
             // If this fails too, the journal stays, and `recover` finishes the job.
+            surroundings::clear(self.workdir).await?;
             self.reset(&original).await?;
             guard::abort(self.workdir).await?;
         }
@@ -105,12 +110,20 @@ impl<'a> Runner<'a> {
             return Ok(Execution::without_setup(recipe, error));
         }
         self.is_dirty = true;
-        execute::commands(self.workdir, recipe, selection).await
+        self.has_run = true;
+        match self.workdir.start_services(Purpose::Work).await {
+            Ok(()) => execute::commands(self.workdir, recipe, selection).await,
+            Err(error) if self.is_the_trees_fault(&error) => Ok(Execution::without_setup(recipe, error)),
+            Err(error) => Err(error),
+        }
     }
 
     /// Makes the worktree what a fresh clone of `tree` would be after setup. It returns setup's own failure, if any.
     async fn check_out(&mut self, tree: &TreeId, setup_timeout: Option<Duration>) -> Result<Option<Error>> {
-        let has_run = self.is_dirty;
+        let has_run = std::mem::take(&mut self.has_run);
+        if has_run || self.last_setup.is_none() {
+            surroundings::clear(self.workdir).await?;
+        }
         self.reset(tree).await?;
         let check = match &self.last_setup {
             Some((last, failure)) if last == tree && !has_run => return Ok(failure.clone()),
@@ -124,11 +137,15 @@ impl<'a> Runner<'a> {
                 None
             }
             Ok(_) => None,
-            Err(error) if error.kind == ErrorKind::Verify && !self.workdir.cancel.is_cancelled() => Some(error),
+            Err(error) if self.is_the_trees_fault(&error) => Some(error),
             Err(error) => return Err(error),
         };
         self.last_setup = Some((tree.clone(), failure.clone()));
         Ok(failure)
+    }
+
+    fn is_the_trees_fault(&self, error: &Error) -> bool {
+        error.kind == ErrorKind::Verify && !self.workdir.cancel.is_cancelled()
     }
 
     async fn reset(&mut self, tree: &TreeId) -> Result<()> {

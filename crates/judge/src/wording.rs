@@ -12,6 +12,9 @@ use px_verdict::{Decision, Run};
 const MOST_NAMES: usize = 20;
 
 pub fn status(run: &Run) -> String {
+    if run.steps.is_empty() {
+        return "nothing is tested, and no test is asked for".into();
+    }
     let passed = run.with_outcome(TestStatus::Passed).len();
     let failing = run.with_outcome(TestStatus::Failed);
     let broken: Vec<String> = run.build_errors().into_iter().map(String::from).collect();
@@ -68,6 +71,7 @@ pub fn headline(Decision { reason, tests }: &Decision) -> Option<String> {
         Rule::Suspect => "the code seems to game the tests or to hold a secret, which a person has to review".into(),
         Rule::Unproven => "proof is required, and no test proves the change".into(),
         Rule::Repair => "a repair lost something, which a person has to review".into(),
+        Rule::Unchecked => "no verify command tests the changed code, so a person has to review it".into(),
         Rule::Clean => return None,
     })
 }
@@ -170,6 +174,11 @@ pub fn dotenv_left_out(checkout: &Path, worktree: &Path) -> Option<String> {
 /// Without its hint, which is for the user.
 pub fn failure(error: Error) -> String {
     Error { hint: None, ..error }.to_string()
+}
+
+pub fn unchecked(paths: &[String]) -> Option<String> {
+    let files = listed("in a language whose tests px did not find", paths)?;
+    Some(format!("{files}; `commands` and `junit` in .px/verify.toml can name them"))
 }
 
 pub fn too_large(paths: &[String]) -> Option<String> {

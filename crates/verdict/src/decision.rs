@@ -1,5 +1,5 @@
 //! The table of verdicts: which rule a change falls under, given what its tests did. The judge decides
-//! `Unchanged`, `Conflict` and `Setup` itself, as no test runs for those.
+//! `Unchanged`, `Conflict` and `Setup` itself, as no test runs for those, and `Unchecked` if there is no command.
 
 use px_ecosystems::TestStatus;
 use px_proto::{Proof, Rule, Tests};
@@ -77,6 +77,13 @@ pub fn fails_anew(base: &Run, current: &Run, changes: &TestChanges, known: &Know
 }
 
 impl Decision {
+    /// Turns a pass into a review if some of the changed code is `unchecked`.
+    pub fn require_tests(&mut self, unchecked: &[String]) {
+        if self.reason == Rule::Clean && !unchecked.is_empty() {
+            self.reason = Rule::Unchecked;
+        }
+    }
+
     /// Turns a pass that no test proves into a review.
     pub fn require_proof(&mut self, proof: &Proof) {
         if self.reason == Rule::Clean && !proof.is_proven() {

@@ -16,7 +16,8 @@
 //! - `diff` parses the changed files, and `roles` tells code from tests and settings.
 //! - `changes` says what the diff did to the old tests, `claims` what it offers as proof, and `swap` how to mix the
 //!   two trees for the last two runs.
-//! - `lists` sorts the tests into fixed, regressed and the rest, and `decision` picks the verdict.
+//! - `lists` sorts the tests into fixed, regressed and the rest, and `decision` picks the verdict. `unchecked` finds
+//!   changed code that no command tests.
 //! - `proof` says whether a test proves the change, and `mutation` which added lines no test would miss.
 //! - `findings` is what a reviewer would ask about.
 //! - `accepts` is the one rule for a result that has moved, as by a rebase or a repair.
@@ -47,6 +48,7 @@ mod test_helpers;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod unchecked;
 
 pub use accepts::{After, Before, Facts, Refusal, accepts, excused_failures};
 pub use changes::TestChanges;
@@ -67,3 +69,4 @@ pub use roles::{RECIPE_FILE, is_code};
 pub use run::{CommandEnd, CommandRun, Run};
 pub use swap::Swap;
 pub use tree::Tree;
+pub use unchecked::unchecked_code;

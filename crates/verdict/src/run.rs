@@ -108,7 +108,7 @@ impl Run {
     }
 
     pub fn exit_code_only(&self) -> bool {
-        self.steps.iter().all(CommandRun::exit_code_only)
+        !self.steps.is_empty() && self.steps.iter().all(CommandRun::exit_code_only)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use px_proto::Result;
 use tokio_util::sync::CancellationToken;
 
-use crate::exec::Shell;
+use crate::exec::{Purpose, Shell};
 use crate::git::Workspace;
 use crate::task::blocking;
 use px_base::env::Env;
@@ -35,6 +35,11 @@ impl Workdir {
     /// The session's own folder, which commands cannot write.
     pub fn folder(&self) -> PathBuf {
         self.shell.tmp().parent().unwrap_or(self.shell.tmp()).to_owned()
+    }
+
+    /// Starts the shell's services that are not running.
+    pub async fn start_services(&self, purpose: Purpose) -> Result<()> {
+        self.shell.start_services(purpose, self.root(), &self.env, &self.cancel).await
     }
 
     /// Does git work off the runtime's threads.

@@ -46,6 +46,9 @@ pub struct Run {
     /// The command that judges the work [default: from .px/verify.toml or the tree]
     #[arg(long, value_name = "CMD")]
     verify: Option<String>,
+    /// Run no tests, for a project that has none; the result is `review`
+    #[arg(long)]
+    no_verify: bool,
     /// The model and how hard it thinks
     #[arg(long, value_parser = lanes())]
     lane: Option<Lane>,
@@ -124,6 +127,7 @@ impl Run {
             issue: self.issue,
             images: self.image.iter().map(|path| input::image(path)).collect::<Result<_>>()?,
             verify: self.verify,
+            no_verify: self.no_verify,
             lane: self.lane,
             budget: self.budget,
             max_turns: self.max_turns,

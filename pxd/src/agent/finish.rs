@@ -75,8 +75,11 @@ async fn judge(work: &Work, record: &Record, summary: String, task: &[String]) -
     let verdict = ending.verdict().unwrap_or_default();
     let left = ATTEMPTS.saturating_sub(exchange.finishes + 1);
     let knows_old_failures = exchange.red.as_ref().is_some_and(Ending::has_only_old_failures);
+    let is_unchecked = ending.judged().is_some_and(|judged| judged.rule == Rule::Unchecked);
     let ends = match verdict {
         Verdict::Passed => advice.is_empty(),
+        // No edit can change which commands run.
+        Verdict::Review if is_unchecked => left == 0 || advice.is_empty(),
         Verdict::Review => left == 0 || (advice.is_empty() && exchange.review.is_some()),
         _ => left == 0 || (knows_old_failures && ending.has_only_old_failures()),
     };

@@ -114,6 +114,9 @@ impl Reporter {
         if let Some(command) = &self.verify_command {
             status.set("verify command", command);
         }
+        if let Some(services) = px_judge::describe_services(&work.workdir) {
+            status.set("services", services);
+        }
         if let Some(branch) = &self.branch {
             status.set("branch", branch);
         }

@@ -20,6 +20,8 @@ use px_workspace::git::{CommitId, Destination, Repo};
 use px_workspace::task::blocking;
 
 const MAX_ATTEMPTS: u32 = 16;
+const NO_COMMAND: &str = "pass --verify 'make test', or write commands = [\"make test\"] in .px/verify.toml; \
+                          for a project with no tests, pass --no-verify";
 
 /// What the repository says about a start.
 struct Survey {
@@ -149,11 +151,17 @@ pub async fn start_with(caller: Caller, mut params: StartParams, source: Source)
 
 fn check(params: &StartParams) -> Result<()> {
     let run = params.kind == Kind::Run;
-    let flags = params.plan || params.plan_first || params.apply || params.test_first || params.require_proof;
+    let flags = params.plan
+        || params.plan_first
+        || params.apply
+        || params.test_first
+        || params.require_proof
+        || params.no_verify;
     let run_only = flags || params.after.is_some() || params.best_of.is_some() || params.retries.is_some();
     let starts = [params.base.is_some(), params.dirty, params.after.is_some()].into_iter().filter(|&set| set).count();
     let many = params.best_of.is_some_and(|count| count > 1);
     let goal = params.plan || params.split;
+    let needs_a_pass = goal || many || params.apply || params.test_first || params.require_proof;
     let faults = [
         (!params.cwd.is_absolute(), "`cwd` is missing or relative", "give an absolute path in the repository"),
         (params.kind == Kind::Plan, "a planner cannot be started alone", "start a run with `plan_first`"),
@@ -170,6 +178,16 @@ fn check(params: &StartParams) -> Result<()> {
         ),
         (!run && !params.worktree && starts > 0, "a chat in place starts from your checkout", "add --worktree"),
         (starts > 1, "--base, --dirty and --after each say where to start", "give one of them"),
+        (
+            params.no_verify && params.verify.is_some(),
+            "--verify and --no-verify contradict each other",
+            "give one of them",
+        ),
+        (
+            params.no_verify && needs_a_pass,
+            "with --no-verify no result passes, and goals, --apply, --best-of, --test-first and --require-proof need a pass",
+            "leave those out; `pxctl apply ID` lands the result once you have read it",
+        ),
         (params.max_turns == Some(0), "--max-turns 0 allows no turn", "give 1 or more"),
         (
             params.best_of.is_some_and(|count| !(1..=MAX_ATTEMPTS).contains(&count)),
@@ -202,8 +220,13 @@ fn survey(params: &StartParams, sealed: Option<Sealed>, env: &Env) -> Result<Sur
         let recipe = Some(recipe);
         return Ok(Survey { repo, folder, start: Some(start), recipe, seal: Some(seal), destination: None });
     }
-    let recipe = match Recipe::find_in(&folder, params.verify.as_deref(), &repo, &start, env) {
+    let found = match params.no_verify {
+        true => Recipe::without_commands(&repo, &start),
+        false => Recipe::find_in(&folder, params.verify.as_deref(), &repo, &start, env),
+    };
+    let recipe = match found {
         Err(error) if params.kind == Kind::Chat && error.kind == ErrorKind::Verify => None,
+        Err(error) if error.kind == ErrorKind::Verify => return Err(error.hint(NO_COMMAND)),
         found => Some(found?),
     };
     let destination = params.apply.then(|| repo.destination()).transpose()?;
@@ -225,7 +248,7 @@ fn options(
         off_peak: params.off_peak,
         apply: params.apply,
         apply_to: survey.destination.clone(),
-        commands_from_repo: params.verify.is_none() && survey.seal.is_none(),
+        commands_from_repo: params.verify.is_none() && !params.no_verify && survey.seal.is_none(),
         allow_test_changes: params.allow_test_changes,
         require_proof: params.require_proof || settings.require_proof,
         retries: if works_alone { retries } else { 0 },

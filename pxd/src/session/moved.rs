@@ -115,10 +115,13 @@ impl Handle {
         let options = self.journal.read(|record| record.options().clone());
         let (repo, base, env) = (repo.clone(), base.clone(), env.clone());
         blocking(move || {
+            if own.commands.is_empty() {
+                return Recipe::without_commands(&repo, &base).map(Some);
+            }
             let flag = (!options.commands_from_repo).then(|| own.to_string());
             Ok(Some(match Recipe::find_in(&options.folder, flag.as_deref(), &repo, &base, &env) {
                 Ok(found) if options.commands_from_repo => found,
-                Ok(found) => Recipe { commands: own.commands, ..found },
+                Ok(found) => Recipe { commands: own.commands, tested_languages: own.tested_languages, ..found },
                 // That commit names no commands, and suggests none.
                 Err(error) if error.kind == ErrorKind::Verify => own,
                 Err(error) => return Err(error),

@@ -63,7 +63,7 @@ impl Owner {
         }
         let mcp = self.servers(&settings, &credentials.env)?;
         let workdir = self.workdir(&settings, &credentials.env, cancel).await?;
-        self.set_up_rebased(&workdir).await?;
+        self.set_up_again(&workdir).await?;
         Ok(Work {
             services: self.services.clone(),
             journal: self.writer.clone(),
@@ -108,8 +108,16 @@ impl Owner {
         }
         // Setup may have made a virtualenv, and a later prompt may come from another terminal.
         workdir.env = command_env(env, &workdir.workspace);
+        self.surround(&workdir).await?;
         self.keep(&workdir);
         Ok(workdir)
+    }
+
+    /// Leads a worktree's commands to servers of their own, also in a chat that has no verify command.
+    async fn surround(&self, workdir: &Workdir) -> Result<()> {
+        let start = self.journal.read(|record| record.files().start_tree().cloned());
+        let Some(start) = start.filter(|_| !workdir.workspace.in_place()) else { return Ok(()) };
+        px_judge::reopen(workdir, &self.recipe()?.unwrap_or_default(), &start).await
     }
 
     fn keep(&self, workdir: &Workdir) {
@@ -161,12 +169,12 @@ impl Owner {
         self.writer.commit(|record| record.set_start_tree(tree))
     }
 
-    /// Installs what the commits that a rebase brought in need, before their baseline is taken.
-    async fn set_up_rebased(&self, workdir: &Workdir) -> Result<()> {
-        if self.journal.read(|record| record.rebased().is_none()) {
+    /// Installs what the commits that a rebase brought in need, and fills the services again after a rest.
+    async fn set_up_again(&self, workdir: &Workdir) -> Result<()> {
+        let Some(recipe) = self.recipe()? else { return Ok(()) };
+        if self.journal.read(|record| record.rebased().is_none()) && px_judge::is_set_up(workdir, &recipe) {
             return Ok(());
         }
-        let Some(recipe) = self.recipe()? else { return Ok(()) };
         // Setup may fail on a conflict, or on what the model is about to mend. Verify runs it again.
         let notices = px_judge::prepare(workdir, &recipe).await.unwrap_or_else(|error| vec![error.message]);
         notices.into_iter().try_for_each(|notice| self.journal.notice(notice, None))

@@ -105,6 +105,7 @@ fn verdict_reason(session: &Session, rule: Rule) -> Option<String> {
         Rule::Suspect => "the code may be gaming its tests".into(),
         Rule::Unproven => format!("proof is required, and {}", session.proof.as_ref()?.explanation()?),
         Rule::Repair => "a repair lost its proof, or gave up one side of a conflict".into(),
+        Rule::Unchecked => "no verify command tests the changed code".into(),
         _ => return session.notes.first().cloned(),
     })
 }

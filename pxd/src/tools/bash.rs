@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use px_proto::Mode;
+use px_proto::{Error, Mode};
 
 use super::call::Invocation;
 use super::files::Files;
@@ -15,7 +15,7 @@ use crate::policy;
 use crate::prompt::without_repeated_headers;
 use px_base::secrets::refuse_masks;
 use px_workspace::Workdir;
-use px_workspace::exec::{Access, Command, Exit};
+use px_workspace::exec::{Access, Command, Exit, Purpose};
 use px_workspace::task::blocking;
 
 const DEFAULT_TIMEOUT_S: u64 = 300;
@@ -50,6 +50,13 @@ pub async fn bash(host: &impl Host, files: &Files, call: &Invocation, args: Bash
         seconds => seconds.unwrap_or(BACKGROUND_TIMEOUT_S).min(BACKGROUND_TIMEOUT_S),
     };
     let warning = checkout::warning(workdir, &cwd, &script);
+    // The command may be the very one that mends a service, so it runs all the same.
+    let no_service = match read_only {
+        None => {
+            workdir.start_services(Purpose::Work).await.err().map(|error| Error { hint: None, ..error }.to_string())
+        }
+        Some(_) => None,
+    };
     let command = Command { timeout: Duration::from_secs(seconds), ..command(workdir, cwd, script, access) };
     let mut result = if background {
         let number = workdir.shell.start(command).await?;
@@ -57,8 +64,8 @@ pub async fn bash(host: &impl Host, files: &Files, call: &Invocation, args: Bash
     } else {
         run(host, command, read_only).await?
     };
-    if let Some(warning) = warning {
-        result.text += &format!("\n[px: {warning}]");
+    for note in warning.into_iter().chain(no_service) {
+        result.text += &format!("\n[px: {note}]");
     }
     Ok(result)
 }

@@ -63,7 +63,8 @@ pub async fn run(hooks: &[Hook], event: HookEvent<'_>, session: &SessionId, work
     for hook in hooks.iter().filter(|hook| call.is_none_or(|call| hook.is_for(call.tool))) {
         let input = Input { event: &event, session, cwd: &workdir.root().to_string_lossy() };
         let stdin = serde_json::to_string(&input).map_err(|error| error.to_string())? + "\n";
-        let env = workdir.env.clone().with("PX_FILE", call.and_then(|call| call.path.as_deref()).unwrap_or_default());
+        let env = workdir.shell.surrounded(workdir.env.clone());
+        let env = env.with("PX_FILE", call.and_then(|call| call.path.as_deref()).unwrap_or_default());
         let registry = workdir.shell.registry();
         let script =
             exec::Hook { script: &hook.command, stdin: stdin.into(), env: &env, timeout: hook.timeout(), registry };

@@ -14,6 +14,7 @@ static CANNOT_START: Pattern = pattern!(
 );
 
 pub static CMAKE: Ecosystem = Ecosystem {
+    language: "C or C++",
     name: "CMake",
     programs: &["cmake", "ctest"],
     manifests: &["CMakeLists.txt"],

@@ -22,6 +22,7 @@ static INSTALL_HINTS: [(Pattern, &str); 1] = [(
 )];
 
 pub static GO: Ecosystem = Ecosystem {
+    language: "Go",
     name: "Go",
     programs: &["go"],
     manifests: &["go.mod"],

@@ -22,6 +22,7 @@ static CRASHED: Pattern =
 static RUNNER: Pattern = pattern!(r"^\$ .*\b(mvnw?|gradlew?)\b");
 
 pub static JVM: Ecosystem = Ecosystem {
+    language: "Java or Kotlin",
     name: "Maven, Gradle",
     programs: &["mvn", "./mvnw", "gradle", "./gradlew"],
     manifests: &MANIFESTS,

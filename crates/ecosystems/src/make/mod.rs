@@ -17,6 +17,7 @@ pub const TASK_RUNNERS: [(&str, &[&str]); 3] = [
 ];
 
 pub static MAKE: Ecosystem = Ecosystem {
+    language: "shell",
     name: "Make",
     programs: &[],
     manifests: &[],

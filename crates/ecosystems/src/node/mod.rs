@@ -52,6 +52,7 @@ static INSTALL_HINTS: [(Pattern, &str); 6] = [
 ];
 
 pub static NODE: Ecosystem = Ecosystem {
+    language: "JavaScript",
     name: "package.json",
     programs: &["node", "npm", "npx", "pnpm", "yarn", "bun", "jest", "vitest", "mocha", "ava"],
     manifests: &["package.json"],

@@ -64,6 +64,7 @@ static INSTALL_HINTS: [(Pattern, &str); 9] = [
 ];
 
 pub static PYTHON: Ecosystem = Ecosystem {
+    language: "Python",
     name: "pytest, unittest",
     programs: &["python", "python3", "pytest", "uv", "poetry", "tox"],
     manifests: &manifest::MANIFESTS,

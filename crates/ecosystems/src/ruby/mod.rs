@@ -27,6 +27,7 @@ static INSTALL_HINTS: [(Pattern, &str); 2] = [
 ];
 
 pub static RUBY: Ecosystem = Ecosystem {
+    language: "Ruby",
     name: "rake, RSpec",
     programs: &["ruby", "bundle", "rake", "rspec"],
     manifests: &["Gemfile", "Rakefile", ".rspec"],

@@ -21,6 +21,7 @@ static CANNOT_START: Pattern = pattern!(
 static RUNNER: Pattern = pattern!(r"^\$ .*\bcargo (test|nextest)\b");
 
 pub static RUST: Ecosystem = Ecosystem {
+    language: "Rust",
     name: "Cargo",
     programs: &["cargo"],
     manifests: &["Cargo.toml"],

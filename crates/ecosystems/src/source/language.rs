@@ -116,7 +116,7 @@ pub struct Scripts {
 }
 
 impl Source {
-    pub(super) fn grammar(&self, path: &str) -> Option<Language> {
+    pub(crate) fn grammar(&self, path: &str) -> Option<Language> {
         let (_, extension) = path.rsplit_once('.')?;
         self.grammars.iter().find(|(extensions, _)| extensions.contains(&extension)).map(|(_, grammar)| grammar())
     }

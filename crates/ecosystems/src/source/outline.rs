@@ -85,7 +85,7 @@ impl Outline {
         }
         let token = if is_string || syntax::text_of(node, text).starts_with(|c: char| c.is_ascii_digit()) {
             TokenKind::Literal
-        } else if kind.ends_with("identifier") || matches!(kind, "constant" | "word") {
+        } else if kind.ends_with("identifier") || matches!(kind, "constant" | "word" | "name") {
             TokenKind::Name
         } else {
             TokenKind::Other

@@ -14,7 +14,6 @@ static TESTS_README: Pattern = pattern!(r"(?:^|/)(?:tests?|e2e)/README[^/]*$");
 static SNAPSHOT: Pattern = pattern!(r"\.(?:snap|snapshot|golden)$");
 static SPEC_FOLDER: Pattern = pattern!(r"(?:^|/)specs?/");
 static SHIPPED_SPEC_FOLDER: Pattern = pattern!(r"(?:^|/)(?:src|lib|pkg|internal)/(?:.*/)?specs?/");
-static SETTINGS: Pattern = pattern!(r"(?:^|/)phpunit\.xml[^/]*$");
 static CI: Pattern = pattern!(
     r"^(?:\.(?:github|gitea|forgejo)/(?:workflows|actions)/|\.(?:circleci|buildkite|woodpecker|gitlab-ci|gitlab/ci|ci)/",
     r"|(?:\.gitlab-ci|\.travis|azure-pipelines|bitbucket-pipelines|\.?appveyor)[^/]*\.ya?ml$|Jenkinsfile$)"
@@ -57,8 +56,7 @@ pub fn is_in_spec_folder(path: &str) -> bool {
 /// Whether a whole file configures a test runner, a linter, a type checker, coverage or a bundler. So does a file
 /// that was `added` where it would be loaded in the place of a runner.
 pub fn is_settings(path: &str, added: bool) -> bool {
-    SETTINGS.is_match(path)
-        || matches_path(path, |language| &language.settings_paths)
+    matches_path(path, |language| &language.settings_paths)
         || (added && matches_path(path, |language| &language.runner_paths))
 }
 

@@ -268,3 +268,15 @@ fn runners_leave_out_the_tests_that_are_not_asked_for() {
         assert_eq!((code, ran.collect::<Vec<_>>()), (0, names.to_vec()), "{script}");
     }
 }
+
+#[test]
+fn phpunit_names_each_test_and_runs_only_those_asked_for() {
+    let test = "<?php class ATest extends PHPUnit\\Framework\\TestCase {\n\
+        function testBad() { $this->fail(); }\nfunction testGood() { $this->assertTrue(true); }\n}";
+    let files = [("tests/ATest.php", test)];
+    assert_eq!(probed(&files, "phpunit tests").1, ["- ATest::testBad", "+ ATest::testGood"]);
+    let only = ["ATest::testGood".to_owned()];
+    assert_eq!(selected(&files, "php $(which -a phpunit | tail -n 1) tests", &only).1, ["+ ATest::testGood"]);
+    let exits = test.replace("$this->fail()", "exit(0)");
+    assert_eq!(probed(&[("tests/ATest.php", &exits)], "phpunit tests").1, ["unfinished"]);
+}

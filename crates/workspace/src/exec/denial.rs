@@ -1,5 +1,7 @@
 //! Recognises the sandbox's doing in a command's output, where it shows only as an errno's text.
 
+use std::path::{Path, PathBuf};
+
 use super::Sandbox;
 use super::paths::resolve;
 use px_base::env::Env;
@@ -43,7 +45,7 @@ const WRITE: &str = "The sandbox may have denied this: commands can write only t
 pub(super) fn explain(sandbox: &Sandbox, env: &Env, output: &str) -> Option<&'static str> {
     let lines: Vec<&str> = output.lines().rev().take(LINES_READ).filter(|line| is_denial(line)).collect();
     let says = |text: &str| lines.iter().any(|line| line.contains(text));
-    let names = |path: &std::path::PathBuf| says(&path.to_string_lossy()) || says(&resolve(path).to_string_lossy());
+    let names = |path: &PathBuf| says(&path.to_string_lossy()) || says(&resolve(path).to_string_lossy());
     if lines.is_empty() {
         None
     } else if GIT_FILES.into_iter().any(says) {
@@ -61,13 +63,26 @@ pub(super) fn explain(sandbox: &Sandbox, env: &Env, output: &str) -> Option<&'st
     }
 }
 
+/// The paths that were denied only for lying in the home folder, relative to it.
+pub(super) fn paths_at_home(sandbox: &Sandbox, env: &Env, output: &str) -> Vec<PathBuf> {
+    let Some(home) = env.home().filter(|home| sandbox.settings.enabled && home.parent().is_some()) else {
+        return Vec::new();
+    };
+    let lines = output.lines().filter(|line| is_denial(line)).take(LINES_READ);
+    let lines = lines.filter(|line| explain(sandbox, env, line) == Some(WRITE));
+    let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c)));
+    let paths = words.map(Path::new).filter(|path| !path.starts_with(&sandbox.state));
+    let inside = paths.filter_map(|path| path.strip_prefix(&home).ok());
+    inside.filter(|path| path.file_name().is_some()).map(Path::to_owned).collect()
+}
+
 pub(super) fn explain_offline(output: &str) -> Option<&'static str> {
     let mut lines = output.lines().rev().take(LINES_READ).map(str::to_ascii_lowercase);
     lines.any(|line| OFFLINE_SIGNS.iter().any(|sign| line.contains(sign))).then_some(NETWORK)
 }
 
 /// A message may give a relative path, such as `.ssh/config`. A name that is not hidden is too common to go by.
-fn last_name(store: &std::path::Path) -> String {
+fn last_name(store: &Path) -> String {
     let hidden = store.file_name().filter(|name| name.as_encoded_bytes().starts_with(b"."));
     hidden.unwrap_or(store.as_os_str()).to_string_lossy().into_owned()
 }

@@ -32,5 +32,5 @@ pub use px_base::seal::Seal;
 pub use registry::kill_leftovers;
 pub use sandbox::{Sandbox, SandboxSettings};
 pub use server::{ServerProcess, server};
-pub use shell::Shell;
+pub use shell::{Purpose, Service, Shell, Surroundings};
 pub use trusted::*;

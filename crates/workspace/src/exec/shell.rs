@@ -1,3 +1,5 @@
+mod services;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,6 +12,8 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use self::services::Services;
+pub use self::services::{Purpose, Service, Surroundings};
 use super::capture::{Capture, Tail};
 use super::child;
 use super::family::{self, GRACE};
@@ -43,6 +47,7 @@ pub struct Shell {
     background: Mutex<BTreeMap<u32, Background>>,
     /// The parent of every running command's token.
     stop: Mutex<CancellationToken>,
+    services: Services,
     // In this order, so that the processes are gone before their folder is removed.
     registered: Registered,
     tmpdir: Tmpdir,
@@ -86,6 +91,7 @@ impl Shell {
                 shown_log: Mutex::default(),
                 background: Mutex::default(),
                 stop: Mutex::default(),
+                services: Services::default(),
                 registered: Registered::new(registry, Some(tmpdir.path()))?,
                 tmp,
                 logs,
@@ -250,6 +256,11 @@ impl Shell {
         self.explain_denial(output).filter(|why| why == denial::CREDENTIALS)
     }
 
+    /// The paths under the home folder that a command's output says it could not write, relative to that folder.
+    pub fn denied_at_home(&self, output: &str) -> Vec<PathBuf> {
+        denial::paths_at_home(&self.sandbox, &self.last_env.lock(), output)
+    }
+
     fn with_background<T>(&self, number: u32, act: impl FnOnce(&Background) -> T) -> Result<T> {
         let unknown = || Error::new(ErrorKind::NotFound, format!("there is no background command {number}"));
         self.background.lock().get(&number).map(act).ok_or_else(unknown)
@@ -277,7 +288,8 @@ impl Shell {
         let mark = self.registered.family.mark(number, sandboxed);
         let start = async {
             self.tmpdir.restore()?;
-            let (mut process, script_file) = command.process(self.tmpdir())?;
+            let surrounded = Command { env: self.surrounded(command.env.clone()), ..command.clone() };
+            let (mut process, script_file) = surrounded.process(self.tmpdir())?;
             let (reader, writer) = io::pipe()?;
             process.stdout(writer.try_clone()?).stderr(writer);
             child::new_session(&mut process, Some(mark));

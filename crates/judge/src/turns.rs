@@ -1,0 +1,18 @@
+//! Has the test runs of one repository take turns, as they may share a database or a file that px cannot see.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use px_workspace::slots::Slots;
+
+/// A single slot for each checkout. There are few of those, so none is ever freed.
+pub fn of(checkout: &Path) -> &'static Slots {
+    static TURNS: Mutex<BTreeMap<PathBuf, &Slots>> = Mutex::new(BTreeMap::new());
+    let mut turns = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
+    turns.entry(checkout.to_owned()).or_insert_with(|| {
+        let slots: &Slots = Box::leak(Box::default());
+        slots.set_limit(1);
+        slots
+    })
+}

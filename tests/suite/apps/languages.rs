@@ -1,0 +1,49 @@
+//! Code that no command tests never passes.
+
+use super::*;
+
+const CALC_PHP: &str = "<?php\nclass Calc {\n    static function add(int $a, int $b): int { return $a - $b; }\n}\n";
+const TEST_PHP: &str = "<?php\nclass CalcTest extends PHPUnit\\Framework\\TestCase {\n    \
+    function testAdd() { $this->assertSame(7, Calc::add(4, 3)); }\n    function testZero() { $this->assertSame(0, Calc::add(0, 0)); }\n}\n";
+
+#[test]
+fn a_change_in_a_language_that_the_commands_leave_out_is_unchecked() {
+    let px = Px::new(Script::per_session([fix().and(Reply::write("app/Stock.cs", "class Stock {"))]));
+    let run = px.run("Fix add.", &[]).ended(Verdict::Review);
+    assert_eq!((run.reason.as_deref(), px.api.turns().len()), (Some("unchecked"), 2));
+    assert_contains(&run.notes.join("\n"), "app/Stock.cs");
+    px.run("Fix add.", &["--verify", "python3 -m pytest"]).ended(Verdict::Passed);
+}
+
+#[test]
+fn no_verify_gives_a_review_that_lands_by_name() {
+    let mut px = Px::new([Reply::replace("site.js", "Old", "New")]);
+    px.repo = Repo::init(&px.path("site"));
+    px.repo.commit(&[("site.js", "document.title = 'Old';\n")]);
+    refused_unpaid(&px, "--no-verify");
+    px.ctl(&["run", "Retitle.", "--no-verify", "--apply"]).refused("no result passes");
+    let run = px.run("Retitle.", &["--no-verify"]).ended(Verdict::Review);
+    assert_eq!((run.reason.as_deref(), px.api.turns().len()), (Some("unchecked"), 2));
+    px.repo.commit(&[("other.js", "")]);
+    px.ctl(&["apply", run.id()]).ok();
+    assert_contains(&px.repo.read("site.js"), "New");
+}
+
+#[test]
+fn php_is_judged_test_by_test() {
+    let mut px = Px::new([Reply::replace("src/Calc.php", "$a - $b", "$a + $b")]);
+    px.repo = Repo::init(&px.path("shop"));
+    px.repo.commit(&[
+        ("composer.json", r#"{"autoload": {"psr-4": {"": "src/"}}}"#),
+        ("phpunit.xml", r#"<phpunit bootstrap="vendor/autoload.php"><testsuite name="all"><directory>tests</directory></testsuite></phpunit>"#),
+        ("src/Calc.php", CALC_PHP),
+        ("tests/CalcTest.php", TEST_PHP),
+    ]);
+    let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
+    assert_eq!(run.tests.fixed, ["CalcTest::testAdd"]);
+    assert!(run.proof.as_ref().unwrap().is_proven());
+    assert_eq!(px.repo.files(run.branch()), px.repo.files("main"));
+
+    px.api.play([Reply::replace("src/Calc.php", "$a - $b", "$a - ")]);
+    px.run("Tune add.", &[]).ended(Verdict::Failed);
+}
