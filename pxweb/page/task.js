@@ -5,6 +5,7 @@ import { checkbox, dialog, dollars, field } from "./dialog.js";
 import { h } from "./dom.js";
 import { getDraft, setDraft } from "./drafts.js";
 import { jobs } from "./jobs.js";
+import { planEditor } from "./plan.js";
 
 const DRAFT = "task";
 const LANES = ["", "fast", "think", "max", "pro", "shell"];
@@ -43,7 +44,9 @@ export function newTask() {
   const offPeak = checkbox("Wait for half-price hours");
   const apply = checkbox("Apply it if it passes");
   const switches = { planFirst: planFirst.input, offPeak: offPeak.input, apply: apply.input };
-  keepAsDraft({ task, repo, lane, budget, verify, base, ...switches });
+  const cwd = () => repo.value.trim().replace(/^~/, () => folders.home);
+  const goal = planEditor(() => (task.reportValidity() && repo.reportValidity() ? { cwd: cwd(), task: task.value } : null));
+  keepAsDraft({ task, repo, lane, budget, verify, base, ...switches, ...goal.controls });
 
   const body = [
     field("Task", task),
@@ -52,24 +55,30 @@ export function newTask() {
     h("div", "columns", field("Lane", lane), field("Budget in dollars", budget)),
     h("div", "columns", field("Verify command", verify), field("Start from", base)),
     h("div", "checks", planFirst.element, offPeak.element, apply.element),
+    goal.element,
   ];
   const submit = async () => {
+    const { plan, planner } = goal.controls;
+    if (planner.value) throw { message: "the plan is still being written", hint: "queue it once you have read it" };
+    const isGoal = plan.value.trim() !== "";
     const job = await call("session.start", {
-      cwd: repo.value.trim().replace(/^~/, () => folders.home),
-      task: task.value,
+      cwd: cwd(),
+      task: isGoal ? plan.value : task.value,
+      plan: isGoal,
       lane: lane.value || null,
       budget: budget.value ? budget.valueAsNumber : null,
       verify: verify.value.trim() || null,
       base: base.value.trim() || null,
-      plan_first: planFirst.input.checked,
+      plan_first: planFirst.input.checked && !isGoal,
       off_peak: offPeak.input.checked,
       apply: apply.input.checked,
       detach: true,
     });
     setDraft(DRAFT, null);
-    location.hash = `#/job/${job.id}/steps`;
+    location.hash = isGoal ? `#/job/${job.id}` : `#/job/${job.id}/steps`;
   };
   dialog("New task", body, { label: "Queue it", submit });
+  goal.follow();
 }
 
 /**

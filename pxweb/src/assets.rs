@@ -9,6 +9,7 @@ const FILES: &[(&str, &str)] = files!(
     "main.js" "api.js" "keeper.js" "login.js" "keys.js" "dom.js" "format.js" "dialog.js" "banner.js" "drafts.js" "prose.js"
     "jobs.js" "standing.js" "inbox.js" "overview.js" "job.js" "report.js" "steps.js" "charts.js" "spend.js"
     "diff.js" "patch.js" "highlight.js" "comments.js" "actions.js" "callouts.js" "landing.js" "queue.js" "task.js"
+    "plan.js"
 );
 
 /// The content type and the text of the file at a URL's path.

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-import { button, confirm, jobTitled, line, pxctl, region, row, sees } from "./user.js";
+import { button, confirm, fitsAPhone, jobTitled, line, pxctl, region, row, sees } from "./user.js";
 
 const CHANGES = /session\.(start|send|cancel|rebase)|worktree\.apply|web\.(discard|apply_all)/;
 
@@ -108,4 +108,27 @@ export async function queueTheDraft(page) {
   await confirm(page, "Queue it");
   await page.keyboard.press("n");
   assert.equal(await page.getByRole("textbox", { name: "Task" }).inputValue(), "");
+}
+
+export async function planAGoal(page) {
+  await page.setViewportSize({ width: 375, height: 700 });
+  await page.keyboard.press("n");
+  await page.getByRole("textbox", { name: "Task", exact: true }).fill("Mend the sums.");
+  const saved = page.waitForResponse((answer) => /"planner":"\w/.test(answer.request().postData() ?? ""));
+  await button(page, "Plan it as a goal").click();
+  await saved;
+  await button(page, "Queue it").click();
+  await sees(page.getByRole("alert"), "still being written");
+
+  await page.reload();
+  await page.getByRole("complementary", { name: "Inbox" }).waitFor();
+  await page.keyboard.press("n");
+  await sees(page, "The planner is reading");
+  writeFileSync(process.env.GO, "");
+  const plan = page.getByRole("textbox", { name: "Plan." });
+  await plan.waitFor();
+  await plan.fill((await plan.inputValue()).replace("Flip the sign.", "Flip the sign, and nothing else."));
+  await fitsAPhone(page);
+  await confirm(page, "Queue it");
+  await sees(page.locator(".job-heading"), "passed");
 }

@@ -45,3 +45,17 @@ fn the_whole_form_of_a_new_task_outlives_escape_a_reload_and_a_restart() {
     let job = px.session(&["wait", px.json(&["ls"])[0]["id"].as_str().unwrap()]);
     assert_eq!((&job.repo, job.budget.to_string(), job.applied), (&shop.root, "$0.25".into(), true));
 }
+
+#[test]
+fn a_goal_is_planned_across_a_reload_edited_and_queued() {
+    let px = Px::quick(Script::new().otherwise(|request| {
+        match (request.prompt.contains("Your step is"), request.replies) {
+            (false, 0) => Reply::bash("until test -e \"$GO\"; do sleep 0.05; done"),
+            (false, _) => Reply::text("# Sums\nMend them.\n\n## add\nFlip the sign."),
+            (true, 0) => fix(),
+            (true, _) => Reply::finish(),
+        }
+    }));
+    play(&px, "planAGoal");
+    assert_contains(&px.api.turns().last().unwrap().prompt, "Flip the sign, and nothing else.");
+}
