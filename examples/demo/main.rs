@@ -61,13 +61,17 @@ fn a_shell(px: &Px) -> Result<()> {
 
 fn a_night(px: &Px, web_flags: &[&str]) -> Result<()> {
     night::create(&px.repo())?;
-    for job in night::jobs() {
-        let queued = px.command(&["run", "--detach", job.task]).output()?;
+    std::fs::write(px.folder.join("plan.md"), night::GOAL_PLAN)?;
+    let tasks = night::jobs().into_iter().map(|job| job.task);
+    for task in tasks.chain(["--plan=../plan.md"]) {
+        let queued = px.command(&["run", "--detach", task]).output()?;
         if !queued.status.success() {
             return Err(String::from_utf8_lossy(&queued.stderr).into());
         }
     }
-    println!("\nThe jobs are queued. One has a question, two conflict, and two break only together: try Apply all.");
+    println!(
+        "\nThe jobs are queued. One has a question, one fails, one is a goal, two conflict,\nand two break only together: try Apply all."
+    );
     px.show(&[&["web"], web_flags].concat())
 }
 

@@ -1,4 +1,4 @@
-//! A night's jobs on the sample crate. Two conflict, two break only together, one asks and one fails.
+//! A night's jobs on the sample crate. Two conflict, two break only together, one asks, one fails and one is a goal.
 
 use std::path::Path;
 use std::time::Duration;
@@ -45,6 +45,30 @@ pub fn slot(day: usize, hour: u32, minute: u32) -> String {
 "#;
 const KEEP_BOTH_SIDES: &str = "grep -v '^[<=>|]\\{7\\}' src/lib.rs > both && mv both src/lib.rs";
 const FOLLOW_THE_RENAME: &str = "sed 's/pad/two_digits/g' src/week.rs > new && mv new src/week.rs";
+
+pub const GOAL_PLAN: &str = "\
+# Count days
+Say how many days a year and a month have.
+
+## year
+Add `leap::days_in_year`. A test shows that 2024 has 366.
+
+## month
+Add `leap::days_in_month`. A test shows that February 2024 has 29.
+";
+const DAYS_IN_YEAR: &str = "
+pub fn days_in_year(year: u32) -> u32 {
+    365 + u32::from(is_leap(year))
+}
+";
+const DAYS_IN_MONTH: &str = "
+pub fn days_in_month(year: u32, month: u32) -> u32 {
+    if matches!(month, 4 | 6 | 9 | 11) {
+        return 30;
+    }
+    if month == 2 { days_in_year(year) - 337 } else { 31 }
+}
+";
 
 pub fn create(root: &Path) -> Result<()> {
     let test = test_of("a_date_is_padded", r#"assert_eq!(calendar::format::date(2024, 2, 9), "2024-02-09");"#);
@@ -113,10 +137,26 @@ pub fn jobs() -> Vec<Job> {
     ]
 }
 
+/// The steps of the goal. The second leaves a branch untested.
+fn steps() -> Vec<Job> {
+    let append = |code: &str| vec![Reply::bash(&format!("cat >> src/leap.rs <<'END'\n{code}END"))];
+    vec![
+        Job::new("Your step is \"year\"", append(DAYS_IN_YEAR))
+            .tested("years", "assert_eq!(calendar::leap::days_in_year(2024), 366);")
+            .finished("Added `leap::days_in_year`."),
+        Job::new("Your step is \"month\"", append(DAYS_IN_MONTH))
+            .tested("months", "assert_eq!(calendar::leap::days_in_month(2024, 2), 29);")
+            .finished("Added `leap::days_in_month`."),
+    ]
+}
+
 /// Plays each job by how far its conversation has got.
 pub fn script() -> Script {
-    let jobs = jobs();
+    let jobs: Vec<Job> = jobs().into_iter().chain(steps()).collect();
     Script::new().otherwise(move |request| {
+        if request.prompt.contains("question: read-only") {
+            return Reply::text(GOAL_PLAN);
+        }
         // The job's own task comes first. Those of applied jobs follow, as the subjects of recent commits.
         let mentioned = jobs.iter().filter_map(|job| Some((request.prompt.find(job.task)?, job)));
         let scripted = mentioned.min_by_key(|(at, _)| *at).and_then(|(_, job)| job.reply(request));
