@@ -54,9 +54,11 @@ fn read_link_file(root: &Path) -> io::Result<Vec<u8>> {
 
 /// Unlike `git worktree prune`, this leaves the user's other worktrees alone.
 pub fn unregister(repo: &Repo, path: &Path) -> Result<()> {
-    remove_all(path)?;
-    let _registry = lock(repo);
-    find(repo, path).map_or(Ok(()), |dir| remove_all(&dir))
+    // The entry goes first, as after a crash only the files lead to it.
+    let registry = lock(repo);
+    find(repo, path).map_or(Ok(()), |dir| remove_all(&dir))?;
+    drop(registry);
+    remove_all(path)
 }
 
 /// Git refuses a branch that is checked out, or being rebased or bisected, and then it stays.
