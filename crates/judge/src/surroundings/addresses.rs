@@ -13,14 +13,15 @@ pub const USER: &str = "postgres";
 pub const DEFAULT_DATABASE: &str = "test";
 
 static URL: Pattern = pattern!(
-    r"^(?<scheme>(?:jdbc:|r2dbc:|[a-z]+\+)?(?<engine>[a-z]+)2?(?:\+[a-z0-9_]+)?)://(?:[^?]*@)?[^/?]*",
+    r"^(?<scheme>(?:jdbc:|r2dbc:|db\+|sqla\+)?(?<engine>[a-z]+)2?(?:\+[a-z0-9_]+)?)://(?:[^?]*@)?[^/?]*",
     r"(?:/(?<database>[^?]*))?(?:\?(?<options>.*))?$"
 );
 /// They say where the old server is, or how to get in.
 static SERVER_OPTION: Pattern = pattern!(r"^(?:ssl|tls|host|port|user|password|socket|channel_binding|unix_socket)");
 static DATABASE_NAME: Pattern = pattern!(r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}$");
 /// A variable whose name alone tells the kind of server.
-static NAMED_PART: Pattern = pattern!(r"^(?:(POSTGRES_|REDIS_)(?:HOST|SERVER)|(PG)(?:HOST|DATABASE|SERVICE))$");
+static NAMED_PART: Pattern =
+    pattern!(r"^(?:(POSTGRES_|REDIS_)(?:HOST|SERVER|PORT)|(PG)(?:HOST|PORT|DATABASE|SERVICE))$");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Engine {
@@ -64,9 +65,11 @@ fn family<'a>(name: &'a str, value: &str) -> Option<(&'a str, Engine)> {
         let (_, [prefix]) = found.extract();
         return Some((prefix, if prefix == "REDIS_" { Engine::Redis } else { Engine::Postgres }));
     }
-    let prefix = name.strip_suffix("PORT").filter(|prefix| prefix.ends_with('_') || *prefix == "PG")?;
+    let prefix = name.strip_suffix("PORT").filter(|prefix| prefix.ends_with('_'))?;
     let engine = match value.parse::<u16>().ok()? {
         5432..=5439 => Engine::Postgres,
+        // A compose file often moves the port a little, to keep clear of the machine's own server.
+        5400..=5499 | 15432 | 54320..=54329 if prefix.contains("DB") || prefix.contains("DATABASE") => Engine::Postgres,
         6379 | 6380 => Engine::Redis,
         3306 => Engine::Other("MySQL"),
         27017 => Engine::Other("MongoDB"),
@@ -201,6 +204,7 @@ mod tests {
     fn an_address_in_parts_gets_every_part() {
         let moved = "DB_HOST=127.0.0.1 DB_PASSWORD=pw DB_PORT=7 DB_USER=postgres DB_USERNAME=postgres";
         assert_eq!(pointed("DB_PORT=5432 DB_USERNAME=me DB_NAME=shop"), moved);
+        assert_eq!(pointed("DB_PORT=5455 DB_USERNAME=me"), moved);
         assert_eq!(pointed("REDIS_HOST=cache REDIS_PASSWORD=x"), "REDIS_HOST=127.0.0.1 REDIS_PASSWORD= REDIS_PORT=7");
     }
 
