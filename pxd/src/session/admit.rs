@@ -90,11 +90,9 @@ pub async fn predecessor(hub: &Hub, session: &Owner) -> Result<(), Stop> {
         ));
     };
     let summary = earlier.ending().map_or("", |ending| ending.summary.trim());
-    let briefing = format!(
-        "Your files have the work of an earlier job, \"{}\". It reported:\n{}",
-        earlier.title(),
-        cap(summary, MAX_SUMMARY_BYTES)
-    );
+    // That job's own task is left out, as it would read like an order ahead of this one's.
+    let briefing =
+        format!("Your files have the work of an earlier job. It reported:\n{}", cap(summary, MAX_SUMMARY_BYTES));
     session.writer.commit(|record| {
         record.follow(result.clone());
         record.brief(briefing);
