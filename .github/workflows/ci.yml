@@ -19,9 +19,6 @@ jobs:
     container:
       image: rust:1.95-bookworm
       options: --init --cap-add SYS_ADMIN --security-opt seccomp=unconfined --security-opt apparmor=unconfined
-    env:
-      # Rules on Unix sockets need Landlock 9, which is newer than Ubuntu 24.04's kernels.
-      PX_ABSENT_FEATURES: landlock-sockets
     steps:
       - uses: actions/checkout@v6
         with:
