@@ -201,7 +201,8 @@ impl Site {
                 return Some(json!({"data": {change: {"clientMutationId": null}}}));
             }
         }
-        Some(json!({"data": {"repository": {"issue": {"lastEditedAt": item["edited_at"]}}}}))
+        let revisions = item.get("revisions").cloned().unwrap_or(json!([]));
+        Some(json!({"data": {"repository": {"issue": {"userContentEdits": {"nodes": revisions}}}}}))
     }
 
     fn gitlab(&mut self, method: &str, path: &str, body: Value) -> Option<Value> {

@@ -25,7 +25,7 @@ pub struct User {
 }
 
 /// Times are in UTC and of one width, so they compare as text.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Issue {
     pub number: u64,
@@ -45,7 +45,26 @@ pub struct IssueEvent {
     pub event: String,
     pub actor: Option<User>,
     pub label: Option<Label>,
+    pub rename: Option<Rename>,
     pub created_at: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Rename {
+    /// The title before.
+    pub from: String,
+}
+
+/// An issue's body as someone saved it.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Revision {
+    pub edited_at: String,
+    pub editor: Option<User>,
+    /// The whole text, despite GitHub's name for it. None if the revision was deleted.
+    #[serde(rename = "diff")]
+    pub body: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -155,15 +174,17 @@ impl GitHub {
         self.api.list(&self.path(&format!("/issues/{issue}/events")))
     }
 
-    /// When an issue's body was last edited, if ever. REST does not tell that from a new comment.
-    pub fn last_edited(&self, issue: u64) -> Result<Option<String>> {
+    /// The newest 100 revisions of an issue's body. There are none until it is edited. REST does not tell an edit from
+    /// a new comment.
+    pub fn revisions(&self, issue: u64) -> Result<Vec<Revision>> {
         const QUERY: &str = "query($owner: String!, $name: String!, $number: Int!) { \
-                             repository(owner: $owner, name: $name) { issue(number: $number) { lastEditedAt } } }";
+                             repository(owner: $owner, name: $name) { issue(number: $number) { \
+                             userContentEdits(first: 100) { nodes { editedAt diff editor { login type: __typename } } } } } }";
         let (owner, name) = self.project.path.split_once('/').unwrap_or_default();
         let variables = json!({"owner": owner, "name": name, "number": issue});
         let answer: Value = self.api.query("graphql", &json!({"query": QUERY, "variables": variables}))?;
-        let time = answer.pointer("/data/repository/issue/lastEditedAt").ok_or_else(|| unanswered(&answer))?;
-        Ok(time.as_str().map(Into::into))
+        let nodes = answer.pointer("/data/repository/issue/userContentEdits/nodes");
+        nodes.and_then(|nodes| Vec::deserialize(nodes).ok()).ok_or_else(|| unanswered(&answer))
     }
 
     /// The conversation of an issue or a pull request.

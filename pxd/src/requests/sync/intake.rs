@@ -2,7 +2,7 @@
 
 use px_ecosystems::condense::cap;
 use px_proto::{Error, ErrorKind, Kind, Result, Session, StartParams, SyncKind};
-use px_workspace::forge::github::{Issue, IssueEvent};
+use px_workspace::forge::github::{Issue, IssueEvent, Revision};
 use px_workspace::forge::text::visible;
 use tokio::task::block_in_place;
 
@@ -17,6 +17,7 @@ use crate::store::Filter;
 const MAX_STARTS: usize = 20;
 /// For an issue's body, and again for its comments.
 const MAX_TEXT_BYTES: usize = 64_000;
+const EDITED: &str = "someone without write access may have edited it since it was labelled; label it again";
 
 /// `run --issue`. The user has chosen the issue, so it needs no label.
 pub async fn start_by_hand(caller: Caller, params: StartParams, number: u64) -> Result<Session> {
@@ -53,10 +54,13 @@ impl Pass {
     }
 
     async fn take(&mut self, issue: &Issue, label: &str) -> Result<()> {
-        if let Some(why) = self.distrust(issue, label)? {
-            self.note(issue.number, SyncKind::Skipped, None, why);
-            return Ok(());
-        }
+        let issue = &match self.as_labelled(issue, label)? {
+            Ok(labelled) => labelled,
+            Err(why) => {
+                self.note(issue.number, SyncKind::Skipped, None, why);
+                return Ok(());
+            }
+        };
         let mut id = None;
         if !self.dry_run {
             let params = StartParams { cwd: self.repo.root().into(), kind: Kind::Run, detach: true, ..<_>::default() };
@@ -66,37 +70,58 @@ impl Pass {
         Ok(())
     }
 
-    /// Why the issue's text is not what someone with write access asked px to work on, if it is not.
-    fn distrust(&mut self, issue: &Issue, label: &str) -> Result<Option<&'static str>> {
-        const EDITED: &str = "someone without write access may have edited it since it was labelled; label it again";
+    /// The issue as it stood when someone with write access labelled it. The inner error says why that is not known.
+    fn as_labelled(&mut self, issue: &Issue, label: &str) -> Result<Result<Issue, &'static str>> {
         let events = self.ask(|github| github.events(issue.number))?;
         let is_labelling = |event: &IssueEvent| {
             event.event == "labeled"
                 && event.label.as_ref().is_some_and(|it| it.name.to_lowercase() == label.to_lowercase())
         };
         let Some(at) = events.iter().rposition(is_labelling) else {
-            return Ok(Some("it is not known who labelled it"));
+            return Ok(Err("it is not known who labelled it"));
         };
         let labelling = &events[at];
         if !self.trusts(labelling.actor.as_ref())? {
-            return Ok(Some("it was labelled by someone without write access"));
+            return Ok(Err("it was labelled by someone without write access"));
         }
-        for rename in events[at..].iter().filter(|event| event.event == "renamed") {
-            if !self.trusts(rename.actor.as_ref())? {
-                return Ok(Some(EDITED));
+        let mut labelled = issue.clone();
+        for event in events[at..].iter().rev().filter(|event| event.event == "renamed") {
+            if !self.trusts(event.actor.as_ref())? {
+                return Ok(Err(EDITED));
             }
+            labelled.title = event.rename.as_ref().map_or(labelled.title, |rename| rename.from.clone());
         }
-        // Besides people with write access, only its author can edit an issue.
-        if self.trusts(issue.user.as_ref())? {
-            return Ok(None);
-        }
-        let is_edited = match self.ask(|github| github.last_edited(issue.number)) {
-            Ok(edited) => edited.is_some_and(|edited| edited >= labelling.created_at),
-            // With no GraphQL to ask, any change at all may be an edit.
-            Err(error) if error.kind == ErrorKind::NotFound => issue.updated_at > labelling.created_at,
+        labelled.body = match self.body_at(issue, &labelling.created_at)? {
+            Ok(body) => body,
+            Err(why) => return Ok(Err(why)),
+        };
+        Ok(Ok(labelled))
+    }
+
+    /// The inner error says why the body cannot be trusted.
+    fn body_at(&mut self, issue: &Issue, time: &str) -> Result<Result<Option<String>, &'static str>> {
+        let revisions = match self.ask(|github| github.revisions(issue.number)) {
+            Ok(revisions) => revisions,
+            // With no GraphQL to ask, any change at all may be an edit. Of those without write access, only its author can make one.
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                let is_sound = issue.updated_at.as_str() <= time || self.trusts(issue.user.as_ref())?;
+                return Ok(if is_sound { Ok(issue.body.clone()) } else { Err(EDITED) });
+            }
             Err(error) => return Err(error),
         };
-        Ok(is_edited.then_some(EDITED))
+        let (earlier, later): (Vec<_>, Vec<_>) = revisions.into_iter().partition(|it| it.edited_at.as_str() < time);
+        for revision in &later {
+            if !self.trusts(revision.editor.as_ref())? {
+                return Ok(Err(EDITED));
+            }
+        }
+        // An issue that was labelled as it was written has its first revision at the label's very time.
+        let first_at_label = later.iter().rfind(|revision| revision.edited_at == time);
+        Ok(match earlier.iter().max_by_key(|revision| &revision.edited_at).or(first_at_label) {
+            _ if later.is_empty() => Ok(issue.body.clone()),
+            Some(Revision { body: Some(body), .. }) => Ok(Some(body.clone())),
+            _ => Err("its text from when it was labelled is gone; label it again"),
+        })
     }
 
     async fn start(&mut self, issue: &Issue, params: StartParams) -> Result<Session> {
