@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use px_proto::{Context, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use super::script::unmasked;
+use super::script::{marking_last_part, unmasked};
 use super::{Recipe, disk, environment, ports};
 use px_base::env::Env;
 use px_ecosystems::{Probe, Report, TestStatus};
@@ -130,11 +130,12 @@ async fn step(workdir: &Workdir, recipe: &Recipe, command: &str, only: &[String]
 
 async fn attempt(workdir: &Workdir, recipe: &Recipe, command: &str, only: &[String]) -> Result<(CommandRun, Output)> {
     let script = unmasked(command, recipe.commands.len() == 1);
-    let (mut finished, mut report) = probe(workdir, recipe, script, true, only).await?;
+    let mut probed = probe(workdir, recipe, script, true, only).await?;
     // `yes | ./check` ends its writer with SIGPIPE, which is no failure. With `head`, it may be the tests that were cut.
-    if finished.exit == Exit::Code(SIGPIPE_EXIT) && (report.recognised || !script.contains("head")) {
-        (finished, report) = probe(workdir, recipe, script, false, only).await?;
+    if probed.finished.exit == Exit::Code(SIGPIPE_EXIT) && (probed.report.recognised || !script.contains("head")) {
+        probed = probe(workdir, recipe, script, false, only).await?;
     }
+    let Probed { finished, report, broke_chain } = probed;
     let (ending, code) = match finished.exit {
         Exit::Code(0) => (CommandEnd::Green, Some(0)),
         // How a shell reports SIGKILL and SIGTERM.
@@ -144,16 +145,16 @@ async fn attempt(workdir: &Workdir, recipe: &Recipe, command: &str, only: &[Stri
         Exit::Signal(_) | Exit::Cancelled => (CommandEnd::Killed, None),
     };
     let output = Output { text: finished.output, log: finished.log, code, exit: finished.exit.to_string() };
-    Ok((CommandRun::new(command, ending, report), output))
+    Ok((CommandRun { broke_chain, ..CommandRun::new(command, ending, report) }, output))
 }
 
-async fn probe(
-    workdir: &Workdir,
-    recipe: &Recipe,
-    script: &str,
-    pipefail: bool,
-    only: &[String],
-) -> Result<(Finished, Report)> {
+struct Probed {
+    finished: Finished,
+    report: Report,
+    broke_chain: bool,
+}
+
+async fn probe(workdir: &Workdir, recipe: &Recipe, script: &str, pipefail: bool, only: &[String]) -> Result<Probed> {
     let scratch =
         tempfile::tempdir_in(workdir.shell.tmp()).context(ErrorKind::Storage, "cannot make a temporary folder")?;
     // Outside CI, a browser suite would take the user's dev server for the worktree's.
@@ -175,8 +176,11 @@ async fn probe(
         }
     };
     let (probe, earlier, junit) = workdir.git(set_up).await?;
-    let finished =
-        run(workdir, Command { pipefail, ..command(workdir, script, probe.env().clone(), recipe.timeout) }).await?;
+    let mark = scratch.path().join("last-part");
+    let chain = marking_last_part(script, &mark);
+    let command = command(workdir, chain.as_deref().unwrap_or(script), probe.env().clone(), recipe.timeout);
+    let finished = run(workdir, Command { pipefail, ..command }).await?;
+    let broke_chain = chain.is_some() && !finished.exit.success() && !mark.exists();
     workdir
         .blocking(move |workspace, _| {
             let mut report = probe.report(&finished.output, workspace.root());
@@ -188,7 +192,7 @@ async fn probe(
                 report.merge(px_ecosystems::junit_or_cut(&String::from_utf8_lossy(&xml)));
             }
             drop(scratch);
-            Ok((finished, report))
+            Ok(Probed { finished, report, broke_chain })
         })
         .await
 }

@@ -1,5 +1,7 @@
 //! Keeps a verify command from hiding its result.
 
+use std::path::Path;
+
 use px_base::text::{Pattern, pattern};
 use px_ecosystems::shell::{self, Ending};
 
@@ -17,6 +19,13 @@ pub fn unmasked(mut command: &str, only_command: bool) -> &str {
         command = before.trim_end();
     }
     command
+}
+
+/// If the command is a chain such as `a && b`, one that also creates `mark` once it gets to its last part.
+pub fn marking_last_part(command: &str, mark: &Path) -> Option<String> {
+    let Ending { before, operator, last } = shell::ending(command)?;
+    let mark = px_ecosystems::quoted(mark.to_str()?);
+    (operator == "&&" && !EXCUSE.is_match(last)).then(|| format!("{before} && : >{mark} && {last}"))
 }
 
 #[cfg(test)]

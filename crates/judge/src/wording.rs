@@ -38,6 +38,9 @@ pub fn caveats(run: &Run, recipe: &Recipe, flaky: &[String]) -> Vec<String> {
         standing.exit_code_only.then(|| "px can see only the verify command's exit code, not single tests".into()),
         listed("flaky, as they both failed and passed on the same files", flaky),
         listed("known failures, which do not block", &known),
+        run.steps.iter().find(|step| step.broke_chain && step.failing().next().is_some()).map(|step| {
+            format!("`{}` stopped at its failing tests; list its parts under `commands` to have all run", step.command)
+        }),
         timed_out.map(|step| {
             format!(
                 "`{}` timed out after {:?}; `timeout` in .px/verify.toml sets the limit",

@@ -20,6 +20,9 @@ pub struct CommandRun {
     pub report: Report,
     /// Tests that both failed and passed, which `report` has as passed; or the command, if it names none.
     pub flaky: BTreeSet<String>,
+    /// Whether it is a chain such as `a && b` that failed before its last part.
+    #[serde(default)]
+    pub broke_chain: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,7 +125,7 @@ impl CommandRun {
             _ if failures => CommandEnd::Explained,
             _ => ending,
         };
-        Self { command: command.into(), ending, report, flaky: BTreeSet::new() }
+        Self { command: command.into(), ending, report, flaky: BTreeSet::new(), broke_chain: false }
     }
 
     pub fn exit_code_only(&self) -> bool {
@@ -144,10 +147,11 @@ impl CommandRun {
             && (chained || self.cut_short() || self.report.tests.is_empty() || !self.report.build_errors.is_empty())
     }
 
-    /// Green, or red only for tests that are flaky or known to fail.
+    /// Green, or red only for tests that are flaky or known to fail, and that kept nothing else from running.
     pub fn clean(&self, known: &KnownFailures) -> bool {
         let broken = self.report.build_errors.iter().map(String::as_str);
         matches!(self.ending, CommandEnd::Green | CommandEnd::Explained)
+            && !self.broke_chain
             && self.failing().chain(broken).all(|name| known.contains(name))
     }
 
@@ -168,6 +172,7 @@ impl CommandRun {
         if self.ending != CommandEnd::Unexplained || rerun.ending == CommandEnd::Green {
             self.ending = rerun.ending;
         }
+        self.broke_chain &= rerun.broke_chain;
         self.report.recognised |= rerun.report.recognised;
         self.report.build_errors.extend(rerun.report.build_errors);
         for (name, again) in rerun.report.tests {

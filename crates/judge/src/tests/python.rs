@@ -149,3 +149,12 @@ async fn a_package_that_was_installed_as_a_copy_leads_to_the_worktree() {
         "red"
     );
 }
+
+#[tokio::test]
+async fn a_known_failure_that_stops_a_chain_gives_no_pass() {
+    let tests = "def test_good(): pass\ndef test_known(): assert 0\n";
+    let project = Project::new(&[("test_a.py", tests), (".px/verify.toml", "known_failures = 'test_known'")]);
+    for (command, reason) in [("python3 -m pytest && false", "still_red"), ("true && python3 -m pytest", "verified")] {
+        assert_eq!(project.judge(Some(command), "echo A = 1 > a.py").await.reason.as_str(), reason, "{command}");
+    }
+}
