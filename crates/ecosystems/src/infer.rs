@@ -29,7 +29,7 @@ impl Inferred {
 
 /// The tests of the nearest package at or above `start`, or else those of the packages below the root.
 pub fn infer(start: Package) -> Option<Inferred> {
-    let manifests: Vec<&str> = ALL.iter().flat_map(|ecosystem| ecosystem.manifests).copied().collect();
+    let manifests = super::manifests();
     let is_package = |package: &Package| package.has_any(&manifests) && !is_auxiliary(package.folder);
     let nearest = start.lineage().filter(|above| above.folder.is_empty() || is_package(above)).find_map(|package| {
         let mut inferred = choose(package)?;

@@ -2,20 +2,27 @@
 
 use super::{ALL, Package, cmake, make, rust, source};
 
-/// Languages that px neither reads nor has commands for, with their extensions.
-const OTHERS: [(&str, &[&str]); 12] = [
+/// Languages that px does not read, with their extensions.
+const OTHERS: &[(&str, &[&str])] = &[
     ("C#", &["cs"]),
     ("F#", &["fs"]),
-    ("Elixir", &["ex"]),
+    ("Elixir", &["ex", "exs"]),
     ("Erlang", &["erl"]),
     ("Swift", &["swift"]),
     ("Dart", &["dart"]),
     ("Haskell", &["hs"]),
     ("OCaml", &["ml"]),
-    ("Perl", &["pm"]),
+    ("Perl", &["pl", "pm"]),
     ("Lua", &["lua"]),
     ("Zig", &["zig"]),
+    ("R", &["R"]),
+    ("Julia", &["jl"]),
+    ("Objective-C", &["m", "mm"]),
+    ("Clojure", &["clj"]),
+    // The commands of another language test these.
     ("JavaScript", &["vue", "svelte"]),
+    ("Java or Kotlin", &["scala", "groovy"]),
+    ("PHP", &["phtml"]),
 ];
 
 /// None for a file that is no program's source.

@@ -142,6 +142,11 @@ pub struct Build {
     pub parts: fn(&Path) -> Vec<PathBuf>,
 }
 
+/// The files that make a folder a package of any ecosystem.
+pub fn manifests() -> Vec<&'static str> {
+    ALL.iter().flat_map(|ecosystem| ecosystem.manifests).copied().collect()
+}
+
 pub fn declares_dependencies(path: &str) -> bool {
     ALL.iter().any(|ecosystem| (ecosystem.declares_dependencies)(path))
 }

@@ -1,6 +1,6 @@
 //! Reads a failed command's output for causes that lie outside the project's code.
 
-use px_proto::Error;
+use px_proto::{Error, ErrorKind};
 
 use super::ALL;
 use px_base::text::{Pattern, one_line, pattern};
@@ -17,10 +17,22 @@ pub struct Symptoms {
     pub absence: &'static [&'static str],
     /// What its installers say when they fail, each with the hint to give, in which `${1}` stands for a group.
     pub install_hints: &'static [(Pattern, &'static str)],
+    /// Steps that a fresh clone needs before its tests.
+    pub steps: &'static [Step],
     /// Whether the output misses a library of the system's.
     pub lacks_library: fn(output: &str, files: &[String]) -> bool,
     /// The refusal for tests that need a build which the commands do not run.
     pub never_built: fn(output: &str, files: &[String]) -> Option<Error>,
+}
+
+pub struct Step {
+    /// What the tests say without it.
+    pub sign: Pattern,
+    /// What it makes.
+    pub makes: &'static str,
+    pub command: &'static str,
+    /// The words by which a script shows that it takes the step.
+    pub words: &'static str,
 }
 
 impl Symptoms {
@@ -30,6 +42,7 @@ impl Symptoms {
         crashed: None,
         absence: &[],
         install_hints: &[],
+        steps: &[],
         lacks_library: |_, _| false,
         never_built: |_, _| None,
     };
@@ -68,6 +81,18 @@ pub fn lacks_library(output: &str, files: &[String]) -> bool {
 
 pub fn never_built(output: &str, files: &[String]) -> Option<Error> {
     all().find_map(|symptoms| (symptoms.never_built)(output, files))
+}
+
+/// The refusal for tests that need a step which none of the `scripts` takes.
+pub fn missed_step(output: &str, scripts: &str) -> Option<Error> {
+    let mut steps = all().flat_map(|symptoms| symptoms.steps).filter(|step| !scripts.contains(step.words));
+    let (step, found) = steps.find_map(|step| Some((step, step.sign.find(output)?)))?;
+    let error = Error::new(ErrorKind::Verify, format!("the tests need {}, which a fresh worktree lacks", step.makes));
+    Some(
+        error
+            .detail(one_line(found.as_str(), 300))
+            .hint(format!("put \"{}\" first under `commands` in .px/verify.toml", step.command)),
+    )
 }
 
 /// Why an install failed and what mends it, if its output tells.

@@ -122,6 +122,10 @@ pub async fn put(workdir: &Workdir, recipe: &Recipe, tree: &TreeId, mut entry: C
         save(&runnable_file(workdir, &key), &settings(workdir, tree).await?);
     }
     save(&entry_file(workdir, &key, tree), &entry);
+    let remedies = Remedies::load(&workdir.folder());
+    if remedies != Remedies::default() {
+        save(&remedies_file(workdir, tree), &remedies);
+    }
     Ok(())
 }
 
@@ -132,14 +136,10 @@ pub async fn is_known_to_run(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) 
     Ok(!is_fresh(&entry_file(workdir, &key, tree)) && last == settings(workdir, tree).await?)
 }
 
-/// What an earlier baseline of this checkout turned out to need.
-pub fn remedies(workdir: &Workdir) -> Option<Remedies> {
-    let file = remedies_file(workdir);
+/// What the cached run of `tree` was supplied with.
+pub fn remedies(workdir: &Workdir, tree: &TreeId) -> Option<Remedies> {
+    let file = remedies_file(workdir, tree);
     disk::load(&file).filter(|_| is_fresh(&file))
-}
-
-pub fn put_remedies(workdir: &Workdir, remedies: &Remedies) {
-    save(&remedies_file(workdir), remedies);
 }
 
 /// A cache that cannot be written costs only time.
@@ -177,8 +177,8 @@ fn runnable_file(workdir: &Workdir, key: &str) -> PathBuf {
     workdir.cache.join("runnable").join(key)
 }
 
-fn remedies_file(workdir: &Workdir) -> PathBuf {
-    workdir.cache.join("remedies").join(disk::digest(&workdir.checkout()))
+fn remedies_file(workdir: &Workdir, tree: &TreeId) -> PathBuf {
+    workdir.cache.join("remedies").join(disk::digest(&(workdir.checkout(), tree)))
 }
 
 /// A digest of all but the tree that a run depends on.

@@ -88,22 +88,6 @@ impl Execution {
         self.run.with_outcome(TestStatus::Passed).len()
     }
 
-    pub fn failed(&self) -> usize {
-        self.run.with_outcome(TestStatus::Failed).len()
-    }
-
-    /// Whether it is red, and no more tests pass than fail.
-    pub fn is_mostly_red(&self) -> bool {
-        !self.run.green() && self.passed() <= self.failed()
-    }
-
-    /// All that the red steps printed, as plain text.
-    pub fn red_output(&self) -> String {
-        let steps = self.run.steps.iter().zip(&self.outputs);
-        let red = steps.filter(|(step, _)| step.ending != CommandEnd::Green);
-        red.map(|(_, output)| px_ecosystems::condense::clean(&output.text)).collect::<Vec<_>>().join("\n")
-    }
-
     /// The output of the red steps, for the model.
     pub fn condensed(&self, workdir: &Workdir) -> String {
         let steps = self.run.steps.iter().zip(&self.outputs);

@@ -10,7 +10,7 @@ use super::hidden::CommitTests;
 use super::judge::{self, Case, Judgement, Policy, Progress, Stage};
 use super::recipe::Recipe;
 use super::test_first::{self, TestFirst};
-use super::{execute, guard, init, submodules, surroundings, turns, wording};
+use super::{execute, guard, init, prepare, submodules, surroundings, turns, wording};
 use px_workspace::Workdir;
 use px_workspace::exec::{Purpose, Surroundings};
 use px_workspace::git::{CommitId, TreeId, Workspace};
@@ -118,6 +118,8 @@ impl<'a> Gate<'a> {
         let in_place = workdir.workspace.in_place();
         if in_place {
             surroundings::surround_in_place(workdir, recipe).await?;
+        } else if !workdir.shell.surroundings().services.is_empty() {
+            prepare::refill(workdir, recipe, None).await?;
         }
         let execution = match workdir.start_services(Purpose::Work).await {
             Ok(()) => execute::commands(workdir, recipe, &Selection::All).await,

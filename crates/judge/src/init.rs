@@ -1,5 +1,6 @@
 //! Writes `.px/verify.toml` from the tree, and tries it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -10,7 +11,7 @@ use super::{Recipe, baseline, disk, infer, prepare};
 use px_base::env::Env;
 use px_base::text::{Pattern, pattern};
 use px_base::userfile;
-use px_ecosystems::{Package, TestStatus};
+use px_ecosystems::{Inferred, Package, TestStatus};
 use px_verdict::{KnownFailures, RECIPE_FILE};
 use px_workspace::Workdir;
 use px_workspace::git::Repo;
@@ -50,15 +51,16 @@ fn draft(repo: &Repo, env: &Env, exists: bool) -> Result<(String, Recipe)> {
     if exists {
         return Ok((userfile::read(&file)?.unwrap_or_default(), Recipe::find(None, repo, &head, env)?));
     }
-    let commands = infer::commands(repo, &head, "", env)?.commands;
+    let Inferred { commands, languages, .. } = infer::commands(repo, &head, "", env)?;
     let present = LOCAL_SETTINGS.iter().filter(|name| repo.root().join(name).is_file());
     let present: Vec<String> = present.map(|&name| name.into()).collect();
     let copy = if present.is_empty() { present } else { repo.ignored(&present)? };
     let files = repo.files(&head)?.into_iter().collect();
     let services = proposed_services(Package::of_files(&files, &repo.reader(&head)));
+    let left_out = untested_languages(&files, languages.as_deref());
     let contents = format!(
         "# How px checks a change. Commands start at the root of a fresh worktree.\n\
-         commands = {}\n\
+         {left_out}commands = {}\n\
          timeout = \"15m\"\n\n\
          # Ignored files that the tests need. The model can read them; they are never committed.\n\
          copy = {}\n\n\
@@ -69,6 +71,19 @@ fn draft(repo: &Repo, env: &Env, exists: bool) -> Result<(String, Recipe)> {
     );
     let recipe = Recipe::parse(&file, &contents)?;
     Ok((contents, recipe))
+}
+
+/// A comment on the languages that the commands leave out. Once the commands are the user's, those no longer give `review`.
+fn untested_languages(files: &BTreeSet<String>, tested: Option<&[String]>) -> String {
+    let Some(tested) = tested else { return String::new() };
+    let code = files.iter().filter(|path| px_verdict::is_code(path));
+    let mut languages: BTreeSet<&str> = code.filter_map(|path| px_ecosystems::language_of(path)).collect();
+    languages.retain(|language| !tested.iter().any(|tested| tested == language));
+    if languages.is_empty() {
+        return String::new();
+    }
+    let names = Vec::from_iter(languages).join(", ");
+    format!("# px found no tests for {names}. Add a command for them, or changes there will pass untested.\n")
 }
 
 /// Replaces the list, and leaves the rest of the text as it was written.

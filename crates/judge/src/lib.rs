@@ -43,7 +43,7 @@ pub use guard::{recover, tree_under_test};
 pub use hidden::CommitTests;
 pub use judge::{Judgement, Policy, Stage};
 pub use overwritten::{has_overwritten, save_overwritten};
-pub use prepare::{is_set_up, prepare, reopen};
+pub use prepare::{prepare, refill, reopen};
 pub use recipe::Recipe;
 pub use surroundings::describe_services;
 pub use test_first::TestFirst;

@@ -7,9 +7,10 @@ use std::time::Duration;
 use px_proto::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
+use super::runner::Runner;
 use super::setup_files::SetupFiles;
 use super::surroundings::{Plan, Remedies, surround};
-use super::{Recipe, dependencies, disk, environment, execute, guard, reuse, submodules};
+use super::{Recipe, dependencies, disk, environment, execute, guard, reuse, submodules, turns};
 use px_base::fs::{remove_all, write_atomically};
 use px_ecosystems::condense;
 use px_ecosystems::{Package, Setup, declares_dependencies, symptoms, with_private_git_hooks};
@@ -56,23 +57,43 @@ pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> 
             Ok(tree)
         })
         .await?;
-    Remedies::inherit(workdir)?;
+    // Setup may migrate a shared database, which another job's tests could be using.
+    let takes_turn = recipe.has_own_setup() && recipe.services.has_shared() && !recipe.parallel;
+    let _turn = match takes_turn {
+        true => Some(
+            workdir
+                .cancel
+                .run_until_cancelled(turns::of(workdir.checkout()).acquire(0))
+                .await
+                .ok_or_else(execute::cancelled)?,
+        ),
+        false => None,
+    };
+    Remedies::inherit(workdir, &tree)?;
     let plan = surround(workdir, recipe, &tree).await?;
     guard::begin(workdir, &tree).await?;
     let notices = supply(workdir, recipe, &tree, &plan, false).await;
     guard::end(workdir).await?;
-    Ok([plan.withheld, notices?].concat())
+    Ok([plan.notices(), notices?].concat())
 }
 
-/// Gives the shell of a worktree that began as `start` its surroundings, without running setup.
-pub async fn reopen(workdir: &Workdir, recipe: &Recipe, start: &TreeId) -> Result<()> {
-    surround(workdir, recipe, start).await.map(drop)
+/// Gives the shell of a worktree that began as `start` its surroundings. If what setup did no longer fits those, as
+/// once a session has rested and its services' data is gone, it returns false, and [`refill`] mends that.
+pub async fn reopen(workdir: &Workdir, recipe: &Recipe, start: &TreeId) -> Result<bool> {
+    Ok(is_set_up(workdir, recipe, &surround(workdir, recipe, start).await?))
 }
 
-/// False if what the project's own setup put on the services is gone, as it is once a session has rested.
-pub fn is_set_up(workdir: &Workdir, recipe: &Recipe) -> bool {
+/// Starts the services of a worktree that began as `start` afresh, with what setup puts on them.
+pub async fn refill(workdir: &Workdir, recipe: &Recipe, start: Option<&TreeId>) -> Result<()> {
+    let tree = workdir.git(Workspace::checkpoint).await?.tree;
+    let runner = Runner::begin(workdir, recipe, start.unwrap_or(&tree), &tree, Some(BTreeSet::new())).await?;
+    runner.end(Ok(())).await
+}
+
+fn is_set_up(workdir: &Workdir, recipe: &Recipe, plan: &Plan) -> bool {
     let has_services = workdir.shell.surroundings().services.iter().any(|service| service.serves_setup);
-    !(recipe.has_own_setup() && has_services && workdir.shell.services_served().is_none())
+    let lacks_data = recipe.has_own_setup() && has_services && workdir.shell.services_served().is_none();
+    !lacks_data && written_dotenvs(&workdir.folder()) == plan.file_digests()
 }
 
 /// Brings the dependencies and what setup made in step with `tree`, which is on disk, as a fresh clone would have
@@ -92,8 +113,7 @@ pub async fn refresh(
         move |workspace: &Workspace, folder: &Path| clear_stale(workspace, folder, &base, &tree, has_own_setup, check)
     };
     let Stale { altered, needs_supply, other_dependencies } = workdir.blocking(clear).await?;
-    let has_same_dotenvs = written_dotenvs(&workdir.folder()) == plan.file_digests();
-    if needs_supply || !has_same_dotenvs || !is_set_up(workdir, recipe) {
+    if needs_supply || !is_set_up(workdir, recipe, &plan) {
         supply(workdir, recipe, tree, &plan, other_dependencies).await?;
         workdir.blocking(|workspace, folder| SetupFiles::restamp(workspace.root(), folder)).await?;
     }

@@ -117,7 +117,7 @@ impl Owner {
     async fn surround(&self, workdir: &Workdir) -> Result<()> {
         let start = self.journal.read(|record| record.files().start_tree().cloned());
         let Some(start) = start.filter(|_| !workdir.workspace.in_place()) else { return Ok(()) };
-        px_judge::reopen(workdir, &self.recipe()?.unwrap_or_default(), &start).await
+        px_judge::reopen(workdir, &self.recipe()?.unwrap_or_default(), &start).await.map(drop)
     }
 
     fn keep(&self, workdir: &Workdir) {
@@ -172,8 +172,11 @@ impl Owner {
     /// Installs what the commits that a rebase brought in need, and fills the services again after a rest.
     async fn set_up_again(&self, workdir: &Workdir) -> Result<()> {
         let Some(recipe) = self.recipe()? else { return Ok(()) };
-        if self.journal.read(|record| record.rebased().is_none()) && px_judge::is_set_up(workdir, &recipe) {
-            return Ok(());
+        let record = self.journal.record();
+        let Some(start) = record.files().start_tree().filter(|_| !workdir.workspace.in_place()) else { return Ok(()) };
+        if record.rebased().is_none() {
+            let is_set_up = px_judge::reopen(workdir, &recipe, start).await?;
+            return if is_set_up { Ok(()) } else { px_judge::refill(workdir, &recipe, Some(start)).await };
         }
         // Setup may fail on a conflict, or on what the model is about to mend. Verify runs it again.
         let notices = px_judge::prepare(workdir, &recipe).await.unwrap_or_else(|error| vec![error.message]);

@@ -16,10 +16,11 @@ fn a_sample_stands_in_for_a_missing_dotenv_in_every_job() {
 }
 
 #[test]
-fn a_sample_is_left_alone_where_the_tests_run_without_it() {
-    let px = Px::new([fix()]);
-    px.repo.commit(&[(".env.example", "SHOP_REGION=north\n")]);
-    assert!(!px.run("Fix add.", &[]).ended(Verdict::Passed).worktree().join(".env").exists());
+fn a_sample_does_not_mend_the_one_test_that_is_the_task() {
+    let px = Px::new([Reply::write("NOTES.md", "Later.\n")]);
+    let test = "import os\n\n\ndef test_default():\n    assert os.environ['SHOP_REGION']\n";
+    px.repo.commit(&[(".env.example", "SHOP_REGION=north\n"), ("test_calc.py", test)]);
+    assert!(!px.run("Give it a default.", &[]).ended(Verdict::Partial).worktree().join(".env").exists());
 }
 
 #[test]
@@ -48,7 +49,8 @@ fn tests_that_write_in_the_home_folder_get_a_fresh_private_one() {
     write(&px.home.join(".toolrc"), "shared");
     let test = "import os\n\n\ndef test_home():\n    home = os.path.expanduser('~')\n    \
         assert open(home + '/.toolrc').read() == 'shared'\n    \
-        os.makedirs(home + '/.config/calc', exist_ok=True)\n    open(home + '/.config/calc/state', 'x')\n";
+        os.makedirs(home + '/.config/calc', exist_ok=True)\n    open(home + '/.config/calc/state', 'x')\n    open(home + '/.notes/new', 'x')\n";
+    write(&px.home.join(".notes/old"), "mine");
     px.repo.commit(&[("test_home.py", test)]);
     assert!(px.run("Fix add.", &[]).ended(Verdict::Passed).tests.flaky.is_empty());
     assert!(!px.home.join(".config/calc/state").exists());

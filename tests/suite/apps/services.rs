@@ -101,6 +101,24 @@ fn urls_in_variables_and_dotenv_files_lead_to_private_servers() {
 }
 
 #[test]
+fn no_source_of_settings_hides_an_address_in_another() {
+    let mut px = Px::quick([
+        Reply::bash(
+            "echo $SHOP_URL $API_URL $PGSERVICE; PGPASSWORD=$DB_PASSWORD psql -p $DB_PORT shop_test -Atc 'select 1'",
+        ),
+        fix(),
+    ]);
+    let variables = [("SHOP_URL", "mysql://127.0.0.1:2/shop"), ("DB_PASSWORD", "the-users-own"), ("PGSERVICE", "mine")];
+    px.env.extend(variables.map(|(name, value)| (name.into(), value.into())));
+    px.repo.commit(&[
+        (".env", "SHOP_URL=mysql://127.0.0.1:2/shop\nAPI_URL=mongodb://127.0.0.1:2/api\nDB_PORT=5439\nDB_NAME=shop\n"),
+        (".env.test", "API_URL=file:test.db\nDB_NAME=shop_test\n"),
+    ]);
+    px.run("Fix add.", &[]).ended(Verdict::Passed);
+    assert_eq!(px.api.turns()[1].result(), "mysql://127.0.0.1:1/shop mongodb://127.0.0.1:1/api\n1");
+}
+
+#[test]
 fn setup_migrates_the_database_for_every_run_and_after_a_rest_also_offline() {
     for sandbox in ["", "[sandbox]\nnetwork = false\n"] {
         let count = "psql $DATABASE_URL -Atc 'select count(*) from stock'";
@@ -113,6 +131,8 @@ fn setup_migrates_the_database_for_every_run_and_after_a_rest_also_offline() {
         let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
         px.session(&["send", run.id(), "Count them."]).ended(Verdict::Passed);
         assert_eq!(px.api.turns()[3].result(), "0");
+        let params = json!({"id": run.id(), "command": format!("test $({count}) = 0")});
+        assert!(px.client().call::<method::WorktreeVerify>(serde_json::from_value(params).unwrap()).green);
     }
 }
 
@@ -163,11 +183,12 @@ fn init_proposes_the_services_of_compose_and_ci() {
     let workflow = "jobs:\n  test:\n    services:\n      cache:\n        image: redis:7\n    env:\n      QUEUE_URL: redis://cache/1\n";
     let compose =
         "services:\n  db:\n    image: \"postgres:16\"\n  docs:\n    image: mongo\n  ui:\n    image: mongo-express\n";
-    px.repo.commit(&[(".github/workflows/ci.yml", workflow), ("compose.yaml", compose)]);
+    px.repo.commit(&[(".github/workflows/ci.yml", workflow), ("compose.yaml", compose), ("site.js", "")]);
     px.ctl(&["init", "--known-failures"]).ok();
     let written = px.repo.read(RECIPE);
     assert_contains(&written, "[services.postgres]\nkind = \"postgres\"\nurl = [\"DATABASE_URL\"]");
     assert_contains(&written, "[services.redis]\nkind = \"redis\"\nurl = [\"QUEUE_URL\"]");
     assert_contains(&written, "# [services.mongodb]");
+    assert_contains(&written, "# px found no tests for JavaScript.");
     assert!(written.find("known_failures").unwrap() < written.find("\n[services").unwrap());
 }

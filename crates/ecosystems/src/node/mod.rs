@@ -16,6 +16,7 @@ pub(super) mod watch;
 
 use super::{Cache, Ecosystem, Symptoms, ToolFolder};
 use crate::source::file_name;
+use crate::symptoms::Step;
 use px_base::text::{Pattern, pattern};
 
 static CANNOT_START: Pattern = pattern!(
@@ -50,6 +51,15 @@ static INSTALL_HINTS: [(Pattern, &str); 6] = [
         "the install script of ${1} fails here; install what it names above",
     ),
 ];
+
+static STEPS: [Step; 1] = [Step {
+    sign: pattern!(
+        r"@prisma/client did not initialize yet|Cannot find module '[^']*(?:\.prisma/client|generated/prisma)[^']*'"
+    ),
+    makes: "Prisma's client",
+    command: "npx prisma generate",
+    words: "prisma generate",
+}];
 
 pub static NODE: Ecosystem = Ecosystem {
     language: "JavaScript",
@@ -87,6 +97,7 @@ pub static NODE: Ecosystem = Ecosystem {
         runner: Some(&RUNNER),
         never_built: project::never_built,
         install_hints: &INSTALL_HINTS,
+        steps: &STEPS,
         ..Symptoms::NONE
     },
     junit: &[],

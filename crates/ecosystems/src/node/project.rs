@@ -81,14 +81,6 @@ pub fn never_built(output: &str, files: &[String]) -> Option<Error> {
     static BUILT: Pattern = pattern!(
         r#"(?m)^.*Cannot find (?:module|package) '[^']*/(dist|build|out)[/'].*|^.*Failed to resolve (entry) for package.*"#
     );
-    static PRISMA: Pattern = pattern!(
-        r"(?m)^.*(?:@prisma/client did not initialize yet|Cannot find module '[^']*(?:\.prisma/client|generated/prisma)).*"
-    );
-    if let Some(line) = PRISMA.find(output) {
-        let hint = "put \"npx prisma generate\" first under `commands` in .px/verify.toml";
-        let message = "the tests need Prisma's client, which has not been generated";
-        return Some(Error::new(ErrorKind::Verify, message).detail(line.as_str().trim()).hint(hint));
-    }
     let is_tracked = |name: &str| files.iter().any(|file| file.split('/').any(|part| part == name));
     let mut complaints = BUILT.captures_iter(output).map(|found| found.extract());
     let (line, _) = complaints.find(|(_, [folder])| !is_tracked(folder))?;

@@ -14,6 +14,7 @@ mod source;
 mod toolchain;
 
 use super::{BuildCache, Cache, Ecosystem, Symptoms, ToolFolder, build_caches};
+use crate::symptoms::Step;
 use px_base::text::{Pattern, pattern};
 
 // Python's own words for a failed `-m` have no quotes, where those of a failed import do.
@@ -63,6 +64,13 @@ static INSTALL_HINTS: [(Pattern, &str); 9] = [
     ),
 ];
 
+static STEPS: [Step; 1] = [Step {
+    sign: pattern!(r"Missing staticfiles manifest entry for '[^']*'"),
+    makes: "Django's collected static files",
+    command: "python manage.py collectstatic --noinput",
+    words: "collectstatic",
+}];
+
 pub static PYTHON: Ecosystem = Ecosystem {
     language: "Python",
     name: "pytest, unittest",
@@ -105,6 +113,7 @@ pub static PYTHON: Ecosystem = Ecosystem {
         runner: Some(&RUNNER),
         absence: &["no module named"],
         install_hints: &INSTALL_HINTS,
+        steps: &STEPS,
         ..Symptoms::NONE
     },
     junit: &[],

@@ -1,6 +1,6 @@
 //! Finds the addresses of database servers among settings, and writes them for another server.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use px_base::text::{Pattern, pattern};
 
@@ -19,9 +19,10 @@ static URL: Pattern = pattern!(
 /// They say where the old server is, or how to get in.
 static SERVER_OPTION: Pattern = pattern!(r"^(?:ssl|tls|host|port|user|password|socket|channel_binding|unix_socket)");
 static DATABASE_NAME: Pattern = pattern!(r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}$");
-/// A variable whose name alone tells the kind of server.
-static NAMED_PART: Pattern =
-    pattern!(r"^(?:(POSTGRES_|REDIS_)(?:HOST|SERVER|PORT)|(PG)(?:HOST|PORT|DATABASE|SERVICE))$");
+/// A variable whose name alone shows that it is a part of an address.
+static NAMED_PART: Pattern = pattern!(
+    r"^(?:(POSTGRES_|REDIS_|MYSQL_|MONGO_|MONGODB_|DB_|DATABASE_)(?:HOST|SERVER|PORT)|(PG)(?:HOST|HOSTADDR|PORT|DATABASE|SERVICE))$"
+);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Engine {
@@ -29,6 +30,8 @@ pub enum Engine {
     Redis,
     /// One that px cannot start by itself, by its name.
     Other(&'static str),
+    /// A database whose settings do not tell its kind.
+    Unknown,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -36,8 +39,8 @@ pub struct Address {
     pub engine: Engine,
     /// The variables that hold it.
     pub names: Vec<String>,
-    /// Empty if it names none.
-    pub database: String,
+    /// A URL names at most one. Parts may name another in each file.
+    pub databases: Vec<String>,
     form: Form,
 }
 
@@ -53,29 +56,81 @@ enum Form {
     },
 }
 
-pub fn find(settings: &Settings) -> Vec<Address> {
-    let urls = settings.iter().filter_map(|(name, value)| Address::in_url(name, value));
-    let families: BTreeMap<&str, Engine> = settings.iter().filter_map(|(name, value)| family(name, value)).collect();
-    urls.chain(families.into_iter().map(|(prefix, engine)| Address::in_parts(prefix, engine, settings))).collect()
+/// The addresses that are written as several variables. Their parts may lie in different `sources`.
+pub fn in_parts(sources: &[&Settings]) -> Vec<Address> {
+    let settings = || sources.iter().copied().flatten();
+    let prefixes: BTreeSet<&str> = settings().filter_map(|(name, value)| prefix_of(name, value)).collect();
+    let address = |prefix: &str| {
+        let parts: Vec<(&str, &str)> =
+            settings().filter_map(|(name, value)| Some((name.strip_prefix(prefix)?, value.as_str()))).collect();
+        let names: BTreeSet<String> = parts
+            .iter()
+            .filter(|(ending, _)| Part::of(ending).is_some() || *ending == "SERVICE")
+            .map(|(ending, _)| format!("{prefix}{ending}"))
+            .collect();
+        let databases = parts
+            .iter()
+            .filter(|(ending, name)| matches!(*ending, "NAME" | "DB" | "DATABASE") && DATABASE_NAME.is_match(name));
+        Some(Address {
+            engine: engine_of(prefix, &parts)?,
+            names: names.into_iter().collect(),
+            databases: databases.map(|&(_, name)| name.into()).collect(),
+            form: Form::Parts { prefix: prefix.into() },
+        })
+    };
+    prefixes.into_iter().filter_map(address).collect()
 }
 
 /// If the variable is a part of an address, the prefix that it shares with the other parts.
-fn family<'a>(name: &'a str, value: &str) -> Option<(&'a str, Engine)> {
+fn prefix_of<'a>(name: &'a str, value: &str) -> Option<&'a str> {
     if let Some(found) = NAMED_PART.captures(name).filter(|_| !value.is_empty()) {
-        let (_, [prefix]) = found.extract();
-        return Some((prefix, if prefix == "REDIS_" { Engine::Redis } else { Engine::Postgres }));
+        return Some(found.extract::<1>().1[0]);
     }
     let prefix = name.strip_suffix("PORT").filter(|prefix| prefix.ends_with('_'))?;
-    let engine = match value.parse::<u16>().ok()? {
-        5432..=5439 => Engine::Postgres,
+    engine_on_port(prefix, value).map(|_| prefix)
+}
+
+/// `parts` are the settings with that prefix, by the rest of their names. None if they are those of a file's database.
+fn engine_of(prefix: &str, parts: &[(&str, &str)]) -> Option<Engine> {
+    let values =
+        |endings: &'static [&str]| parts.iter().filter(|(ending, _)| endings.contains(ending)).map(|part| part.1);
+    let drivers = || values(&["ENGINE", "CONNECTION", "DIALECT", "DRIVER", "TYPE", "CLIENT"]);
+    let by_name = drivers().chain([prefix]).find_map(engine_named);
+    let by_port = || values(&["PORT"]).find_map(|port| engine_on_port(prefix, port));
+    let is_a_file = drivers().any(|driver| driver.contains("sqlite"));
+    by_name.or_else(|| (!is_a_file).then(|| by_port().unwrap_or(Engine::Unknown)))
+}
+
+/// The engine that a scheme, a driver or a prefix speaks of.
+fn engine_named(text: &str) -> Option<Engine> {
+    text.to_lowercase().split(['.', '_', '-']).find_map(|word| match word {
+        "postgres" | "postgresql" | "postgis" | "pgsql" | "psql" | "pg" => Some(Engine::Postgres),
+        "redis" | "rediss" | "valkey" | "rediscache" => Some(Engine::Redis),
+        "mysql" | "mariadb" => Some(Engine::Other("MySQL")),
+        "mongo" | "mongodb" => Some(Engine::Other("MongoDB")),
+        "mssql" | "sqlserver" => Some(Engine::Other("SQL Server")),
+        _ => None,
+    })
+}
+
+fn engine_on_port(prefix: &str, port: &str) -> Option<Engine> {
+    let is_a_database = prefix.contains("DB") || prefix.contains("DATABASE");
+    match port.parse::<u16>().ok()? {
+        5432..=5439 => Some(Engine::Postgres),
         // A compose file often moves the port a little, to keep clear of the machine's own server.
-        5400..=5499 | 15432 | 54320..=54329 if prefix.contains("DB") || prefix.contains("DATABASE") => Engine::Postgres,
-        6379 | 6380 => Engine::Redis,
-        3306 => Engine::Other("MySQL"),
-        27017 => Engine::Other("MongoDB"),
-        _ => return None,
-    };
-    Some((prefix, engine))
+        5400..=5499 | 15432 | 54320..=54329 if is_a_database => Some(Engine::Postgres),
+        6379 | 6380 => Some(Engine::Redis),
+        3306 => Some(Engine::Other("MySQL")),
+        27017 => Some(Engine::Other("MongoDB")),
+        _ => None,
+    }
+}
+
+impl Engine {
+    /// The variable that holds its URL, unless the project names others.
+    pub fn usual_variable(self) -> &'static str {
+        if self == Self::Redis { "REDIS_URL" } else { "DATABASE_URL" }
+    }
 }
 
 impl Address {
@@ -84,19 +139,12 @@ impl Address {
         let (scheme, database) =
             if engine == Engine::Redis { ("redis", "0") } else { ("postgresql", DEFAULT_DATABASE) };
         let form = Form::Url { scheme: scheme.into(), options: Vec::new() };
-        Self { engine, names: vec![name.into()], database: database.into(), form }
+        Self { engine, names: vec![name.into()], databases: vec![database.into()], form }
     }
 
     pub fn in_url(name: &str, value: &str) -> Option<Self> {
         let url = URL.captures(value.trim())?;
-        let engine = match &url["engine"] {
-            "postgres" | "postgresql" | "postgis" | "pgsql" | "psql" => Engine::Postgres,
-            "redis" | "rediss" | "valkey" | "rediscache" => Engine::Redis,
-            "mysql" | "mariadb" => Engine::Other("MySQL"),
-            "mongodb" => Engine::Other("MongoDB"),
-            "mssql" | "sqlserver" => Engine::Other("SQL Server"),
-            _ => return None,
-        };
+        let engine = engine_named(&url["engine"])?;
         let part = |name: &str| url.name(name).map_or("", |part| part.as_str());
         let options = part("options").split('&').filter(|option| !option.is_empty() && !SERVER_OPTION.is_match(option));
         let form = Form::Url {
@@ -104,19 +152,10 @@ impl Address {
             options: options.map(String::from).collect(),
         };
         let database = match part("database") {
-            name if DATABASE_NAME.is_match(name) => name,
-            _ if engine == Engine::Postgres => DEFAULT_DATABASE,
-            _ => "",
+            name if DATABASE_NAME.is_match(name) => Some(name),
+            _ => (engine == Engine::Postgres).then_some(DEFAULT_DATABASE),
         };
-        Some(Self { engine, names: vec![name.into()], database: database.into(), form })
-    }
-
-    fn in_parts(prefix: &str, engine: Engine, settings: &Settings) -> Self {
-        let names = settings.keys().filter(|name| name.strip_prefix(prefix).and_then(Part::of).is_some());
-        let mut databases =
-            ["NAME", "DB", "DATABASE"].into_iter().filter_map(|part| settings.get(&format!("{prefix}{part}")));
-        let database = databases.find(|name| DATABASE_NAME.is_match(name)).cloned().unwrap_or_default();
-        Self { engine, names: names.cloned().collect(), database, form: Form::Parts { prefix: prefix.into() } }
+        Some(Self { engine, names: vec![name.into()], databases: Vec::from_iter(database.map(String::from)), form })
     }
 
     /// The settings that lead to the server on this local port.
@@ -132,7 +171,7 @@ impl Address {
                     login = format!("{user}:{password}@");
                 }
                 let query = if options.is_empty() { String::new() } else { format!("?{}", options.join("&")) };
-                let url = format!("{scheme}://{login}{HOST}:{port}/{}{query}", self.database);
+                let url = format!("{scheme}://{login}{HOST}:{port}/{}{query}", self.databases.concat());
                 self.names.iter().map(|name| (name.clone(), url.clone())).collect()
             }
             Form::Parts { prefix } => {
@@ -180,8 +219,9 @@ mod tests {
 
     fn pointed(settings: &str) -> String {
         let settings = settings.split(' ').filter_map(|setting| setting.split_once('='));
-        let found = find(&settings.map(|(name, value)| (name.into(), value.into())).collect());
-        let changes = found.iter().flat_map(|address| address.pointed_at(7, "pw"));
+        let settings: Settings = settings.map(|(name, value)| (name.into(), value.into())).collect();
+        let urls = settings.iter().filter_map(|(name, value)| Address::in_url(name, value));
+        let changes = urls.chain(in_parts(&[&settings])).flat_map(|address| address.pointed_at(7, "pw"));
         changes.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
     }
 
@@ -204,6 +244,8 @@ mod tests {
     fn an_address_in_parts_gets_every_part() {
         let moved = "DB_HOST=127.0.0.1 DB_PASSWORD=pw DB_PORT=7 DB_USER=postgres DB_USERNAME=postgres";
         assert_eq!(pointed("DB_PORT=5432 DB_USERNAME=me DB_NAME=shop"), moved);
+        assert_eq!(pointed("DB_HOST=db DB_USERNAME=me DB_ENGINE=django.db.backends.postgresql"), moved);
+        assert_eq!(pointed("DB_PORT=3306 DB_CONNECTION=sqlite"), "");
         assert_eq!(pointed("DB_PORT=5455 DB_USERNAME=me"), moved);
         assert_eq!(pointed("REDIS_HOST=cache REDIS_PASSWORD=x"), "REDIS_HOST=127.0.0.1 REDIS_PASSWORD= REDIS_PORT=7");
     }

@@ -36,19 +36,13 @@ pub fn parse(bytes: &[u8]) -> Settings {
     settings
 }
 
-/// The file with these values. Those that it lacks are added.
+/// The file with these values for those of the settings that it has.
 pub fn with_values(bytes: &[u8], values: &Settings) -> Vec<u8> {
     let replace = |assignment: &Captures| match values.get(&*String::from_utf8_lossy(&assignment["name"])) {
         Some(value) => [&assignment["start"], written(value).as_bytes()].concat(),
         None => assignment[0].to_vec(),
     };
-    let mut text = ASSIGNMENT.replace_all(bytes, replace).into_owned();
-    let present = parse(bytes);
-    for (name, value) in values.iter().filter(|(name, _)| !present.contains_key(*name)) {
-        let line_break = if text.ends_with(b"\n") { "" } else { "\n" };
-        text.extend(format!("{line_break}{name}={}\n", written(value)).bytes());
-    }
-    text
+    ASSIGNMENT.replace_all(bytes, replace).into_owned()
 }
 
 /// Some projects have a shell read the file, and some loaders keep quotes, so they are used only where needed.
@@ -73,7 +67,7 @@ mod tests {
     #[test]
     fn only_the_given_values_change() {
         let values = [("A", "2"), ("B", "x&y"), ("F", "6")].map(|(name, value)| (name.into(), value.into()));
-        let expected = b"\xEF\xBB\xBFA=2\r\n# B=0\r\nexport B = 'x&y'\r\nD='caf\xE9'\r\nE= # none\nF=6\n";
+        let expected = b"\xEF\xBB\xBFA=2\r\n# B=0\r\nexport B = 'x&y'\r\nD='caf\xE9'\r\nE= # none";
         assert_eq!(with_values(SAVED, &values.into()), expected);
     }
 }

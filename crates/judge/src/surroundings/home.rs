@@ -54,6 +54,8 @@ fn link_entries(real: &Path, private: &Path, folder: &Path, left_out: &BTreeSet<
             link_entries(real, private, &path, left_out)?;
         } else if !left_out.contains(&path) {
             symlink(&entry, private.join(path))?;
+        } else if entry.is_dir() {
+            fs::create_dir(private.join(path))?;
         }
     }
     Ok(())

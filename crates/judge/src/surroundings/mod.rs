@@ -2,19 +2,21 @@
 //! no job meets another's data or the user's.
 //!
 //! - `declared` is `[services]`, and `propose` drafts it.
-//! - `addresses` finds servers in variables and in the files that `dotenv` reads.
+//! - `sources` gathers the variables and the files that `dotenv` reads, and `addresses` finds the servers in them.
 //! - `router` points those addresses at servers of the worktree's own, and `plan` applies it to every setting.
-//! - `remedies` supplies what a red baseline turns out to lack, such as a `home`, and `refusals` names the rest.
+//! - `remedies` supplies what a baseline's `failure` turns out to lack, such as a `home`, and `refusals` names the rest.
 
 mod addresses;
 mod declared;
 mod dotenv;
+mod failure;
 mod home;
 mod plan;
 mod propose;
 mod refusals;
 mod remedies;
 mod router;
+mod sources;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -42,8 +44,7 @@ struct Record {
     password: String,
     /// The servers that px has tried to start unasked, each with the reason if it did not.
     tried: BTreeMap<String, Option<String>>,
-    /// What was kept from the commands, in words for the user.
-    withheld: Vec<String>,
+    withheld: Vec<router::Withheld>,
 }
 
 /// Gives the worktree's commands the surroundings that `recipe` and `tree` call for. The tree is on disk.

@@ -47,9 +47,9 @@ fn server_in(image: &str) -> &'static str {
 }
 
 fn table(name: &str, source: &str, addresses: &[Address]) -> String {
-    let (engine, usual) = match name {
-        "postgres" => (Engine::Postgres, "DATABASE_URL"),
-        "redis" => (Engine::Redis, "REDIS_URL"),
+    let engine = match name {
+        "postgres" => Engine::Postgres,
+        "redis" => Engine::Redis,
         _ => {
             return format!(
                 "\n# {source} has {name}. If the tests need it, say how it starts on $PX_PORT with its data in $PX_DATA.\n\
@@ -60,7 +60,7 @@ fn table(name: &str, source: &str, addresses: &[Address]) -> String {
     let own = addresses.iter().filter(|address| address.engine == engine);
     let mut variables: BTreeSet<&str> = own.flat_map(|address| &address.names).map(String::as_str).collect();
     if variables.is_empty() {
-        variables.insert(usual);
+        variables.insert(engine.usual_variable());
     }
     let variables = Vec::from_iter(variables);
     format!(

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use px_ecosystems::symptoms;
 use px_proto::Result;
 use px_workspace::Workdir;
 use px_workspace::git::{TreeId, Workspace};
 use serde::{Deserialize, Serialize};
 
-use super::plan::{Dotenvs, settings_of};
+use super::failure::Failure;
+use super::sources::{Dotenv, Sources};
 use super::{home, refusals};
 use crate::execute::{Execution, Selection};
 use crate::runner::Runner;
@@ -22,7 +24,7 @@ const MOST_TRIES: usize = 3;
 pub struct Remedies {
     /// Whether a sample such as `.env.example` stands in for a missing `.env`.
     pub(super) sample_settings: bool,
-    /// What the tests write in the home folder. With any, they get a private one, which starts without these.
+    /// What the tests write in the home folder. With any, they get a private one, in which these start empty.
     pub(super) private_at_home: BTreeSet<PathBuf>,
 }
 
@@ -44,7 +46,6 @@ pub async fn try_remedies(runner: &mut Runner<'_>, tree: &TreeId, mut execution:
                 return no_better.map(|_| execution);
             }
         }
-        cache::put_remedies(workdir, &wanted);
     }
     Ok(execution)
 }
@@ -55,10 +56,10 @@ impl Remedies {
         disk::load(&folder.join(RECORD)).unwrap_or_default()
     }
 
-    /// Starts a new worktree with what others of the repository have learned.
-    pub fn inherit(workdir: &Workdir) -> Result<()> {
+    /// Starts a new worktree with those that the cached run of its `tree` had.
+    pub fn inherit(workdir: &Workdir, tree: &TreeId) -> Result<()> {
         let record = workdir.folder().join(RECORD);
-        match cache::remedies(workdir).filter(|_| !record.exists()) {
+        match cache::remedies(workdir, tree).filter(|_| !record.exists()) {
             Some(learned) => disk::save(&record, &learned),
             None => Ok(()),
         }
@@ -83,25 +84,30 @@ impl Remedies {
         execution: &Execution,
     ) -> Result<Self> {
         let mut wanted = self.clone();
-        if execution.run.clean(&recipe.known_failures) {
-            return Ok(wanted);
-        }
-        let output = execution.red_output();
-        wanted.private_at_home.extend(workdir.shell.denied_at_home(&output).iter().map(|path| home::owner_of(path)));
-        // A few tests that fail for want of a setting may be the very task.
-        if !wanted.sample_settings && execution.is_mostly_red() {
-            let ask = {
+        let mut failures = Failure::all(execution, &recipe.known_failures);
+        let denied = failures.iter().flat_map(|failure| workdir.shell.denied_at_home(&failure.output));
+        wanted.private_at_home.extend(denied.map(|path| home::owner_of(&path)));
+
+        failures.retain(|failure| failure.is_mostly_red() && !failure.is_one_test());
+        if !wanted.sample_settings && !failures.is_empty() {
+            let find_samples = {
                 let workdir = workdir.clone();
                 let recipe = recipe.clone();
                 let tree = tree.clone();
                 move |workspace: &Workspace| {
-                    let samples = Dotenvs::find(&workdir, &recipe, &guard::files(workspace, &tree)?).samples;
-                    let is_named = settings_of(&samples).keys().any(|name| refusals::names_variable(&output, name));
-                    Ok(is_named || (!samples.is_empty() && refusals::misses_dotenv(&output)))
+                    Ok(Sources::find(&workdir, &recipe, &guard::files(workspace, &tree)?).samples)
                 }
             };
-            wanted.sample_settings = workdir.git(ask).await?;
+            let samples = workdir.git(find_samples).await?;
+            wanted.sample_settings =
+                samples.iter().any(|sample| failures.iter().any(|failure| misses(sample, failure)));
         }
         Ok(wanted)
     }
+}
+
+/// Whether the output names one of the sample's settings, or misses the `.env` itself.
+fn misses(sample: &Dotenv, Failure { output, .. }: &Failure) -> bool {
+    let misses_file = output.lines().any(|line| line.contains(".env") && symptoms::tells_of_absence(line));
+    misses_file || sample.settings.keys().any(|name| refusals::names_variable(output, name))
 }

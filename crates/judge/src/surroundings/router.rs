@@ -1,12 +1,14 @@
 //! Decides which server each address leads to, and how those servers start.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use px_proto::{Error, Result};
 use px_workspace::exec::{Service, Shell};
+use serde::{Deserialize, Serialize};
 
 use super::Record;
-use super::addresses::{self, Address, DEFAULT_DATABASE, Engine, HOST, Settings, USER};
+use super::addresses::{Address, DEFAULT_DATABASE, Engine, HOST, Settings, USER};
 use super::declared::{self, DATA, Declared, PASSWORD, PORT, Services};
 
 /// A withheld address leads here, where nothing listens.
@@ -25,16 +27,20 @@ pub struct Router<'a> {
     servers: Vec<Server>,
     /// The variables that `[services]` sets.
     pub declared: Settings,
-    /// What was kept from the commands, in words for the user.
-    pub withheld: BTreeSet<String>,
+    pub withheld: BTreeSet<Withheld>,
 }
 
-/// New values for some settings.
-#[derive(Default)]
-pub struct Changes {
-    pub values: Settings,
-    /// Those among them that lead nowhere.
-    pub withheld: BTreeSet<String>,
+/// An address that px keeps from the commands.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Withheld {
+    pub names: Vec<String>,
+    why: String,
+}
+
+impl fmt::Display for Withheld {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "px withholds {}, as {}", self.names.join(", "), self.why)
+    }
 }
 
 struct Server {
@@ -64,34 +70,35 @@ impl<'a> Router<'a> {
         Ok(router)
     }
 
-    /// What has to change in `settings`, for no address there to lead to a server of the user's.
-    pub fn redirect(&mut self, settings: &Settings) -> Result<Changes> {
-        let mut changes = Changes::default();
-        for address in addresses::find(settings) {
-            let is_declared =
-                !address.names.is_empty() && address.names.iter().all(|name| self.declared.contains_key(name));
-            if is_declared || address.names.iter().any(|name| self.services.shares(name)) {
-                continue;
-            }
-            let record = self.record;
-            match self.server_for(address.engine)? {
-                Ok(server) => changes.values.extend(server.admit(&address, &record.password)),
-                Err(why) => {
-                    let nowhere = address.pointed_at(NO_PORT, "withheld");
-                    let names = if address.names.is_empty() { "PGHOST".into() } else { address.names.join(", ") };
-                    self.withheld.insert(format!("px withholds {names}, as {why}"));
-                    changes.withheld.extend(nowhere.keys().cloned());
-                    changes.values.extend(nowhere);
-                }
+    /// The settings that keep `address` from leading to a server of the user's. There are none if it may.
+    pub fn redirect(&mut self, mut address: Address) -> Result<Settings> {
+        let is_declared =
+            !address.names.is_empty() && address.names.iter().all(|name| self.declared.contains_key(name));
+        if is_declared || address.names.iter().any(|name| self.services.shares(name)) {
+            return Ok(Settings::new());
+        }
+        let declares_postgres = self.services.private().any(|(_, service)| service.engine() == Some(Engine::Postgres));
+        if address.engine == Engine::Unknown && declares_postgres {
+            address.engine = Engine::Postgres;
+        }
+        let record = self.record;
+        match self.server_for(address.engine)? {
+            Ok(server) => Ok(server.admit(&address, &record.password)),
+            Err(why) => {
+                let nowhere = address.pointed_at(NO_PORT, "withheld");
+                self.withheld.insert(Withheld { names: nowhere.keys().cloned().collect(), why });
+                Ok(nowhere)
             }
         }
-        for (name, value) in &self.declared {
-            if settings.contains_key(name) || changes.values.contains_key(name) {
-                changes.values.insert(name.clone(), value.clone());
-                changes.withheld.remove(name);
-            }
+    }
+
+    /// The same for each URL among `settings`.
+    pub fn redirect_urls(&mut self, settings: &Settings) -> Result<Settings> {
+        let mut values = Settings::new();
+        for address in settings.iter().filter_map(|(name, value)| Address::in_url(name, value)) {
+            values.extend(self.redirect(address)?);
         }
-        Ok(changes)
+        Ok(values)
     }
 
     /// The variables that lead a PostgreSQL client with no settings to the private server. Beside a shared service,
@@ -130,6 +137,7 @@ impl<'a> Router<'a> {
             Engine::Postgres => ("PostgreSQL", declared::Kind::Postgres),
             Engine::Redis => ("Redis", declared::Kind::Redis),
             Engine::Other(name) => return Ok(Err(format!("it cannot start a private {name} server by itself"))),
+            Engine::Unknown => return Ok(Err("it cannot tell which kind of server to start for them".into())),
         };
         if let Some(Some(why)) = self.record.tried.get(name) {
             return Ok(Err(format!("a private {name} server did not start: {why}")));
@@ -169,14 +177,14 @@ impl<'a> Router<'a> {
 impl Server {
     /// Takes on the address's database, and returns the settings that lead to it here.
     fn admit(&mut self, address: &Address, password: &str) -> Settings {
-        self.databases.insert(address.database.clone());
+        self.databases.extend(address.databases.clone());
         address.pointed_at(self.port, password)
     }
 }
 
 fn declared_addresses(service: &Declared, known: &Settings) -> Vec<Address> {
     let Some(engine) = service.engine() else { return Vec::new() };
-    let usual = [if engine == Engine::Redis { "REDIS_URL" } else { "DATABASE_URL" }.to_owned()];
+    let usual = [engine.usual_variable().to_owned()];
     let names = if service.url.is_empty() && service.env.is_empty() { &usual[..] } else { &service.url };
     let address = |name: &String| {
         let written = known.get(name).and_then(|value| Address::in_url(name, value));

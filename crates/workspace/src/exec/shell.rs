@@ -258,7 +258,13 @@ impl Shell {
 
     /// The paths under the home folder that a command's output says it could not write, relative to that folder.
     pub fn denied_at_home(&self, output: &str) -> Vec<PathBuf> {
-        denial::paths_at_home(&self.sandbox, &self.last_env.lock(), output)
+        let env = self.last_env.lock().clone();
+        // A private home folder has links into the real one.
+        let output = match (self.surrounded(env.clone()).get("HOME"), env.get("HOME")) {
+            (Some(seen), Some(real)) => output.replace(seen, real),
+            _ => output.to_owned(),
+        };
+        denial::paths_at_home(&self.sandbox, &env, &output)
     }
 
     fn with_background<T>(&self, number: u32, act: impl FnOnce(&Background) -> T) -> Result<T> {
