@@ -129,7 +129,7 @@ pub fn jobs() -> Vec<Job> {
         Job::new("Say which day starts the week", vec![Reply::read("src/week.rs")])
             .asks("Does the week start on Monday, as `DAYS` has it, or on Sunday? The task does not say.")
             .then(Reply::bash(
-                "printf '\\n/// An index into [`DAYS`].\\npub const FIRST: usize = 0;\\n' >> src/week.rs",
+                "sed -i '1i /// An index into [`DAYS`].\\npub const FIRST: usize = 0;\\n' src/week.rs",
             ))
             .finished("Added `week::FIRST`. This model is a script, so it chose Monday whatever you answered."),
         Job::new("Write dates with slashes", edit("src/format.rs", "{year}-{}-{}", "{year}/{}/{}"))
@@ -137,7 +137,7 @@ pub fn jobs() -> Vec<Job> {
     ]
 }
 
-/// The steps of the goal. The second leaves a branch untested.
+/// The steps of the goal. The second leaves a branch untested, and the last answers a comment.
 fn steps() -> Vec<Job> {
     let append = |code: &str| vec![Reply::bash(&format!("cat >> src/leap.rs <<'END'\n{code}END"))];
     vec![
@@ -147,6 +147,9 @@ fn steps() -> Vec<Job> {
         Job::new("Your step is \"month\"", append(DAYS_IN_MONTH))
             .tested("months", "assert_eq!(calendar::leap::days_in_month(2024, 2), 29);")
             .finished("Added `leap::days_in_month`."),
+        Job::new("Your step is", Vec::new())
+            .tested("april", "assert_eq!(calendar::leap::days_in_month(2024, 4), 30);")
+            .finished("This model is a script, so it added a test for April whatever you wrote."),
     ]
 }
 
