@@ -156,7 +156,12 @@ impl fmt::Display for Recipe {
         if self.commands.is_empty() {
             return f.write_str("none");
         }
-        let lines: Vec<String> = self.commands.iter().map(|command| command.replace('\n', "; ")).collect();
+        // Each command starts at the root, also if the model runs them as one.
+        let line = |command: &String| match command.replace('\n', "; ") {
+            line if self.commands.len() > 1 && line.starts_with("cd ") => format!("({line})"),
+            line => line,
+        };
+        let lines: Vec<String> = self.commands.iter().map(line).collect();
         f.write_str(&lines.join(" && "))
     }
 }
@@ -248,6 +253,11 @@ mod tests {
         let recipe = parse("commands = ' make test '\ntimeout = '2m'\nsetup = []\ncopy = './.env'").unwrap();
         assert_eq!((recipe.to_string().as_str(), recipe.timeout.as_secs()), ("make test", 120));
         assert_eq!((recipe.setup, recipe.copy), (Some(vec![]), vec![".env".to_owned()]));
+    }
+
+    #[test]
+    fn commands_in_several_folders_can_be_run_as_they_are_shown() {
+        assert_eq!(parse("commands = ['cd a && x', 'cd b && y']").unwrap().to_string(), "(cd a && x) && (cd b && y)");
     }
 
     #[test]
