@@ -128,9 +128,7 @@ pub fn jobs() -> Vec<Job> {
             .finished("Dates are no longer padded. I changed the test that expected the padding."),
         Job::new("Say which day starts the week", vec![Reply::read("src/week.rs")])
             .asks("Does the week start on Monday, as `DAYS` has it, or on Sunday? The task does not say.")
-            .then(Reply::bash(
-                "sed -i '1i /// An index into [`DAYS`].\\npub const FIRST: usize = 0;\\n' src/week.rs",
-            ))
+            .then(Reply::bash("sed -i '1i /// An index into [`DAYS`].\\npub const FIRST: usize = 0;\\n' src/week.rs"))
             .finished("Added `week::FIRST`. This model is a script, so it chose Monday whatever you answered."),
         Job::new("Write dates with slashes", edit("src/format.rs", "{year}-{}-{}", "{year}/{}/{}"))
             .finished("Dates now have slashes."),

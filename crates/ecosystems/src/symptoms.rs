@@ -95,6 +95,12 @@ pub fn missed_step(output: &str, scripts: &str) -> Option<Error> {
     )
 }
 
+/// Whether an [`install_hint`] is about the version of a language. The packages that did install are then not the
+/// project's, whatever the tests say.
+pub fn is_about_a_version(hint: &str) -> bool {
+    hint.starts_with("this needs ")
+}
+
 /// Why an install failed and what mends it, if its output tells.
 pub fn install_hint(output: &str) -> Option<String> {
     // These come first, as an installer that cannot reach its index goes on to say that a package does not exist.

@@ -134,7 +134,9 @@ fn name_what_is_missing(
     let complaints: Vec<&str> =
         text.lines().filter(|line| symptoms::tells_of_absence(line)).take(MOST_CANDIDATES).collect();
     let lacks_package = complaints.iter().any(|line| line.contains("module") || line.contains("package"));
-    if lacks_package || step.report.tests.is_empty() {
+    let has_wrong_version =
+        install_failure.and_then(|error| error.hint.as_deref()).is_some_and(symptoms::is_about_a_version);
+    if lacks_package || has_wrong_version || step.report.tests.is_empty() {
         let installer_said = install_failure.and_then(|error| error.detail.as_deref()).unwrap_or_default();
         beside_the_checkout(workspace, files, &format!("{}\n{installer_said}", complaints.join("\n")), text)?;
         install_failure.map_or(Ok(()), |error| Err(error.clone()))?;

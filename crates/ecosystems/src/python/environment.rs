@@ -20,6 +20,8 @@ const VENV_NAMES: [&str; 4] = [".venv", "venv", "env", ".env"];
 const PYTEST_OPTIONS: &str = " -rfEp --maxfail=0 --continue-on-collection-errors";
 
 pub fn environment(env: Env, relocation: &Relocation, script: &str) -> Env {
+    // uv could not install one in the sandbox, and would then blame a folder and not the version.
+    let env = env.with("UV_PYTHON_DOWNLOADS", "never");
     let worktree = relocation.worktree;
     // Bytecode is checked by size and whole seconds, which a quick edit can leave the same.
     let env = env.with("PYTHONDONTWRITEBYTECODE", "1").retaining(|name, _| name != "PYTHONPYCACHEPREFIX");

@@ -7,6 +7,7 @@ A new virtualenv is a layer over this Python's packages, which are never written
 import configparser
 import json
 import os
+import platform
 import re
 import shutil
 import site
@@ -106,13 +107,20 @@ def installer(python: str) -> List[str]:
     return [python, "-m", "pip", "install", "--disable-pip-version-check", "--quiet"]
 
 
+def python_too_old(errors: str) -> Iterator[str]:
+    """Says so if pip found no pinned version only because that needs a newer Python."""
+    for name, pinned in re.findall(r"No matching distribution found for ([\w.-]+)\S*==(\S+)", errors):
+        for wanted in re.findall(rf"[:;] {re.escape(pinned)} Requires-Python ([^\s;]+)", errors)[:1]:
+            yield f"{name} {pinned} is for Python {wanted}, and this is {platform.python_version()}"
+
+
 def main(runner: str, plan: Dict[str, Any]) -> int:
     if plan.get("check_only"):
         return 0 if loads(sys.executable, runner) else 1
     status = install_missing(runner, plan)
     # Code often runs on an older Python than it asks for, so that is a failure only if the tests do not load.
     wanted = parsed(f"python{plan['python'] or ''}")
-    version = ".".join(map(str, sys.version_info[:3]))
+    version = platform.python_version()
     if wanted and not wanted.specifier.contains(version):
         python = Path(plan["venv"], "bin", "python")
         if not loads(str(python) if python.exists() else sys.executable, runner, f"{LACK}|SyntaxError"):
@@ -151,7 +159,9 @@ def install_missing(runner: str, plan: Dict[str, Any]) -> int:
     local = ["--editable", ".[test,tests,testing]" if os.path.exists("setup.py") else "."]
 
     def run(*words: str) -> int:
-        return subprocess.run([*install, *words]).returncode
+        done = subprocess.run([*install, *words], stderr=subprocess.PIPE, errors="replace")
+        print(done.stderr, *python_too_old(done.stderr), sep="\n", flush=True)
+        return done.returncode
 
     def run_each(needs: List[str]) -> int:
         """pip installs all or nothing, and the tests may well run without the one package that does not build."""

@@ -23,7 +23,11 @@ static CANNOT_START: Pattern = pattern!(
     r"|^ERROR: Missing required plugins|^Command not found: |^error: Failed to spawn: "
 );
 static RUNNER: Pattern = pattern!(r"^\$ .*\b(pytest|tox|nox|unittest|uv run|poetry run)\b|/_pytest/|/pluggy/");
-static INSTALL_HINTS: [(Pattern, &str); 9] = [
+static INSTALL_HINTS: [(Pattern, &str); 10] = [
+    (
+        pattern!(r"(\S+ \S+) is for Python (\S+), and this is (\S+)"),
+        "this needs Python ${2} for ${1}, and px found ${3}; name an installed one in .python-version",
+    ),
     (
         pattern!(r"requires a different Python: (\S+) not in '([^']+)'"),
         "this needs Python ${2}, and px found ${1}; install it with pyenv, uv or mise, and px will use it",
@@ -37,7 +41,7 @@ static INSTALL_HINTS: [(Pattern, &str); 9] = [
         "this needs Python ${2}, and px found ${1}; install it with pyenv, uv or mise, and px will use it",
     ),
     (
-        pattern!(r"(?:No interpreter found for Python|pyenv: version `) ?([^\s']+)"),
+        pattern!(r"(?:No interpreter found for Python|pyenv: version `) ?((?:[^\s']+, )?[^\s']+)"),
         "this needs Python ${1}, which is not installed; install it with pyenv, uv or mise, and px will use it",
     ),
     (

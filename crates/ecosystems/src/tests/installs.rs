@@ -75,3 +75,11 @@ fn too_old_a_python_is_a_failure_only_if_the_tests_do_not_load() {
     assert_eq!(with_test("def test_a(): pass"), None);
     assert!(with_test("def test_a() => pass").unwrap().starts_with("this needs Python >=3.99, and px found 3."));
 }
+
+#[test]
+fn a_pinned_package_that_needs_a_newer_python_says_so() {
+    let page = r#"<a href="new-2-py3-none-any.whl" data-requires-python="&gt;=3.99">new</a>"#;
+    let files = [("requirements.txt", "--find-links index.html\nnew==2\n"), ("index.html", page)];
+    let hint = installed(&python::PYTHON, &files, "", "true").unwrap();
+    assert!(hint.starts_with("this needs Python >=3.99 for new 2, and px found 3."), "{hint}");
+}

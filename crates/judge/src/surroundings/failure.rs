@@ -8,9 +8,11 @@ use crate::execute::Execution;
 pub struct Failure {
     /// As plain text.
     pub output: String,
-    pub passed: usize,
+    passed: usize,
     /// Those that are not known to fail.
     failed: usize,
+    /// Files that did not load, each with all of its tests.
+    broken_files: usize,
 }
 
 impl Failure {
@@ -21,12 +23,18 @@ impl Failure {
             output: condense::clean(&output.text).to_string(),
             passed: step.report.tests.values().filter(|&&status| status == TestStatus::Passed).count(),
             failed: step.failing().filter(|name| !known.contains(name)).count(),
+            broken_files: step.report.build_errors.len(),
         });
         failures.collect()
     }
 
     pub fn is_mostly_red(&self) -> bool {
-        self.passed <= self.failed
+        self.passed <= self.failed || self.broken_files > 1
+    }
+
+    /// Whether no test got as far as to pass, at least in several files.
+    pub fn stops_at_the_start(&self) -> bool {
+        self.passed == 0 || self.broken_files > 1
     }
 
     /// One test that fails for want of a setting or a table may be the very task.

@@ -22,6 +22,8 @@ static NO_SERVER: Pattern = pattern!(
     r"|connection to server (?:at|on) .* failed|can't connect to (?:local )?(?:MySQL )?server|could not translate host name",
     r"|Connect call failed|Error -?[0-9]+ connecting to \S+:[0-9]+).*$"
 );
+/// Some clients go on trying for longer than a test may take.
+static TIMED_OUT: Pattern = pattern!(r"(?i)timeout|timed out");
 static DATABASE_PORT: Pattern = pattern!(r"\b(?:5432|6379|3306|27017)\b");
 static PLAYS_A_SERVER: Pattern = pattern!(
     r"Popen|\bspawn\b|\bfork\(|\.listen\(|serve_forever|\bThread\(|\bProcess\(|exec\.Command|Command::new",
@@ -63,7 +65,8 @@ fn name_the_lack(workdir: &Workdir, recipe: &Recipe, failure: &Failure, files: &
     let no_server = NO_SERVER.find(output).map(|line| line.as_str());
 
     let mut withheld = Record::load(&workdir.folder())?.withheld;
-    withheld.retain(|address| no_server.is_some() || address.names.iter().any(|name| names_variable(output, name)));
+    let cannot_connect = no_server.is_some() || (TIMED_OUT.is_match(output) && !failure.is_one_test());
+    withheld.retain(|address| cannot_connect || address.names.iter().any(|name| names_variable(output, name)));
     if let Some(address) = withheld.first() {
         let hint = format!("install the server, and {USE_SERVICES}");
         return Err(refusal("the tests need a server that px keeps them from", &address.to_string()).hint(hint));
@@ -81,7 +84,7 @@ fn name_the_lack(workdir: &Workdir, recipe: &Recipe, failure: &Failure, files: &
         return Err(refusal(message, &one_line(line.as_str(), 300)).hint(hint));
     }
     let no_setting = NO_SETTING.iter().find_map(|sign| sign.captures(output));
-    match no_setting.filter(|_| failure.passed == 0 && !failure.is_one_test()) {
+    match no_setting.filter(|_| failure.stops_at_the_start() && !failure.is_one_test()) {
         Some(found) => Err(missing_setting(workdir, &found[1].to_uppercase())),
         None => Ok(()),
     }

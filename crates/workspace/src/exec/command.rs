@@ -30,7 +30,8 @@ const UNATTENDED: [(&str, &str); 13] = [
     ("GCM_INTERACTIVE", "never"),
     ("PIP_NO_INPUT", "1"),
     ("DEBIAN_FRONTEND", "noninteractive"),
-    ("TERM", "dumb"),
+    // Not `dumb`, under which line editors such as Node's ignore keys, and tests of them fail.
+    ("TERM", "xterm"),
 ];
 
 #[derive(Debug, Clone)]
