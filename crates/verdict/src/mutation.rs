@@ -26,7 +26,7 @@ pub enum Fate {
     Hung,
     /// The tests passed.
     Survived,
-    /// It does not build, or a lint refuses it. That says nothing about the tests.
+    /// It does not build, a lint refuses it, or no test ran. That says nothing about the tests.
     Invalid,
     /// The time for all mutants ran out during its run.
     OutOfTime,
@@ -75,7 +75,7 @@ impl Fate {
     pub fn of(run: &Run, known: &KnownFailures) -> Self {
         let ends = |ending| run.steps.iter().any(|step| step.ending == ending);
         if run.clean(known) {
-            Self::Survived
+            if run.ran().next().is_some() { Self::Survived } else { Self::Invalid }
         } else if !run.new_failures(known).is_empty() || ends(CommandEnd::Killed) {
             Self::Caught
         } else if ends(CommandEnd::TimedOut) {
@@ -113,6 +113,6 @@ mod tests {
     fn only_a_failing_test_catches_a_mutant() {
         let fate = |words| Fate::of(&run(words), &KnownFailures(vec!["known".into()]));
         assert_eq!(["+a -known", "+a -b", "+a *"].map(fate), [Fate::Survived, Fate::Caught, Fate::Caught]);
-        assert_eq!(["!lib", "? ; +a", "?"].map(fate), [Fate::Invalid; 3]);
+        assert_eq!(["!lib", "? ; +a", "?", ""].map(fate), [Fate::Invalid; 4]);
     }
 }

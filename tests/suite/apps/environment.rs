@@ -24,6 +24,14 @@ fn a_sample_does_not_mend_the_one_test_that_is_the_task() {
 }
 
 #[test]
+fn a_sample_leads_tests_that_find_no_server_to_a_private_one() {
+    let px = Px::new([fix()]);
+    let connect = "import os, socket\n\nsocket.create_connection(('127.0.0.1', int(os.getenv('_'.join(['REDIS', 'PORT']), 1))))\n";
+    px.repo.commit(&[("conftest.py", connect), (".env.example", "REDIS_PORT=2\n")]);
+    px.run("Fix add.", &[]).ended(Verdict::Passed);
+}
+
+#[test]
 fn a_missing_setting_is_named_with_the_step_that_supplies_it() {
     let px = Px::unscripted();
     px.repo.commit(&[NEEDS_REGION]);

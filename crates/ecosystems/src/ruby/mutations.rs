@@ -30,6 +30,9 @@ fn change<'a>(node: Node<'a>, text: &'a str) -> Option<Change<'a>> {
         "call" if matches!(field(node, "method", text), "raise" | "fail" | "require") => None,
         "assignment" if node.child_by_field_name("left")?.kind() == "identifier" => None,
         "call" | "assignment" | "operator_assignment" => Some(Change::new(Effect::StatementDropped, node, "nil")),
+        "binary" if matches!(field(node, "operator", text), "or" | "and") => {
+            Some(Change::new(Effect::StatementDropped, node, "nil"))
+        }
         // With no effect of their own, these stand only where they are the value.
         "binary" | "unary" | "conditional" | "identifier" | "instance_variable" | "element_reference" | "string"
         | "array" | "hash" | "integer" | "simple_symbol" | "true" | "false" => other_value(node, text),

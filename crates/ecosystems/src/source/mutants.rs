@@ -11,12 +11,15 @@ use px_base::text::{Pattern, pattern};
 
 /// Only so many of a file's added lines are looked at.
 const MOST_LINES: usize = 2_000;
+const LONGEST_OLD_STATEMENT: usize = 12;
 
-/// Calls that log, wait or release something, which read alike in all languages.
+/// Calls that log, wait or release something, and assignments of zero, which mostly restate a default. They read alike
+/// in all languages.
 static LEFT_OUT: Pattern = pattern!(
     r"(?-u)^(?:await )?[\w.:@>-]*(?i:log(?:ger|ging)?|console|tracing|warnings)(?:\(\))?(?:\.|::|->)",
     r"(?i:trace|debug|info|warn|error|exception|critical|fine|severe|log|print|with)",
-    r"|^(?:await )?[\w.:@>-]*(?:\b(?i:sleep)|\.(?i:close|flush|reserve|unlock))\("
+    r"|^(?:await )?[\w.:@>-]*(?:\b(?i:sleep)|\.(?i:close|flush|reserve|unlock))\(",
+    r"|^[\w.@*\[\]]+ = 0;?$"
 );
 
 /// The mutants of the `added` lines, which are counted from 1. They come in the order of the text, at most one a
@@ -139,6 +142,11 @@ fn mutant_of(language: &Source, node: Node, text: &str, added: &BTreeSet<usize>)
         return None;
     }
     let line = first_added_line(change.node, added)?;
+    let (first, last) = (change.node.start_position().row + 1, change.node.end_position().row + 1);
+    // To break a long, old statement says nothing about one new line inside it.
+    if line != first && last - first >= LONGEST_OLD_STATEMENT {
+        return None;
+    }
     Some(Mutant { line, range: change.node.byte_range(), replacement: change.replacement, effect: change.effect })
 }
 

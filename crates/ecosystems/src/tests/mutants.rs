@@ -311,3 +311,9 @@ class Till {
 ";
     compiles_as_marked("Till.php", text, "php -l");
 }
+
+#[test]
+fn a_new_line_does_not_break_the_long_statement_around_it() {
+    let text = format!("def parse\n  all.each do\n{}    x = 1\n  end\nend\n", "    y = 2\n".repeat(20));
+    assert_eq!(mutants("a.rb", &text, &[23].into()), []);
+}

@@ -17,10 +17,10 @@ const MOST_TESTS_READ: usize = 50;
 const USE_SERVICES: &str = "have px run the server under [services] in .px/verify.toml (kind = \"postgres\", \"redis\", or \
                             your own `start`), or start it yourself and set kind = \"shared\"";
 
-static NO_SERVER: Pattern = pattern!(
+pub static NO_SERVER: Pattern = pattern!(
     r"(?im)^.*(?:connection refused|ECONNREFUSED|could not connect to server|can't reach database server",
     r"|connection to server (?:at|on) .* failed|can't connect to (?:local )?(?:MySQL )?server|could not translate host name",
-    r"|Connect call failed|Error -?[0-9]+ connecting to \S+:[0-9]+).*$"
+    r"|gaierror|getaddrinfo (?:ENOTFOUND|EAI_AGAIN)|Connect call failed|Error -?[0-9]+ connecting to \S+:[0-9]+).*$"
 );
 /// Some clients go on trying for longer than a test may take.
 static TIMED_OUT: Pattern = pattern!(r"(?i)timeout|timed out");

@@ -9,6 +9,7 @@ use px_workspace::Workdir;
 use px_workspace::git::{TreeId, Workspace};
 use serde::{Deserialize, Serialize};
 
+use super::addresses::{self, Address};
 use super::failure::Failure;
 use super::sources::{Dotenv, Sources};
 use super::{home, refusals};
@@ -106,8 +107,12 @@ impl Remedies {
     }
 }
 
-/// Whether the output names one of the sample's settings, or misses the `.env` itself.
+/// Whether the output names one of the sample's settings, or misses the `.env` itself or a server that it names.
 fn misses(sample: &Dotenv, Failure { output, .. }: &Failure) -> bool {
     let misses_file = output.lines().any(|line| line.contains(".env") && symptoms::tells_of_absence(line));
-    misses_file || sample.settings.keys().any(|name| refusals::names_variable(output, name))
+    let has_url = sample.settings.iter().any(|(name, value)| Address::in_url(name, value).is_some());
+    let has_address = has_url || !addresses::in_parts(&[&sample.settings]).is_empty();
+    misses_file
+        || (has_address && refusals::NO_SERVER.is_match(output))
+        || sample.settings.keys().any(|name| refusals::names_variable(output, name))
 }

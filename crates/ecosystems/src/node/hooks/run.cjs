@@ -1,12 +1,19 @@
 // The channel on which a JavaScript test runner reports to px.
 'use strict';
-const { appendFileSync, existsSync, readFileSync } = require('fs');
+const { closeSync, existsSync, openSync, readFileSync, writeSync } = require('fs');
 const { basename } = require('path');
 
 // Tools may load this file more than once, so the run lives on the process.
 const KEY = Symbol.for('px.probe');
 
 const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+
+// Node's own `appendFileSync` copies its options with `for...in`, and so meets what a test puts on `Object.prototype`.
+function append(path, text) {
+  const file = openSync(path, 'a');
+  writeSync(file, text);
+  closeSync(file);
+}
 
 // The names of the files that hold the only tests that have to run, and a pattern that finds their titles.
 function selection(path) {
@@ -26,11 +33,11 @@ class Run {
   }
 
   emit(event, fields) {
-    appendFileSync(this.path, `${JSON.stringify({ event, ...fields })}\n`);
+    append(this.path, `${JSON.stringify({ event, ...fields })}\n`);
   }
 
   tap(text) {
-    appendFileSync(this.tapPath, text);
+    append(this.tapPath, text);
   }
 
   // Titles need not be unique, so repeats are numbered.
