@@ -33,6 +33,13 @@ pub fn language_of(path: &str) -> Option<&'static str> {
     known.map(|ecosystem| ecosystem.language).or_else(|| other().map(|(language, _)| *language))
 }
 
+/// For a command that px has inferred, which may go to a folder first.
+pub fn language_of_command(command: &str) -> Option<&'static str> {
+    let programs = command.split("&&").filter_map(|part| part.split_whitespace().next());
+    let mut owners = programs.filter_map(|program| ALL.iter().find(|ecosystem| ecosystem.programs.contains(&program)));
+    owners.next().map(|ecosystem| ecosystem.language)
+}
+
 /// The languages that the other languages' tests stand for. Native extensions and scripts are built or called by other
 /// code, so that holds for them unless they have tests of their own.
 pub fn tested_through_others(root: Package) -> impl Iterator<Item = &'static str> {

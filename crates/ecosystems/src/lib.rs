@@ -41,7 +41,7 @@ pub use git_hooks::with_private_git_hooks;
 pub use imports::{Import, Imports};
 pub use infer::{Inferred, infer};
 pub use junit::{junit, junit_or_cut};
-pub use languages::language_of;
+pub use languages::{language_of, language_of_command};
 use locks::Locking;
 pub use locks::{StaleLock, stale_lock};
 pub use node::watch::run_once;

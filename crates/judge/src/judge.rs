@@ -98,16 +98,13 @@ pub async fn judge(case: Case<'_>) -> Result<Judgement> {
         runner.end(examination).await?
     };
     examination.notes.extend(wording::too_large(&survey.skipped));
-    Ok(conclude(examination, survey, case))
+    Ok(conclude(examination, survey, case.policy))
 }
 
-fn conclude(examination: Examination, survey: Survey, case: Case) -> Judgement {
+fn conclude(examination: Examination, survey: Survey, policy: &Policy) -> Judgement {
     let Examination { mut decision, mut proof, green, output, mut notes } = examination;
-    let unchecked = px_verdict::unchecked_code(&survey.changed_code, case.recipe.tested_languages.as_deref(), &proof);
-    decision.require_tests(&unchecked);
-    notes.extend(wording::unchecked(&unchecked));
     let test_request = if decision.reason == Rule::Clean { wording::test_request(&proof) } else { None };
-    if case.policy.require_proof {
+    if policy.require_proof {
         decision.require_proof(&proof);
     }
     let deciding_findings: &[Finding] = match decision.reason {

@@ -16,6 +16,17 @@ fn a_change_in_a_language_that_the_commands_leave_out_is_unchecked() {
 }
 
 #[test]
+fn a_language_whose_command_runs_no_test_is_unchecked() {
+    let px = Px::new([fix().and(Reply::replace("Calc.php", "$a - $b", "$a - "))]);
+    px.repo.commit(&[
+        ("composer.json", "{}"),
+        ("Calc.php", CALC_PHP),
+        ("tests/CalcTest.php", "<?php\nclass CalcTest {}\n"),
+    ]);
+    assert_eq!(px.run("Fix add.", &[]).ended(Verdict::Review).reason.as_deref(), Some("unchecked"));
+}
+
+#[test]
 fn no_verify_gives_a_review_that_lands_by_name() {
     let mut px = Px::new([Reply::replace("site.js", "Old", "New")]);
     px.repo = Repo::init(&px.path("site"));

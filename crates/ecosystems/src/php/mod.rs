@@ -24,7 +24,7 @@ static INSTALL_HINTS: [(Pattern, &str); 2] = [
 pub static PHP: Ecosystem = Ecosystem {
     language: "PHP",
     name: "PHPUnit",
-    programs: &["php", "composer", "phpunit", "vendor/bin/phpunit"],
+    programs: &["php", "composer", "phpunit", "vendor/bin/phpunit", "vendor/bin/pest"],
     manifests: &["composer.json", "phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"],
     infer: project::infer,
     tests_nested_packages: true,

@@ -66,9 +66,14 @@ impl<'a, 'runner> Examiner<'a, 'runner> {
         let base = self.confirm_base(&current.run).await?;
         let old_tests = self.run_old_tests(&base, &current.run).await?;
         let evidence = self.evidence(&base, &current.run, old_tests.as_ref().map(|old_tests| &old_tests.run));
-        let decision = px_verdict::decide(&evidence);
+        let mut decision = px_verdict::decide(&evidence);
         let mut proof = self.prove(&evidence, &decision, current.took).await?;
         proof.findings = rewritten;
+        if let Some(languages) = &recipe.tested_languages {
+            let unchecked = px_verdict::unchecked_code(&survey.changed_code, languages, &current.run, &proof);
+            decision.require_tests(&unchecked);
+            notes.extend(wording::unchecked(&unchecked));
+        }
 
         let only_old_tests_fail = |old: &Execution| current.run.green() && !old.run.green();
         let output = match (decision.reason, &old_tests) {
