@@ -13,7 +13,7 @@ const POLL_MS = 500;
 export function planEditor(goal) {
   const plan = h("textarea", { rows: 12, spellcheck: false });
   const planner = h("input", { type: "hidden" });
-  const editor = field("Plan. It is queued instead of the task, unless you empty it", plan);
+  const editor = field("Plan. Edit it before you queue it, or empty it to queue one job", plan);
   const status = h("div", { role: "status" });
   const start = button("Plan it as a goal", () => ask().catch(fail));
   const element = h("div", "planner", h("div", "", start), status, editor, planner);

@@ -13,13 +13,11 @@ use px_base::text::{Pattern, pattern};
 const MOST_LINES: usize = 2_000;
 const LONGEST_OLD_STATEMENT: usize = 12;
 
-/// Calls that log, wait or release something, and assignments of zero, which mostly restate a default. They read alike
-/// in all languages.
+/// Calls that log, wait or release something, which read alike in all languages.
 static LEFT_OUT: Pattern = pattern!(
     r"(?-u)^(?:await )?[\w.:@>-]*(?i:log(?:ger|ging)?|console|tracing|warnings)(?:\(\))?(?:\.|::|->)",
     r"(?i:trace|debug|info|warn|error|exception|critical|fine|severe|log|print|with)",
-    r"|^(?:await )?[\w.:@>-]*(?:\b(?i:sleep)|\.(?i:close|flush|reserve|unlock))\(",
-    r"|^[\w.@*\[\]]+ = 0;?$"
+    r"|^(?:await )?[\w.:@>-]*(?:\b(?i:sleep)|\.(?i:close|flush|reserve|unlock))\("
 );
 
 /// The mutants of the `added` lines, which are counted from 1. They come in the order of the text, at most one a
