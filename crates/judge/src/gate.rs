@@ -134,13 +134,8 @@ impl<'a> Gate<'a> {
     /// The repository's turn, if its runs take turns, and then a slot on the machine.
     async fn slot(&self, recipe: &Recipe) -> Result<(Option<Slot<'static>>, Slot<'a>)> {
         let rank = i64::from(!self.watched);
-        let both = async {
-            let turn = match recipe.may_overlap() {
-                true => None,
-                false => Some(turns::of(self.workdir.checkout()).acquire(rank).await),
-            };
-            (turn, self.slots.acquire(rank).await)
-        };
-        self.workdir.cancel.run_until_cancelled(both).await.ok_or_else(execute::cancelled)
+        let turn = if recipe.may_overlap() { None } else { Some(turns::take(self.workdir, rank).await?) };
+        let slot = self.workdir.cancel.run_until_cancelled(self.slots.acquire(rank)).await;
+        Ok((turn, slot.ok_or_else(execute::cancelled)?))
     }
 }

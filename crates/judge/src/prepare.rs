@@ -59,16 +59,7 @@ pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> 
         .await?;
     // Setup may migrate a shared database, which another job's tests could be using.
     let takes_turn = recipe.has_own_setup() && recipe.services.has_shared() && !recipe.parallel;
-    let _turn = match takes_turn {
-        true => Some(
-            workdir
-                .cancel
-                .run_until_cancelled(turns::of(workdir.checkout()).acquire(0))
-                .await
-                .ok_or_else(execute::cancelled)?,
-        ),
-        false => None,
-    };
+    let _turn = if takes_turn { Some(turns::take(workdir, 0).await?) } else { None };
     Remedies::inherit(workdir, &tree)?;
     let plan = surround(workdir, recipe, &tree).await?;
     guard::begin(workdir, &tree).await?;
@@ -298,7 +289,7 @@ fn copy_and_plan(
     let files = guard::files(&workdir.workspace, tree)?;
     let read = |path: &str| disk::read_manifest(&worktree.join(path));
     let package = Package { folder: "", files: &files, read: &read, env: &workdir.env, checkout: workdir.checkout() };
-    let commands = recipe.commands.iter().chain(recipe.setup.iter().flatten()).cloned().collect::<Vec<_>>().join("\n");
+    let commands = recipe.scripts();
     let setup =
         Setup { package, worktree, commands: &commands, manifests_changed, offline: workdir.shell.is_offline() };
     let notices =

@@ -128,6 +128,11 @@ impl Recipe {
         self.setup.as_ref().is_some_and(|setup| !setup.is_empty())
     }
 
+    /// The commands and then the project's own setup, a line each.
+    pub(super) fn scripts(&self) -> String {
+        self.commands.iter().chain(self.setup.iter().flatten()).cloned().collect::<Vec<_>>().join("\n")
+    }
+
     /// Whether two runs at once cannot meet in a database or a file.
     pub(super) fn may_overlap(&self) -> bool {
         self.parallel || self.services.keep_runs_apart()

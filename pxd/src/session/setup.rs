@@ -62,8 +62,9 @@ impl Owner {
             self.journal.notice(NETWORK_IS_OPEN, None)?;
         }
         let mcp = self.servers(&settings, &credentials.env)?;
-        let workdir = self.workdir(&settings, &credentials.env, cancel).await?;
-        self.set_up_again(&workdir).await?;
+        let workdir = self.open_workdir(&settings, &credentials.env, cancel).await?;
+        let is_set_up = self.surround(&workdir).await?;
+        self.set_up_again(&workdir, is_set_up).await?;
         Ok(Work {
             services: self.services.clone(),
             journal: self.writer.clone(),
@@ -87,6 +88,12 @@ impl Owner {
 
     /// The folder to run commands in. The first time, the worktree is made and set up.
     pub async fn workdir(&self, settings: &Settings, env: &Env, cancel: &CancellationToken) -> Result<Workdir> {
+        let workdir = self.open_workdir(settings, env, cancel).await?;
+        self.surround(&workdir).await?;
+        Ok(workdir)
+    }
+
+    async fn open_workdir(&self, settings: &Settings, env: &Env, cancel: &CancellationToken) -> Result<Workdir> {
         let home = &self.services.home;
         let settings = &self.permitted_settings(settings);
         let env = &self.permitted_env(env);
@@ -108,16 +115,16 @@ impl Owner {
         }
         // Setup may have made a virtualenv, and a later prompt may come from another terminal.
         workdir.env = command_env(env, &workdir.workspace);
-        self.surround(&workdir).await?;
         self.keep(&workdir);
         Ok(workdir)
     }
 
-    /// Leads a worktree's commands to servers of their own, also in a chat that has no verify command.
-    async fn surround(&self, workdir: &Workdir) -> Result<()> {
+    /// Leads a worktree's commands to servers of their own, also in a chat that has no verify command. Returns
+    /// whether what setup did still fits those.
+    async fn surround(&self, workdir: &Workdir) -> Result<bool> {
         let start = self.journal.read(|record| record.files().start_tree().cloned());
-        let Some(start) = start.filter(|_| !workdir.workspace.in_place()) else { return Ok(()) };
-        px_judge::reopen(workdir, &self.recipe()?.unwrap_or_default(), &start).await.map(drop)
+        let Some(start) = start.filter(|_| !workdir.workspace.in_place()) else { return Ok(true) };
+        px_judge::reopen(workdir, &self.recipe()?.unwrap_or_default(), &start).await
     }
 
     fn keep(&self, workdir: &Workdir) {
@@ -170,12 +177,11 @@ impl Owner {
     }
 
     /// Installs what the commits that a rebase brought in need, and fills the services again after a rest.
-    async fn set_up_again(&self, workdir: &Workdir) -> Result<()> {
+    async fn set_up_again(&self, workdir: &Workdir, is_set_up: bool) -> Result<()> {
         let Some(recipe) = self.recipe()? else { return Ok(()) };
         let record = self.journal.record();
         let Some(start) = record.files().start_tree().filter(|_| !workdir.workspace.in_place()) else { return Ok(()) };
         if record.rebased().is_none() {
-            let is_set_up = px_judge::reopen(workdir, &recipe, start).await?;
             return if is_set_up { Ok(()) } else { px_judge::refill(workdir, &recipe, Some(start)).await };
         }
         // Setup may fail on a conflict, or on what the model is about to mend. Verify runs it again.

@@ -88,8 +88,8 @@ impl Plan {
 }
 
 fn copies_a_sample(recipe: &Recipe) -> bool {
-    let mut scripts = recipe.setup.iter().flatten().chain(&recipe.commands);
-    scripts.any(|script| dotenv::SAMPLES.iter().any(|name| script.contains(name)))
+    let scripts = recipe.scripts();
+    dotenv::SAMPLES.iter().any(|name| scripts.contains(name))
 }
 
 fn surroundings(router: &Router, exported: Settings) -> Surroundings {

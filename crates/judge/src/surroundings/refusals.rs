@@ -11,7 +11,7 @@ use px_workspace::Workdir;
 use super::Record;
 use super::failure::Failure;
 use crate::execute::Execution;
-use crate::{Recipe, disk};
+use crate::{Recipe, disk, wording};
 
 const MOST_TESTS_READ: usize = 50;
 const USE_SERVICES: &str = "have px run the server under [services] in .px/verify.toml (kind = \"postgres\", \"redis\", or \
@@ -57,8 +57,7 @@ fn name_the_lack(workdir: &Workdir, recipe: &Recipe, failure: &Failure, files: &
         let hint = "add its folder to `writable` under [sandbox] in px's config.toml";
         return Err(Error::new(ErrorKind::Verify, message).hint(hint));
     }
-    let scripts = recipe.setup.iter().flatten().chain(&recipe.commands).cloned().collect::<Vec<_>>().join("\n");
-    symptoms::missed_step(output, &scripts).map_or(Ok(()), Err)?;
+    symptoms::missed_step(output, &recipe.scripts()).map_or(Ok(()), Err)?;
     if !failure.is_mostly_red() {
         return Ok(());
     }
@@ -97,7 +96,7 @@ pub fn names_variable(output: &str, name: &str) -> bool {
 }
 
 fn missing_setting(workdir: &Workdir, name: &str) -> Error {
-    let hint = if workdir.checkout().join(".env").is_file() && !workdir.root().join(".env").exists() {
+    let hint = if wording::dotenv_left_out(workdir.checkout(), workdir.root()).is_some() {
         "add copy = [\".env\"] to .px/verify.toml, so that the tests get your checkout's".into()
     } else {
         format!("export {name}, or put it in .env and add copy = [\".env\"] to .px/verify.toml")
