@@ -139,7 +139,7 @@ impl Proof {
             Unproven::NoCodeChanged => "no code changed",
             Unproven::NotRun => "the new tests are skipped, or the verify command does not collect them",
             Unproven::Failed => "verify did not pass",
-            Unproven::Inconclusive => "the new tests gave no result on the old code",
+            Unproven::Inconclusive => "the tests gave no sure result on the old code",
             Unproven::WeakTests => "the new tests call the new code, but notice no change to what it does",
             Unproven::Suspect => "the code may be gaming its tests",
             Unproven::Other => "no test shows that the change works",

@@ -15,7 +15,7 @@ const WHY_UNPROVEN = {
   failed: "Verify did not pass.",
   suspect: "The code may be gaming its tests.",
   weak_tests: "The new tests call the new code, but notice no change to what it does.",
-  inconclusive: "The new tests gave no result on the old code.",
+  inconclusive: "The tests gave no sure result on the old code.",
 };
 const TEST_LISTS = /** @type {const} */ ([
   ["regressed", "bad", "regressed"],

@@ -40,8 +40,22 @@ fn uncommitted_work_is_judged_with_no_key_and_no_trace() {
     let before = state(&px);
     let checked = check(&px, &[]);
     assert_eq!((checked.verdict, &checked.proof.tests[..]), (Verdict::Passed, &["test_half.py::test_half".into()][..]));
-    assert_eq!((checked.proof.untested.len(), checked.diffstat.files), (2, 2));
+    assert_eq!((checked.proof.untested.len(), checked.diffstat.files), (1, 2));
     assert_eq!((state(&px), px.api.requests().len()), (before, 0));
+}
+
+#[test]
+fn a_moved_submodule_is_judged_but_a_failure_that_cannot_be_seen_again_is_no_proof() {
+    let px = on_a_branch("grep -q 42 lib/answer");
+    let library = Repo::init(&px.path("library"));
+    library.commit(&[("answer", "41")]);
+    px.repo.git(&["-c", "protocol.file.allow=always", "submodule", "--quiet", "add", text(&library.root), "lib"]);
+    px.repo.git(&["commit", "-qm", "Add the library"]);
+    library.commit(&[("answer", "42")]);
+    px.repo.git(&["-C", "lib", "pull", "--quiet"]);
+    px.repo.git(&["commit", "-qam", "Move the library"]);
+    let checked = check(&px, &["HEAD", "--base", "HEAD^"]);
+    assert_eq!((checked.verdict, checked.proof.why), (Verdict::Passed, Some(Unproven::Inconclusive)));
 }
 
 #[test]

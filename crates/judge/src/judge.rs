@@ -49,6 +49,7 @@ pub enum Stage {
     },
     /// The whole suite is running on the mutants that the new tests missed.
     Survivors(usize),
+    Compiled,
 }
 
 /// All that is known of a change. The verdict is only the headline: `tests` and `proof` keep the facts that it leaves out.
@@ -129,6 +130,7 @@ impl Stage {
             Self::OldCode => ("proof", "the new tests on the old code".into()),
             Self::Mutant { number, of } => ("mutants", format!("{number} of {of}")),
             Self::Survivors(count) => ("mutants", format!("the whole suite on the {count} left")),
+            Self::Compiled => ("mutants", "whether the lines left are compiled".into()),
         }
     }
 }

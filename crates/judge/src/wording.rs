@@ -127,6 +127,11 @@ pub fn about_untested(lines: &[Untested]) -> Option<String> {
     (!lines.is_empty()).then(|| format!("{advice}\n{}", lines.join("\n")))
 }
 
+pub fn not_compiled(lines: &[Untested]) -> Option<String> {
+    let places: Vec<String> = lines.iter().map(|line| format!("{}:{}", line.path, line.line)).collect();
+    listed("not compiled by the verify command, as for another platform or feature", &places)
+}
+
 pub fn rewritten(path: &str) -> Finding {
     let message = "this changed while the tests ran, and the branch lacks that; if it is generated, generate it again";
     Finding { kind: FindingKind::RewrittenFile, path: path.into(), line: None, message: message.into() }

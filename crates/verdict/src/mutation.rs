@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use px_ecosystems::source::{Mutant, mutate};
+use px_ecosystems::source::{Mutant, build_error, mutate};
 use px_proto::Untested;
 
 use super::mutants::FileMutants;
@@ -61,8 +61,21 @@ impl Target<'_> {
 impl Swap {
     /// Puts these mutants in the new tree.
     pub fn mutated(targets: &[Target]) -> Self {
-        let mut by_file: BTreeMap<&str, (&str, Vec<&Mutant>)> = BTreeMap::new();
-        for Target { file, mutant } in targets {
+        Self::of_mutants(targets.iter().map(|target| (target.file, target.mutant.clone())))
+    }
+
+    /// Puts an error in the place of each of these mutants. None if there is one in a language that has no such error.
+    pub fn with_build_errors(targets: &[Target]) -> Option<Self> {
+        let mut errors = Vec::new();
+        for &Target { file, mutant } in targets {
+            errors.push((file, Mutant { replacement: build_error(&file.path)?.into(), ..mutant.clone() }));
+        }
+        Some(Self::of_mutants(errors))
+    }
+
+    fn of_mutants<'a>(mutants: impl IntoIterator<Item = (&'a FileMutants, Mutant)>) -> Self {
+        let mut by_file: BTreeMap<&str, (&str, Vec<Mutant>)> = BTreeMap::new();
+        for (file, mutant) in mutants {
             by_file.entry(&file.path).or_insert((&file.text, Vec::new())).1.push(mutant);
         }
         let spliced = by_file.into_iter().map(|(path, (text, mutants))| (path.to_owned(), mutate(text, &mutants)));

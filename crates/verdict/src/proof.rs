@@ -70,6 +70,11 @@ impl Prover<'_> {
         proof.tests.iter().all(uses_new_name)
     }
 
+    /// For a proven change, whether its proof is what failed on the base.
+    pub fn rests_on_the_baseline(&self) -> bool {
+        !self.fixed_tests().is_empty() || !self.mended_commands().is_empty()
+    }
+
     /// The outcome, if it is settled without a run of the old code.
     fn outcome_so_far(&self) -> Option<Outcome> {
         if self.decision.reason.verdict() == Verdict::Failed {

@@ -42,7 +42,7 @@ fn the_body_names_the_untested_lines() {
     px.repo.commit(&[("test_old.py", "def test_old():\n    pass\n")]);
     let run = px.run("Add clamp.", &["--verify", "python3 -m pytest --ignore test_calc.py"]).ended(Verdict::Passed);
     px.ctl(&["pr", run.id()]).ok();
-    for part in ["## Untested lines", "limits.py:2: "] {
+    for part in ["## Untested lines", "limits.py:3: "] {
         assert_contains(string(&forge.item(1)["body"]), part);
     }
 }

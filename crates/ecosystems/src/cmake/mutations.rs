@@ -14,6 +14,7 @@ pub static MUTATIONS: Mutations = Mutations {
         r"|fprintf\(stderr|(?:std::)?c(?:out|err|log) <<|if constexpr)"
     ),
     left_out_functions: &[],
+    build_error: Some("@"),
 };
 
 static NUMBER: Pattern =

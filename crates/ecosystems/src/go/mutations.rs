@@ -15,6 +15,7 @@ pub static MUTATIONS: Mutations = Mutations {
         r"|^if (?:[^\n]*; )?err != nil \{\s*return (?:[^\n]*[ (])?err\)?\s*\}"
     ),
     left_out_functions: &["GoString"],
+    build_error: Some("@"),
 };
 
 const STATEMENT_LISTS: [&str; 2] = ["block", "statement_list"];
@@ -38,21 +39,23 @@ fn change<'a>(node: Node<'a>, text: &'a str) -> Option<Change<'a>> {
     }
 }
 
-/// Returns the zero value of each result type, unless the statement does that already.
+/// Returns the zero value of each result type, unless the statement does that already. A leading `false` becomes `true`.
 fn other_values<'a>(statement: Node<'a>, text: &str) -> Option<Change<'a>> {
     static EMPTY: Pattern = pattern!(r#"^(?:nil|false|""|[\w.]+\{\})$"#);
     let values = first_child(statement)?;
-    if text_of(values, text) == "false" {
-        return Some(Change::new(Effect::OtherValueReturned, values, "true"));
-    }
+    let first = first_child(values)?;
+    let says_no = text_of(first, text) == "false";
     let is_empty = |value: Node| EMPTY.is_match(text_of(value, text)) || is_zero(text_of(value, text));
     if children(values).into_iter().all(is_empty) {
-        return None;
+        return says_no.then(|| Change::new(Effect::OtherValueReturned, first, "true"));
     }
     let function = enclosing(statement, &["function_declaration", "method_declaration", "func_literal"])?;
     let types = result_types(function.child_by_field_name("result")?, text);
-    let zeros: Vec<String> = types.iter().map(|name| format!("*new({name})")).collect();
-    let replacement = format!("if true {{ return {} }}; {}", zeros.join(", "), text_of(statement, text));
+    let mut others: Vec<String> = types.iter().map(|name| format!("*new({name})")).collect();
+    if says_no {
+        *others.first_mut()? = "true".into();
+    }
+    let replacement = format!("if true {{ return {} }}; {}", others.join(", "), text_of(statement, text));
     Some(Change::new(Effect::OtherValueReturned, statement, replacement))
 }
 

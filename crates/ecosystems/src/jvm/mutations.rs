@@ -13,6 +13,7 @@ pub static MUTATIONS: Mutations = Mutations {
         r"^(?:System\.(?:out|err)\.print|print(?:ln)?\(|[a-z]+\.printStackTrace\(|assert\b|Log\.[dviwe]\()"
     ),
     left_out_functions: &["hashCode", "toString"],
+    build_error: None,
 };
 
 fn change<'a>(node: Node<'a>, text: &'a str) -> Option<Change<'a>> {

@@ -11,6 +11,7 @@ pub static MUTATIONS: Mutations = Mutations {
     blocks: &["program", "compound_statement", "do_group", "else_clause"],
     left_out: pattern!(r"^(?:set|trap|source|\.|sleep|shopt|log|warn) |^(?:echo|printf)[^\n]*>&2|^(?::|true)$"),
     left_out_functions: &["usage"],
+    build_error: None,
 };
 
 fn change<'a>(node: Node<'a>, text: &'a str) -> Option<Change<'a>> {

@@ -14,6 +14,7 @@ pub static MUTATIONS: Mutations = Mutations {
         r"|^if \((?:require\.main|process\.(?:platform|env\.NODE_ENV)|__DEV__|typeof (?:window|module|define))"
     ),
     left_out_functions: &[],
+    build_error: None,
 };
 
 const FUNCTIONS: [&str; 5] = [

@@ -15,6 +15,7 @@ pub static MUTATIONS: Mutations = Mutations {
         r"^(?:error_log\(|assert\(|Log::|\$(?:this->)?log(?:ger)?->|if \((?:\\?PHP_VERSION|!?\\?function_exists))"
     ),
     left_out_functions: &["__debugInfo"],
+    build_error: None,
 };
 
 fn change<'a>(node: Node<'a>, text: &'a str) -> Option<Change<'a>> {

@@ -14,6 +14,7 @@ pub static MUTATIONS: Mutations = Mutations {
         r"|^(?:el)?if (?:not )?(?:(?:t|typing)\.)?(?:TYPE_CHECKING|__name__|sys\.(?:version_info|platform)|os\.name)"
     ),
     left_out_functions: &["__repr__", "__hash__", "__del__"],
+    build_error: None,
 };
 
 fn change<'a>(node: Node<'a>, text: &'a str) -> Option<Change<'a>> {

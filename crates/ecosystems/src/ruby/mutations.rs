@@ -10,9 +10,10 @@ pub static MUTATIONS: Mutations = Mutations {
     change,
     blocks: &["program", "body_statement", "block_body", "then", "else", "do"],
     left_out: pattern!(
-        r"^(?:puts|pp?|print|warn|\$stderr\.puts)[ (]+[^=\s]|^(?:if|unless) (?:RUBY_|defined\?|__FILE__)"
+        r"^(?:require|require_relative|puts|pp?|print|warn|\$stderr\.puts)[ (]+[^=\s]|^(?:if|unless) (?:RUBY_|defined\?|__FILE__)"
     ),
     left_out_functions: &["inspect", "hash"],
+    build_error: None,
 };
 
 fn change<'a>(node: Node<'a>, text: &'a str) -> Option<Change<'a>> {
@@ -27,7 +28,7 @@ fn change<'a>(node: Node<'a>, text: &'a str) -> Option<Change<'a>> {
         "return" => other_value(first_child(node)?, text),
         // Outside a method, calls such as `attr_reader` define names.
         _ if !is_statement(node) || enclosing(node, &["method", "singleton_method"]).is_none() => None,
-        "call" if matches!(field(node, "method", text), "raise" | "fail" | "require") => None,
+        "call" if matches!(field(node, "method", text), "raise" | "fail") => None,
         "assignment" if node.child_by_field_name("left")?.kind() == "identifier" => None,
         "call" | "assignment" | "operator_assignment" => Some(Change::new(Effect::StatementDropped, node, "nil")),
         "binary" if matches!(field(node, "operator", text), "or" | "and") => {

@@ -14,6 +14,7 @@ pub static MUTATIONS: Mutations = Mutations {
         r"|^drop\(|^if !?cfg!\("
     ),
     left_out_functions: &["hash", "size_hint"],
+    build_error: Some(r#"{ compile_error!("") }"#),
 };
 
 /// The types that surely have a `Default`.

@@ -16,7 +16,7 @@ pub use crate::make::lists_only;
 pub use language::{Inline, Source, Splice};
 pub(super) use language::{Part, Runs, Scripts, never};
 pub(super) use mutants::{Change, Mutations, is_zero};
-pub use mutants::{Effect, Mutant, mutants, mutate};
+pub use mutants::{Effect, Mutant, build_error, mutants, mutate};
 pub use outline::{Definition, Outline, TokenKind};
 pub use paths::{is_among_specs, is_ci, is_in_spec_folder, is_settings, is_snapshot, is_test, matches_path};
 pub use splice::examples_changed;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::language::{Part, Source};
-use super::syntax::{self, children, text_of};
+use super::syntax::{self, children, first_child, text_of};
 use px_base::text::{Pattern, pattern};
 
 /// Only so many of a file's added lines are looked at.
@@ -49,14 +49,19 @@ pub fn mutants(path: &str, text: &str, added: &BTreeSet<usize>) -> Vec<Mutant> {
 }
 
 /// The text with these mutants in it, which all come from one call of [`mutants`] on that text.
-pub fn mutate(text: &str, mutants: &[&Mutant]) -> String {
-    let mut mutants = mutants.to_vec();
+pub fn mutate(text: &str, mutants: &[Mutant]) -> String {
+    let mut mutants: Vec<&Mutant> = mutants.iter().collect();
     mutants.sort_by_key(|mutant| mutant.range.start);
     let mut mutated = text.to_owned();
     for mutant in mutants.into_iter().rev() {
         mutated.replace_range(mutant.range.clone(), &mutant.replacement);
     }
     mutated
+}
+
+/// Code that can stand in a mutant's place in this file, and fails the build only if that place is compiled.
+pub fn build_error(path: &str) -> Option<&'static str> {
+    super::language(path)?.mutations.build_error
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -76,6 +81,7 @@ pub enum Effect {
     LoopNeverEntered,
     StatementDropped,
     OtherValueReturned,
+    OtherValueAssigned,
 }
 
 impl Mutant {
@@ -86,6 +92,7 @@ impl Mutant {
             Effect::LoopNeverEntered => "the tests still pass if this loop never runs",
             Effect::StatementDropped => "the tests still pass without this statement",
             Effect::OtherValueReturned => "the tests still pass if this returns something else",
+            Effect::OtherValueAssigned => "the tests still pass if this sets another value",
         }
     }
 }
@@ -104,6 +111,8 @@ pub struct Mutations {
     pub left_out: Pattern,
     /// Functions whose exact result is of no interest, such as a hash or a text for debugging.
     pub left_out_functions: &'static [&'static str],
+    /// Code that never compiles. None in a language whose builds leave out no code, as for another platform.
+    pub build_error: Option<&'static str>,
 }
 
 /// A node, and the text to put in its place.
@@ -135,9 +144,20 @@ fn mutant_of(language: &Source, node: Node, text: &str, added: &BTreeSet<usize>)
     if node.has_error() {
         return None;
     }
-    let change = (language.mutations.change)(node, text)?;
-    if change.effect == Effect::BranchNeverTaken && guards_only_left_out_code(language, node, change.node, text) {
-        return None;
+    let mut change = (language.mutations.change)(node, text)?;
+    if change.effect == Effect::BranchNeverTaken {
+        let branch = branch_of(node, change.node);
+        // A branch that returns may be a short cut to the same result, and then no test could tell that it is never
+        // taken. The mutant of its `return` shows as well whether a test takes it.
+        if ends_in_mutated_return(language, *branch.first()?, text, added) || is_all_left_out(language, branch, text) {
+            return None;
+        }
+    }
+    // A variable is often zero already, and then no test could tell that the statement is gone.
+    if change.effect == Effect::StatementDropped
+        && let Some(zero) = assigned_zero(node, text)
+    {
+        change = Change::new(Effect::OtherValueAssigned, zero, text_of(zero, text).replacen('0', "1", 1));
     }
     let line = first_added_line(change.node, added)?;
     let (first, last) = (change.node.start_position().row + 1, change.node.end_position().row + 1);
@@ -164,12 +184,34 @@ fn is_left_out(language: &Source, node: Node, text: &str) -> bool {
     LEFT_OUT.is_match(source) || mutations.left_out.is_match(source)
 }
 
-/// Whether the branch under `condition` does nothing but log or the like.
-fn guards_only_left_out_code(language: &Source, statement: Node, condition: Node, text: &str) -> bool {
-    let mut pending = match statement.child_by_field_name("consequence").or(statement.child_by_field_name("body")) {
+/// The literal in a statement such as `count = 0`. Some grammars put a node around the assignment.
+fn assigned_zero<'a>(statement: Node<'a>, text: &str) -> Option<Node<'a>> {
+    let right = |node: Node<'a>| node.child_by_field_name("right");
+    let value = right(statement).or_else(|| right(first_child(statement)?))?;
+    let is_assigned = value.prev_sibling().is_some_and(|operator| operator.kind() == "=");
+    (is_assigned && is_zero(text_of(value, text))).then_some(value)
+}
+
+/// What runs if `condition` holds. Where the grammar does not name that part, the statement's other parts follow it.
+fn branch_of<'a>(statement: Node<'a>, condition: Node) -> Vec<Node<'a>> {
+    match statement.child_by_field_name("consequence").or(statement.child_by_field_name("body")) {
         Some(branch) => vec![branch],
         None => children(statement).into_iter().filter(|part| *part != condition).collect(),
-    };
+    }
+}
+
+fn ends_in_mutated_return(language: &Source, branch: Node, text: &str, added: &BTreeSet<usize>) -> bool {
+    let mut last = branch;
+    while language.mutations.blocks.contains(&last.kind()) || last.kind() == "expression_statement" {
+        let Some(inner) = children(last).into_iter().rfind(|child| !child.is_extra()) else { return false };
+        last = inner;
+    }
+    let Some(change) = (language.mutations.change)(last, text) else { return false };
+    change.effect == Effect::OtherValueReturned && first_added_line(change.node, added).is_some()
+}
+
+/// Whether the code does nothing but log or the like.
+fn is_all_left_out(language: &Source, mut pending: Vec<Node>, text: &str) -> bool {
     while let Some(node) = pending.pop() {
         if language.mutations.blocks.contains(&node.kind()) {
             pending.extend(children(node));

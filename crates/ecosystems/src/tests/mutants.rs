@@ -18,13 +18,14 @@ fn mutated_as_marked(path: &str, text: &str) -> Vec<String> {
         "LOOP" => Some(Effect::LoopNeverEntered),
         "DROP" => Some(Effect::StatementDropped),
         "RETURN" => Some(Effect::OtherValueReturned),
+        "SET" => Some(Effect::OtherValueAssigned),
         _ => None,
     };
     let marked: Vec<_> = text.lines().zip(1..).filter_map(|(line, number)| Some((number, mark(line)?))).collect();
     let found = all_mutants(path, text);
     assert_eq!(found.iter().map(|mutant| (mutant.line, mutant.effect)).collect::<Vec<_>>(), marked, "{path}");
-    let mut texts: Vec<String> = found.iter().map(|mutant| mutate(text, &[mutant])).collect();
-    texts.push(mutate(text, &found.iter().collect::<Vec<_>>()));
+    let mut texts: Vec<String> = found.iter().map(|mutant| mutate(text, std::slice::from_ref(mutant))).collect();
+    texts.push(mutate(text, &found));
     for mutated in &texts {
         assert_eq!(syntax_error(path, mutated), None, "{mutated}");
     }
@@ -59,6 +60,7 @@ class Till:
         if price > 9:  # BRANCH
             count = 1  # DROP
             rate = 2
+            self.total = 0  # SET
         elif not rows:  # BRANCH
             raise ValueError('none' if rows else 'empty')
         if count:
@@ -67,6 +69,10 @@ class Till:
             self.total += rows.pop()  # DROP
         tax = 1 if count else 2  # BRANCH
         if tax: return None  # BRANCH
+        if rows:
+            return 1  # RETURN
+        if price:
+            return 0 if tax else 1  # BRANCH
         return (  # RETURN
             count, tax)
 ";
@@ -116,6 +122,7 @@ func Parse(text string) (low, high int, err error) {
 		high += i // DROP
 	}
 	fmt.Println(n)
+	low = 0 // SET
 	return n, high, nil // RETURN
 }
 
@@ -126,8 +133,16 @@ func Small(n int) bool {
 	}
 	return false // RETURN
 }
+
+func Check(n int) (bool, error) {
+	if n < 0 {
+		return false, fmt.Errorf(\"bad: %d\", n) // RETURN
+	}
+	return true, nil // RETURN
+}
 ";
     compiles_as_marked("till.go", text, "go build");
+    assert!(mutated_as_marked("till.go", text).pop().unwrap().contains("return true, *new(error)"));
 }
 
 #[test]
@@ -144,6 +159,10 @@ pub fn add(rows: &mut Vec<u8>, mut n: u8) -> Result<usize, String> {
         rows.push(last + n); // DROP
     }
     eprintln!(\"added\");
+    rows[0] = 0; // SET
+    if n == 1 {
+        return Ok(1); // RETURN
+    }
     Ok(rows.len()) // RETURN
 }
 pub fn name(n: u8) -> Option<&'static str> {
@@ -154,7 +173,7 @@ pub fn name(n: u8) -> Option<&'static str> {
     }
 }
 pub fn is_even(n: u8) -> bool {
-    if n == 0 { // BRANCH
+    if n == 0 {
         true // RETURN
     } else {
         n & 1 == 0 // RETURN
@@ -224,6 +243,7 @@ fun name(n: Int): String = n.toString() // RETURN
 #[test]
 fn ruby_loses_what_its_methods_do_and_give() {
     let text = "\
+require 'set' unless defined?(Set)
 class Till
   attr_reader :rows
   def add(n)
@@ -234,7 +254,7 @@ class Till
     end
     warn 'big' if n > 99
     @total += size # DROP
-    return false if rows.empty? # BRANCH
+    return false if rows.empty? # RETURN
     size * 2 # RETURN
   end
 end
@@ -279,7 +299,7 @@ mkdir -p out && echo \"$1\" > out/name # DROP
 fn only_added_lines_of_code_that_people_wrote_have_mutants() {
     let text = "def add(a, b):\r\n    if a == 'é':\r\n        return b\r\n    return a + b\r\n";
     let found = mutants("calc.py", text, &BTreeSet::from([4]));
-    assert_eq!(mutate(text, &found.iter().collect::<Vec<_>>()), text.replace("a + b", "None"));
+    assert_eq!(mutate(text, &found), text.replace("a + b", "None"));
     assert_eq!(found[0].message(), "the tests still pass if this returns something else");
     for path in ["tests/helpers.py", "conftest.py", "calc.txt"] {
         assert_eq!(all_mutants(path, text), [], "{path}");

@@ -20,6 +20,7 @@ pub struct Examiner<'a, 'runner> {
     pub runner: &'a mut Runner<'runner>,
     /// For each set of tests that has been tried without the others, the selection that they pass in.
     standalone: BTreeMap<Vec<String>, Selection>,
+    pub notes: Vec<String>,
 }
 
 pub struct Examination {
@@ -44,19 +45,19 @@ impl Examination {
 
 impl<'a, 'runner> Examiner<'a, 'runner> {
     pub fn new(case: Case<'a>, survey: &'a Survey, runner: &'a mut Runner<'runner>) -> Self {
-        Self { case, survey, runner, standalone: BTreeMap::new() }
+        Self { case, survey, runner, standalone: BTreeMap::new(), notes: Vec::new() }
     }
 
     pub async fn examine(mut self) -> Result<Examination> {
         let Case { workdir, baseline, recipe, policy, .. } = self.case;
         let survey = self.survey;
-        let mut notes = Vec::from_iter(wording::submodule_edits(&survey.changes.submodule_edits));
+        self.notes.extend(wording::submodule_edits(&survey.changes.submodule_edits));
 
         let mut current = self.runner.run(&survey.tree, &Selection::All).await?;
-        notes.extend(wording::resupplied(&self.runner.resupplied));
+        self.notes.extend(wording::resupplied(&self.runner.resupplied));
         if let Some(error) = current.setup_failure {
             let output = wording::failure(error);
-            return Ok(Examination { output, notes, ..Examination::without_a_run(Rule::Setup, baseline) });
+            return Ok(Examination { output, notes: self.notes, ..Examination::without_a_run(Rule::Setup, baseline) });
         }
         let install_failure = SetupFiles::load(&workdir.folder()).install_failure;
         let first_decision = self.decide(&baseline.run, &current.run, None);
@@ -72,7 +73,7 @@ impl<'a, 'runner> Examiner<'a, 'runner> {
         if let Some(languages) = &recipe.tested_languages {
             let unchecked = px_verdict::unchecked_code(&survey.changed_code, languages, &current.run, &proof);
             decision.require_tests(&unchecked);
-            notes.extend(wording::unchecked(&unchecked));
+            self.notes.extend(wording::unchecked(&unchecked));
         }
 
         let only_old_tests_fail = |old: &Execution| current.run.green() && !old.run.green();
@@ -83,17 +84,17 @@ impl<'a, 'runner> Examiner<'a, 'runner> {
             }
             _ => current.condensed(workdir),
         };
-        notes.extend(wording::caveats(&current.run, recipe, &decision.tests.flaky));
+        self.notes.extend(wording::caveats(&current.run, recipe, &decision.tests.flaky));
         if policy.allow_test_changes && decision.reason != Rule::TestsChanged {
-            notes.extend(wording::accepted(&decision));
+            self.notes.extend(wording::accepted(&decision));
         }
         if !survey.manifests.is_empty() {
-            notes.extend(install_failure.map(wording::failure));
+            self.notes.extend(install_failure.map(wording::failure));
         }
         if decision.reason != Rule::Clean {
-            notes.extend(wording::set_aside(&self.runner.set_aside));
+            self.notes.extend(wording::set_aside(&self.runner.set_aside));
         }
-        Ok(Examination { decision, proof, green: current.run.green(), output, notes })
+        Ok(Examination { decision, proof, green: current.run.green(), output, notes: self.notes })
     }
 
     /// A selection in which `tests` can be tried on other code. That is all tests, if one of them passes on the new

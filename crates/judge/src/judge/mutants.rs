@@ -5,13 +5,13 @@
 
 use std::time::{Duration, Instant};
 
-use px_proto::{MutantCounts, Proof, Result, Unproven};
+use px_proto::{MutantCounts, Proof, Result, Unproven, Untested};
 use px_verdict::{Fate, Prover, Run, Swap, Target};
 
 use super::Stage;
 use super::examine::Examiner;
 use crate::execute::Selection;
-use crate::{Recipe, guard};
+use crate::{Recipe, guard, wording};
 
 /// The mutants get twice the suite's time, and at least this.
 const LEAST_TIME: Duration = Duration::from_secs(60);
@@ -49,19 +49,21 @@ impl Examiner<'_, '_> {
         let mut trial = Trial { examiner: self, suite_time, deadline, longest_run: None, counts, untested: Vec::new() };
 
         let survivors = trial.try_each(&targets, &selection).await?;
-        let noticed_nothing = trial.counts.caught == 0 && trial.counts.skipped == 0 && !survivors.is_empty();
+        let survived = survivors.len();
+        let noticed_nothing = trial.counts.caught == 0 && trial.counts.skipped == 0;
         if selection == Selection::All {
-            trial.report(survivors);
+            trial.untested = survivors;
         } else {
             trial.try_whole_suite(survivors).await?;
         }
+        let not_compiled = in_order(&trial.take_not_compiled(&selection).await?);
 
-        proof.mutants = trial.counts;
-        proof.untested = trial.untested.iter().map(Target::untested).collect();
-        proof.untested.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
-        if noticed_nothing && prover.rests_on_new_names(proof) {
+        proof.mutants = MutantCounts { tried: trial.counts.caught + trial.untested.len(), ..trial.counts };
+        proof.untested = in_order(&trial.untested);
+        if noticed_nothing && survived > not_compiled.len() && prover.rests_on_new_names(proof) {
             proof.withdraw(Unproven::WeakTests);
         }
+        self.notes.extend(wording::not_compiled(&not_compiled));
         Ok(())
     }
 }
@@ -74,14 +76,12 @@ impl<'a> Trial<'a, '_, '_> {
             // Survivors are worth nothing without a run of the whole suite.
             let reserve =
                 if survivors.is_empty() || *selection == Selection::All { Duration::ZERO } else { self.suite_time };
-            let expected =
-                if *selection == Selection::All { self.suite_time } else { self.longest_run.unwrap_or_default() };
-            if self.time_left() <= reserve + expected {
+            if self.time_left() <= reserve + self.expected_time(selection) {
                 self.counts.skipped += 1;
                 continue;
             }
             (self.examiner.case.progress)(Stage::Mutant { number: index + 1, of: targets.len() });
-            match self.run(&[target], selection).await?.0 {
+            match self.run(&Swap::mutated(&[target]), selection).await?.0 {
                 Fate::Survived => survivors.push(target),
                 fate => self.count(fate),
             }
@@ -101,9 +101,9 @@ impl<'a> Trial<'a, '_, '_> {
                 continue;
             }
             (self.examiner.case.progress)(Stage::Survivors(group.len()));
-            let (fate, run) = self.run(&group, &Selection::All).await?;
+            let (fate, run) = self.run(&Swap::mutated(&group), &Selection::All).await?;
             match fate {
-                Fate::Survived => self.report(group),
+                Fate::Survived => self.untested.extend(group),
                 Fate::OutOfTime => self.counts.skipped += group.len(),
                 _ if group.len() == 1 => self.count(fate),
                 _ => {
@@ -122,23 +122,44 @@ impl<'a> Trial<'a, '_, '_> {
         Ok(())
     }
 
+    /// Takes out the untested lines that the build leaves out, such as those for another platform. No new test
+    /// could reach them.
+    async fn take_not_compiled(&mut self, selection: &Selection) -> Result<Vec<Target<'a>>> {
+        let mut not_compiled = Vec::new();
+        for target in self.untested.clone() {
+            if self.passes_with_build_errors(&[target], selection).await? {
+                not_compiled.push(target);
+            }
+        }
+        // The selected tests may need only a part of the build.
+        let is_sure = not_compiled.is_empty()
+            || *selection == Selection::All
+            || self.passes_with_build_errors(&not_compiled, &Selection::All).await?;
+        if !is_sure {
+            return Ok(Vec::new());
+        }
+        self.untested.retain(|target| not_compiled.iter().all(|other| other.untested() != target.untested()));
+        Ok(not_compiled)
+    }
+
+    async fn passes_with_build_errors(&mut self, targets: &[Target<'a>], selection: &Selection) -> Result<bool> {
+        let Some(errors) = Swap::with_build_errors(targets) else { return Ok(false) };
+        if self.time_left() <= self.expected_time(selection) {
+            return Ok(false);
+        }
+        (self.examiner.case.progress)(Stage::Compiled);
+        Ok(self.run(&errors, selection).await?.0 == Fate::Survived)
+    }
+
     fn count(&mut self, fate: Fate) {
         match fate {
-            Fate::Caught | Fate::Hung => {
-                self.counts.tried += 1;
-                self.counts.caught += 1;
-            }
+            Fate::Caught | Fate::Hung => self.counts.caught += 1,
             Fate::OutOfTime => self.counts.skipped += 1,
             Fate::Survived | Fate::Invalid => {}
         }
     }
 
-    fn report(&mut self, untested: Vec<Target<'a>>) {
-        self.counts.tried += untested.len();
-        self.untested.extend(untested);
-    }
-
-    async fn run(&mut self, targets: &[Target<'a>], selection: &Selection) -> Result<(Fate, Run)> {
+    async fn run(&mut self, swap: &Swap, selection: &Selection) -> Result<(Fate, Run)> {
         let hang_time = self.hang_time(selection);
         // Until one mutant has shown what a rebuild takes, a slow one cannot be told from one that hangs.
         let timeout = hang_time.unwrap_or(self.time_left() / 2).min(self.time_left()).max(GRACE);
@@ -147,7 +168,7 @@ impl<'a> Trial<'a, '_, '_> {
             Recipe { timeout: timeout.min(own_recipe.timeout), setup_timeout: Some(timeout), ..own_recipe.clone() };
 
         let began = Instant::now();
-        let tree = self.examiner.mixed(&Swap::mutated(targets)).await?;
+        let tree = self.examiner.mixed(swap).await?;
         let execution = self.examiner.runner.run_with(&recipe, &tree, selection).await?;
         let fate = match Fate::of(&execution.run, &recipe.known_failures) {
             _ if execution.setup_failure.is_some() => Fate::Invalid,
@@ -158,6 +179,13 @@ impl<'a> Trial<'a, '_, '_> {
             self.longest_run = self.longest_run.max(Some(began.elapsed()));
         }
         Ok((fate, execution.run))
+    }
+
+    fn expected_time(&self, selection: &Selection) -> Duration {
+        match selection {
+            Selection::All => self.suite_time,
+            Selection::Only(_) => self.longest_run.unwrap_or_default(),
+        }
     }
 
     /// The time after which a run counts as hung, if that is known yet.
@@ -172,4 +200,10 @@ impl<'a> Trial<'a, '_, '_> {
     fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }
+}
+
+fn in_order(targets: &[Target]) -> Vec<Untested> {
+    let mut lines: Vec<Untested> = targets.iter().map(Target::untested).collect();
+    lines.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+    lines
 }

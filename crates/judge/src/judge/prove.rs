@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use px_proto::{Proof, Result, Rule};
+use px_proto::{Proof, Result, Rule, Unproven};
 use px_verdict::{Decision, Evidence, Prover};
 
 use super::Stage;
@@ -26,6 +26,10 @@ impl Examiner<'_, '_> {
             true => self.try_old_code(&prover, suite_time).await?,
             false => prover.prove(None),
         };
+        // With a moved submodule the base cannot run again, and a failure that was seen once is no proof.
+        if self.survey.moves_submodule && proof.is_proven() && prover.rests_on_the_baseline() {
+            proof.withdraw(Unproven::Inconclusive);
+        }
         if decision.reason == Rule::Clean && proof.is_proven() {
             self.try_mutants(&prover, &mut proof, suite_time).await?;
         }

@@ -26,11 +26,34 @@ fn lines(judgement: &Judgement) -> Vec<usize> {
 #[tokio::test]
 async fn a_branch_that_no_test_needs_is_reported_and_the_pass_stands() {
     let judgement = judged(&FILES, CLAMP, "assert [clamp(0), clamp(3)] == [1, 3]").await;
-    assert_eq!(
-        (judgement.verdict, judgement.proof.is_proven(), lines(&judgement)),
-        (Verdict::Passed, true, vec![4, 5])
-    );
-    assert_eq!(judgement.proof.mutants, MutantCounts { tried: 5, caught: 3, skipped: 0 });
+    assert_eq!((judgement.verdict, judgement.proof.is_proven(), lines(&judgement)), (Verdict::Passed, true, vec![5]));
+    assert_eq!(judgement.proof.mutants, MutantCounts { tried: 3, caught: 2, skipped: 0 });
+}
+
+#[tokio::test]
+async fn a_short_cut_to_the_same_result_is_tested_by_taking_it() {
+    let code = "def total(rows):\n    if not rows:\n        return 0\n    return sum(rows)\n";
+    assert_eq!(lines(&judged(&FILES, code, "assert [total([]), total([2])] == [0, 2]").await), [0; 0]);
+    assert_eq!(lines(&judged(&FILES, code, "assert total([2]) == 2").await), [3]);
+}
+
+#[tokio::test]
+async fn code_that_is_not_compiled_is_a_note_and_no_line_to_test() {
+    let manifest = "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
+    let project = Project::new(&[("Cargo.toml", manifest), ("src/lib.rs", "#[test]\nfn old() {}\n")]);
+    let session = project.session(Some("cargo test --lib"));
+    let baseline = session.start().await.unwrap();
+    let change = "cat >> src/lib.rs <<END
+pub fn one() -> u8 { 1 }
+pub fn two() -> u8 { 2 }
+#[cfg(windows)]
+pub fn three() -> u8 { 3 }
+#[test]
+fn new() { assert_eq!(one(), 1) }
+END";
+    let judgement = session.judge_with(&POLICY, &baseline, change).await;
+    assert_eq!((lines(&judgement), judgement.proof.mutants.tried), (vec![4], 2));
+    assert!(judgement.notes.iter().any(|note| note.ends_with("feature: src/lib.rs:6")), "{:?}", judgement.notes);
 }
 
 #[tokio::test]
