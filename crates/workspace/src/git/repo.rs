@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use git2::{ObjectType, Odb, Repository, TreeWalkMode, TreeWalkResult};
 use px_proto::{Context, Error, ErrorKind, Result, SessionId};
@@ -14,8 +15,12 @@ use super::disk::{self, RelPath};
 use super::ids::CommitId;
 use super::listing::{self, Listing};
 use px_base::env::Env;
+use px_base::fs::{children, file_name, remove_all};
 
 const KEPT: &str = "refs/px/keep";
+/// How the folder of a spare index is named, and an age at which no daemon can still be using it.
+const SPARE_INDEX: &str = "px-index-";
+const LONGEST_USE: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Debug, Clone)]
 pub struct Repo {
@@ -231,8 +236,9 @@ impl Repo {
 
     /// A copy of the user's index, which lasts as long as the folder.
     pub(super) fn spare_index(&self) -> Result<(Git, TempDir)> {
+        self.remove_abandoned_indexes();
         let copy = || -> io::Result<_> {
-            let folder = tempfile::Builder::new().prefix("px-index-").tempdir_in(&self.git.dir)?;
+            let folder = tempfile::Builder::new().prefix(SPARE_INDEX).tempdir_in(&self.git.dir)?;
             let path = folder.path().join("index");
             match File::open(self.git.dir.join("index")) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
@@ -246,6 +252,15 @@ impl Repo {
             Ok((self.git.with_index(&path), folder))
         };
         copy().context(ErrorKind::Storage, format!("cannot copy the index in {}", self.git.dir.display()))
+    }
+
+    /// A daemon that is killed leaves its spare index behind.
+    fn remove_abandoned_indexes(&self) {
+        let age = |folder: &Path| folder.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let spares = children(&self.git.dir).filter(|path| file_name(path).starts_with(SPARE_INDEX));
+        for folder in spares.filter(|folder| age(folder) > Some(LONGEST_USE)) {
+            let _may_be_another_users = remove_all(&folder);
+        }
     }
 }
 

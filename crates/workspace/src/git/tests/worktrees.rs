@@ -242,6 +242,14 @@ fn a_removal_that_was_cut_short_does_not_save_half_deleted_files() {
 }
 
 #[test]
+fn a_snapshot_removes_the_index_that_a_killed_one_left() {
+    let user = User::new("");
+    user.sh("mkdir .git/px-index-old .git/px-index-busy; touch -t 200001010000 .git/px-index-old");
+    user.repo.snapshot_dirty().unwrap();
+    assert_eq!(user.sh("ls -d .git/px-index-*"), ".git/px-index-busy");
+}
+
+#[test]
 fn a_kept_commit_outlives_pruning_until_it_is_released() {
     let user = User::new("");
     user.sh("echo mine > a.txt");
