@@ -42,7 +42,6 @@ words! {
         Key = "key",
         Cache = "cache",
         Outage = "outage",
-        Budget = "budget",
         Answer = "answer",
         #[default]
         #[serde(other)]
@@ -177,7 +176,7 @@ results! {
     }
 
     pub struct Waiting {
-        /// `slot`, `after`, `off_peak`, `key`, `cache`, `outage`, `budget`, `answer` or a word still to come.
+        /// `slot`, `after`, `off_peak`, `key`, `cache`, `outage`, `answer` or a word still to come.
         #[schemars(with = "String")]
         pub cause: WaitCause,
         pub message: String,
