@@ -4,9 +4,10 @@ use super::cap;
 use px_base::text::{Pattern, one_line, pattern};
 
 static HEADING: Pattern = pattern!(r"^(FAILED [^(]|FAIL:? |ERROR:? |--- FAIL: |● |not ok\b|[0-9]+\) )");
+static FAILED: Pattern = pattern!(r"^FAIL(ED|:) ");
 static MESSAGE: Pattern = pattern!(r"^E |Error\b|Exception\b|(?i:\bexpected\b)|^assert");
 static TRACE: Pattern = pattern!(
-    r"^([^ ]+\.py:[0-9]+: |[a-z_0-9]+ = |at |in |❯ |[0-9]+\| |# \./|\[px: )",
+    r"^([^ ]+\.py:[0-9]+: |[a-z_0-9]+ = |at |in |❯ |[0-9]+\| |# \./|\[px: |Ran [0-9]+ tests?$)",
     r"|^[+-] ((actual|expected) - |(Expected|Received)$)"
 );
 
@@ -41,7 +42,7 @@ fn name_and_message(failure: &[&str], width: usize) -> String {
     let lines: Vec<&str> = failure.iter().copied().filter(|line| !TRACE.is_match(line)).collect();
     let start = lines.iter().skip(1).position(|line| MESSAGE.is_match(line)).unwrap_or(0) + 1;
     let (name, message) = lines.split_at(start.min(lines.len()));
-    let name = one_line(name.join(" ").trim_start_matches("FAILED ").trim_end_matches(':'), NAME_CHARS);
+    let name = one_line(FAILED.replace(&name.join(" "), "").trim_end_matches(':'), NAME_CHARS);
     let Some((first, rest)) = message.split_first() else { return name };
     let mut message = one_line(first.trim_start_matches("E "), LONGEST_LINE.max(width));
     for line in rest {

@@ -26,7 +26,7 @@ impl Replacement {
         slips::refuse_markup(&new_text, lines.source)?;
         slips::refuse_escaped_newlines(&new_text, &new_text, lines.source)?;
         let between = |from: &str, to: &str| {
-            let (from, to) = (anchor(from, lines)?, anchor(to, lines)?);
+            let (from, to) = (anchor(from, lines, view)?, anchor(to, lines, view)?);
             view.resolve(from, to).map_err(|refusal| explain(refusal, from.index..to.index + 1, lines))
         };
         let range = match &args.span {
@@ -99,12 +99,20 @@ fn check_indentation(new_text: &str, range: &Range<usize>, lines: &Lines) -> Res
     Ok(())
 }
 
-fn anchor(given: &str, lines: &Lines) -> Result<Anchor, Objection> {
+/// An empty line may have been shown without its anchor, so its number will do, unless edits have moved the line.
+fn anchor(given: &str, lines: &Lines, view: &View) -> Result<Anchor, Objection> {
     let given = given.trim();
+    let index = given.parse::<u32>().ok().and_then(|number| (number as usize).checked_sub(1));
+    if let Some(index) = index.filter(|&index| lines.text.get(index) == Some(&"")) {
+        let empty = Anchor::new(index, "");
+        let has_moved = view.resolve(empty, empty).is_ok_and(|line| line.start != index);
+        if !has_moved {
+            return Ok(empty);
+        }
+    }
     Anchor::split(given).map(|(anchor, _)| anchor).ok_or_else(|| {
-        let near = given.parse::<u32>().ok().map(|number| (number as usize).saturating_sub(1)..number as usize);
         let why = format!("{given:.40} is not an anchor: give the line's number with its two letters, such as 12ab");
-        Objection::showing(why, near.map(|line| lines.around(&line, MARGIN)))
+        Objection::showing(why, index.map(|index| lines.around(&(index..index + 1), MARGIN)))
     })
 }
 

@@ -31,8 +31,8 @@ impl<'a> Listing<'a> {
             if self.is_full() {
                 return index;
             }
-            // One anchor is enough for a run of empty lines, and each would cost three tokens.
-            if index > range.start && self.lines.text.get(index - 1..=index) == Some(&["", ""]) {
+            // Each anchor costs three tokens, and the lines around a gap give away its numbers.
+            if index > range.start && index + 1 < range.end && self.is_in_gap(index) {
                 self.text.push('\n');
             } else {
                 self.show_part(index, 0..MAX_LINE_BYTES);
@@ -81,6 +81,12 @@ impl<'a> Listing<'a> {
         self.text.pop();
         let shown = self.shown.iter().filter_map(|&index| Some((index, *self.lines.text.get(index)?)));
         (self.text, Showing::shown(path, version, shown))
+    }
+
+    /// Whether the line is one of several empty ones in a row.
+    fn is_in_gap(&self, index: usize) -> bool {
+        let is_empty = |index: usize| self.lines.text.get(index) == Some(&"");
+        is_empty(index) && (is_empty(index - 1) || is_empty(index + 1))
     }
 
     fn show_part(&mut self, index: usize, bytes: Range<usize>) -> bool {

@@ -237,6 +237,24 @@ fn an_unknown_argument_stops_every_edit_to_its_file() {
 }
 
 #[test]
+fn a_gap_is_shown_without_anchors_and_its_numbers_name_its_lines() {
+    let mut desk = Desk::with("a\n\n\nb\n\nc\n");
+    let shown = desk.read(json!({}));
+    assert_eq!(plain(&shown), "1 a\n\n\n4 b\n5 \n6 c");
+    assert_refused(&desk.edit(json!({"from": "3", "to": "4", "new_text": ""})), "4 is not an anchor");
+    desk.edit(json!({"from": anchor(&shown, 1), "to": "3", "new_text": ""}));
+    assert_eq!(desk.text(), "b\n\nc\n");
+}
+
+#[test]
+fn a_number_that_could_mean_two_gaps_names_neither() {
+    let mut desk = Desk::with("a\nb\nc\n\n\nd\n\n\ne\n");
+    desk.read(json!({}));
+    desk.edit(json!({"after": "0", "new_text": "x\ny\nz"}));
+    assert_refused(&desk.edit(json!({"after": "7", "new_text": "new"})), "7 is not an anchor");
+}
+
+#[test]
 fn a_bare_line_number_places_an_insertion_only_if_that_line_was_shown() {
     let mut desk = Desk::with("a\nb\n");
     let insertion = json!({"insert_line": 1, "new_text": "x"});
