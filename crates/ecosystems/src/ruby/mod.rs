@@ -6,7 +6,7 @@ mod mutations;
 mod project;
 mod source;
 
-use super::{Ecosystem, Symptoms};
+use super::{Cache, Ecosystem, Symptoms};
 use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
@@ -60,6 +60,9 @@ pub static RUBY: Ecosystem = Ecosystem {
     hooks: &[("ruby/px_probe.rb", include_str!("hooks/px_probe.rb"))],
     parsers: &[],
     formats: &[&condense::CHATTER, &condense::FRAMES],
-    caches: &[],
+    caches: &[
+        Cache::Home { program: "bundle", variable: "BUNDLE_USER_HOME", base: ".bundle", parts: &["cache"] },
+        Cache::Named("BUNDLE_USER_CACHE"),
+    ],
     source: &source::SOURCE,
 };

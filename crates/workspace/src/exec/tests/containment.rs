@@ -66,6 +66,17 @@ async fn the_checkout_and_state_stay_closed_inside_an_open_folder() {
 }
 
 #[tokio::test]
+async fn bundler_can_keep_its_index_but_not_change_its_settings() {
+    if skipped_without(Feature::Landlock) {
+        return;
+    }
+    let scene = Scene::new();
+    fs::create_dir(scene.home.path().join(".bundle")).unwrap();
+    assert_eq!(scene.output("mkdir ~/.bundle/cache/compact_index && echo made").await.trim(), "made");
+    assert!(scene.explained("touch ~/.bundle/config").await.contains("`writable`"));
+}
+
+#[tokio::test]
 async fn a_link_planted_in_a_cache_opens_nothing() {
     if skipped_without(Feature::Landlock) {
         return;
