@@ -13,6 +13,10 @@ pub struct Symptoms {
     pub runner: Option<&'static Pattern>,
     /// Output which shows that a runner died before its last test, whatever the exit code.
     pub crashed: Option<&'static Pattern>,
+    /// Its own first line of a test's failure, in condensed output.
+    pub failure_heading: Option<&'static Pattern>,
+    /// Its own lines in such a failure that are no part of the message, such as frames and variables.
+    pub failure_trace: Option<&'static Pattern>,
     /// Its own words, in small letters, for a file or a module that is not there.
     pub absence: &'static [&'static str],
     /// What its installers say when they fail, each with the hint to give, in which `${1}` stands for a group.
@@ -40,6 +44,8 @@ impl Symptoms {
         cannot_start: None,
         runner: None,
         crashed: None,
+        failure_heading: None,
+        failure_trace: None,
         absence: &[],
         install_hints: &[],
         steps: &[],
@@ -66,6 +72,18 @@ pub fn started_a_runner(command: &str, output: &str) -> bool {
 /// Whether the output shows that a runner died before its last test.
 pub fn crashed(output: &str) -> bool {
     all().filter_map(|symptoms| symptoms.crashed).any(|sign| sign.is_match(output))
+}
+
+/// Whether a line of condensed output is the first of a test's failure.
+pub(crate) fn is_failure_heading(line: &str) -> bool {
+    static SHARED: Pattern = pattern!(r"^(FAILED [^(]|FAIL:? |ERROR:? |not ok\b|[0-9]+\) )");
+    SHARED.is_match(line) || all().filter_map(|symptoms| symptoms.failure_heading).any(|sign| sign.is_match(line))
+}
+
+/// Whether a line of a condensed failure is no part of its message.
+pub(crate) fn is_failure_trace(line: &str) -> bool {
+    static SHARED: Pattern = pattern!(r"^(at |in |\[px: )");
+    SHARED.is_match(line) || all().filter_map(|symptoms| symptoms.failure_trace).any(|sign| sign.is_match(line))
 }
 
 /// Whether a line says that a file or a module is not there.

@@ -1,15 +1,11 @@
 //! Boils condensed test output down to a line for each failure: its name and its message.
 
 use super::cap;
+use crate::symptoms::{is_failure_heading, is_failure_trace};
 use px_base::text::{Pattern, one_line, pattern};
 
-static HEADING: Pattern = pattern!(r"^(FAILED [^(]|FAIL:? |ERROR:? |--- FAIL: |● |not ok\b|[0-9]+\) )");
 static FAILED: Pattern = pattern!(r"^FAIL(ED|:) ");
 static MESSAGE: Pattern = pattern!(r"^E |Error\b|Exception\b|(?i:\bexpected\b)|^assert");
-static TRACE: Pattern = pattern!(
-    r"^([^ ]+\.py:[0-9]+: |[a-z_0-9]+ = |at |in |❯ |[0-9]+\| |# \./|\[px: |Ran [0-9]+ tests?$)",
-    r"|^[+-] ((actual|expected) - |(Expected|Received)$)"
-);
 
 const NAME_CHARS: usize = 120;
 const SHORTEST_MESSAGE: usize = 40;
@@ -19,9 +15,10 @@ const NOTE_BYTES: usize = 32;
 /// Output that fits stays whole. If no failure can be told apart, its start and its end are kept.
 pub fn brief(output: &str, max_bytes: usize) -> String {
     let lines: Vec<&str> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    // Go's verbose mode prints the next test's message, under `===`, before its heading.
-    let parts = lines.chunk_by(|_, next| !HEADING.is_match(next) && !next.starts_with("=== "));
-    let failures: Vec<&[&str]> = parts.filter(|part| part.first().is_some_and(|line| HEADING.is_match(line))).collect();
+    // A verbose runner may print the next test's message, under `===`, before its heading.
+    let parts = lines.chunk_by(|_, next| !is_failure_heading(next) && !next.starts_with("=== "));
+    let failures: Vec<&[&str]> =
+        parts.filter(|part| part.first().is_some_and(|line| is_failure_heading(line))).collect();
     if output.len() <= max_bytes || failures.is_empty() {
         return cap(output, max_bytes).into_owned();
     }
@@ -39,7 +36,7 @@ pub fn brief(output: &str, max_bytes: usize) -> String {
 
 /// The message has its first line, and as many more as fit in `width`.
 fn name_and_message(failure: &[&str], width: usize) -> String {
-    let lines: Vec<&str> = failure.iter().copied().filter(|line| !TRACE.is_match(line)).collect();
+    let lines: Vec<&str> = failure.iter().copied().filter(|line| !is_failure_trace(line)).collect();
     let start = lines.iter().skip(1).position(|line| MESSAGE.is_match(line)).unwrap_or(0) + 1;
     let (name, message) = lines.split_at(start.min(lines.len()));
     let name = one_line(FAILED.replace(&name.join(" "), "").trim_end_matches(':'), NAME_CHARS);
@@ -77,6 +74,14 @@ mod tests {
         ] {
             assert!(shortened(output).contains(line), "{}", shortened(output));
         }
+    }
+
+    #[test]
+    fn the_count_of_tests_is_no_part_of_the_last_message() {
+        assert_eq!(
+            brief("FAIL: test_a\na.py:1: assert a, 'which is long enough to be cut'\nAssertionError\nRan 9 tests", 70),
+            "test_a: AssertionError"
+        );
     }
 
     #[test]

@@ -16,6 +16,7 @@ static CANNOT_START: Pattern = pattern!(
     r"|package (cmp|iter|maps|slices|unique|weak|log/slog|math/rand/v2|testing/synctest) is not in (GOROOT|std)"
 );
 static RUNNER: Pattern = pattern!(r"^\$ .*\bgo test\b");
+static FAILURE_HEADING: Pattern = pattern!(r"^--- FAIL: ");
 static INSTALL_HINTS: [(Pattern, &str); 1] = [(
     pattern!(r"requires go >= (\S+) \(running go ([0-9.]+)"),
     "this needs Go ${1}, and px found ${2}; put a newer one first on PATH",
@@ -48,6 +49,7 @@ pub static GO: Ecosystem = Ecosystem {
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),
+        failure_heading: Some(&FAILURE_HEADING),
         install_hints: &INSTALL_HINTS,
         ..Symptoms::NONE
     },

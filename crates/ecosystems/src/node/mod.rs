@@ -24,6 +24,8 @@ static CANNOT_START: Pattern = pattern!(
     r"|\bnode: (bad option: |\S+ is not allowed in NODE_OPTIONS)"
 );
 static RUNNER: Pattern = pattern!(r"(?m)^\s+at .*node_modules/");
+static FAILURE_HEADING: Pattern = pattern!(r"^● ");
+static FAILURE_TRACE: Pattern = pattern!(r"^(❯ |[0-9]+\| |[+-] ((actual|expected) - |(Expected|Received)$))");
 static INSTALL_HINTS: [(Pattern, &str); 6] = [
     (
         pattern!(
@@ -95,6 +97,8 @@ pub static NODE: Ecosystem = Ecosystem {
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),
+        failure_heading: Some(&FAILURE_HEADING),
+        failure_trace: Some(&FAILURE_TRACE),
         never_built: project::never_built,
         install_hints: &INSTALL_HINTS,
         steps: &STEPS,

@@ -23,6 +23,7 @@ static CANNOT_START: Pattern = pattern!(
     r"|^ERROR: Missing required plugins|^Command not found: |^error: Failed to spawn: "
 );
 static RUNNER: Pattern = pattern!(r"^\$ .*\b(pytest|tox|nox|unittest|uv run|poetry run)\b|/_pytest/|/pluggy/");
+static FAILURE_TRACE: Pattern = pattern!(r"^([^ ]+\.py:[0-9]+: |[a-z_0-9]+ = |Ran [0-9]+ tests?$)");
 static INSTALL_HINTS: [(Pattern, &str); 10] = [
     (
         pattern!(r"(\S+ \S+) is for Python (\S+), and this is (\S+)"),
@@ -115,6 +116,7 @@ pub static PYTHON: Ecosystem = Ecosystem {
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),
+        failure_trace: Some(&FAILURE_TRACE),
         absence: &["no module named"],
         install_hints: &INSTALL_HINTS,
         steps: &STEPS,

@@ -15,6 +15,7 @@ static CANNOT_START: Pattern = pattern!(
     r"|bundler: command not found|Don't know how to build task"
 );
 static RUNNER: Pattern = pattern!(r"^\$ .*\b(rake|rspec|rails test)\b");
+static FAILURE_TRACE: Pattern = pattern!(r"^# \./");
 static INSTALL_HINTS: [(Pattern, &str); 2] = [
     (
         pattern!(r"Your Ruby version is (\S+), but your Gemfile specified ([^\n]+)"),
@@ -50,6 +51,7 @@ pub static RUBY: Ecosystem = Ecosystem {
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),
+        failure_trace: Some(&FAILURE_TRACE),
         install_hints: &INSTALL_HINTS,
         ..Symptoms::NONE
     },
