@@ -10,7 +10,8 @@ pub static MUTATIONS: Mutations = Mutations {
     change,
     blocks: &["program", "body_statement", "block_body", "then", "else", "do"],
     left_out: pattern!(
-        r"^(?:require|require_relative|puts|pp?|print|warn|\$stderr\.puts)[ (]+[^=\s]|^(?:if|unless) (?:RUBY_|defined\?|__FILE__)"
+        r"^(?:require|require_relative|puts|pp?|print|warn|\$stderr\.puts)[ (]+[^=\s]|^ObjectSpace\.(?:un)?define_finalizer",
+        r"|^(?:if|unless) (?:RUBY_|defined\?|__FILE__)"
     ),
     left_out_functions: &["inspect", "hash"],
     build_error: None,

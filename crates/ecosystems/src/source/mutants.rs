@@ -13,10 +13,11 @@ use px_base::text::{Pattern, pattern};
 const MOST_LINES: usize = 2_000;
 const LONGEST_OLD_STATEMENT: usize = 12;
 
-/// Calls that log, wait or release something, which read alike in all languages.
+/// Calls that log, warn, wait or release something, which read alike in all languages.
 static LEFT_OUT: Pattern = pattern!(
     r"(?-u)^(?:await )?[\w.:@>-]*(?i:log(?:ger|ging)?|console|tracing|warnings)(?:\(\))?(?:\.|::|->)",
     r"(?i:trace|debug|info|warn|error|exception|critical|fine|severe|log|print|with)",
+    r"|^(?:[\w@]+\.)*_*(?i:warn|deprecat)\w*\(",
     r"|^(?:await )?[\w.:@>-]*(?:\b(?i:sleep)|\.(?i:close|flush|reserve|unlock))\("
 );
 

@@ -65,6 +65,7 @@ class Till:
             raise ValueError('none' if rows else 'empty')
         if count:
             logging.debug('big %s', price)
+            _warn_of_size(price)
         while rows:  # LOOP
             self.total += rows.pop()  # DROP
         tax = 1 if count else 2  # BRANCH
@@ -253,6 +254,7 @@ class Till
       rows.push(n) # DROP
     end
     warn 'big' if n > 99
+    ObjectSpace.undefine_finalizer(self)
     @total += size # DROP
     return false if rows.empty? # RETURN
     size * 2 # RETURN
