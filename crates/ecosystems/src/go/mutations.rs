@@ -39,7 +39,7 @@ fn change<'a>(node: Node<'a>, text: &'a str) -> Option<Change<'a>> {
     }
 }
 
-/// Returns the zero value of each result type, unless the statement does that already. A leading `false` becomes `true`.
+/// Returns the zero value of each result type. A leading `false` becomes `true`, and a leading 0 among zero values 1.
 fn other_values<'a>(statement: Node<'a>, text: &str) -> Option<Change<'a>> {
     static EMPTY: Pattern = pattern!(r#"^(?:nil|false|""|[\w.]+\{\})$"#);
     let values = first_child(statement)?;
@@ -47,6 +47,9 @@ fn other_values<'a>(statement: Node<'a>, text: &str) -> Option<Change<'a>> {
     let says_no = text_of(first, text) == "false";
     let is_empty = |value: Node| EMPTY.is_match(text_of(value, text)) || is_zero(text_of(value, text));
     if children(values).into_iter().all(is_empty) {
+        if is_zero(text_of(first, text)) {
+            return Some(Change::one_for_zero(Effect::OtherValueReturned, first, text));
+        }
         return says_no.then(|| Change::new(Effect::OtherValueReturned, first, "true"));
     }
     let function = enclosing(statement, &["function_declaration", "method_declaration", "func_literal"])?;

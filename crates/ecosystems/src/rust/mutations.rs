@@ -93,7 +93,9 @@ fn other_value<'a>(value: Node<'a>, text: &str) -> Option<Change<'a>> {
     let instead = |other: &str| format!("if true {{ {other} }} else {{ {original} }}");
     let replacement = if result_type == "bool" {
         format!("!({original})")
-    } else if is_zero(original) || EMPTY.is_match(original) {
+    } else if is_zero(original) {
+        return Some(Change::one_for_zero(Effect::OtherValueReturned, value, text));
+    } else if EMPTY.is_match(original) {
         return None;
     } else if HAS_DEFAULT.is_match(result_type) {
         instead("Default::default()")

@@ -128,6 +128,11 @@ impl<'a> Change<'a> {
         Self { node, replacement: replacement.into(), effect }
     }
 
+    /// The literal keeps its type: `0.0` becomes `1.0`.
+    pub fn one_for_zero(effect: Effect, zero: Node<'a>, text: &str) -> Self {
+        Self::new(effect, zero, text_of(zero, text).replacen('0', "1", 1))
+    }
+
     /// The condition still runs, for its side effects, and `suffix` then makes it false. A constant has no mutant.
     pub fn falsified(effect: Effect, condition: Node<'a>, text: &str, suffix: &str) -> Option<Self> {
         let source = text_of(condition, text);
@@ -158,7 +163,7 @@ fn mutant_of(language: &Source, node: Node, text: &str, added: &BTreeSet<usize>)
     if change.effect == Effect::StatementDropped
         && let Some(zero) = assigned_zero(node, text)
     {
-        change = Change::new(Effect::OtherValueAssigned, zero, text_of(zero, text).replacen('0', "1", 1));
+        change = Change::one_for_zero(Effect::OtherValueAssigned, zero, text);
     }
     let line = first_added_line(change.node, added)?;
     let (first, last) = (change.node.start_position().row + 1, change.node.end_position().row + 1);

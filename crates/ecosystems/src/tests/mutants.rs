@@ -116,8 +116,8 @@ func Parse(text string) (low, high int, err error) {
 	if err != nil {
 		return 0, 0, fmt.Errorf(\"bad: %w\", err)
 	}
-	if rest := strings.TrimSpace(text); rest == \"\" { // BRANCH
-		return 0, 0, nil
+	if rest := strings.TrimSpace(text); rest == \"\" {
+		return 0, 0, nil // RETURN
 	}
 	for i := 0; i < n; i++ { // LOOP
 		high += i // DROP
@@ -179,6 +179,12 @@ pub fn is_even(n: u8) -> bool {
     } else {
         n & 1 == 0 // RETURN
     }
+}
+pub fn ratio(n: u8) -> f64 {
+    if n == 0 {
+        return 0.0; // RETURN
+    }
+    f64::from(n) // RETURN
 }
 pub fn now() -> std::time::Instant {
     std::time::Instant::now()
