@@ -60,5 +60,6 @@ fn describe(done: &Initialised, listed: bool) -> String {
     } else if !done.green {
         lines.push(indent(&done.output));
     }
+    lines.push("Commit the file on your default branch, as `pxctl check` takes its commands from there.".into());
     lines.join("\n")
 }
