@@ -98,7 +98,7 @@ impl Sandbox {
         // People point these variables at /dev/null to have no store.
         let is_closed = |store: &PathBuf| {
             self.settings.enabled
-                && !store.starts_with("/dev")
+                && store != "/dev/null"
                 && !checkout.starts_with(store)
                 && !readable.iter().any(|path| store.starts_with(path))
         };
