@@ -24,7 +24,7 @@ fn held_until(ready: impl Fn(&Request) -> bool + Send + Sync + 'static) -> Scrip
 
 #[test]
 fn a_selection_is_run_streamed_priced_diffed_and_applied() {
-    let px = Px::new([fix().saying("Die Größe stimmt nicht.\n加法 is wrong.")]);
+    let px = Px::quick([fix().saying("Die Größe stimmt nicht.\n加法 is wrong.")]);
     let status_line = play(&px, "run_and_apply");
 
     let job = px.socket().call::<method::SessionList>(Default::default()).sessions.remove(0);
@@ -54,7 +54,7 @@ fn the_tests_of_cargo_go_and_node_are_found_by_name() {
 
 #[test]
 fn jobs_from_the_terminal_are_listed_and_replayed() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     px.run("The older job", &[]).ended(Verdict::Passed);
     px.set_clock("2027-01-11T12:01:00Z");
     px.run("The newer job", &[]).ended(Verdict::Failed);
@@ -63,12 +63,12 @@ fn jobs_from_the_terminal_are_listed_and_replayed() {
 
 #[test]
 fn a_cancelled_job_continues_in_the_same_buffer() {
-    play(&Px::new(held_until(|request| request.prompt.contains("Go on."))), "cancel_and_continue");
+    play(&Px::quick(held_until(|request| request.prompt.contains("Go on."))), "cancel_and_continue");
 }
 
 #[test]
 fn a_stream_resumes_after_a_restart_and_repeats_nothing() {
-    let px = Px::unscripted();
+    let px = Px::quick(Script::new());
     let restarted = px.home.join("restarted");
     px.api.play(held_until(move |_| restarted.exists()));
     play(&px, "restart");
@@ -76,7 +76,7 @@ fn a_stream_resumes_after_a_restart_and_repeats_nothing() {
 
 #[test]
 fn a_reply_that_was_cut_leaves_the_buffer() {
-    play(&Px::new([Reply::text("First try").cut(), fix().saying("Second try")]), "retry");
+    play(&Px::quick([Reply::text("First try").cut(), fix().saying("Second try")]), "retry");
 }
 
 #[test]

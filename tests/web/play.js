@@ -10,8 +10,9 @@ import { chromium } from "playwright-core";
 import * as scenes from "./scenes.js";
 
 const [scene, file] = process.argv.slice(2);
+// The headless shell takes far less time to start.
 const programs = process.env.PATH.split(delimiter).flatMap((folder) =>
-  ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)),
+  ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)),
 );
 const executablePath = programs.find((program) => existsSync(program));
 assert(executablePath, "these tests need Chromium on PATH");

@@ -85,7 +85,7 @@ impl Api {
                 answer(caller, by_name::<M>(&params)?).await.map_err(error_object)
             }
         });
-        debug_assert!(registered.is_ok(), "{} is registered twice", M::NAME);
+        assert!(registered.is_ok(), "{} is registered twice", M::NAME);
     }
 
     fn add_blocking<M: Method + 'static>(&mut self, answer: fn(Caller, M::Params) -> Result<M::Output>) {

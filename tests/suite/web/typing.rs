@@ -38,7 +38,7 @@ fn a_comment_follows_its_line_and_outlives_it() {
 
 #[test]
 fn the_whole_form_of_a_new_task_outlives_escape_a_reload_and_a_restart() {
-    let px = Px::new([fix()]);
+    let px = Px::quick([fix()]);
     let shop = Repo::sample(&px.home.join("shop"));
     play(&px, "draftATask");
     play(&px, "queueTheDraft");

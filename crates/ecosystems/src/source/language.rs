@@ -146,5 +146,5 @@ impl<'a> Part<'a> {
 
 /// The pattern for something that a language does not have.
 pub const fn never() -> Pattern {
-    pattern!(r"\z.")
+    pattern!("[a&&b]")
 }
