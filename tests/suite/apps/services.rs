@@ -101,6 +101,23 @@ fn urls_in_variables_and_dotenv_files_lead_to_private_servers() {
 }
 
 #[test]
+fn an_address_that_px_cannot_override_does_not_reach_the_user_s_server_unless_it_is_shared() {
+    let users = UsersServer::new();
+    let px = Px::new([fix()]);
+    let connect =
+        format!("import socket\n\nsocket.create_connection(('127.0.0.1', {}))\n", users.0.local_addr().unwrap().port());
+    px.repo.commit(&[(".env", &format!("CACHE_URL={}\n", users.url("redis", "0"))), ("conftest.py", &connect)]);
+    // On an older kernel, the sandbox's own test of this says that it was skipped.
+    if !px.ctl(&["doctor"]).stdout.contains("Landlock 4") {
+        assert_contains(&refused_unpaid(&px, "your own database server on port"), "kind = \"shared\"");
+        users.assert_untouched();
+    }
+
+    px.repo.commit(&[(RECIPE, "[services.mine]\nkind = 'shared'\n")]);
+    px.run("Fix add.", &[]).ended(Verdict::Passed);
+}
+
+#[test]
 fn no_source_of_settings_hides_an_address_in_another() {
     let mut px = Px::quick([
         Reply::bash(

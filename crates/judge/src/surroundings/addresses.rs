@@ -11,9 +11,13 @@ pub const HOST: &str = "127.0.0.1";
 /// The only user of a private PostgreSQL server.
 pub const USER: &str = "postgres";
 pub const DEFAULT_DATABASE: &str = "test";
+pub const POSTGRES_PORT: u16 = 5432;
+/// Those of SQL Server, MySQL, PostgreSQL, Redis and MongoDB, and where a second server usually goes.
+const USUAL_PORTS: [u16; 9] = [1433, 3306, 3307, POSTGRES_PORT, 5433, 6379, 6380, 27017, 27018];
 
 static URL: Pattern = pattern!(
-    r"^(?<scheme>(?:jdbc:|r2dbc:|db\+|sqla\+)?(?<engine>[a-z]+)2?(?:\+[a-z0-9_]+)?)://(?:[^?]*@)?[^/?]*",
+    r"^(?<scheme>(?:jdbc:|r2dbc:|db\+|sqla\+)?(?<engine>[a-z]+)2?(?:\+[a-z0-9_]+)?)://(?:[^?]*@)?[^/?]*?",
+    r"(?::(?<port>[0-9]+))?",
     r"(?:/(?<database>[^?]*))?(?:\?(?<options>.*))?$"
 );
 /// They say where the old server is, or how to get in.
@@ -79,6 +83,16 @@ pub fn in_parts(sources: &[&Settings]) -> Vec<Address> {
         })
     };
     prefixes.into_iter().filter_map(address).collect()
+}
+
+/// The ports on which the user's own servers may be: the usual ones, and those that the settings name.
+pub fn ports(sources: &[&Settings]) -> BTreeSet<u16> {
+    let port = |(name, value): (&String, &String)| match URL.captures(value.trim()) {
+        Some(url) => engine_named(&url["engine"]).and(url.name("port")?.as_str().parse().ok()),
+        None if name.ends_with("PORT") => prefix_of(name, value).and(value.parse().ok()),
+        None => None,
+    };
+    sources.iter().copied().flatten().filter_map(port).chain(USUAL_PORTS).collect()
 }
 
 /// If the variable is a part of an address, the prefix that it shares with the other parts.
@@ -248,6 +262,13 @@ mod tests {
         assert_eq!(pointed("DB_PORT=3306 DB_CONNECTION=sqlite"), "");
         assert_eq!(pointed("DB_PORT=5455 DB_USERNAME=me"), moved);
         assert_eq!(pointed("REDIS_HOST=cache REDIS_PASSWORD=x"), "REDIS_HOST=127.0.0.1 REDIS_PASSWORD= REDIS_PORT=7");
+    }
+
+    #[test]
+    fn the_ports_of_databases_are_the_usual_ones_and_those_in_settings() {
+        let settings = [("A", "redis://:1@cache:7/2"), ("DB_PORT", "8"), ("B", "http://web:9"), ("WEB_PORT", "10")];
+        let ports = ports(&[&settings.map(|(name, value)| (name.into(), value.into())).into()]);
+        assert_eq!(Vec::from_iter(ports), [&[7, 8], &USUAL_PORTS[..]].concat());
     }
 
     #[test]

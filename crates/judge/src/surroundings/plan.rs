@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use px_base::text::{Pattern, pattern};
 use px_proto::Result;
 use px_workspace::Workdir;
-use px_workspace::exec::{Service, Surroundings};
+use px_workspace::exec::{Service, Shell, Surroundings};
 
 use super::addresses::{self, Settings};
 use super::router::{Router, Withheld};
@@ -34,6 +34,7 @@ impl Plan {
         let mut sources = Sources::find(workdir, recipe, files);
         let known = sources.all().into_iter().flat_map(Settings::clone).collect();
         let mut router = Router::new(&workdir.shell, &recipe.services, record, &known)?;
+        let users_ports = addresses::ports(&sources.all());
         if !remedies.sample_settings && !copies_a_sample(recipe) {
             sources.samples.clear();
         }
@@ -67,6 +68,9 @@ impl Plan {
 
         let mut surroundings = surroundings(&router, exported);
         surroundings.variables.extend(to_unset(&router, &sources, recipe).map(|name| (name, None)));
+        if !recipe.services.has_shared() {
+            guard_users_servers(&workdir.shell, &mut surroundings, users_ports);
+        }
         let undeclared = router.undeclared_services();
         Ok(Self { surroundings, files: written, undeclared, withheld: Vec::from_iter(router.withheld) })
     }
@@ -97,7 +101,18 @@ fn surroundings(router: &Router, exported: Settings) -> Surroundings {
     Surroundings {
         variables: variables.map(|(name, value)| (name, Some(value))).collect(),
         services: router.services(),
+        ..Surroundings::default()
     }
+}
+
+/// Closes the way for an address that px did not find, or could not override.
+fn guard_users_servers(shell: &Shell, surroundings: &mut Surroundings, ports: BTreeSet<u16>) {
+    // Without a host, PostgreSQL's clients take its Unix socket, which few kernels can close.
+    let allows_socket = shell.sandbox().settings.sockets.iter().any(|path| path.to_string_lossy().contains("postgres"));
+    if shell.closed_ports(&ports).contains(&addresses::POSTGRES_PORT) && !allows_socket {
+        surroundings.variables.entry("PGHOST".into()).or_insert(Some(addresses::HOST.into()));
+    }
+    surroundings.guarded_ports = ports;
 }
 
 /// A withheld URL is unset, as in a fresh shell, unless a loader would then take it from a file.

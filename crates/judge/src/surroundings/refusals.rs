@@ -17,6 +17,9 @@ const MOST_TESTS_READ: usize = 50;
 const USE_SERVICES: &str = "have px run the server under [services] in .px/verify.toml (kind = \"postgres\", \"redis\", or \
                             your own `start`), or start it yourself and set kind = \"shared\"";
 
+const USE_ANOTHER: &str = "have them take the address from a variable such as DATABASE_URL, and px starts a private server; \
+                           or open all your servers to them, with kind = \"shared\" under [services.mine] in .px/verify.toml";
+
 pub static NO_SERVER: Pattern = pattern!(
     r"(?im)^.*(?:connection refused|ECONNREFUSED|could not connect to server|can't reach database server",
     r"|connection to server (?:at|on) .* failed|can't connect to (?:local )?(?:MySQL )?server|could not translate host name",
@@ -56,6 +59,10 @@ fn name_the_lack(workdir: &Workdir, recipe: &Recipe, failure: &Failure, files: &
         let message = format!("the tests write ~/{}, which the sandbox denies", path.display());
         let hint = "add its folder to `writable` under [sandbox] in px's config.toml";
         return Err(Error::new(ErrorKind::Verify, message).hint(hint));
+    }
+    if let Some(port) = workdir.shell.denied_port(output) {
+        let message = format!("the tests use your own database server on {port}, which px keeps them from");
+        return Err(Error::new(ErrorKind::Verify, message).hint(USE_ANOTHER));
     }
     symptoms::missed_step(output, &recipe.scripts()).map_or(Ok(()), Err)?;
     if !failure.is_mostly_red() {

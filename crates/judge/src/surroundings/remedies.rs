@@ -101,18 +101,19 @@ impl Remedies {
             };
             let samples = workdir.git(find_samples).await?;
             wanted.sample_settings =
-                samples.iter().any(|sample| failures.iter().any(|failure| misses(sample, failure)));
+                samples.iter().any(|sample| failures.iter().any(|failure| misses(workdir, sample, failure)));
         }
         Ok(wanted)
     }
 }
 
 /// Whether the output names one of the sample's settings, or misses the `.env` itself or a server that it names.
-fn misses(sample: &Dotenv, Failure { output, .. }: &Failure) -> bool {
+fn misses(workdir: &Workdir, sample: &Dotenv, Failure { output, .. }: &Failure) -> bool {
     let misses_file = output.lines().any(|line| line.contains(".env") && symptoms::tells_of_absence(line));
     let has_url = sample.settings.iter().any(|(name, value)| Address::in_url(name, value).is_some());
     let has_address = has_url || !addresses::in_parts(&[&sample.settings]).is_empty();
+    let has_no_server = refusals::NO_SERVER.is_match(output) || workdir.shell.denied_port(output).is_some();
     misses_file
-        || (has_address && refusals::NO_SERVER.is_match(output))
+        || (has_address && has_no_server)
         || sample.settings.keys().any(|name| refusals::names_variable(output, name))
 }

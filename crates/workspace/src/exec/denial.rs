@@ -1,10 +1,12 @@
 //! Recognises the sandbox's doing in a command's output, where it shows only as an errno's text.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Sandbox;
 use super::paths::resolve;
 use px_base::env::Env;
+use px_base::text::{Pattern, pattern};
 
 const SIGNS: [&str; 3] = ["permission denied", "eacces", "operation not permitted"];
 const OFFLINE_SIGNS: [&str; 12] = [
@@ -76,6 +78,32 @@ pub(super) fn paths_at_home(sandbox: &Sandbox, env: &Env, output: &str) -> Vec<P
     inside.filter(|path| path.file_name().is_some()).map(Path::to_owned).collect()
 }
 
+/// Words for the `closed` port to which a connection was denied.
+pub(super) fn denied_port(closed: &BTreeSet<u16>, output: &str) -> Option<String> {
+    static ADDRESS: Pattern = pattern!(r"(?i-u)(?:\bport |[:/])([0-9]{1,5})\b");
+    /// Python's own error names no address.
+    static UNNAMED: Pattern = pattern!(r"(?im)connect.*\n?.*\[Errno 13\] Permission denied(?:$|[^:])");
+    if closed.is_empty() {
+        return None;
+    }
+    let denials = output.lines().filter(|line| is_denial(line)).take(LINES_READ);
+    let mut named = denials.flat_map(|line| ADDRESS.captures_iter(line)).filter_map(|found| found[1].parse().ok());
+    let ports: Vec<String> = match named.find(|port| closed.contains(port)) {
+        Some(port) => vec![port.to_string()],
+        None if UNNAMED.is_match(output) => closed.iter().map(u16::to_string).collect(),
+        None => return None,
+    };
+    Some(format!("port {}", ports.join(" or ")))
+}
+
+pub(super) fn explain_closed_port(port: &str) -> String {
+    format!(
+        "The sandbox keeps commands from the user's own database server on {port}. Use the address in the usual \
+        variables, or start a server on another port. The user can allow it with kind = \"shared\" under [services] in \
+        .px/verify.toml."
+    )
+}
+
 pub(super) fn explain_offline(output: &str) -> Option<&'static str> {
     let mut lines = output.lines().rev().take(LINES_READ).map(str::to_ascii_lowercase);
     lines.any(|line| OFFLINE_SIGNS.iter().any(|sign| line.contains(sign))).then_some(NETWORK)
@@ -92,4 +120,24 @@ fn is_denial(line: &str) -> bool {
     // ssh's "Permission denied (publickey)" comes from the server.
     let refused = SIGNS.iter().any(|sign| line.contains(sign)) && !line.contains("(publickey");
     refused || line.contains("insufficient permission for adding an object")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_denied_connection_is_put_down_to_a_closed_port() {
+        for (output, port) in [
+            ("Error: connect EACCES 127.0.0.1:6379", Some("port 6379")),
+            ("connection to server at \"localhost\" (::1), port 5432 failed: Permission denied", Some("port 5432")),
+            ("    sock.connect(sa)\nE   PermissionError: [Errno 13] Permission denied", Some("port 5432 or 6379")),
+            ("    connect(path)\nE   PermissionError: [Errno 13] Permission denied: '/etc/a'", None),
+            ("    connection.execute(query)\nE   permission denied for table stock", None),
+            ("dial unix /var/run/docker.sock: connect: permission denied", None),
+            ("dial tcp 127.0.0.1:5432: connect: connection refused", None),
+        ] {
+            assert_eq!(denied_port(&[5432, 6379].into(), output).as_deref(), port, "{output}");
+        }
+    }
 }

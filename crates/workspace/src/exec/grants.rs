@@ -29,6 +29,8 @@ pub(super) struct Grants {
     /// Reading and connecting are included.
     pub write: Vec<PathBuf>,
     pub connect: Vec<PathBuf>,
+    /// The TCP ports to which it may not connect, on any host.
+    pub closed_ports: BTreeSet<u16>,
 }
 
 impl Grants {

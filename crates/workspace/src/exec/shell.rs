@@ -1,6 +1,7 @@
+mod ports;
 mod services;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -12,6 +13,7 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use self::ports::AlwaysInUse;
 use self::services::Services;
 pub use self::services::{Purpose, Service, Surroundings};
 use super::capture::{Capture, Tail};
@@ -48,6 +50,7 @@ pub struct Shell {
     /// The parent of every running command's token.
     stop: Mutex<CancellationToken>,
     services: Services,
+    always_in_use: AlwaysInUse,
     // In this order, so that the processes are gone before their folder is removed.
     registered: Registered,
     tmpdir: Tmpdir,
@@ -92,6 +95,7 @@ impl Shell {
                 background: Mutex::default(),
                 stop: Mutex::default(),
                 services: Services::default(),
+                always_in_use: AlwaysInUse::default(),
                 registered: Registered::new(registry, Some(tmpdir.path()))?,
                 tmp,
                 logs,
@@ -246,6 +250,9 @@ impl Shell {
 
     /// If a failed command's output looks like the sandbox's doing, what to do about it.
     pub fn explain_denial(&self, output: &str) -> Option<String> {
+        if let Some(port) = self.denied_port(output) {
+            return Some(denial::explain_closed_port(&port));
+        }
         let confined = self.sandbox.settings.enabled && linux::can_confine();
         let files = denial::explain(&self.sandbox, &self.last_env.lock(), output).filter(|_| confined);
         files.or_else(|| denial::explain_offline(output).filter(|_| self.is_offline())).map(String::from)
@@ -299,7 +306,7 @@ impl Shell {
             let (reader, writer) = io::pipe()?;
             process.stdout(writer.try_clone()?).stderr(writer);
             child::new_session(&mut process, Some(mark));
-            if let (Some(network), Access::Write(_) | Access::ReadOnly) = (&self.network, &command.access) {
+            if let Some(network) = self.network_for(&command.access) {
                 network.enclose(&mut process);
             }
             let spawn = move || Running::new(child::spawn_async(process)?, Some(mark), reader);
@@ -320,6 +327,11 @@ impl Shell {
         }))
     }
 
+    /// The private network, unless such a command has the machine's own.
+    fn network_for(&self, access: &Access) -> Option<&PrivateNetwork> {
+        self.network.as_ref().filter(|_| matches!(access, Access::Write(_) | Access::ReadOnly))
+    }
+
     async fn confine(
         &self,
         command: &Command,
@@ -327,12 +339,17 @@ impl Shell {
     ) -> io::Result<Running> {
         let (sandbox, access, env) = (self.sandbox.clone(), command.access.clone(), command.env.clone());
         let own = [self.tmp.clone(), self.tmpdir().to_owned()];
+        let closed_ports = match self.network_for(&access) {
+            Some(_) => BTreeSet::new(),
+            None => self.closed_ports(&self.surroundings().guarded_ports),
+        };
+        let grants = move || Grants { closed_ports, ..Grants::new(&sandbox, &access, &env, &own) };
         let runtime = Handle::current();
         let spawn = move || {
             let _inside = runtime.enter();
             spawn()
         };
-        self.jail.run(move || Grants::new(&sandbox, &access, &env, &own), spawn).await
+        self.jail.run(grants, spawn).await
     }
 }
 

@@ -1,5 +1,6 @@
 //! Landlock. It restricts a thread and what that thread starts, so the daemon stays free.
 
+use std::collections::BTreeSet;
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -7,8 +8,8 @@ use std::sync::{LazyLock, mpsc};
 use std::{io, ptr, thread};
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
-    RulesetError, Scope,
+    ABI, Access, AccessFs, AccessNet, BitFlags, NetPort, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope,
 };
 use nix::errno::Errno;
 use nix::libc;
@@ -20,6 +21,7 @@ use crate::exec::grants::Grants;
 const TESTED: ABI = ABI::V9;
 /// Before this, a sandboxed program could not move a file between folders, which breaks most builds.
 pub const OLDEST_USABLE: i64 = 2;
+const PORTS_SINCE: i64 = 4;
 pub const SCOPES_SINCE: i64 = 6;
 pub const SOCKETS_SINCE: i64 = 9;
 
@@ -37,6 +39,10 @@ pub fn landlock_version() -> i64 {
 
 pub fn can_confine() -> bool {
     *KERNEL >= OLDEST_USABLE
+}
+
+pub fn can_close_ports() -> bool {
+    *KERNEL >= PORTS_SINCE
 }
 
 pub fn vanished_peer_is_suspect() -> bool {
@@ -57,6 +63,7 @@ fn gaps(version: i64) -> Vec<&'static str> {
     }
     let gaps = [
         (3, "This kernel cannot stop a command from emptying a file outside its folders (Landlock 3 can)."),
+        (PORTS_SINCE, "This kernel cannot keep a command from the ports of your databases (Landlock 4 can)."),
         (SCOPES_SINCE, "This kernel cannot stop a command from signalling your other processes (Landlock 6 can)."),
         (
             SOCKETS_SINCE,
@@ -114,7 +121,7 @@ fn scope() -> io::Result<()> {
 fn confine(grants: &Grants) -> Result<(), RulesetError> {
     let handled = (AccessFs::from_write(TESTED) | AccessFs::ReadFile) & !AccessFs::IoctlDev;
     let write = handled & !(AccessFs::MakeBlock | AccessFs::MakeChar);
-    let mut ruleset = Ruleset::default().handle_access(handled)?.create()?;
+    let mut ruleset = closing(Ruleset::default().handle_access(handled)?, &grants.closed_ports)?;
     let connect = if *KERNEL < SOCKETS_SINCE { &[][..] } else { &grants.connect };
     let rules = [
         (&grants.read[..], AccessFs::ReadFile.into()),
@@ -127,6 +134,16 @@ fn confine(grants: &Grants) -> Result<(), RulesetError> {
         }
     }
     ruleset.restrict_self().map(drop)
+}
+
+/// Landlock can only allow, so to close a port takes a rule for each of the others.
+fn closing(ruleset: Ruleset, closed: &BTreeSet<u16>) -> Result<RulesetCreated, RulesetError> {
+    if closed.is_empty() {
+        return ruleset.create();
+    }
+    let open = (0..=u16::MAX).filter(|port| !closed.contains(port));
+    let rules = open.map(|port| Ok(NetPort::new(port, AccessNet::ConnectTcp)));
+    ruleset.handle_access(AccessNet::ConnectTcp)?.create()?.add_rules(rules)
 }
 
 /// A path that has gone since it was listed needs no rule. The crate drops the rights that do not apply to a file.
@@ -172,6 +189,6 @@ mod tests {
     #[test]
     fn each_older_kernel_is_told_what_it_lacks() {
         assert!(gaps(-1)[0].contains("no sandbox"));
-        assert_eq!([2, 3, 6, 9, 11].map(|version| gaps(version).len()), [3, 2, 1, 0, 0]);
+        assert_eq!([2, 3, 4, 6, 9, 11].map(|version| gaps(version).len()), [4, 3, 2, 1, 0, 0]);
     }
 }

@@ -4,7 +4,7 @@ mod jail;
 mod namespace;
 mod procfs;
 
-pub use jail::{Jail, can_confine, not_enforced, vanished_peer_is_suspect};
+pub use jail::{Jail, can_close_ports, can_confine, not_enforced, vanished_peer_is_suspect};
 #[cfg(test)]
 pub(super) use jail::{OLDEST_USABLE, SCOPES_SINCE, SOCKETS_SINCE, landlock_version};
 pub(super) use namespace::{isolate, join};

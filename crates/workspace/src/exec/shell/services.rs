@@ -19,8 +19,8 @@ use px_base::env::Env;
 use px_base::fs::remove_all;
 use px_ecosystems::condense;
 
-/// Below the ports that Linux hands out by itself.
-const PORTS: Range<u16> = 20_000..32_000;
+/// Below MongoDB's ports, and those that Linux hands out by itself.
+const PORTS: Range<u16> = 20_000..27_000;
 const READY_WITHIN: Duration = Duration::from_secs(60);
 const LONGEST_LIFE: Duration = Duration::from_secs(365 * 24 * 3600);
 const LOG_BYTES: usize = 2_000;
@@ -35,6 +35,8 @@ pub struct Surroundings {
     /// They go over a command's own, after the sandbox has been worked out from those. None removes one.
     pub variables: BTreeMap<String, Option<String>>,
     pub services: Vec<Service>,
+    /// Where the user's own databases may be. Those in use are [closed](Shell::closed_ports).
+    pub guarded_ports: BTreeSet<u16>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -1,5 +1,6 @@
 //! Each test passes over what the kernel that it runs on cannot enforce.
 
+use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 
 use super::*;
@@ -168,4 +169,24 @@ async fn git_reads_in_a_worktree_and_a_failed_add_says_what_to_do() {
         assert!(scene.explained(script).await.contains("git show HEAD:PATH"));
     }
     assert!(scene.explained("touch $CHECKOUT/file2").await.contains("user's checkout"));
+}
+
+#[tokio::test]
+async fn a_guarded_port_is_closed_while_the_server_that_was_there_first_runs() {
+    if skipped_without(Feature::LandlockPorts) {
+        return;
+    }
+    let scene = Scene::new();
+    let [database, other] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let [guarded, open] = [&database, &other].map(|server| server.local_addr().unwrap().port());
+    let connect = |port| format!(": </dev/tcp/127.0.0.1/{port}");
+    let surroundings = Surroundings { guarded_ports: [guarded].into(), ..Default::default() };
+    scene.shell.set_surroundings(surroundings).await.unwrap();
+    assert!(scene.explained(&connect(guarded)).await.contains(&format!("database server on port {guarded}")));
+    scene.output(&connect(open)).await;
+
+    drop(database);
+    eventually(|| scene.shell.closed_ports(&[guarded].into()).is_empty().then_some(())).await;
+    let _own = eventually(|| TcpListener::bind(("127.0.0.1", guarded)).ok()).await;
+    scene.output(&connect(guarded)).await;
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::exec::linux::{OLDEST_USABLE, SCOPES_SINCE, SOCKETS_SINCE, landlock_version};
+use crate::exec::linux::{OLDEST_USABLE, SCOPES_SINCE, SOCKETS_SINCE, can_close_ports, landlock_version};
 use crate::exec::{PrivateNetwork, SandboxSettings};
 
 /// The variable in which CI names the features that its kernel is known to lack.
@@ -11,6 +11,7 @@ const ABSENT: &str = "PX_ABSENT_FEATURES";
 #[derive(Clone, Copy)]
 pub enum Feature {
     Landlock,
+    LandlockPorts,
     LandlockSignals,
     LandlockSockets,
     UserNamespaces,
@@ -20,6 +21,7 @@ impl Feature {
     fn name(self) -> &'static str {
         match self {
             Self::Landlock => "landlock",
+            Self::LandlockPorts => "landlock-ports",
             Self::LandlockSignals => "landlock-signals",
             Self::LandlockSockets => "landlock-sockets",
             Self::UserNamespaces => "user-namespaces",
@@ -29,6 +31,7 @@ impl Feature {
     fn is_present(self) -> bool {
         match self {
             Self::Landlock => landlock_version() >= OLDEST_USABLE,
+            Self::LandlockPorts => can_close_ports(),
             Self::LandlockSignals => landlock_version() >= SCOPES_SINCE,
             Self::LandlockSockets => landlock_version() >= SOCKETS_SINCE,
             Self::UserNamespaces => {
