@@ -3,6 +3,8 @@
 use std::fs;
 use std::net::TcpListener;
 
+use px_workspace::exec::kernel::{Feature, skipped_without};
+
 use super::*;
 use crate::jobs::{processes_in, submit, wait};
 
@@ -102,16 +104,16 @@ fn urls_in_variables_and_dotenv_files_lead_to_private_servers() {
 
 #[test]
 fn an_address_that_px_cannot_override_does_not_reach_the_user_s_server_unless_it_is_shared() {
+    if skipped_without(Feature::LandlockPorts) {
+        return;
+    }
     let users = UsersServer::new();
     let px = Px::new([fix()]);
     let connect =
         format!("import socket\n\nsocket.create_connection(('127.0.0.1', {}))\n", users.0.local_addr().unwrap().port());
     px.repo.commit(&[(".env", &format!("CACHE_URL={}\n", users.url("redis", "0"))), ("conftest.py", &connect)]);
-    // On an older kernel, the sandbox's own test of this says that it was skipped.
-    if !px.ctl(&["doctor"]).stdout.contains("Landlock 4") {
-        assert_contains(&refused_unpaid(&px, "your own database server on port"), "kind = \"shared\"");
-        users.assert_untouched();
-    }
+    assert_contains(&refused_unpaid(&px, "your own database server on port"), "kind = \"shared\"");
+    users.assert_untouched();
 
     px.repo.commit(&[(RECIPE, "[services.mine]\nkind = 'shared'\n")]);
     px.run("Fix add.", &[]).ended(Verdict::Passed);
@@ -138,6 +140,9 @@ fn no_source_of_settings_hides_an_address_in_another() {
 #[test]
 fn setup_migrates_the_database_for_every_run_and_after_a_rest_also_offline() {
     for sandbox in ["", "[sandbox]\nnetwork = false\n"] {
+        if !sandbox.is_empty() && skipped_without(Feature::UserNamespaces) {
+            return;
+        }
         let count = "psql $DATABASE_URL -Atc 'select count(*) from stock'";
         let px = Px::new([fix(), Reply::finish(), Reply::bash(count)]);
         px.configure(format!("mutants = 0\n{sandbox}"));

@@ -9,6 +9,7 @@ mod family;
 mod folders;
 mod grants;
 mod hook;
+pub mod kernel;
 mod linux;
 mod mark;
 mod network;

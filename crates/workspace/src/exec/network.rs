@@ -35,7 +35,7 @@ impl PrivateNetwork {
         Self::create().map(Some).map_err(|error| {
             refusal()
                 .detail(format!("this system does not let px make a network namespace: {error}"))
-                .hint("use Linux with unprivileged user namespaces allowed, or remove it from [sandbox] in config.toml")
+                .hint("allow unprivileged user namespaces, or remove it from [sandbox] in config.toml")
         })
     }
 

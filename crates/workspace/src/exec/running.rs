@@ -10,10 +10,10 @@ use tokio::process::Child;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::Exit;
 use super::child::Claim;
 use super::family::{self, GRACE};
 use super::mark::Mark;
-use super::{Exit, linux};
 
 const CHUNK: usize = 64 << 10;
 /// How long output may trail the shell's exit, as that of `> >(tee log)` does.
@@ -80,12 +80,7 @@ impl Leader {
     async fn wait(&mut self, limit: Duration, stop: &CancellationToken) -> Exit {
         let exit = tokio::select! {
             biased;
-            status = self.child.wait() => {
-                if self.mark.is_some() && !linux::FOLLOWS_MARKS {
-                    self.kill_group();
-                }
-                return status.map_or(Exit::Code(-1), Exit::from);
-            }
+            status = self.child.wait() => return status.map_or(Exit::Code(-1), Exit::from),
             () = stop.cancelled() => Exit::Cancelled,
             () = sleep(limit) => Exit::TimedOut,
         };

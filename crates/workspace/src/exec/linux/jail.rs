@@ -32,7 +32,6 @@ static KERNEL: LazyLock<i64> = LazyLock::new(|| {
     unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<u8>(), 0_usize, ASK_VERSION) as i64 }
 });
 
-#[cfg(test)]
 pub fn landlock_version() -> i64 {
     *KERNEL
 }

@@ -13,8 +13,6 @@ use nix::unistd::Pid;
 
 use crate::exec::mark::{Mark, Process};
 
-pub const FOLLOWS_MARKS: bool = true;
-
 pub fn become_subreaper() -> io::Result<()> {
     Ok(nix::sys::prctl::set_child_subreaper(true)?)
 }

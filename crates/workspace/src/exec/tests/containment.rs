@@ -105,6 +105,9 @@ async fn secrets_are_unreadable_even_inside_the_checkout() {
 
 #[tokio::test]
 async fn settings_open_a_folder_or_turn_the_sandbox_off() {
+    if skipped_without(Feature::Landlock) {
+        return;
+    }
     let settings: SandboxSettings = toml::from_str("writable = ['~/data']").unwrap();
     let scene = Scene::with("checkout", "px", settings);
     fs::create_dir(scene.home.path().join("data")).unwrap();
@@ -134,6 +137,9 @@ async fn only_its_own_and_listed_sockets_can_be_reached() {
 
 #[tokio::test]
 async fn tmpdir_takes_sockets_and_is_in_no_repository() {
+    if skipped_without(Feature::Landlock) {
+        return;
+    }
     let scene = Scene::with("checkout", &"long".repeat(40), SandboxSettings::default());
     trusted("git", &["init"], scene.home.path(), &scene.env, &[]).unwrap();
     let bind = "import socket as s, sys; a = s.socket(s.AF_UNIX); a.bind(sys.argv[1]); a.listen(); \

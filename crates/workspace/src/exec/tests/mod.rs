@@ -1,6 +1,5 @@
 mod commands;
 mod containment;
-mod kernel;
 mod privacy;
 mod unconfined;
 
@@ -12,7 +11,7 @@ use nix::unistd::Pid;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use self::kernel::{Feature, skipped_without};
+use super::kernel::{Feature, skipped_without};
 use super::*;
 use px_base::env::Env;
 

@@ -1,4 +1,4 @@
-//! The kernel's features that a test can need, and what happens without one.
+//! The kernel's features that a test in any crate can need, and what happens without one.
 
 use std::io::Write;
 
@@ -55,7 +55,7 @@ pub fn skipped_without(feature: Feature) -> bool {
     );
     // The test harness hides what `eprintln!` prints in a test that passes.
     let test = std::thread::current();
-    writeln!(std::io::stderr(), "skipped {}: this kernel lacks {name}", test.name().unwrap_or("a test")).unwrap();
+    let _ = writeln!(std::io::stderr(), "skipped {}: this kernel lacks {name}", test.name().unwrap_or("a test"));
     true
 }
 
