@@ -78,6 +78,8 @@ results! {
         pub explanation: Option<String>,
         pub actions: Vec<Action>,
         pub next: Option<NextStep>,
+        /// Whether the merge queue tries it when it is not named, as for `pxctl apply --all`.
+        pub applies_with_all: bool,
         pub summary: String,
         /// What a person should know about the verdict, a sentence each.
         pub notes: Vec<String>,

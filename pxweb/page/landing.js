@@ -21,8 +21,7 @@ export function applyAll(shown) {
   const choices = candidates(shown).map((job) => {
     const destination = h("span", "muted", basename(job.repo), job.merge?.branch && `: ${job.merge.branch}`);
     const choice = checkbox(h("span", "row-title", job.title), h("span", "row-facts", badges(job)), destination);
-    // As `pxctl apply --all` does, this leaves a job that a second opinion objects to.
-    choice.input.checked = !job.proof?.findings.some(({ kind }) => kind === "second_opinion");
+    choice.input.checked = job.applies_with_all;
     return { job, ...choice };
   });
   /**

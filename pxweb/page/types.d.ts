@@ -22,6 +22,7 @@ interface Session {
   explanation: string | null;
   actions: Action[];
   next: NextStep | null;
+  applies_with_all: boolean;
   title: string;
   summary: string;
   notes: string[];

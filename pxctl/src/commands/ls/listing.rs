@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use px_proto::{Group, NextStep, Session, Verdict};
+use px_proto::{Action, Group, NextStep, Session};
 use px_ui::render::paint::{bold, dim, green, plain, red, yellow};
 use px_ui::render::session::{explanation, group_title, next_step, standing, test_counts};
 use px_ui::render::{Table, clip, diffstat, plural, spend, time};
@@ -67,12 +67,15 @@ fn next_command(sorted: &[&Session], cwd: &Path) -> Option<String> {
         return next_step(first);
     }
     let mut passed = sorted.to_vec();
-    passed.retain(|job| job.verdict == Some(Verdict::Passed) && job.group != Group::Done);
-    passed.retain(|job| job.next != Some(NextStep::Review));
+    passed.retain(|job| job.applies_with_all);
     let is_here = |job: &&Session| cwd.starts_with(&job.repo);
     let any_here = passed.iter().any(is_here);
     if any_here {
         passed.retain(is_here);
+    }
+    // Then each of them waits for a job that has to be read first.
+    if !passed.iter().any(|job| job.actions.contains(&Action::Apply)) {
+        passed.clear();
     }
     passed.sort_by_key(|job| job.created_at);
     let repair = if passed.iter().any(|job| job.next == Some(NextStep::Rebase)) { " --repair" } else { "" };
@@ -134,7 +137,7 @@ fn row(session: &Session) -> [String; 11] {
 
 #[cfg(test)]
 mod tests {
-    use px_proto::{Finding, Merge, Money, Proof, State};
+    use px_proto::{Finding, Merge, Money, Proof, State, Verdict};
 
     use super::*;
     use px_ui::render::one_line;
@@ -148,6 +151,8 @@ mod tests {
             state: State::Ended,
             verdict: Some(Verdict::Passed),
             group: Group::Ready,
+            actions: vec![Action::Apply],
+            applies_with_all: true,
             merge: Some(Merge { clean: true, ..Merge::default() }),
             ..Session::default()
         }
@@ -164,10 +169,10 @@ mod tests {
         let merge = Some(Merge { conflicts: vec!["calc.py".into()], ..Merge::default() });
         let explanation = Some("conflicts in calc.py".into());
         let sessions = [
-            Session { applied: true, group: Group::Done, ..passed("old") },
+            Session { applied: true, applies_with_all: false, group: Group::Done, ..passed("old") },
             Session { proof, title: "Fix\nadd".into(), ..passed("good") },
             Session { merge, explanation, group: Group::NeedsLook, next: Some(NextStep::Rebase), ..passed("late") },
-            Session { parent: Some("good".into()), group: Group::Done, ..passed("attempt") },
+            Session { parent: Some("good".into()), applies_with_all: false, group: Group::Done, ..passed("attempt") },
         ];
         let lines = report(&sessions, "/src/calc/lib");
         assert_eq!([&lines[1], &lines[3], &lines[4]], ["Needs a look", "└ conflicts in calc.py", "Ready to apply"]);
@@ -175,6 +180,17 @@ mod tests {
         assert_eq!(lines[6..8], ["└ a.py:3: a stub", "Done"]);
         assert_eq!(lines[11..], ["4 sessions, $0.03", "next: pxctl apply --all --repair"]);
         assert_eq!(report(&sessions[..2], "/home").last().unwrap(), "next: pxctl apply good");
+    }
+
+    #[test]
+    fn it_proposes_to_apply_no_job_that_has_to_be_read_first_or_that_follows_one() {
+        let to_read =
+            |next| Session { applies_with_all: false, group: Group::NeedsLook, next: Some(next), ..passed("read") };
+        let follower = Session { actions: Vec::new(), group: Group::NeedsLook, ..passed("follower") };
+        for sessions in [&[to_read(NextStep::Rebase)][..], &[to_read(NextStep::Review), follower]] {
+            let lines = report(sessions, "/src/calc");
+            assert!(!lines.last().unwrap().starts_with("next: pxctl apply"), "{lines:#?}");
+        }
     }
 
     #[test]
