@@ -8,6 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 /// Runs `work` on a thread that may block. A panic there becomes an error.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    // Boxed, so that tokio's code is compiled for each type of result, and not for each caller.
+    let work: Box<dyn FnOnce() -> Result<T> + Send> = Box::new(work);
     tokio::task::spawn_blocking(work).await.context(ErrorKind::Other, "px hit a bug")?
 }
 
