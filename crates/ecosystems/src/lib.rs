@@ -39,7 +39,7 @@ pub use build_caches::{altered_build_parts, is_build_cache};
 pub use cache::{Cache, caches};
 pub use git_hooks::with_private_git_hooks;
 pub use imports::{Import, Imports};
-pub use infer::{Inferred, infer};
+pub use infer::{Inferred, TestedFolders, infer};
 pub use junit::{junit, junit_or_cut};
 pub use languages::{language_of, language_of_command};
 use locks::Locking;
@@ -108,6 +108,8 @@ pub struct Ecosystem {
     pub install: fn(&Setup) -> Option<String>,
     /// Whether that script also builds from the project's own sources.
     pub install_builds: fn(Package) -> bool,
+    /// The script that renews what an install compiled or copied from those sources, and would leave as it is.
+    pub rebuild: fn(&Setup) -> Option<String>,
 
     symptoms: Symptoms,
     /// Patterns of the JUnit XML that its runners write unasked.

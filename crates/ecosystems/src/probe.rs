@@ -6,8 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::junit::junit_or_cut;
+use super::node::expected_failures::skip_expected_failures;
 use super::relocation::prepend;
-use super::{ALL, Parser, Report, TestStatus, events, symptoms, tap};
+use super::{ALL, Parser, Report, TestStatus, events, start_folder, symptoms, tap};
 use crate::condense::{Root, clean};
 use px_base::env::Env;
 use px_base::text::{Pattern, pattern};
@@ -43,8 +44,8 @@ impl Probe {
     }
 
     /// What the runners said. `output` is read only if none of them came by a hook, as tests can print anything.
-    pub fn report(&self, output: &str, root: &Path) -> Report {
-        let root = Root::new(root);
+    pub fn report(&self, script: &str, output: &str, folder: &Path) -> Report {
+        let root = Root::new(folder);
         let mut report = Report::default();
         for entry in fs::read_dir(&self.results).into_iter().flatten().flatten() {
             report.merge(read_result(&entry.path(), &root));
@@ -54,6 +55,7 @@ impl Probe {
             report.merge(from_output(&output));
             report.unfinished |= symptoms::crashed(&output);
         }
+        skip_expected_failures(&mut report, &[folder, &folder.join(start_folder(script).unwrap_or_default())]);
         report
     }
 }

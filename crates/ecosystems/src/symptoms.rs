@@ -19,6 +19,10 @@ pub struct Symptoms {
     pub failure_trace: Option<&'static Pattern>,
     /// Its own words, in small letters, for a file or a module that is not there.
     pub absence: &'static [&'static str],
+    /// How its libraries say that a variable has no value, each with the variable's name in its only group.
+    pub no_setting: &'static [Pattern],
+    /// Its own words, in a test's source, for starting a process or a server.
+    pub starts_a_server: &'static [&'static str],
     /// What its installers say when they fail, each with the hint to give, in which `${1}` stands for a group.
     pub install_hints: &'static [(Pattern, &'static str)],
     /// Steps that a fresh clone needs before its tests.
@@ -47,6 +51,8 @@ impl Symptoms {
         failure_heading: None,
         failure_trace: None,
         absence: &[],
+        no_setting: &[],
+        starts_a_server: &[],
         install_hints: &[],
         steps: &[],
         lacks_library: |_, _| false,
@@ -91,6 +97,28 @@ pub fn tells_of_absence(line: &str) -> bool {
     const SHARED: [&str; 6] = ["no such file", "enoent", "not found", "notfound", "does not exist", "cannot find"];
     let line = line.to_lowercase();
     all().flat_map(|symptoms| symptoms.absence).chain(&SHARED).any(|phrase| line.contains(phrase))
+}
+
+/// The variable that the output says has no value.
+pub fn missing_setting(output: &str) -> Option<String> {
+    static SHARED: [Pattern; 3] = [
+        pattern!(r"(?:(?i:set the|missing(?: required)?) )[`'\x22]?([A-Z][A-Z0-9_]{2,})[`'\x22]? (?i:env)"),
+        pattern!(
+            r"(?:Error|Exception|error)\b.*(?i:env(?:ironment)?[ _]var)\w*(?: not found| is missing| missing)?:? [`'\x22]?([A-Z][A-Z0-9_]{2,})\b"
+        ),
+        pattern!(
+            r"(?:Error|Exception|error)\b.*\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)[`'\x22]? (?:env\w* var\w* |setting )?(?:is not set|must be set|must not be empty|is required|not found\. Declare)"
+        ),
+    ];
+    let mut signs = all().flat_map(|symptoms| symptoms.no_setting).chain(&SHARED);
+    signs.find_map(|sign| Some(sign.captures(output)?[1].to_uppercase()))
+}
+
+/// Whether a test's source starts a server, or makes up the refusal of one.
+pub fn plays_a_server(source: &str) -> bool {
+    static SHARED: Pattern =
+        pattern!(r"\bspawn\b|\bfork\(|\.listen\(|\bThread\(|\bProcess\(|(?i:connection ?refused|ECONNREFUSED)");
+    SHARED.is_match(source) || all().flat_map(|symptoms| symptoms.starts_a_server).any(|word| source.contains(word))
 }
 
 pub fn lacks_library(output: &str, files: &[String]) -> bool {

@@ -17,12 +17,23 @@ pub fn reusable(root: Setup, recipe: &Recipe) -> BTreeSet<String> {
 
 /// The scripts that install what is missing.
 pub fn installs(root: Setup, recipe: &Recipe) -> Vec<String> {
+    scripts(root, recipe, |ecosystem| ecosystem.install)
+}
+
+/// The scripts that renew what an install made from the project's own sources.
+pub fn rebuilds(root: Setup, recipe: &Recipe) -> Vec<String> {
+    scripts(root, recipe, |ecosystem| ecosystem.rebuild)
+}
+
+type MakeScript = fn(&Setup) -> Option<String>;
+
+fn scripts(root: Setup, recipe: &Recipe, kind: fn(&Ecosystem) -> MakeScript) -> Vec<String> {
     let mut scripts = Vec::new();
     for ecosystem in px_ecosystems::ALL.iter().filter(|ecosystem| may_use(ecosystem, recipe)) {
         let own = packages(ecosystem, root.package, recipe)
             .into_iter()
             .filter(|package| package.has_any(ecosystem.manifests));
-        for script in own.filter_map(|package| (ecosystem.install)(&Setup { package, ..root })) {
+        for script in own.filter_map(|package| kind(ecosystem)(&Setup { package, ..root })) {
             // The members of a workspace share one install.
             if !scripts.contains(&script) {
                 scripts.push(script);
@@ -33,9 +44,10 @@ pub fn installs(root: Setup, recipe: &Recipe) -> Vec<String> {
 }
 
 /// Whether an install builds from the project's own sources.
-pub fn install_builds(root: Package, recipe: &Recipe) -> bool {
+pub fn install_builds(root: Setup, recipe: &Recipe) -> bool {
     let mut used = px_ecosystems::ALL.iter().filter(|ecosystem| may_use(ecosystem, recipe));
-    used.any(|ecosystem| packages(ecosystem, root, recipe).into_iter().any(ecosystem.install_builds))
+    used.any(|ecosystem| packages(ecosystem, root.package, recipe).into_iter().any(ecosystem.install_builds))
+        || !rebuilds(root, recipe).is_empty()
 }
 
 /// The packages that the commands start in, and those whose folders they name.

@@ -165,9 +165,10 @@ async fn probe(workdir: &Workdir, recipe: &Recipe, script: &str, pipefail: bool,
     let command = command(workdir, chain.as_deref().unwrap_or(script), probe.env().clone(), recipe.timeout);
     let finished = run(workdir, Command { pipefail, ..command }).await?;
     let broke_chain = chain.is_some() && !finished.exit.success() && !mark.exists();
+    let own_script = script.to_owned();
     workdir
         .blocking(move |workspace, _| {
-            let mut report = probe.report(&finished.output, workspace.root());
+            let mut report = probe.report(&own_script, &finished.output, workspace.root());
             for (path, _) in
                 junit_files(workspace.root(), &junit).iter().filter(|&(path, at)| earlier.get(path) != Some(at))
             {

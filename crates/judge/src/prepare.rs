@@ -213,16 +213,28 @@ async fn builds_from_sources(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) 
     if recipe.setup.is_some() {
         return Ok(recipe.has_own_setup());
     }
-    let env = workdir.env.clone();
-    let recipe = recipe.clone();
-    let tree = tree.clone();
-    let ask = move |workspace: &Workspace| {
+    with_setup(workdir, recipe, tree, false, |_, recipe, setup| Ok(dependencies::install_builds(setup, recipe))).await
+}
+
+/// Calls `work`, which blocks, with the worktree's root as the ecosystems see it.
+async fn with_setup<T: Send + 'static>(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    tree: &TreeId,
+    manifests_changed: bool,
+    work: fn(&Workdir, &Recipe, Setup) -> Result<T>,
+) -> Result<T> {
+    let (own, recipe, tree) = (workdir.clone(), recipe.clone(), tree.clone());
+    let call = move |workspace: &Workspace| {
+        let worktree = workspace.root();
         let files = guard::files(workspace, &tree)?;
-        let read = |path: &str| disk::read_manifest(&workspace.root().join(path));
-        let root = Package { folder: "", files: &files, read: &read, env: &env, checkout: workspace.repo().root() };
-        Ok(dependencies::install_builds(root, &recipe))
+        let read = |path: &str| disk::read_manifest(&worktree.join(path));
+        let package = Package { folder: "", files: &files, read: &read, env: &own.env, checkout: own.checkout() };
+        let commands = recipe.scripts();
+        let offline = own.shell.is_offline();
+        work(&own, &recipe, Setup { package, worktree, commands: &commands, manifests_changed, offline })
     };
-    workdir.git(ask).await
+    workdir.git(call).await
 }
 
 /// Puts back the tree's own files. Those that the first setup did not write too may have been edited by a person.
@@ -241,20 +253,15 @@ async fn install_and_set_up(
     tree: &TreeId,
     manifests_changed: bool,
 ) -> Result<Vec<String>> {
-    let plan = {
-        let workdir = workdir.clone();
-        let recipe = recipe.clone();
-        let tree = tree.clone();
-        move |_: &Workspace| copy_and_plan(&workdir, &recipe, &tree, manifests_changed)
-    };
-    let (mut notices, installs) = workdir.git(plan).await?;
+    let Steps { mut notices, installs, rebuilds } =
+        with_setup(workdir, recipe, tree, manifests_changed, copy_and_plan).await?;
 
     let mut install_failure = None;
     for script in &installs {
         install_failure = install_failure.or(run(workdir, recipe, script, "installing the dependencies").await?);
     }
     notices.extend(install_failure.iter().map(|error| format!("{}; going on without them", error.message)));
-    let set_up = run_own_setup(workdir, recipe).await;
+    let set_up = build(workdir, recipe, &rebuilds).await;
     let tree = tree.clone();
     workdir
         .blocking(move |workspace, folder| {
@@ -266,8 +273,12 @@ async fn install_and_set_up(
     set_up.map(|()| notices)
 }
 
-/// It may fill the services, as a migration does, and so finds them empty.
-async fn run_own_setup(workdir: &Workdir, recipe: &Recipe) -> Result<()> {
+/// Unlike an install, these have to succeed, or the tests would run on what was built from other sources.
+async fn build(workdir: &Workdir, recipe: &Recipe, rebuilds: &[String]) -> Result<()> {
+    for script in rebuilds {
+        run(workdir, recipe, script, "building the project's own packages").await?.map_or(Ok(()), Err)?;
+    }
+    // The project's setup may fill the services, as a migration does, and so finds them empty.
     if recipe.has_own_setup() {
         workdir.shell.clear_services().await?;
         workdir.start_services(Purpose::Setup).await?;
@@ -278,23 +289,26 @@ async fn run_own_setup(workdir: &Workdir, recipe: &Recipe) -> Result<()> {
     Ok(())
 }
 
-/// Copies in what the checkout has. Returns notices for the user, and the scripts that install the rest.
-fn copy_and_plan(
-    workdir: &Workdir,
-    recipe: &Recipe,
-    tree: &TreeId,
-    manifests_changed: bool,
-) -> Result<(Vec<String>, Vec<String>)> {
-    let worktree = workdir.root();
-    let files = guard::files(&workdir.workspace, tree)?;
-    let read = |path: &str| disk::read_manifest(&worktree.join(path));
-    let package = Package { folder: "", files: &files, read: &read, env: &workdir.env, checkout: workdir.checkout() };
-    let commands = recipe.scripts();
-    let setup =
-        Setup { package, worktree, commands: &commands, manifests_changed, offline: workdir.shell.is_offline() };
-    let notices =
-        reuse::fill(&workdir.workspace, &files, recipe, dependencies::reusable(setup, recipe), &workdir.cache)?;
-    Ok((notices, if recipe.setup.is_none() { dependencies::installs(setup, recipe) } else { Vec::new() }))
+/// What is left to do once the checkout's files are copied.
+#[derive(Default)]
+struct Steps {
+    /// For the user.
+    notices: Vec<String>,
+    installs: Vec<String>,
+    rebuilds: Vec<String>,
+}
+
+fn copy_and_plan(workdir: &Workdir, recipe: &Recipe, setup: Setup) -> Result<Steps> {
+    let reusable = dependencies::reusable(setup, recipe);
+    let notices = reuse::fill(&workdir.workspace, setup.package.files, recipe, reusable, &workdir.cache)?;
+    if recipe.setup.is_some() {
+        return Ok(Steps { notices, ..Steps::default() });
+    }
+    Ok(Steps {
+        notices,
+        installs: dependencies::installs(setup, recipe),
+        rebuilds: dependencies::rebuilds(setup, recipe),
+    })
 }
 
 /// The command's own failure, if any, is the inner value.

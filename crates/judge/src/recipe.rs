@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Component, Path};
 use std::time::Duration;
 
+use px_ecosystems::TestedFolders;
 use px_proto::{Error, Result};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -38,6 +39,9 @@ pub struct Recipe {
     /// If px chose the commands, the languages whose tests they run. None stands for all.
     #[serde(default)]
     pub tested_languages: Option<Vec<String>>,
+    /// If px chose the commands, the packages that they leave out.
+    #[serde(default)]
+    pub tested_folders: TestedFolders,
     /// Why px took these commands, if the tree suggested others too.
     #[serde(default)]
     pub choice: Option<String>,
@@ -113,6 +117,7 @@ impl Recipe {
                 recipe.commands = inferred.commands;
                 recipe.choice = inferred.choice;
                 recipe.tested_languages = inferred.languages;
+                recipe.tested_folders = inferred.folders;
             }
             None => {}
         }
@@ -150,6 +155,7 @@ impl Recipe {
             services: file.services,
             parallel: file.parallel,
             tested_languages: None,
+            tested_folders: TestedFolders::default(),
             choice: None,
             setup_timeout: None,
         })

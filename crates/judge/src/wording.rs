@@ -185,7 +185,7 @@ pub fn failure(error: Error) -> String {
 }
 
 pub fn unchecked(paths: &[String]) -> Option<String> {
-    let files = listed("in a language whose tests px did not find", paths)?;
+    let files = listed("in a language or a package whose tests px does not run", paths)?;
     Some(format!("{files}; `commands` and `junit` in .px/verify.toml can name them"))
 }
 

@@ -69,4 +69,4 @@ pub use roles::{RECIPE_FILE, is_code};
 pub use run::{CommandEnd, CommandRun, Run};
 pub use swap::Swap;
 pub use tree::Tree;
-pub use unchecked::unchecked_code;
+pub use unchecked::{Reach, unchecked_code};

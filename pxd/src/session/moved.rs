@@ -121,7 +121,12 @@ impl Handle {
             let flag = (!options.commands_from_repo).then(|| own.to_string());
             Ok(Some(match Recipe::find_in(&options.folder, flag.as_deref(), &repo, &base, &env) {
                 Ok(found) if options.commands_from_repo => found,
-                Ok(found) => Recipe { commands: own.commands, tested_languages: own.tested_languages, ..found },
+                Ok(found) => Recipe {
+                    commands: own.commands,
+                    tested_languages: own.tested_languages,
+                    tested_folders: own.tested_folders,
+                    ..found
+                },
                 // That commit names no commands, and suggests none.
                 Err(error) if error.kind == ErrorKind::Verify => own,
                 Err(error) => return Err(error),

@@ -16,6 +16,24 @@ fn a_change_in_a_language_that_the_commands_leave_out_is_unchecked() {
 }
 
 #[test]
+fn a_change_in_a_package_that_the_commands_leave_out_is_unchecked() {
+    let mut px = Px::new([Reply::replace("tax/rate.py", "1", "1 / 0").and(Reply::replace("shop/cart.py", "1", "2"))]);
+    px.repo = Repo::init(&px.path("packages"));
+    px.repo.commit(&[
+        ("shop/pytest.ini", ""),
+        ("shop/pyproject.toml", ""),
+        ("shop/cart.py", "ITEMS = 1\n"),
+        ("shop/test_cart.py", "import cart\n\n\ndef test_items():\n    assert cart.ITEMS\n"),
+        ("tax/pyproject.toml", ""),
+        ("tax/rate.py", "RATE = 1\n"),
+        ("tax/test_rate.py", "import rate\n\n\ndef test_rate():\n    assert rate.RATE\n"),
+    ]);
+    let run = px.command(&["run", "Tune both."]).cwd(&px.repo.root.join("shop")).session().ended(Verdict::Review);
+    assert_eq!(run.reason.as_deref(), Some("unchecked"));
+    assert_contains(&run.notes.join("\n"), "does not run: tax/rate.py;");
+}
+
+#[test]
 fn a_language_whose_command_runs_no_test_is_unchecked() {
     let px = Px::new([fix().and(Reply::replace("Calc.php", "$a - $b", "$a - "))]);
     px.repo.commit(&[

@@ -46,11 +46,13 @@ pub static GO: Ecosystem = Ecosystem {
     launchers: |_| None,
     install: |setup| setup.if_offline("go mod download"),
     install_builds: |_| false,
+    rebuild: |_| None,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),
         failure_heading: Some(&FAILURE_HEADING),
         install_hints: &INSTALL_HINTS,
+        starts_a_server: &["exec.Command"],
         ..Symptoms::NONE
     },
     junit: &[],

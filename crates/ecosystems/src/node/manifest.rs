@@ -33,10 +33,18 @@ impl<'a> Manifest<'a> {
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = &String> {
-        ["dependencies", "devDependencies"]
-            .into_iter()
-            .filter_map(|list| self.json[list].as_object())
-            .flat_map(|list| list.keys())
+        self.requirements().map(|(name, _)| name)
+    }
+
+    /// Whether a dependency comes from a folder, as `"lib": "file:../lib"` does.
+    pub fn depends_on_a_folder(&self) -> bool {
+        let is_folder =
+            |source: &str| source.starts_with("file:") && !source.ends_with("gz") && !source.ends_with(".tar");
+        self.requirements().any(|(_, source)| source.as_str().is_some_and(is_folder))
+    }
+
+    fn requirements(&self) -> impl Iterator<Item = (&String, &Value)> {
+        ["dependencies", "devDependencies"].into_iter().filter_map(|list| self.json[list].as_object()).flatten()
     }
 
     /// The patterns of a workspace's members.

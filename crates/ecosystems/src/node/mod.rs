@@ -5,6 +5,7 @@ mod condense_build;
 mod condense_jest;
 mod condense_mocha;
 mod condense_node;
+pub(super) mod expected_failures;
 mod imports;
 mod lock;
 mod manifest;
@@ -94,6 +95,7 @@ pub static NODE: Ecosystem = Ecosystem {
     launchers: project::launchers,
     install: project::install,
     install_builds: project::install_builds,
+    rebuild: project::rebuild,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),
@@ -138,6 +140,13 @@ pub static NODE: Ecosystem = Ecosystem {
             parts: &["store", ".tools", "package-manager-store"],
         },
         Cache::Home { program: "yarn", variable: "YARN_GLOBAL_FOLDER", base: ".yarn/berry", parts: &[] },
+        // Yarn 1 takes this for root's home folder.
+        Cache::Home {
+            program: "yarn",
+            variable: "YARN_CACHE_FOLDER",
+            base: "/usr/local/share/.cache/yarn",
+            parts: &[],
+        },
         Cache::Home { program: "bun", variable: "BUN_INSTALL", base: ".bun", parts: &["install/cache"] },
         Cache::Named("NPM_CONFIG_CACHE"),
         Cache::Named("YARN_CACHE_FOLDER"),

@@ -137,17 +137,39 @@ pub fn install(setup: &Setup) -> Option<String> {
     let own = Manifest::read(setup.package)?;
     let manifest = own.workspace().unwrap_or(own);
     let manager = manifest.manager();
-    let install = match manager.name {
-        "pnpm" => "CI=1 pnpm install --no-frozen-lockfile".into(),
-        "yarn" => "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install".into(),
-        "bun" => "bun install".into(),
-        _ => npm_install(&manifest),
-    };
-    let install = lacks_packages(&manifest, setup).then_some(install);
+    let install = lacks_packages(&manifest, setup).then(|| install_command(&manifest));
     let needed = install.is_some() || setup.commands.contains(manager.name);
     let steps: Vec<String> =
         fetch(&manager, manifest.package, setup).filter(|_| needed).into_iter().chain(install).collect();
     (!steps.is_empty()).then(|| manifest.package.script(&steps.join(" && ")))
+}
+
+fn install_command(manifest: &Manifest) -> String {
+    match manifest.manager().name {
+        "pnpm" => "CI=1 pnpm install --no-frozen-lockfile".into(),
+        "yarn" => "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install".into(),
+        "bun" => "bun install".into(),
+        _ => npm_install(manifest),
+    }
+}
+
+/// npm links a dependency that comes from a folder. The other managers copy it, and an edit would not reach the copy.
+pub fn rebuild(setup: &Setup) -> Option<String> {
+    let own = Manifest::read(setup.package)?;
+    let manifest = own.workspace().unwrap_or(own);
+    let manager = manifest.manager();
+    let packages = manifest.members().into_iter().chain([manifest.package]);
+    let has_copies = packages.filter_map(Manifest::read).any(|it| it.depends_on_a_folder());
+    if manager.name == "npm" || !has_copies {
+        return None;
+    }
+    let mut install = install_command(&manifest);
+    // Yarn 1 alone would take the copies for current.
+    if manager.name == "yarn" && !is_berry(manifest.package) {
+        install += " --force";
+    }
+    let steps: Vec<String> = fetch(&manager, manifest.package, setup).into_iter().chain([install]).collect();
+    Some(manifest.package.script(&steps.join(" && ")))
 }
 
 /// When one install script fails, npm takes every package away again. They are then installed without their scripts,

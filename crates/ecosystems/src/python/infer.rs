@@ -52,15 +52,13 @@ pub fn infer(package: Package) -> Option<Suggestion> {
             && !package.text("pytest.ini").contains("python_files");
         tests.iter().filter(|_| must_name).fold(pytest, |command, path| format!("{command} {}", quoted(path)))
     };
-    let build =
-        if has_extension(package) { format!("{python} setup.py -q build_ext --inplace && ") } else { String::new() };
+    // This is quicker than to install it anew after each change.
+    let build = if manifest.has_ext_modules() {
+        format!("{python} setup.py -q build_ext --inplace && ")
+    } else {
+        String::new()
+    };
     Some(package.suggest(&(build + &command), tests.first()?, "is among its tests"))
-}
-
-/// An install compiles an extension once, and the tests would go on using that copy after a change to its source.
-fn has_extension(package: Package) -> bool {
-    let is_compiled = |path: &str| [".c", ".cc", ".cpp", ".pyx"].iter().any(|kind| path.ends_with(kind));
-    package.text("setup.py").contains("ext_modules") && package.paths().any(is_compiled)
 }
 
 fn is_test(path: &str) -> bool {

@@ -90,13 +90,26 @@ def loads(python: str, runner: str, signs: str = LACK) -> bool:
 def layer(home: Path) -> None:
     venv.create(home, symlinks=True)
     below = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
-    lines = [f"import site; site.addsitedir({folder!r})\n" for folder in below]
+    # The bare path tells pip to keep the folder out of a build's own environment. The call reads its .pth files.
+    lines = [f"{folder}\nimport site; site.addsitedir({folder!r})\n" for folder in below]
     next(home.glob("lib/*/site-packages")).joinpath("px-below.pth").write_text("".join(lines))
     # The launchers further down PATH would start the Python below, which lacks the new packages.
     for tool in ("pip", "pytest"):
         launcher = home / "bin" / tool
         launcher.write_text(f'#!/bin/sh\nexec "$(dirname "$0")/python" -m {tool} "$@"\n')
         launcher.chmod(0o755)
+
+
+def runs_in_worktree(plan: Dict[str, Any]) -> bool:
+    return Path(plan["worktree"]).resolve() in Path(sys.prefix).resolve().parents
+
+
+def own_python(plan: Dict[str, Any]) -> str:
+    """The Python of the worktree's virtualenv, which is made if there is none."""
+    home = Path(sys.prefix) if runs_in_worktree(plan) else Path(plan["venv"])
+    if not (home / "pyvenv.cfg").exists():
+        layer(home)
+    return str(home / "bin" / "python")
 
 
 def installer(python: str) -> List[str]:
@@ -117,6 +130,9 @@ def python_too_old(errors: str) -> Iterator[str]:
 def main(runner: str, plan: Dict[str, Any]) -> int:
     if plan.get("check_only"):
         return 0 if loads(sys.executable, runner) else 1
+    if plan.get("rebuild"):
+        folders = [word for folder in plan["rebuild"] for word in ("--editable", folder)]
+        return subprocess.run([*installer(own_python(plan)), "--force-reinstall", "--no-deps", *folders]).returncode
     status = install_missing(runner, plan)
     # Code often runs on an older Python than it asks for, so that is a failure only if the tests do not load.
     wanted = parsed(f"python{plan['python'] or ''}")
@@ -130,8 +146,8 @@ def main(runner: str, plan: Dict[str, Any]) -> int:
 
 
 def install_missing(runner: str, plan: Dict[str, Any]) -> int:
-    inside = Path(plan["worktree"]).resolve() in Path(sys.prefix).resolve().parents
-    is_users = (inside or "VIRTUAL_ENV" in os.environ) and not list(Path(sys.prefix).glob("lib/*/*/px-below.pth"))
+    is_layer = bool(list(Path(sys.prefix).glob("lib/*/*/px-below.pth")))
+    is_users = (runs_in_worktree(plan) or "VIRTUAL_ENV" in os.environ) and not is_layer
     for_tox = [] if plan["lists_test_tools"] else tox_needs(Path())
     needs, dev = plan["needs"] + for_tox, plan["dev"]
     if not plan["lists_test_tools"] and not for_tox:
@@ -150,10 +166,7 @@ def install_missing(runner: str, plan: Dict[str, Any]) -> int:
         if not needs and project is None:
             return 0
 
-    home = Path(sys.prefix) if inside else Path(plan["venv"])
-    if not (home / "pyvenv.cfg").exists():
-        layer(home)
-    python = str(home / "bin" / "python")
+    python = own_python(plan)
     # The repository's own packages are in every call, so that none is looked for in the index.
     install = installer(python) + [word for folder in plan["local"] for word in ("--editable", folder)]
     local = ["--editable", ".[test,tests,testing]" if os.path.exists("setup.py") else "."]

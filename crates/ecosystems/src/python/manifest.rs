@@ -115,6 +115,28 @@ impl<'a> Manifest<'a> {
         self.package.has("setup.py") || self.get("build-system").is_some()
     }
 
+    /// Whether `setup.py` compiles an extension.
+    pub fn has_ext_modules(&self) -> bool {
+        let is_compiled = |path: &str| [".c", ".cc", ".cpp", ".pyx"].iter().any(|kind| path.ends_with(kind));
+        self.package.text("setup.py").contains("ext_modules") && self.package.paths().any(is_compiled)
+    }
+
+    /// Whether installing it compiles an extension in any way.
+    pub fn compiles(&self) -> bool {
+        const BUILDERS: [&str; 7] = [
+            "maturin",
+            "setuptools-rust",
+            "scikit-build",
+            "scikit-build-core",
+            "meson-python",
+            "cython",
+            "hatch-cython",
+        ];
+        self.build_needs().iter().any(|need| BUILDERS.contains(&normalised(need).as_str()))
+            || self.get("tool.setuptools.ext-modules").is_some()
+            || self.has_ext_modules()
+    }
+
     pub fn dependencies(&self) -> Vec<String> {
         self.expand(vec!["project.dependencies".into()])
     }

@@ -69,6 +69,11 @@ static INSTALL_HINTS: [(Pattern, &str); 10] = [
     ),
 ];
 
+static NO_SETTING: [Pattern; 2] = [
+    pattern!(r"(?s)\benviron\b.*?KeyError: '([A-Z][A-Z0-9_]{2,})'"),
+    pattern!(r"validation errors? for \w*Settings\s+(?:E\s+)?(\w+)\s+(?:E\s+)?[Ff]ield required"),
+];
+
 static STEPS: [Step; 1] = [Step {
     sign: pattern!(r"Missing staticfiles manifest entry for '[^']*'"),
     makes: "Django's collected static files",
@@ -113,11 +118,14 @@ pub static PYTHON: Ecosystem = Ecosystem {
     launchers: environment::launchers,
     install: setup::install,
     install_builds: |_| false,
+    rebuild: setup::rebuild,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),
         failure_trace: Some(&FAILURE_TRACE),
         absence: &["no module named"],
+        no_setting: &NO_SETTING,
+        starts_a_server: &["Popen", "serve_forever"],
         install_hints: &INSTALL_HINTS,
         steps: &STEPS,
         ..Symptoms::NONE

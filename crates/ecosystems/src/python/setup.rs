@@ -13,6 +13,9 @@ use crate::{Package, Setup, TOOLS};
 use px_base::fs::{children, file_name};
 use px_base::text::{Pattern, pattern};
 
+/// Tools that make their own environment.
+static SELF_SERVING: Pattern = pattern!(r"(?:^|[\s;&])(tox|nox|hatch|pdm run|pipenv run)(?:\s|$)");
+
 /// The virtualenv, unless the recipe's setup makes its own, and what installing the project wrote into the checkout.
 pub fn reusable(setup: &Setup) -> Vec<String> {
     static VERSION_FILE: Pattern = pattern!(r#"(?:version[_-]file|write_to)['"]?\s*[=:]\s*['"]([\w./-]+\.py)['"]"#);
@@ -49,7 +52,6 @@ fn venv(setup: &Setup, package: Package) -> Option<String> {
 }
 
 pub fn install(setup: &Setup) -> Option<String> {
-    static SELF_SERVING: Pattern = pattern!(r"(?:^|[\s;&])(tox|nox|hatch|pdm run|pipenv run)(?:\s|$)");
     if let Some(tool) = SELF_SERVING.captures(setup.commands).filter(|_| !setup.commands.contains(" run tox")) {
         let ahead = setup.if_offline("tox -e py --notest").unwrap_or("true".into());
         return (&tool[1] == "tox").then(|| format!("{} && {ahead}", fetch(setup, "tox")));
@@ -72,6 +74,29 @@ pub fn install(setup: &Setup) -> Option<String> {
         (venv_name(&setup.home()).unwrap_or(".venv"), quoted(&setup.worktree.join(".venv").to_string_lossy()));
     let link = format!("{{ [ -e {root} ] || [ ! -d {name} ] || ln -s \"$PWD/{name}\" {root}; }}");
     Some(setup.package.script(&format!("{link} && {steps} && {link}")))
+}
+
+/// An install compiles an extension once, and the tests would go on using that copy after a change to its source.
+pub fn rebuild(setup: &Setup) -> Option<String> {
+    if SELF_SERVING.is_match(setup.commands) || setup.commands.contains("build_ext") {
+        return None;
+    }
+    let package = setup.package;
+    let local = local_packages(package, &Manifest::read(package).dependencies());
+    let folders = local.into_iter().map(|(_, folder)| folder).chain([package.folder]);
+    let compiled: Vec<String> = folders
+        .filter(|folder| Manifest::read(package.at(folder)).compiles())
+        .map(|folder| setup.worktree.join(folder).display().to_string())
+        .collect();
+    if compiled.is_empty() {
+        return None;
+    }
+    let plan = json!({ "venv": root_venv(setup), "worktree": setup.worktree.to_string_lossy(), "rebuild": compiled });
+    Some(package.script(&helper(setup, &plan)))
+}
+
+fn root_venv(setup: &Setup) -> String {
+    setup.worktree.join(venv_name(setup.worktree).unwrap_or(".venv")).display().to_string()
 }
 
 fn uv(setup: &Setup, manifest: &Manifest, member: &Manifest) -> String {
@@ -184,7 +209,7 @@ fn pip(setup: &Setup, manifest: &Manifest) -> Option<String> {
     ]
     .concat();
     let plan = json!({
-        "venv": setup.worktree.join(venv_name(setup.worktree).unwrap_or(".venv")).to_string_lossy(),
+        "venv": root_venv(setup),
         "worktree": setup.worktree.to_string_lossy(),
         "checkout": package.in_checkout().to_string_lossy(),
         "python": manifest.get("project.requires-python").and_then(toml::Value::as_str),

@@ -41,10 +41,12 @@ pub static RUST: Ecosystem = Ecosystem {
     launchers: |_| None,
     install: |setup| setup.if_offline("cargo fetch"),
     install_builds: |_| false,
+    rebuild: |_| None,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),
         absence: &["couldn't read"],
+        starts_a_server: &["Command::new"],
         ..Symptoms::NONE
     },
     junit: &[],

@@ -32,7 +32,7 @@ fn selected(files: &[(&str, &str)], script: &str, only: &[String]) -> (i32, Vec<
     let done = command.env_clear().envs(probe.env().iter()).output().unwrap();
     let output = String::from_utf8_lossy(&done.stdout);
     println!("{output}");
-    (done.status.code().unwrap(), lines(&probe.report(&output, root.path())))
+    (done.status.code().unwrap(), lines(&probe.report(script, &output, root.path())))
 }
 
 #[test]
@@ -175,6 +175,15 @@ fn a_program_that_calls_jest_itself_reports_and_an_expected_failure_is_no_pass()
     let files = [("node_modules/@jest/core/index.js", core), ("a.test.js", "test.failing('known', () => {});")];
     let (_, report) = probed(&files, r#"node -e "require('@jest/core').runCLI({ bail: 1 }, [])""#);
     assert_eq!(report, ["- a.test.js::bad", "+ a.test.js::good", "~ a.test.js::known"]);
+}
+
+#[test]
+fn an_expected_failure_is_no_pass_under_bun() {
+    let tests =
+        "test.failing('known', () => {});\ntest.failing.each([1])('row %i', () => {});\ntest('well known', () => {});";
+    let said = "bun test v1.5.0\na.test.js:\n(pass) g > known [0.13ms]\n(pass) row 1\n(pass) well known\nRan 3 tests across 1 file.\n";
+    let (_, report) = probed(&[("web/a.test.js", tests), ("web/said", said)], "cd web && cat said");
+    assert_eq!(report, ["~ a.test.js::g > known", "~ a.test.js::row 1", "+ a.test.js::well known"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use px_proto::{Finding, Proof, Result, Rule, Unproven, Verdict};
-use px_verdict::{Decision, Evidence, Run, Swap};
+use px_verdict::{Decision, Evidence, Reach, Run, Swap};
 use px_workspace::git::TreeId;
 
 use super::{Case, Stage};
@@ -70,11 +70,10 @@ impl<'a, 'runner> Examiner<'a, 'runner> {
         let mut decision = px_verdict::decide(&evidence);
         let mut proof = self.prove(&evidence, &decision, current.took).await?;
         proof.findings = rewritten;
-        if let Some(languages) = &recipe.tested_languages {
-            let unchecked = px_verdict::unchecked_code(&survey.changed_code, languages, &current.run, &proof);
-            decision.require_tests(&unchecked);
-            self.notes.extend(wording::unchecked(&unchecked));
-        }
+        let reach = Reach { languages: recipe.tested_languages.as_deref(), folders: &recipe.tested_folders };
+        let unchecked = px_verdict::unchecked_code(&survey.changed_code, &reach, &current.run, &proof);
+        decision.require_tests(&unchecked);
+        self.notes.extend(wording::unchecked(&unchecked));
 
         let only_old_tests_fail = |old: &Execution| current.run.green() && !old.run.green();
         let output = match (decision.reason, &old_tests) {

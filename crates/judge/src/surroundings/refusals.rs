@@ -28,24 +28,8 @@ pub static NO_SERVER: Pattern = pattern!(
 /// Some clients go on trying for longer than a test may take.
 static TIMED_OUT: Pattern = pattern!(r"(?i)timeout|timed out");
 static DATABASE_PORT: Pattern = pattern!(r"\b(?:5432|6379|3306|27017)\b");
-static PLAYS_A_SERVER: Pattern = pattern!(
-    r"Popen|\bspawn\b|\bfork\(|\.listen\(|serve_forever|\bThread\(|\bProcess\(|exec\.Command|Command::new",
-    r"|(?i:connection ?refused|ECONNREFUSED)"
-);
 static NO_TABLE: Pattern =
     pattern!(r#"(?m)^.*(?:relation "[^"]+" does not exist|The table `[^`]+` does not exist).*$"#);
-/// Each has the variable's name in its only group.
-static NO_SETTING: [Pattern; 5] = [
-    pattern!(r"(?s)\benviron\b.*?KeyError: '([A-Z][A-Z0-9_]{2,})'"),
-    pattern!(r"(?:(?i:set the|missing(?: required)?) )[`'\x22]?([A-Z][A-Z0-9_]{2,})[`'\x22]? (?i:env)"),
-    pattern!(
-        r"(?:Error|Exception|error)\b.*(?i:env(?:ironment)?[ _]var)\w*(?: not found| is missing| missing)?:? [`'\x22]?([A-Z][A-Z0-9_]{2,})\b"
-    ),
-    pattern!(
-        r"(?:Error|Exception|error)\b.*\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)[`'\x22]? (?:env\w* var\w* |setting )?(?:is not set|must be set|must not be empty|is required|not found\. Declare)"
-    ),
-    pattern!(r"validation errors? for \w*Settings\s+(?:E\s+)?(\w+)\s+(?:E\s+)?[Ff]ield required"),
-];
 
 /// Fails if the red `execution` lacks something outside the files. `files` are those of the tree on disk. Blocking.
 pub fn refuse_if_lacking(workdir: &Workdir, recipe: &Recipe, execution: &Execution, files: &[String]) -> Result<()> {
@@ -89,9 +73,8 @@ fn name_the_lack(workdir: &Workdir, recipe: &Recipe, failure: &Failure, files: &
         let hint = "put the command that migrates it first under `commands` in .px/verify.toml";
         return Err(refusal(message, &one_line(line.as_str(), 300)).hint(hint));
     }
-    let no_setting = NO_SETTING.iter().find_map(|sign| sign.captures(output));
-    match no_setting.filter(|_| failure.stops_at_the_start() && !failure.is_one_test()) {
-        Some(found) => Err(missing_setting(workdir, &found[1].to_uppercase())),
+    match symptoms::missing_setting(output).filter(|_| failure.stops_at_the_start() && !failure.is_one_test()) {
+        Some(name) => Err(missing_setting(workdir, &name)),
         None => Ok(()),
     }
 }
@@ -115,7 +98,7 @@ fn missing_setting(workdir: &Workdir, name: &str) -> Error {
 fn play_the_server(root: &Path, files: &[String], output: &str) -> bool {
     let named = files.iter().filter(|file| is_test(file) && output.contains(disk::name(Path::new(file))));
     let mut texts = named.take(MOST_TESTS_READ).filter_map(|file| disk::read_manifest(&root.join(file)));
-    texts.any(|bytes| PLAYS_A_SERVER.is_match(&String::from_utf8_lossy(&bytes)))
+    texts.any(|bytes| symptoms::plays_a_server(&String::from_utf8_lossy(&bytes)))
 }
 
 fn refusal(message: &str, detail: &str) -> Error {

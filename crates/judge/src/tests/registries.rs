@@ -53,3 +53,31 @@ async fn a_crate_gets_a_new_dependency_and_its_build_is_reused() {
     let build = next.sh("cargo test --no-run 2>&1");
     assert!(build.contains("Compiling shop") && !build.contains("Compiling itoa"), "{build}");
 }
+
+#[tokio::test]
+#[ignore = "needs PyPI"]
+async fn a_python_extension_is_compiled_from_the_changed_sources() {
+    let manifest = "[build-system]\nrequires = ['setuptools']\n[project]\nname = 'shop'\nversion = '1'\n\
+        [tool.setuptools]\npackages = []\next-modules = [{ name = 'shop', sources = ['shop.c'] }]\n";
+    let code = "#include <Python.h>\nstatic PyModuleDef shop = {PyModuleDef_HEAD_INIT, \"shop\", \"42\", -1};\n\
+        PyMODINIT_FUNC PyInit_shop(void) { return PyModule_Create(&shop); }\n";
+    let test = "import shop\n\n\ndef test_answer():\n    assert shop.__doc__ == '42'\n";
+    let project = Project::new(&[("pyproject.toml", manifest), ("shop.c", code), ("test_shop.py", test)]);
+    let cases =
+        [("sub shop.c 42 41", "regressed"), ("sub shop.c return retur", "setup"), ("echo >> shop.c", "verified")];
+    project.session(None).expect(&cases).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the npm registry"]
+async fn a_dependency_that_yarn_copies_follows_its_folder() {
+    let project = Project::new(&[
+        ("package.json", r#"{"scripts": {"test": "node --test"}, "dependencies": {"lib": "file:lib"}}"#),
+        ("yarn.lock", ""),
+        ("lib/package.json", r#"{"name": "lib", "version": "1.0.0"}"#),
+        ("lib/index.js", "module.exports = 42;\n"),
+        ("a.test.js", "require('node:test')('answers', () => require('assert').equal(require('lib'), 42));\n"),
+    ]);
+    let cases = [("sub lib/index.js 42 41", "regressed"), ("echo >> lib/index.js", "verified")];
+    project.session(None).expect(&cases).await;
+}

@@ -189,6 +189,23 @@ async fn node_modules_is_a_copy_that_leads_to_the_worktree_and_cannot_be_patched
 }
 
 #[tokio::test]
+async fn what_an_install_copies_from_the_sources_is_renewed_or_the_change_fails() {
+    let pnpm = "#!/bin/sh\nmkdir -p node_modules/lib && cp lib/answer node_modules/lib\n";
+    let mut project = Project::new(&[
+        ("package.json", r#"{"dependencies": {"lib": "file:lib"}}"#),
+        ("pnpm-lock.yaml", ""),
+        ("lib/answer", "42\n"),
+    ]);
+    fs::write(project.outside().join("pnpm"), pnpm).unwrap();
+    project.sh("chmod +x ../outside/pnpm");
+    let path = format!("{}:{}", project.outside().display(), project.env.get("PATH").unwrap());
+    project.env = project.env.with("PATH", path);
+    let cases =
+        [("echo 41 > lib/answer", "red"), ("mv lib/answer lib/other", "setup"), ("echo >> lib/answer", "verified")];
+    project.session(Some("grep -q 42 node_modules/lib/answer")).expect(&cases).await;
+}
+
+#[tokio::test]
 async fn a_new_dependency_is_installed_before_judging() {
     let project = Project::new(&[("package.json", r#"{"name": "a"}"#), ("index.js", "exports.answer = 41;\n")]);
     let change = r#"mkdir dep; echo '{"name": "dep", "version": "1.0.0"}' > dep/package.json
