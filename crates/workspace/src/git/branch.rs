@@ -55,6 +55,7 @@ impl Workspace {
         locked.memory.forget_head();
         git.call(&["update-ref", "--no-deref", "HEAD", result.as_str()]).run()?;
         git.call(&["read-tree", "--reset", result.as_str()]).without_filters()?.run()?;
+        self.remember_fresh_head(&mut locked.memory)?;
         Ok(result)
     }
 

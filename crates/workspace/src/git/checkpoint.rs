@@ -117,8 +117,9 @@ impl Workspace {
         Ok(())
     }
 
-    /// Spares the first checkpoint of a new worktree the four processes of [`Self::read_head`].
-    pub(super) fn remember_fresh_head(&self) -> Result<()> {
+    /// Call it when a worktree's index is just its HEAD. It spares the next checkpoint the four processes of
+    /// [`Self::read_head`].
+    pub(super) fn remember_fresh_head(&self, memory: &mut Memory) -> Result<()> {
         let git = self.git()?;
         // A sparse checkout's index does not list all of HEAD, and git2 reads no index with other ids than SHA-1.
         if self.repo.sha1
@@ -128,7 +129,7 @@ impl Workspace {
         {
             let files =
                 index.iter().map(|file| Tracked { path: RelPath::new(file.path), id: Some(file.id), mode: file.mode });
-            self.lock()?.memory.head = Some(self.head(files.collect(), HashSet::new()));
+            memory.head = Some(self.head(files.collect(), HashSet::new()));
         }
         Ok(())
     }

@@ -170,8 +170,20 @@ impl Git {
         Ok(self.call(&["rev-parse", "--quiet", "--verify", "--end-of-options", &rev]).answer()?.map(CommitId))
     }
 
+    /// A commit's tree never changes, and px asks about the same few again and again.
     pub fn tree_of(&self, commit: &CommitId) -> Result<String> {
-        self.call(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text()
+        const MOST_KNOWN: usize = 1000;
+        static KNOWN: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+        if let Some(tree) = KNOWN.lock().get(commit.as_str()) {
+            return Ok(tree.clone());
+        }
+        let tree = self.call(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text()?;
+        let mut known = KNOWN.lock();
+        if known.len() == MOST_KNOWN {
+            known.clear();
+        }
+        known.insert(commit.to_string(), tree.clone());
+        Ok(tree)
     }
 
     /// The branch that is checked out. None on a detached HEAD.

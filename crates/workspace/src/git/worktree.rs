@@ -45,7 +45,7 @@ impl Workspace {
             [SAVED, EXCLUDED].iter().try_for_each(|name| remove_all(&workspace.home.join(name)))?;
             registry::inherit(repo, workspace.git()?)?;
             workspace.fill(start)?;
-            workspace.remember_fresh_head()?;
+            workspace.remember_fresh_head(&mut workspace.lock()?.memory)?;
             Ok(workspace)
         });
         if filled.is_err() && unregister(repo, path).is_ok() {
@@ -65,7 +65,8 @@ impl Workspace {
         self.mark(&mut locked.memory, &[])?;
         locked.memory.forget_head();
         git.call(&["update-ref", "--no-deref", "HEAD", commit.as_str()]).run()?;
-        self.fill(commit)
+        self.fill(commit)?;
+        self.remember_fresh_head(&mut locked.memory)
     }
 
     /// Saves all work under the ref `save_as`, and ignored files in `ignored_to`. Then it deletes the worktree, and its
