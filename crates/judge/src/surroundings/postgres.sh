@@ -13,25 +13,25 @@ if [ "$(id -u)" = 0 ]; then
   as_user='setpriv --reuid=65534 --regid=65534 --clear-groups --inh-caps=+dac_override --ambient-caps=+dac_override'
 fi
 
-# initdb is slow, so it runs once for a session, and later fresh starts unpack what it made.
 make_cluster() {
-  local pristine=$TMPDIR/empty${bin//\//-}.tar
-  if [ -e "$pristine" ]; then
-    $as_user tar -xf "$pristine"
-    return
-  fi
   echo "$PX_PASSWORD" >password
   $as_user "$bin/initdb" --pgdata=cluster --username=postgres --pwfile=password --auth=password \
-    --encoding=UTF8 --locale=C.UTF-8 --no-sync >/dev/null || return
-  tar -cf cluster.tar cluster && mv cluster.tar "$pristine"
+    --encoding=UTF8 --locale=C.UTF-8 --wal-segsize=1 --no-sync >/dev/null || return
+  for name in $PX_DATABASES; do echo "CREATE DATABASE \"$name\""; done |
+    $as_user "$bin/postgres" --single -F -D cluster postgres >/dev/null
 }
 
 cd "$PX_DATA" || exit
 if [ ! -e initialised ]; then
   rm -rf cluster
-  make_cluster || exit
-  for name in $PX_DATABASES; do echo "CREATE DATABASE \"$name\""; done |
-    $as_user "$bin/postgres" --single -F -D cluster postgres >/dev/null || exit
+  # That is slow, so it is done once for a session, and later fresh starts unpack what it made.
+  pristine=$TMPDIR/empty-$(cksum <<<"$bin $PX_PASSWORD $PX_DATABASES" | cut -d ' ' -f 1).tar
+  if [ -e "$pristine" ]; then
+    $as_user tar -xf "$pristine" || exit
+  else
+    make_cluster || exit
+    tar -cf cluster.tar cluster && mv cluster.tar "$pristine"
+  fi
   touch initialised
 fi
 
