@@ -63,7 +63,8 @@ pub fn is_folder(path: &Path) -> bool {
 pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let mut paths: Vec<PathBuf> =
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
+    // As paths, they would be compared part by part.
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     paths.into_iter()
 }
 

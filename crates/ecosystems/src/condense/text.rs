@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use regex::Regex;
-
 use px_base::text::{Pattern, pattern};
 
 static ESCAPE: Pattern = pattern!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])?|\x00");
@@ -41,20 +39,35 @@ pub fn clean(text: &str) -> String {
 }
 
 /// A project's folder, as it was given and as tools that resolve links print it.
-pub struct Root(Option<Regex>);
+pub struct Root(Vec<String>);
 
 impl Root {
     pub fn new(path: &Path) -> Root {
         let spellings = [path.canonicalize().ok(), Some(path.to_owned())];
         let spellings = spellings.iter().flatten().filter(|path| path.is_absolute() && path.parent().is_some());
-        let escaped: Vec<_> =
-            spellings.map(|path| regex::escape(path.to_string_lossy().trim_end_matches('/'))).collect();
-        let prefix = format!(r"(?m)(^|[^\w./-])(?:file://)?(?:{})/", escaped.join("|"));
-        Root(Regex::new(&prefix).ok().filter(|_| !escaped.is_empty()))
+        let mut prefixes: Vec<_> =
+            spellings.map(|path| format!("{}/", path.to_string_lossy().trim_end_matches('/'))).collect();
+        prefixes.dedup();
+        Root(prefixes)
     }
 
     /// Makes the paths in `text` relative.
     pub fn strip(&self, text: &str) -> String {
-        self.0.as_ref().map_or_else(|| text.to_owned(), |prefix| prefix.replace_all(text, "$1").into_owned())
+        self.0.iter().fold(text.to_owned(), |text, prefix| without_prefix(&text, prefix))
     }
+}
+
+/// Removes `prefix` wherever a path or a `file://` address starts with it.
+fn without_prefix(text: &str, prefix: &str) -> String {
+    let is_in_a_path = |c: char| c.is_alphanumeric() || "_./-".contains(c);
+    let mut kept = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (at, _) in text.match_indices(prefix) {
+        let before = text[..at].strip_suffix("file://").unwrap_or(&text[..at]);
+        if !before.ends_with(is_in_a_path) {
+            kept += &text[copied.min(before.len())..before.len()];
+            copied = at + prefix.len();
+        }
+    }
+    kept + &text[copied..]
 }

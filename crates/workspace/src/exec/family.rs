@@ -17,7 +17,10 @@ const POLL: Duration = Duration::from_millis(10);
 
 /// Ends the processes of a whole family, and blocks until they are gone.
 pub(super) fn end_all(family: Family, grace: Duration) {
-    end(|mark| mark.family() == family, None, grace);
+    let is_of_family = |mark: Mark| mark.family() == family;
+    if linux::marks().any(is_of_family) {
+        end(is_of_family, None, grace);
+    }
 }
 
 /// Ends the processes with a `wanted` mark, their descendants and `group`, and blocks until they are gone.

@@ -31,8 +31,17 @@ pub fn set_mark(mark: Mark) {
 }
 
 pub fn processes() -> Vec<Process> {
+    pids().filter_map(process).collect()
+}
+
+/// The marks of all processes, which are far quicker to read than the rest.
+pub fn marks() -> impl Iterator<Item = Mark> {
+    pids().filter_map(mark)
+}
+
+fn pids() -> impl Iterator<Item = Pid> {
     let pid = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw);
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(pid).filter_map(process).collect()
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(pid)
 }
 
 pub fn process(pid: Pid) -> Option<Process> {
