@@ -63,7 +63,7 @@ mod systemd {
 
     #[test]
     fn the_first_client_activates_a_daemon_that_says_it_is_ready() {
-        let px = Px::new([Reply::bash("env"), fix()]);
+        let px = Px::quick([Reply::bash("env"), fix()]);
         let manager = UnixDatagram::bind(px.path("notify")).unwrap();
         manager.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
         let activator = activate(&px);

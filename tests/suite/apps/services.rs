@@ -41,7 +41,7 @@ impl UsersServer {
 }
 
 fn with_counter(script: impl Into<Script>) -> Px {
-    let px = Px::new(script);
+    let px = Px::without_mutants(script);
     let test = shell_test(&format!("test $({HIT}) = x"));
     px.repo.commit(&[("counter.py", COUNTER), ("test_hit.py", &test), (RECIPE, COUNTER_SERVICE)]);
     px
@@ -84,7 +84,7 @@ fn a_change_that_breaks_the_service_fails() {
 #[test]
 fn urls_in_variables_and_dotenv_files_lead_to_private_servers() {
     let users = UsersServer::new();
-    let mut px = Px::new([Reply::bash("psql $DATABASE_URL -c 'create table stock (n int)'"), fix()]);
+    let mut px = Px::without_mutants([Reply::bash("psql $DATABASE_URL -c 'create table stock (n int)'"), fix()]);
     px.env.insert("DATABASE_URL".into(), users.url("postgres", "shop"));
     let script = "psql $DATABASE_URL -c 'create table stock (n int)'
         psql $REPORTS_URL -Atc 'select current_database()' | grep -x reports
@@ -108,7 +108,7 @@ fn an_address_that_px_cannot_override_does_not_reach_the_user_s_server_unless_it
         return;
     }
     let users = UsersServer::new();
-    let px = Px::new([fix()]);
+    let px = Px::without_mutants([fix()]);
     let connect =
         format!("import socket\n\nsocket.create_connection(('127.0.0.1', {}))\n", users.0.local_addr().unwrap().port());
     px.repo.commit(&[(".env", &format!("CACHE_URL={}\n", users.url("redis", "0"))), ("conftest.py", &connect)]);

@@ -87,6 +87,13 @@ impl Px {
         px
     }
 
+    /// For a test that needs the sample's tests, and is not about untested lines. It saves two runs of pytest.
+    pub fn without_mutants(script: impl Into<Script>) -> Self {
+        let px = Self::new(script);
+        px.configure("mutants = 0\n");
+        px
+    }
+
     /// With a model that only ever calls `finish`.
     pub fn unscripted() -> Self {
         Self::new(Script::new())
@@ -237,12 +244,13 @@ fn poll<T>(mut check: impl FnMut() -> Option<T>) -> Option<T> {
     None
 }
 
-/// All that is kept of the developer's environment: where their tools are, which a new `HOME` would hide.
+/// All that is kept of the developer's environment: where their tools are, which a new `HOME` would hide, and
+/// the options by which `scripts/test` makes pytest quicker.
 fn toolchains() -> impl Iterator<Item = (String, String)> {
     let home = PathBuf::from(env::var_os("HOME").unwrap_or_default());
     let usual = [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo"), ("PYTHONUSERBASE", ".local")];
     let usual = usual.map(|(name, folder)| (name, home.join(folder))).into_iter().filter(|(_, path)| path.is_dir());
-    let kept = ["PATH", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME", "PYTHONUSERBASE", "GOROOT"];
+    let kept = ["PATH", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME", "PYTHONUSERBASE", "PYTEST_ADDOPTS", "GOROOT"];
     let kept = kept.into_iter().filter_map(|name| Some((name.into(), env::var(name).ok()?)));
     usual.map(|(name, path)| (name.into(), text(&path).into())).chain(kept)
 }

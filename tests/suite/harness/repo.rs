@@ -45,8 +45,7 @@ impl Repo {
         fs::create_dir_all(root).unwrap();
         let repo = Self { root: root.into() };
         repo.git(&["init", "--quiet", "--initial-branch=main"]);
-        repo.git(&["config", "user.name", "Test User"]);
-        repo.git(&["config", "user.email", "user@example.com"]);
+        repo.write(".git/config", repo.read(".git/config") + "[user]\nname = Test User\nemail = user@example.com\n");
         repo
     }
 

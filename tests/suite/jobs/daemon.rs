@@ -77,12 +77,7 @@ fn a_database_from_a_newer_px_is_refused_untouched() {
     px.ctl(&["daemon", "start"]).ok();
     px.ctl(&["daemon", "stop"]).ok();
     let database = px.paths.state.join("private/px.db");
-    px.program(
-        "python3",
-        &["-c", &format!("import sqlite3; sqlite3.connect({database:?}).execute('pragma user_version = 99')")],
-    )
-    .done()
-    .ok();
+    rusqlite::Connection::open(&database).unwrap().pragma_update(None, "user_version", 99).unwrap();
     let before = fs::read(&database).unwrap();
     assert_eq!(before[USER_VERSION], 99);
     px.ctl(&["ls"]).refused("newer px");

@@ -8,7 +8,7 @@ use crate::harness::*;
 fn one_canary_warms_the_prefix_for_every_project() {
     let px = Px::quick(Script::per_session([fix()]));
     let other = Repo::sample(&px.path("other"));
-    other.commit(&[("AGENTS.md", "Never use tabs.\n")]);
+    other.commit(&[("AGENTS.md", "Never use tabs.\n"), (".px/verify.toml", "commands = ['grep -q + calc.py']\n")]);
 
     px.run("Fix add.", &[]).ended(Verdict::Passed);
     px.command(&["run", "Mend add."]).cwd(&other.root).session().ended(Verdict::Passed);

@@ -6,7 +6,7 @@ const SED: &str = "sed -i 's/a - b/a + b/' calc.py";
 
 #[test]
 fn the_shell_lane_offers_two_tools_and_is_judged_and_rewound_alike() {
-    let px = Px::new([fix(), Reply::bash(SED)]);
+    let px = Px::quick([fix(), Reply::bash(SED)]);
     px.repo.commit(&[(".px/skills/release/SKILL.md", "---\ndescription: How to release.\n---\nTag it.\n")]);
     let run = px.run("Fix add.", &["--lane", "shell"]).ended(Verdict::Passed);
     assert!(run.proof.as_ref().unwrap().is_proven());
