@@ -1,13 +1,8 @@
 //! Chooses the verify commands among those that the ecosystems suggest.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
-
 use super::languages::tested_through_others;
 use super::package::is_auxiliary;
-use super::{ALL, Ecosystem, Package, Suggestion};
+use super::{ALL, Ecosystem, LeftOut, Package, Suggestion};
 use px_base::text::{Pattern, pattern};
 
 /// With more packages than this and no command at the root, the user has to say which are meant.
@@ -20,22 +15,7 @@ pub struct Inferred {
     pub choice: Option<String>,
     /// The languages whose tests they run. None if one is a wrapper such as `make test`, which may run them all.
     pub languages: Option<Vec<String>>,
-    pub folders: TestedFolders,
-}
-
-/// Whether the commands run the tests of a folder. The nearest folder above a file decides, and with none they do.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct TestedFolders(BTreeMap<String, bool>);
-
-impl TestedFolders {
-    pub fn include(&self, path: &str) -> bool {
-        let mut above = Path::new(path).ancestors().filter_map(Path::to_str);
-        above.find_map(|folder| self.0.get(folder)).is_none_or(|&is_tested| is_tested)
-    }
-
-    fn set(&mut self, folder: &str, is_tested: bool) {
-        self.0.insert(folder.into(), is_tested);
-    }
+    pub left_out: LeftOut,
 }
 
 impl Inferred {
@@ -56,14 +36,15 @@ pub fn infer(start: Package) -> Option<Inferred> {
         let mut inferred = choose(package)?;
         add_members(package, &mut inferred);
         if !package.folder.is_empty() {
-            inferred.folders.set("", false);
-            inferred.folders.set(package.folder, true);
             inferred.explain(format!("px runs only the tests of {}, where it was started", package.folder));
         }
         Some(inferred)
     });
     let mut inferred = nearest.or_else(|| every_package(start.at("").members(&manifests)))?;
     tested_through_others(start.at("")).for_each(|language| inferred.reach(language));
+    if inferred.languages.is_some() {
+        inferred.left_out = LeftOut::by(&inferred.commands, start.at(""));
+    }
     Some(inferred)
 }
 
@@ -98,7 +79,6 @@ fn add_members(top: Package, inferred: &mut Inferred) {
         }
     }
     inferred.commands.extend(found);
-    left_out.iter().for_each(|folder| inferred.folders.set(folder, false));
     if !left_out.is_empty() {
         inferred.explain(format!("px does not run the tests of {}; list them in .px/verify.toml", left_out.join(", ")));
     }
@@ -108,19 +88,21 @@ fn every_package(packages: Vec<Package>) -> Option<Inferred> {
     let mut tested: Vec<&str> = Vec::new();
     let mut commands = Vec::new();
     let mut languages = Some(Vec::new());
-    let mut folders = TestedFolders::default();
-    folders.set("", false);
     for package in packages {
         let is_covered = package.lineage().any(|above| tested.contains(&above.folder));
         if let Some(inferred) = (!is_covered && tested.len() <= MOST_PACKAGES).then(|| choose(package)).flatten() {
             tested.push(package.folder);
-            folders.set(package.folder, true);
             commands.extend(inferred.commands);
             languages = languages.zip(inferred.languages).map(|(earlier, own)| [earlier, own].concat());
         }
     }
     let choice = Some(format!("the root has no tests of its own, so px runs those of {}", tested.join(", ")));
-    (1..=MOST_PACKAGES).contains(&tested.len()).then_some(Inferred { commands, choice, languages, folders })
+    (1..=MOST_PACKAGES).contains(&tested.len()).then_some(Inferred {
+        commands,
+        choice,
+        languages,
+        left_out: LeftOut::default(),
+    })
 }
 
 /// Every language's own command runs. Without any, one fallback does: the first that CI runs, or else the first.
@@ -151,5 +133,5 @@ fn choose(package: Package) -> Option<Inferred> {
     let reasons = chosen.iter().map(|it| it.reason.as_str()).collect::<Vec<_>>().join(" and ");
     let choice = (!others.is_empty())
         .then(|| format!("px runs `{}` and not `{}`, as {reasons}", commands.join("` and `"), others.join("` or `")));
-    (!commands.is_empty()).then_some(Inferred { commands, choice, languages, folders: TestedFolders::default() })
+    (!commands.is_empty()).then_some(Inferred { commands, choice, languages, left_out: LeftOut::default() })
 }

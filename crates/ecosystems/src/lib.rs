@@ -9,6 +9,7 @@ mod imports;
 mod infer;
 mod junit;
 mod languages;
+mod left_out;
 mod locks;
 mod package;
 mod probe;
@@ -32,6 +33,7 @@ mod python;
 mod ruby;
 mod rust;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use build_caches::BuildCache;
@@ -39,9 +41,10 @@ pub use build_caches::{altered_build_parts, is_build_cache};
 pub use cache::{Cache, caches};
 pub use git_hooks::with_private_git_hooks;
 pub use imports::{Import, Imports};
-pub use infer::{Inferred, TestedFolders, infer};
+pub use infer::{Inferred, infer};
 pub use junit::{junit, junit_or_cut};
 pub use languages::{language_of, language_of_command};
+pub use left_out::LeftOut;
 use locks::Locking;
 pub use locks::{StaleLock, stale_lock};
 pub use node::watch::run_once;
@@ -108,8 +111,8 @@ pub struct Ecosystem {
     pub install: fn(&Setup) -> Option<String>,
     /// Whether that script also builds from the project's own sources.
     pub install_builds: fn(Package) -> bool,
-    /// The script that renews what an install compiled or copied from those sources, and would leave as it is.
-    pub rebuild: fn(&Setup) -> Option<String>,
+    /// The script that renews what an install compiled or copied from the changed files, and would leave as it is.
+    pub rebuild: fn(&Setup, changed: &BTreeSet<String>) -> Option<String>,
 
     symptoms: Symptoms,
     /// Patterns of the JUnit XML that its runners write unasked.

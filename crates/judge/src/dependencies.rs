@@ -2,8 +2,33 @@
 
 use std::collections::BTreeSet;
 
-use super::{Recipe, disk};
+use px_proto::Result;
+use px_workspace::Workdir;
+use px_workspace::git::{TreeId, Workspace};
+
+use super::{Recipe, disk, guard};
 use px_ecosystems::{Ecosystem, Package, Setup, TOOLS, is_known_program, tool_folders};
+
+/// Calls `work`, which blocks, with the worktree's root as the ecosystems see it.
+pub async fn with_setup<T: Send + 'static>(
+    workdir: &Workdir,
+    recipe: &Recipe,
+    tree: &TreeId,
+    manifests_changed: bool,
+    work: impl FnOnce(&Workdir, &Recipe, Setup) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (own, recipe, tree) = (workdir.clone(), recipe.clone(), tree.clone());
+    let call = move |workspace: &Workspace| {
+        let worktree = workspace.root();
+        let files = guard::files(workspace, &tree)?;
+        let read = |path: &str| disk::read_manifest(&worktree.join(path));
+        let package = Package { folder: "", files: &files, read: &read, env: &own.env, checkout: own.checkout() };
+        let commands = recipe.scripts();
+        let offline = own.shell.is_offline();
+        work(&own, &recipe, Setup { package, worktree, commands: &commands, manifests_changed, offline })
+    };
+    workdir.git(call).await
+}
 
 /// Paths in the checkout that would save an install. Not all of them exist.
 pub fn reusable(root: Setup, recipe: &Recipe) -> BTreeSet<String> {
@@ -17,23 +42,21 @@ pub fn reusable(root: Setup, recipe: &Recipe) -> BTreeSet<String> {
 
 /// The scripts that install what is missing.
 pub fn installs(root: Setup, recipe: &Recipe) -> Vec<String> {
-    scripts(root, recipe, |ecosystem| ecosystem.install)
+    scripts(root, recipe, |ecosystem, setup| (ecosystem.install)(setup))
 }
 
-/// The scripts that renew what an install made from the project's own sources.
-pub fn rebuilds(root: Setup, recipe: &Recipe) -> Vec<String> {
-    scripts(root, recipe, |ecosystem| ecosystem.rebuild)
+/// The scripts that renew what an install made from the `changed` files.
+pub fn rebuilds(root: Setup, recipe: &Recipe, changed: &BTreeSet<String>) -> Vec<String> {
+    scripts(root, recipe, |ecosystem, setup| (ecosystem.rebuild)(setup, changed))
 }
 
-type MakeScript = fn(&Setup) -> Option<String>;
-
-fn scripts(root: Setup, recipe: &Recipe, kind: fn(&Ecosystem) -> MakeScript) -> Vec<String> {
+fn scripts(root: Setup, recipe: &Recipe, script_for: impl Fn(&Ecosystem, &Setup) -> Option<String>) -> Vec<String> {
     let mut scripts = Vec::new();
     for ecosystem in px_ecosystems::ALL.iter().filter(|ecosystem| may_use(ecosystem, recipe)) {
         let own = packages(ecosystem, root.package, recipe)
             .into_iter()
             .filter(|package| package.has_any(ecosystem.manifests));
-        for script in own.filter_map(|package| kind(ecosystem)(&Setup { package, ..root })) {
+        for script in own.filter_map(|package| script_for(ecosystem, &Setup { package, ..root })) {
             // The members of a workspace share one install.
             if !scripts.contains(&script) {
                 scripts.push(script);
@@ -47,7 +70,6 @@ fn scripts(root: Setup, recipe: &Recipe, kind: fn(&Ecosystem) -> MakeScript) -> 
 pub fn install_builds(root: Setup, recipe: &Recipe) -> bool {
     let mut used = px_ecosystems::ALL.iter().filter(|ecosystem| may_use(ecosystem, recipe));
     used.any(|ecosystem| packages(ecosystem, root.package, recipe).into_iter().any(ecosystem.install_builds))
-        || !rebuilds(root, recipe).is_empty()
 }
 
 /// The packages that the commands start in, and those whose folders they name.

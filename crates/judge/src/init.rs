@@ -51,13 +51,13 @@ fn draft(repo: &Repo, env: &Env, exists: bool) -> Result<(String, Recipe)> {
     if exists {
         return Ok((userfile::read(&file)?.unwrap_or_default(), Recipe::find(None, repo, &head, env)?));
     }
-    let Inferred { commands, languages, .. } = infer::commands(repo, &head, "", env)?;
+    let inferred = infer::commands(repo, &head, "", env)?;
     let present = LOCAL_SETTINGS.iter().filter(|name| repo.root().join(name).is_file());
     let present: Vec<String> = present.map(|&name| name.into()).collect();
     let copy = if present.is_empty() { present } else { repo.ignored(&present)? };
     let files = repo.files(&head)?.into_iter().collect();
     let services = proposed_services(Package::of_files(&files, &repo.reader(&head)));
-    let left_out = untested_languages(&files, languages.as_deref());
+    let left_out = untested_languages(&files, inferred.languages.as_deref()) + &untested_packages(&inferred);
     let contents = format!(
         "# How px checks a change. Commands start at the root of a fresh worktree.\n\
          {left_out}commands = {}\n\
@@ -66,7 +66,7 @@ fn draft(repo: &Repo, env: &Env, exists: bool) -> Result<(String, Recipe)> {
          copy = {}\n\n\
          # Without `setup`, px reuses or installs the dependencies itself.\n\
          # setup = [\"make generate\"]\n{services}",
-        array(&commands),
+        array(&inferred.commands),
         array(&copy),
     );
     let recipe = Recipe::parse(&file, &contents)?;
@@ -84,6 +84,16 @@ fn untested_languages(files: &BTreeSet<String>, tested: Option<&[String]>) -> St
     }
     let names = Vec::from_iter(languages).join(", ");
     format!("# px found no tests for {names}. Add a command for them, or changes there will pass untested.\n")
+}
+
+fn untested_packages(inferred: &Inferred) -> String {
+    let folders: BTreeSet<String> =
+        inferred.left_out.folders().map(|folder| format!("./{}", folder.escape_debug())).collect();
+    if folders.is_empty() {
+        return String::new();
+    }
+    let names = Vec::from_iter(folders).join(", ");
+    format!("# No command runs the tests of {names}. Add one, or changes there will pass untested.\n")
 }
 
 /// Replaces the list, and leaves the rest of the text as it was written.

@@ -20,6 +20,7 @@ mod judge;
 mod overwritten;
 mod ports;
 mod prepare;
+mod rebuild;
 mod recipe;
 mod reuse;
 mod runner;

@@ -7,13 +7,14 @@ use std::time::Duration;
 use px_proto::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
+use super::dependencies::with_setup;
 use super::runner::Runner;
 use super::setup_files::SetupFiles;
 use super::surroundings::{Plan, Remedies, surround};
-use super::{Recipe, dependencies, disk, environment, execute, guard, reuse, submodules, turns};
+use super::{Recipe, dependencies, disk, environment, execute, guard, rebuild, reuse, submodules, turns};
 use px_base::fs::{remove_all, write_atomically};
 use px_ecosystems::condense;
-use px_ecosystems::{Package, Setup, declares_dependencies, symptoms, with_private_git_hooks};
+use px_ecosystems::{Setup, declares_dependencies, symptoms, with_private_git_hooks};
 use px_workspace::Workdir;
 use px_workspace::exec::{Access, Purpose};
 use px_workspace::git::{TreeId, Workspace};
@@ -62,6 +63,7 @@ pub async fn prepare(workdir: &Workdir, recipe: &Recipe) -> Result<Vec<String>> 
     let _turn = if takes_turn { Some(turns::take(workdir, 0).await?) } else { None };
     Remedies::inherit(workdir, &tree)?;
     let plan = surround(workdir, recipe, &tree).await?;
+    rebuild::note_changes(workdir, recipe, &tree, &tree).await?;
     guard::begin(workdir, &tree).await?;
     let notices = supply(workdir, recipe, &tree, &plan, false).await;
     guard::end(workdir).await?;
@@ -84,7 +86,7 @@ pub async fn refill(workdir: &Workdir, recipe: &Recipe, start: Option<&TreeId>) 
 fn is_set_up(workdir: &Workdir, recipe: &Recipe, plan: &Plan) -> bool {
     let has_services = workdir.shell.surroundings().services.iter().any(|service| service.serves_setup);
     let lacks_data = recipe.has_own_setup() && has_services && workdir.shell.services_served().is_none();
-    !lacks_data && written_dotenvs(&workdir.folder()) == plan.file_digests()
+    !lacks_data && !rebuild::is_due(&workdir.folder()) && written_dotenvs(&workdir.folder()) == plan.file_digests()
 }
 
 /// Brings the dependencies and what setup made in step with `tree`, which is on disk, as a fresh clone would have
@@ -104,6 +106,7 @@ pub async fn refresh(
         move |workspace: &Workspace, folder: &Path| clear_stale(workspace, folder, &base, &tree, has_own_setup, check)
     };
     let Stale { altered, needs_supply, other_dependencies } = workdir.blocking(clear).await?;
+    rebuild::note_changes(workdir, recipe, base, tree).await?;
     if needs_supply || !is_set_up(workdir, recipe, &plan) {
         supply(workdir, recipe, tree, &plan, other_dependencies).await?;
         workdir.blocking(|workspace, folder| SetupFiles::restamp(workspace.root(), folder)).await?;
@@ -117,6 +120,9 @@ pub fn invalidate(root: &Path, folder: &Path, visited: &[TreeId]) -> Result<()> 
     let Some(made_for) = disk::load::<MadeFor>(&folder.join(MADE_FOR)) else { return Ok(()) };
     if made_for.from_sources && !visited.is_empty() {
         SetupFiles::load(folder).remove_all_but_packages(root)?;
+    }
+    if !visited.is_empty() {
+        rebuild::set_due(folder, true)?;
     }
     disk::save(&folder.join(MADE_FOR), &MadeFor { tree: None, ..made_for })
 }
@@ -216,27 +222,6 @@ async fn builds_from_sources(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) 
     with_setup(workdir, recipe, tree, false, |_, recipe, setup| Ok(dependencies::install_builds(setup, recipe))).await
 }
 
-/// Calls `work`, which blocks, with the worktree's root as the ecosystems see it.
-async fn with_setup<T: Send + 'static>(
-    workdir: &Workdir,
-    recipe: &Recipe,
-    tree: &TreeId,
-    manifests_changed: bool,
-    work: fn(&Workdir, &Recipe, Setup) -> Result<T>,
-) -> Result<T> {
-    let (own, recipe, tree) = (workdir.clone(), recipe.clone(), tree.clone());
-    let call = move |workspace: &Workspace| {
-        let worktree = workspace.root();
-        let files = guard::files(workspace, &tree)?;
-        let read = |path: &str| disk::read_manifest(&worktree.join(path));
-        let package = Package { folder: "", files: &files, read: &read, env: &own.env, checkout: own.checkout() };
-        let commands = recipe.scripts();
-        let offline = own.shell.is_offline();
-        work(&own, &recipe, Setup { package, worktree, commands: &commands, manifests_changed, offline })
-    };
-    workdir.git(call).await
-}
-
 /// Puts back the tree's own files. Those that the first setup did not write too may have been edited by a person.
 fn take_back_writes(workspace: &Workspace, folder: &Path, tree: &TreeId) -> Result<()> {
     let expected: Option<BTreeSet<String>> = disk::load(&folder.join(SETUP_WRITES));
@@ -253,15 +238,14 @@ async fn install_and_set_up(
     tree: &TreeId,
     manifests_changed: bool,
 ) -> Result<Vec<String>> {
-    let Steps { mut notices, installs, rebuilds } =
-        with_setup(workdir, recipe, tree, manifests_changed, copy_and_plan).await?;
+    let (mut notices, installs) = with_setup(workdir, recipe, tree, manifests_changed, copy_and_plan).await?;
 
     let mut install_failure = None;
     for script in &installs {
         install_failure = install_failure.or(run(workdir, recipe, script, "installing the dependencies").await?);
     }
     notices.extend(install_failure.iter().map(|error| format!("{}; going on without them", error.message)));
-    let set_up = build(workdir, recipe, &rebuilds).await;
+    let set_up = build(workdir, recipe, tree).await;
     let tree = tree.clone();
     workdir
         .blocking(move |workspace, folder| {
@@ -273,11 +257,12 @@ async fn install_and_set_up(
     set_up.map(|()| notices)
 }
 
-/// Unlike an install, these have to succeed, or the tests would run on what was built from other sources.
-async fn build(workdir: &Workdir, recipe: &Recipe, rebuilds: &[String]) -> Result<()> {
-    for script in rebuilds {
-        run(workdir, recipe, script, "building the project's own packages").await?.map_or(Ok(()), Err)?;
+/// Unlike an install, this has to succeed.
+async fn build(workdir: &Workdir, recipe: &Recipe, tree: &TreeId) -> Result<()> {
+    for script in rebuild::scripts(workdir, recipe, tree).await? {
+        run(workdir, recipe, &script, "building the project's own packages").await?.map_or(Ok(()), Err)?;
     }
+    rebuild::set_due(&workdir.folder(), false)?;
     // The project's setup may fill the services, as a migration does, and so finds them empty.
     if recipe.has_own_setup() {
         workdir.shell.clear_services().await?;
@@ -289,26 +274,11 @@ async fn build(workdir: &Workdir, recipe: &Recipe, rebuilds: &[String]) -> Resul
     Ok(())
 }
 
-/// What is left to do once the checkout's files are copied.
-#[derive(Default)]
-struct Steps {
-    /// For the user.
-    notices: Vec<String>,
-    installs: Vec<String>,
-    rebuilds: Vec<String>,
-}
-
-fn copy_and_plan(workdir: &Workdir, recipe: &Recipe, setup: Setup) -> Result<Steps> {
+/// Copies in what the checkout has. Returns notices for the user, and the scripts that install the rest.
+fn copy_and_plan(workdir: &Workdir, recipe: &Recipe, setup: Setup) -> Result<(Vec<String>, Vec<String>)> {
     let reusable = dependencies::reusable(setup, recipe);
     let notices = reuse::fill(&workdir.workspace, setup.package.files, recipe, reusable, &workdir.cache)?;
-    if recipe.setup.is_some() {
-        return Ok(Steps { notices, ..Steps::default() });
-    }
-    Ok(Steps {
-        notices,
-        installs: dependencies::installs(setup, recipe),
-        rebuilds: dependencies::rebuilds(setup, recipe),
-    })
+    Ok((notices, if recipe.setup.is_none() { dependencies::installs(setup, recipe) } else { Vec::new() }))
 }
 
 /// The command's own failure, if any, is the inner value.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Component, Path};
 use std::time::Duration;
 
-use px_ecosystems::TestedFolders;
+use px_ecosystems::LeftOut;
 use px_proto::{Error, Result};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -41,7 +41,7 @@ pub struct Recipe {
     pub tested_languages: Option<Vec<String>>,
     /// If px chose the commands, the packages that they leave out.
     #[serde(default)]
-    pub tested_folders: TestedFolders,
+    pub left_out: LeftOut,
     /// Why px took these commands, if the tree suggested others too.
     #[serde(default)]
     pub choice: Option<String>,
@@ -117,7 +117,7 @@ impl Recipe {
                 recipe.commands = inferred.commands;
                 recipe.choice = inferred.choice;
                 recipe.tested_languages = inferred.languages;
-                recipe.tested_folders = inferred.folders;
+                recipe.left_out = inferred.left_out;
             }
             None => {}
         }
@@ -155,7 +155,7 @@ impl Recipe {
             services: file.services,
             parallel: file.parallel,
             tested_languages: None,
-            tested_folders: TestedFolders::default(),
+            left_out: LeftOut::default(),
             choice: None,
             setup_timeout: None,
         })

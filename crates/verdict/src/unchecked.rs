@@ -1,6 +1,6 @@
 //! Changed code that none of the commands test.
 
-use px_ecosystems::{TestStatus, TestedFolders, language_of, language_of_command};
+use px_ecosystems::{LeftOut, TestStatus, language_of, language_of_command};
 use px_proto::Proof;
 
 use super::run::{CommandRun, Run};
@@ -9,7 +9,7 @@ use super::run::{CommandRun, Run};
 pub struct Reach<'a> {
     /// None stands for all.
     pub languages: Option<&'a [String]>,
-    pub folders: &'a TestedFolders,
+    pub left_out: &'a LeftOut,
 }
 
 /// The files among `changed_code` in a language or a package that `run` did not test.
@@ -18,8 +18,9 @@ pub fn unchecked_code(changed_code: &[String], reach: &Reach, run: &Run, proof: 
         Some(chosen) => chosen.iter().any(|name| name == language) && !ran_no_test_in(language, run),
         None => true,
     };
-    let is_left_out =
-        |path: &&String| language_of(path).is_some_and(|language| !is_tested(language) || !reach.folders.include(path));
+    let is_left_out = |path: &&String| {
+        language_of(path).is_some_and(|language| !is_tested(language) || reach.left_out.contains(path))
+    };
     let left_out: Vec<String> = changed_code.iter().filter(is_left_out).cloned().collect();
     // If nothing else changed, a test that needs the change does reach that code, as one that drives a browser would.
     if proof.is_proven() && left_out.len() == changed_code.len() { Vec::new() } else { left_out }

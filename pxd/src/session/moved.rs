@@ -124,7 +124,7 @@ impl Handle {
                 Ok(found) => Recipe {
                     commands: own.commands,
                     tested_languages: own.tested_languages,
-                    tested_folders: own.tested_folders,
+                    left_out: own.left_out,
                     ..found
                 },
                 // That commit names no commands, and suggests none.

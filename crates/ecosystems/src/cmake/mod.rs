@@ -37,7 +37,7 @@ pub static CMAKE: Ecosystem = Ecosystem {
     launchers: |_| None,
     install: |_| None,
     install_builds: |_| false,
-    rebuild: |_| None,
+    rebuild: |_, _| None,
     symptoms: Symptoms { cannot_start: Some(&CANNOT_START), lacks_library: project::lacks_library, ..Symptoms::NONE },
     junit: &[],
     hooked: project::hooked,

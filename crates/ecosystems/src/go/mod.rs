@@ -46,7 +46,7 @@ pub static GO: Ecosystem = Ecosystem {
     launchers: |_| None,
     install: |setup| setup.if_offline("go mod download"),
     install_builds: |_| false,
-    rebuild: |_| None,
+    rebuild: |_, _| None,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),

@@ -42,7 +42,7 @@ pub static JVM: Ecosystem = Ecosystem {
     launchers: |_| None,
     install: project::install,
     install_builds: |_| false,
-    rebuild: |_| None,
+    rebuild: |_, _| None,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),

@@ -37,7 +37,7 @@ pub static MAKE: Ecosystem = Ecosystem {
     launchers: |_| None,
     install: |_| None,
     install_builds: |_| false,
-    rebuild: |_| None,
+    rebuild: |_, _| None,
     symptoms: Symptoms::NONE,
     junit: &[],
     hooked: |env, _| env,

@@ -1,5 +1,7 @@
 //! What `package.json` and the lock files say about running and installing.
 
+use std::path::{Component, PathBuf};
+
 use serde_json::Value;
 
 use super::lock::managers;
@@ -36,11 +38,19 @@ impl<'a> Manifest<'a> {
         self.requirements().map(|(name, _)| name)
     }
 
-    /// Whether a dependency comes from a folder, as `"lib": "file:../lib"` does.
-    pub fn depends_on_a_folder(&self) -> bool {
-        let is_folder =
-            |source: &str| source.starts_with("file:") && !source.ends_with("gz") && !source.ends_with(".tar");
-        self.requirements().any(|(_, source)| source.as_str().is_some_and(is_folder))
+    /// Where the dependencies such as `"lib": "file:../lib"` lie, from the root.
+    pub fn local_dependencies(&self) -> impl Iterator<Item = PathBuf> {
+        let sources = self.requirements().filter_map(|(_, source)| source.as_str()?.strip_prefix("file:"));
+        sources.filter_map(|source| {
+            let mut path = PathBuf::from(self.package.folder);
+            for part in source.split('/') {
+                match part {
+                    ".." => path.pop().then_some(())?,
+                    _ => path.push(part),
+                }
+            }
+            Some(path.components().filter(|part| *part != Component::CurDir).collect())
+        })
     }
 
     fn requirements(&self) -> impl Iterator<Item = (&String, &Value)> {

@@ -1,5 +1,6 @@
 //! The command, the environment and the install of a JavaScript project.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -154,13 +155,15 @@ fn install_command(manifest: &Manifest) -> String {
 }
 
 /// npm links a dependency that comes from a folder. The other managers copy it, and an edit would not reach the copy.
-pub fn rebuild(setup: &Setup) -> Option<String> {
+pub fn rebuild(setup: &Setup, changed: &BTreeSet<String>) -> Option<String> {
     let own = Manifest::read(setup.package)?;
     let manifest = own.workspace().unwrap_or(own);
     let manager = manifest.manager();
     let packages = manifest.members().into_iter().chain([manifest.package]);
-    let has_copies = packages.filter_map(Manifest::read).any(|it| it.depends_on_a_folder());
-    if manager.name == "npm" || !has_copies {
+    let copied: Vec<PathBuf> =
+        packages.filter_map(Manifest::read).flat_map(|it| Vec::from_iter(it.local_dependencies())).collect();
+    let is_copied = |path: &String| copied.iter().any(|source| Path::new(path).starts_with(source));
+    if manager.name == "npm" || !changed.iter().any(is_copied) {
         return None;
     }
     let mut install = install_command(&manifest);

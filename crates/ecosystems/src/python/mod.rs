@@ -3,6 +3,7 @@
 mod condense_pytest;
 mod condense_unittest;
 mod environment;
+mod extensions;
 mod imports;
 mod infer;
 mod lock;
@@ -118,7 +119,7 @@ pub static PYTHON: Ecosystem = Ecosystem {
     launchers: environment::launchers,
     install: setup::install,
     install_builds: |_| false,
-    rebuild: setup::rebuild,
+    rebuild: extensions::rebuild,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),

@@ -13,9 +13,6 @@ use crate::{Package, Setup, TOOLS};
 use px_base::fs::{children, file_name};
 use px_base::text::{Pattern, pattern};
 
-/// Tools that make their own environment.
-static SELF_SERVING: Pattern = pattern!(r"(?:^|[\s;&])(tox|nox|hatch|pdm run|pipenv run)(?:\s|$)");
-
 /// The virtualenv, unless the recipe's setup makes its own, and what installing the project wrote into the checkout.
 pub fn reusable(setup: &Setup) -> Vec<String> {
     static VERSION_FILE: Pattern = pattern!(r#"(?:version[_-]file|write_to)['"]?\s*[=:]\s*['"]([\w./-]+\.py)['"]"#);
@@ -52,6 +49,7 @@ fn venv(setup: &Setup, package: Package) -> Option<String> {
 }
 
 pub fn install(setup: &Setup) -> Option<String> {
+    static SELF_SERVING: Pattern = pattern!(r"(?:^|[\s;&])(tox|nox|hatch|pdm run|pipenv run)(?:\s|$)");
     if let Some(tool) = SELF_SERVING.captures(setup.commands).filter(|_| !setup.commands.contains(" run tox")) {
         let ahead = setup.if_offline("tox -e py --notest").unwrap_or("true".into());
         return (&tool[1] == "tox").then(|| format!("{} && {ahead}", fetch(setup, "tox")));
@@ -76,26 +74,7 @@ pub fn install(setup: &Setup) -> Option<String> {
     Some(setup.package.script(&format!("{link} && {steps} && {link}")))
 }
 
-/// An install compiles an extension once, and the tests would go on using that copy after a change to its source.
-pub fn rebuild(setup: &Setup) -> Option<String> {
-    if SELF_SERVING.is_match(setup.commands) || setup.commands.contains("build_ext") {
-        return None;
-    }
-    let package = setup.package;
-    let local = local_packages(package, &Manifest::read(package).dependencies());
-    let folders = local.into_iter().map(|(_, folder)| folder).chain([package.folder]);
-    let compiled: Vec<String> = folders
-        .filter(|folder| Manifest::read(package.at(folder)).compiles())
-        .map(|folder| setup.worktree.join(folder).display().to_string())
-        .collect();
-    if compiled.is_empty() {
-        return None;
-    }
-    let plan = json!({ "venv": root_venv(setup), "worktree": setup.worktree.to_string_lossy(), "rebuild": compiled });
-    Some(package.script(&helper(setup, &plan)))
-}
-
-fn root_venv(setup: &Setup) -> String {
+pub fn root_venv(setup: &Setup) -> String {
     setup.worktree.join(venv_name(setup.worktree).unwrap_or(".venv")).display().to_string()
 }
 
@@ -224,7 +203,7 @@ fn pip(setup: &Setup, manifest: &Manifest) -> Option<String> {
     Some(helper(setup, &plan))
 }
 
-fn helper(setup: &Setup, plan: &serde_json::Value) -> String {
+pub fn helper(setup: &Setup, plan: &serde_json::Value) -> String {
     let python =
         if setup.commands.contains("python3") { "python3" } else { "\"$(command -v python || echo python3)\"" };
     let runner = if setup.commands.contains("pytest") { "pytest" } else { "unittest" };
@@ -233,7 +212,7 @@ fn helper(setup: &Setup, plan: &serde_json::Value) -> String {
     format!("{python} -c {} {runner} {}", quoted(&source), quoted(&plan.to_string()))
 }
 
-fn needs(manifest: &Manifest, groups: &[&str]) -> Vec<String> {
+pub fn needs(manifest: &Manifest, groups: &[&str]) -> Vec<String> {
     [manifest.groups(groups), requirement_files(manifest.package, groups)].concat()
 }
 
@@ -250,7 +229,7 @@ fn requirement_files(package: Package, groups: &[&str]) -> Vec<String> {
 
 /// The other packages of the repository that this one needs, directly or not, each with its name and folder.
 /// Asked for by name alone, they would come from the public index, where the name may be a stranger's.
-fn local_packages<'a>(package: Package<'a>, needs: &[String]) -> Vec<(String, &'a str)> {
+pub fn local_packages<'a>(package: Package<'a>, needs: &[String]) -> Vec<(String, &'a str)> {
     let words = |text: &str| text.split(['\n', '"', '\'', ' ']).map(normalised).collect::<Vec<_>>();
     let declared = |package: Package| words(&["setup.py", "setup.cfg"].map(|file| package.text(file)).join("\n"));
     let listed = needs

@@ -41,7 +41,7 @@ pub static RUST: Ecosystem = Ecosystem {
     launchers: |_| None,
     install: |setup| setup.if_offline("cargo fetch"),
     install_builds: |_| false,
-    rebuild: |_| None,
+    rebuild: |_, _| None,
     symptoms: Symptoms {
         cannot_start: Some(&CANNOT_START),
         runner: Some(&RUNNER),

@@ -179,11 +179,11 @@ fn a_program_that_calls_jest_itself_reports_and_an_expected_failure_is_no_pass()
 
 #[test]
 fn an_expected_failure_is_no_pass_under_bun() {
-    let tests =
-        "test.failing('known', () => {});\ntest.failing.each([1])('row %i', () => {});\ntest('well known', () => {});";
-    let said = "bun test v1.5.0\na.test.js:\n(pass) g > known [0.13ms]\n(pass) row 1\n(pass) well known\nRan 3 tests across 1 file.\n";
+    let tests = "test.failing('known', () => {});\ntest.failing.each([1])('row %i', () => {});\ntest('row zero', () => {});\n\
+        test.failing.each([])('%s', () => {});";
+    let said = "bun test v1.5.0\na.test.js:\n(pass) g > known [0.13ms]\n(pass) row 1\n(pass) row zero\nRan 3 tests across 1 file.\n";
     let (_, report) = probed(&[("web/a.test.js", tests), ("web/said", said)], "cd web && cat said");
-    assert_eq!(report, ["~ a.test.js::g > known", "~ a.test.js::row 1", "+ a.test.js::well known"]);
+    assert_eq!(report, ["~ a.test.js::g > known", "~ a.test.js::row 1", "+ a.test.js::row zero"]);
 }
 
 #[test]

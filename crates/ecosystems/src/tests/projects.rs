@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::{Package, Setup, infer, node, python};
+use crate::{ALL, Package, Setup, infer, node, python};
 use px_base::env::Env;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
@@ -94,6 +94,21 @@ fn unittest_is_chosen_only_if_it_finds_every_test() {
 fn a_script_that_only_leads_to_a_checker_is_passed_over() {
     let scripts = r#"{"scripts": {"test": "npm run check", "check": "vue-tsc -b", "test:unit": "node --test"}}"#;
     assert_eq!(commands("", &[("package.json", scripts)]), "npm run test:unit");
+}
+
+#[test]
+fn a_file_is_left_out_with_the_nearest_package_of_its_language() {
+    let left_out = |start, files: Files, paths: [&'static str; 3]| {
+        let left_out = with_package(start, files, infer).unwrap().left_out;
+        Vec::from_iter(paths.into_iter().filter(|path| left_out.contains(path)))
+    };
+    let tools = [PYTEST, ("tools/package.json", JEST)];
+    assert_eq!(left_out("", &tools, ["a.py", "tools/a.py", "tools/a.js"]), ["tools/a.js"]);
+    let modules = [("go.mod", ""), ("a_test.go", ""), ("sub/go.mod", "")];
+    assert_eq!(left_out("", &modules, ["a.go", "inner/a.go", "sub/a.go"]), ["sub/a.go"]);
+    let siblings = [("web/package.json", JEST), ("api/package.json", JEST), ("shared/package.json", "{}")];
+    assert_eq!(left_out("web", &siblings, ["web/a.js", "api/a.js", "shared/a.js"]), ["api/a.js"]);
+    assert!(left_out("", &siblings, ["api/a.js", "shared/a.js", "dev.sh"]).is_empty());
 }
 
 #[test]
@@ -223,4 +238,23 @@ fn ctest_runs_beside_another_language_if_ci_runs_it() {
     assert_eq!(commands("", &python), "python3 -m pytest");
     let both = commands("", &[&python[..], &[(".gitlab-ci.yml", "script: ctest")]].concat());
     assert!(both.starts_with("python3 -m pytest; cmake "), "{both}");
+}
+
+#[test]
+fn only_a_change_to_what_an_install_compiled_or_copied_calls_for_a_rebuild() {
+    let files = [
+        ("requirements.txt", "core\n"),
+        ("core/pyproject.toml", "[build-system]\nrequires = ['maturin>=1']\n[project]\nname = 'core'\n"),
+        ("package.json", r#"{"dependencies": {"lib": "file:./lib", "outside": "file:../core"}}"#),
+        ("yarn.lock", ""),
+    ];
+    let rebuilders = |changed: &str| {
+        with_package("", &files, |package| {
+            let setup =
+                Setup { package, worktree: Path::new("/w"), commands: "", manifests_changed: false, offline: false };
+            let due = ALL.iter().filter(|ecosystem| (ecosystem.rebuild)(&setup, &[changed.into()].into()).is_some());
+            due.map(|ecosystem| ecosystem.language).collect::<String>()
+        })
+    };
+    assert_eq!(["core/a.rs", "core/a.py", "lib/a.js", "library.js"].map(rebuilders), ["Python", "", "JavaScript", ""]);
 }

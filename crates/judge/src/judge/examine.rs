@@ -70,7 +70,7 @@ impl<'a, 'runner> Examiner<'a, 'runner> {
         let mut decision = px_verdict::decide(&evidence);
         let mut proof = self.prove(&evidence, &decision, current.took).await?;
         proof.findings = rewritten;
-        let reach = Reach { languages: recipe.tested_languages.as_deref(), folders: &recipe.tested_folders };
+        let reach = Reach { languages: recipe.tested_languages.as_deref(), left_out: &recipe.left_out };
         let unchecked = px_verdict::unchecked_code(&survey.changed_code, &reach, &current.run, &proof);
         decision.require_tests(&unchecked);
         self.notes.extend(wording::unchecked(&unchecked));

@@ -171,6 +171,7 @@ impl<'a> Trial<'a, '_, '_> {
         let tree = self.examiner.mixed(swap).await?;
         let execution = self.examiner.runner.run_with(&recipe, &tree, selection).await?;
         let fate = match Fate::of(&execution.run, &recipe.known_failures) {
+            _ if execution.setup_failure.is_some() && began.elapsed() >= timeout => Fate::OutOfTime,
             _ if execution.setup_failure.is_some() => Fate::Invalid,
             Fate::Hung if hang_time.is_none_or(|hang_time| timeout < hang_time) => Fate::OutOfTime,
             fate => fate,
