@@ -198,6 +198,7 @@ fn pip(setup: &Setup, manifest: &Manifest) -> Option<String> {
         "known": known,
         "local": local.iter().map(|(_, folder)| setup.worktree.join(folder).display().to_string()).collect::<Vec<_>>(),
         "project": manifest.is_installable().then(|| manifest.name().unwrap_or_default()),
+        "compiles": manifest.compiles() && !setup.commands.contains("build_ext"),
         "reinstall": setup.manifests_changed && (package.has("setup.py") || manifest.get("project.dependencies").is_none()),
     });
     Some(helper(setup, &plan))

@@ -61,7 +61,7 @@ async fn a_python_extension_is_compiled_from_the_changed_sources() {
         [tool.setuptools]\npackages = []\next-modules = [{ name = 'shop', sources = ['shop.c'] }]\n";
     let code = "#include <Python.h>\nstatic PyModuleDef shop = {PyModuleDef_HEAD_INIT, \"shop\", \"42\", -1};\n\
         PyMODINIT_FUNC PyInit_shop(void) { return PyModule_Create(&shop); }\n";
-    let test = "import shop\n\n\ndef test_answer():\n    assert shop.__doc__ == '42'\n";
+    let test = "def test_answer():\n    import shop\n\n    assert shop.__doc__ == '42'\n";
     let project = Project::new(&[("pyproject.toml", manifest), ("shop.c", code), ("test_shop.py", test)]);
     let cases =
         [("sub shop.c 42 41", "regressed"), ("sub shop.c return retur", "setup"), ("echo >> shop.c", "verified")];
