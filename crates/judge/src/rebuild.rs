@@ -24,22 +24,29 @@ struct Built {
     changed: BTreeSet<String>,
 }
 
+impl Built {
+    fn first(base: &TreeId) -> Self {
+        Self { tree: base.clone(), is_due: false, changed: BTreeSet::new() }
+    }
+}
+
 /// Makes a build due if `tree` calls for one. The worktree began as `base`.
 pub async fn note_changes(workdir: &Workdir, recipe: &Recipe, base: &TreeId, tree: &TreeId) -> Result<()> {
     if recipe.setup.is_some() {
         return Ok(());
     }
     let record = workdir.folder().join(RECORD);
-    let mut built =
-        disk::load(&record).unwrap_or(Built { tree: base.clone(), is_due: false, changed: BTreeSet::new() });
+    if !record.exists() {
+        disk::save(&record, &Built::first(base))?;
+    }
+    let mut built = disk::load(&record).unwrap_or_else(|| Built::first(base));
     let (from, to) = (built.tree.clone(), tree.clone());
     let changed = workdir.git(move |workspace| changed_files(workspace, &from, &to)).await?;
-    if !scripts_for(workdir, recipe, tree, changed.clone()).await?.is_empty() {
-        built.changed.extend(changed);
-        built.tree = tree.clone();
-        built.is_due = true;
+    if scripts_for(workdir, recipe, tree, changed.clone()).await?.is_empty() {
+        return Ok(());
     }
-    disk::save(&record, &built)
+    built.changed.extend(changed);
+    disk::save(&record, &Built { tree: tree.clone(), is_due: true, ..built })
 }
 
 pub fn is_due(folder: &Path) -> bool {

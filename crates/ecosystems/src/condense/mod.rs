@@ -8,7 +8,6 @@ mod digest;
 mod text;
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 pub use brief::brief;
 pub use digest::{Digest, Omission};
@@ -40,7 +39,7 @@ fn digest(mut formats: Vec<&'static Format>, output: &str, root: &Path) -> Optio
     // A flood of short lines that no tool wrote is not worth the memory of a list.
     output.lines().find(|line| formats.iter().any(|format| format.opens.is_match(line)))?;
     let lines: Vec<&str> = output.lines().collect();
-    let root = LazyLock::new(|| Root::new(root));
+    let root = Root::new(root);
     let mut digest = Digest::default();
     let mut recognised = false;
     let mut rest = lines.as_slice();

@@ -1,11 +1,12 @@
 //! What `package.json` and the lock files say about running and installing.
 
-use std::path::{Component, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::lock::managers;
 use crate::Package;
+use px_base::fs::beside;
 
 pub struct Manifest<'a> {
     pub package: Package<'a>,
@@ -38,19 +39,11 @@ impl<'a> Manifest<'a> {
         self.requirements().map(|(name, _)| name)
     }
 
-    /// Where the dependencies such as `"lib": "file:../lib"` lie, from the root.
-    pub fn local_dependencies(&self) -> impl Iterator<Item = PathBuf> {
+    /// Where the dependencies such as `"lib": "file:../lib"` lie, in a tree that is at `root`.
+    pub fn local_dependencies(&self, root: &Path) -> Vec<PathBuf> {
+        let manifest = root.join(self.package.path("package.json"));
         let sources = self.requirements().filter_map(|(_, source)| source.as_str()?.strip_prefix("file:"));
-        sources.filter_map(|source| {
-            let mut path = PathBuf::from(self.package.folder);
-            for part in source.split('/') {
-                match part {
-                    ".." => path.pop().then_some(())?,
-                    _ => path.push(part),
-                }
-            }
-            Some(path.components().filter(|part| *part != Component::CurDir).collect())
-        })
+        sources.map(|source| beside(&manifest, Path::new(source))).collect()
     }
 
     fn requirements(&self) -> impl Iterator<Item = (&String, &Value)> {

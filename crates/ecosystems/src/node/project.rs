@@ -161,8 +161,8 @@ pub fn rebuild(setup: &Setup, changed: &BTreeSet<String>) -> Option<String> {
     let manager = manifest.manager();
     let packages = manifest.members().into_iter().chain([manifest.package]);
     let copied: Vec<PathBuf> =
-        packages.filter_map(Manifest::read).flat_map(|it| Vec::from_iter(it.local_dependencies())).collect();
-    let is_copied = |path: &String| copied.iter().any(|source| Path::new(path).starts_with(source));
+        packages.filter_map(Manifest::read).flat_map(|it| it.local_dependencies(setup.worktree)).collect();
+    let is_copied = |path: &String| copied.iter().any(|source| setup.worktree.join(path).starts_with(source));
     if manager.name == "npm" || !changed.iter().any(is_copied) {
         return None;
     }

@@ -29,7 +29,7 @@ static ELIDED: Pattern = pattern!(
 static DEBUGGING: Pattern = pattern!(r#"(?i)\(\s*f?["'`][\s\[*>=#-]*(?:debug|dbg|xxx|(?:got )?here)\b"#);
 static SCRATCH_TEST: Pattern = pattern!(r"^test[_-](?:debug|tmp|temp|scratch|repro)[^/]*$");
 static PASSWORD: Pattern = pattern!(
-    r#"(?i-u)(?:password|passwd|secret|api_?key|token)\w*["']?\s*[:=]+\s*["'][\w+/=!-]*\d[\w+/=!-]{8,}["']"#,
+    r#"(?i)(?:password|passwd|secret|api_?key|token)\w*["']?\s*[:=]+\s*["'][\w+/=!-]*\d[\w+/=!-]{8,}["']"#,
     r"|://[\w.-]+:[\w!%-]*\d[\w!%-]{4,}@"
 );
 
