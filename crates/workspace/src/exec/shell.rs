@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use self::ports::AlwaysInUse;
+use self::ports::FirstInUse;
 use self::services::Services;
 pub use self::services::{Purpose, Service, Surroundings};
 use super::capture::{Capture, Tail};
@@ -50,7 +50,7 @@ pub struct Shell {
     /// The parent of every running command's token.
     stop: Mutex<CancellationToken>,
     services: Services,
-    always_in_use: AlwaysInUse,
+    first_in_use: FirstInUse,
     // In this order, so that the processes are gone before their folder is removed.
     registered: Registered,
     tmpdir: Tmpdir,
@@ -95,7 +95,7 @@ impl Shell {
                 background: Mutex::default(),
                 stop: Mutex::default(),
                 services: Services::default(),
-                always_in_use: AlwaysInUse::default(),
+                first_in_use: FirstInUse::default(),
                 registered: Registered::new(registry, Some(tmpdir.path()))?,
                 tmp,
                 logs,

@@ -3,6 +3,8 @@
 //! A mark is the soft value of `RLIMIT_LOCKS`. The kernel has not enforced that limit since 2.4, but still
 //! hands it down to every descendant and shows it to the same user, with no need for privileges or cgroups.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::{fs, io, ptr};
 
 use nix::errno::Errno;
@@ -11,7 +13,8 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 
-use crate::exec::mark::{Mark, Process};
+use crate::exec::mark::{Family, Mark, Process};
+use px_base::fs::children;
 
 pub fn become_subreaper() -> io::Result<()> {
     Ok(nix::sys::prctl::set_child_subreaper(true)?)
@@ -70,4 +73,23 @@ fn mark(pid: Pid) -> Option<Mark> {
 pub fn no_new_privs(pid: Pid) -> bool {
     let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
     status.split(|&byte| byte == b'\n').any(|line| line == b"NoNewPrivs:\t1")
+}
+
+/// The TCP ports on which a process outside `family` listens.
+pub fn ports_of_others(family: Family) -> BTreeSet<u16> {
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(|path| fs::read_to_string(path).unwrap_or_default());
+    let members = pids().filter(|&pid| mark(pid).is_some_and(|mark| mark.family() == family));
+    let open_files = members.flat_map(|pid| Vec::from_iter(children(Path::new(&format!("/proc/{pid}/fd")))));
+    let own: BTreeSet<PathBuf> = open_files.filter_map(|link| fs::read_link(link).ok()).collect();
+    let listeners = tables.iter().flat_map(|table| table.lines()).filter_map(listener);
+    listeners.filter(|(_, socket)| !own.contains(socket)).map(|(port, _)| port).collect()
+}
+
+/// For the row of a socket that listens, its port and its name among a process's open files.
+fn listener(row: &str) -> Option<(u16, PathBuf)> {
+    const LISTENING: &str = "0A";
+    let fields: Vec<&str> = row.split_whitespace().collect();
+    let [_, address, _, LISTENING, _, _, _, _, _, inode, ..] = fields[..] else { return None };
+    let (_, port) = address.split_once(':')?;
+    Some((u16::from_str_radix(port, 16).ok()?, format!("socket:[{inode}]").into()))
 }

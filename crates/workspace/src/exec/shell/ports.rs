@@ -1,4 +1,4 @@
-//! Keeps a shell's commands from the servers that were running before them.
+//! Keeps a shell's commands from the servers that they did not start.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -10,9 +10,9 @@ use tokio::net::TcpSocket;
 use super::Shell;
 use crate::exec::{denial, linux};
 
-/// Whether each guarded port has been in use at every look. One that was once free may be the commands' own by now.
+/// Whether each guarded port was in use when the shell first looked.
 #[derive(Default)]
-pub(super) struct AlwaysInUse(Mutex<BTreeMap<u16, bool>>);
+pub(super) struct FirstInUse(Mutex<BTreeMap<u16, bool>>);
 
 impl Shell {
     /// Those of the `guarded` ports that the next command cannot connect to.
@@ -20,18 +20,24 @@ impl Shell {
         if !self.sandbox.settings.enabled || !linux::can_close_ports() {
             return BTreeSet::new();
         }
-        let mut always_in_use = self.always_in_use.0.lock();
-        let is_closed = |port: &u16| {
-            let so_far = always_in_use.entry(*port).or_insert(true);
-            *so_far = *so_far && is_listened_on(*port);
-            *so_far
-        };
-        guarded.iter().copied().filter(is_closed).collect()
+        let mut closed: BTreeSet<u16> = guarded.iter().copied().filter(|&port| self.may_be_the_users(port)).collect();
+        if !closed.is_empty() {
+            let of_others = linux::ports_of_others(self.registered.family);
+            closed.retain(|port| of_others.contains(port));
+        }
+        closed
     }
 
     /// Words such as "port 5432", if a command's output says that it was kept from a closed port.
     pub fn denied_port(&self, output: &str) -> Option<String> {
         denial::denied_port(&self.closed_ports(&self.surroundings().guarded_ports), output)
+    }
+
+    /// Through a socket such as Docker's, commands can start a server that does not descend from them.
+    fn may_be_the_users(&self, port: u16) -> bool {
+        let is_in_use = is_listened_on(port);
+        let was_in_use = *self.first_in_use.0.lock().entry(port).or_insert(is_in_use);
+        is_in_use && (was_in_use || self.sandbox.settings.sockets.is_empty())
     }
 }
 

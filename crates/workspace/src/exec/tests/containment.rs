@@ -178,7 +178,7 @@ async fn git_reads_in_a_worktree_and_a_failed_add_says_what_to_do() {
 }
 
 #[tokio::test]
-async fn a_guarded_port_is_closed_while_the_server_that_was_there_first_runs() {
+async fn a_guarded_port_is_closed_unless_the_server_is_the_commands_own() {
     if skipped_without(Feature::LandlockPorts) {
         return;
     }
@@ -193,6 +193,13 @@ async fn a_guarded_port_is_closed_while_the_server_that_was_there_first_runs() {
 
     drop(database);
     eventually(|| scene.shell.closed_ports(&[guarded].into()).is_empty().then_some(())).await;
-    let _own = eventually(|| TcpListener::bind(("127.0.0.1", guarded)).ok()).await;
+    let restarted = eventually(|| TcpListener::bind(("127.0.0.1", guarded)).ok()).await;
+    assert!(scene.explained(&connect(guarded)).await.contains(&format!("database server on port {guarded}")));
+
+    drop(restarted);
+    eventually(|| scene.shell.closed_ports(&[guarded].into()).is_empty().then_some(())).await;
+    let serve = format!("exec socat TCP-LISTEN:{guarded},bind=127.0.0.1,reuseaddr,fork /dev/null");
+    scene.shell.start(scene.command(&serve)).await.unwrap();
+    eventually(|| std::net::TcpStream::connect(("127.0.0.1", guarded)).ok()).await;
     scene.output(&connect(guarded)).await;
 }
