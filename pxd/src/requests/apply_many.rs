@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
-use px_proto::{AppliedMany, ApplyManyParams, Error, ErrorKind, Left, Proof, Repaired, Result, SessionId, Verdict};
+use px_proto::{AppliedMany, ApplyManyParams, Error, ErrorKind, Left, Repaired, Result, SessionId, Verdict};
 
 use super::apply::apply_for;
 use super::caller::Caller;
 use super::rebase::rebase_for;
-use crate::session::{ApplyOutcome, Handle, Hub, REPAIRED};
+use crate::session::{ApplyOutcome, Handle, Hub, REPAIRED, queue};
 use crate::state::{Ending, Record};
 use crate::store::Filter;
 use px_workspace::git::Destination;
@@ -55,10 +55,7 @@ fn passed_jobs(hub: &Hub, repo: PathBuf, only_proven: bool) -> Result<Vec<Sessio
     let mut ids = Vec::new();
     for job in hub.services.store.records(&Filter { repo: Some(repo), ..Filter::default() })?.iter().rev() {
         let worker = hub.stands_for(job.id())?;
-        let unapplied = worker.files().worktree().is_some_and(|worktree| !worktree.applied);
-        let waits = job.at_rest() && worker.at_rest() && unapplied && worker.pull_request().is_none();
-        let passed = last_judged(&worker).and_then(Ending::verdict) == Some(Verdict::Passed);
-        if waits && passed && (!only_proven || proof(&worker).is_some_and(Proof::is_proven)) {
+        if queue::waits(job, &worker) && (!only_proven || queue::is_proven(&worker)) {
             ids.push(job.id().clone());
         }
     }
@@ -93,15 +90,6 @@ async fn destinations(caller: &Caller, ids: &[SessionId]) -> HashMap<PathBuf, Re
 /// The job whose result this one started from.
 fn leader(hub: &Hub, id: &SessionId) -> Option<SessionId> {
     hub.stands_for(id).ok()?.followed().cloned()
-}
-
-/// How the job ended or, if its rebase was cut short, how it had ended before that.
-fn last_judged(job: &Record) -> Option<&Ending> {
-    job.rebased().map_or(job.ending(), |rebased| rebased.before.as_ref())
-}
-
-fn proof(job: &Record) -> Option<&Proof> {
-    last_judged(job)?.proof()
 }
 
 struct Queue<'a> {
@@ -140,7 +128,8 @@ impl Queue<'_> {
         let after = session.journal.record();
         self.result.repaired.push(Repaired { id: id.clone(), what: describe_repair(&before, &after) });
         // A repair that makes a pass a review is for a person to read.
-        let was_the_same = last_judged(&before).and_then(Ending::reason) == after.ending().and_then(Ending::reason);
+        let was_the_same =
+            queue::last_judged(&before).and_then(Ending::reason) == after.ending().and_then(Ending::reason);
         if after.verdict() != Some(Verdict::Passed) && !was_the_same {
             let verdict = after.verdict().map_or("gone", Verdict::as_str);
             let message = format!("after its rebase, its verdict is {verdict}");
@@ -181,11 +170,11 @@ impl Queue<'_> {
 
     /// Fails for a job that the user would not have taken, had they looked.
     fn require_chosen(&self, id: &SessionId, job: &Record) -> Result<()> {
-        if self.params.proven && !proof(job).is_some_and(Proof::is_proven) {
+        if self.params.proven && !queue::is_proven(job) {
             return Err(Error::usage("no test proves its change").hint("leave out --proven to take it"));
         }
         let is_named = !self.params.ids.is_empty();
-        match proof(job).and_then(Proof::objection) {
+        match queue::objection(job) {
             Some(objection) if !is_named && !self.params.force => Err(Error::usage("a second opinion objects to it")
                 .detail(objection)
                 .hint(format!("read `pxctl diff {id}`; `pxctl apply {id}` takes it as it is"))),

@@ -54,7 +54,10 @@ pub fn add_merges(hub: &Hub, env: &Env, sessions: &mut [Session]) {
             Ok(Some(conflicts)) => {
                 job.merge = Some(Merge { clean: conflicts.is_empty() && !is_red, conflicts, branch: branch.clone() });
             }
-            Ok(None) => job.applied = true,
+            Ok(None) => {
+                job.applied = true;
+                job.applies_with_all = false;
+            }
             Err(error) => tracing::debug!(%error, "a job's merge is unknown"),
         }
         standing::decide(job, clock::millis());

@@ -21,6 +21,7 @@ mod moved;
 mod notify;
 mod output;
 mod planner;
+pub mod queue;
 mod rebase;
 mod registry;
 mod relocation;

@@ -8,14 +8,12 @@ use crate::state::StopReason;
 const UNBEGUN_MILLIS: UnixMillis = 24 * 60 * 60 * 1000;
 const NAMES_SHOWN: usize = 3;
 
-/// Fills in `group`, `explanation`, `actions`, `next` and `applies_with_all` from the other fields.
-/// Call it again after changing those.
+/// Fills in `group`, `explanation`, `actions` and `next` from the other fields. Call it again after changing those.
 pub fn decide(session: &mut Session, now: UnixMillis) {
     session.group = group(session, now);
     session.explanation = explanation(session);
     session.actions = actions(session);
     session.next = next_step(session);
-    session.applies_with_all = applies_with_all(session);
 }
 
 fn group(session: &Session, now: UnixMillis) -> Group {
@@ -183,11 +181,6 @@ fn next_step(session: &Session) -> Option<NextStep> {
     })
 }
 
-fn applies_with_all(session: &Session) -> bool {
-    let waits = has_result(session) && session.group != Group::Done;
-    waits && session.verdict == Some(Verdict::Passed) && objection(session).is_none()
-}
-
 fn wait_cause(session: &Session) -> Option<WaitCause> {
     session.waiting.as_ref().map(|waiting| waiting.cause)
 }
@@ -229,7 +222,7 @@ fn first_names(names: &[String]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use px_proto::{Diffstat, Error, FindingKind, Merge, Proof, State, Tests, Waiting};
+    use px_proto::{Diffstat, Error, Merge, State, Tests, Waiting};
 
     use super::*;
 
@@ -264,18 +257,6 @@ mod tests {
         let applied = decided(Session { applied: true, ..passed });
         assert_eq!((applied.group, applied.next), (Group::Done, None));
         assert_eq!(applied.actions, [Action::Send, Action::Discard]);
-    }
-
-    #[test]
-    fn a_pass_applies_with_all_even_in_conflict_but_not_against_a_second_opinion() {
-        let merge = Some(Merge { conflicts: vec!["a.py".into()], ..Merge::default() });
-        let late = decided(Session { merge, ..ended(Verdict::Passed, "verified") });
-        assert!(late.applies_with_all);
-
-        let objection = Finding { kind: FindingKind::SecondOpinion, ..Finding::default() };
-        let proof = Some(Proof { findings: vec![objection], ..Proof::default() });
-        assert!(!decided(Session { proof, ..late }).applies_with_all);
-        assert!(!decided(ended(Verdict::Review, "tests_changed")).applies_with_all);
     }
 
     #[test]

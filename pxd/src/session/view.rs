@@ -6,7 +6,7 @@ use super::goal::describe_steps;
 use super::handle::Handle;
 use super::leader::Leader;
 use super::registry::Hub;
-use super::standing;
+use super::{queue, standing};
 use crate::config::settings::Settings;
 use crate::state::{Ending, Files, Record, Wait};
 use crate::store::{Scope, Store};
@@ -80,6 +80,7 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
         attempts: attempt_results.iter().map(|attempt| attempt.id.clone()).collect(),
         attempt_results,
         applied: files.applied(),
+        applies_with_all: queue::waits(job, worker) && queue::objection(worker).is_none(),
         discarded: files.is_discarded(),
         saved_as: files.saved_as().map(Into::into),
         pruned: worker.pruned(),

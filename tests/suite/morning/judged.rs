@@ -82,6 +82,7 @@ fn a_bulk_apply_leaves_a_job_that_a_second_opinion_objects_to() {
     let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
     px.repo.commit(&[("other", "mine")]);
     px.session(&["rebase", run.id()]).ended(Verdict::Passed);
+    assert!(!px.show(run.id()).applies_with_all);
     let done = px.ctl(&["apply", "--all"]);
     assert!(done.exit == 1 && done.stdout.contains("Anyone can read it."), "{done:?}");
     px.ctl(&["apply", run.id(), "--repair"]).ok();
@@ -92,7 +93,9 @@ fn neither_an_applied_job_nor_its_forks_conflict_with_it() {
     let px = night("");
     let run = job(&px, "echo two >> list");
     let early = px.session(&["fork", run.id()]);
+    assert!(run.applies_with_all);
     px.ctl(&["apply", run.id(), "--message", "Two"]).ok();
+    assert!(!px.show(run.id()).applies_with_all);
     let late = px.session(&["fork", run.id()]);
     for fork in [early, late] {
         px.session(&["send", fork.id(), "Run: sed -i s/two/2/ list"]).ended(Verdict::Passed);
