@@ -1,7 +1,7 @@
 //! The environment that a client offered, on its way to commands.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -78,11 +78,10 @@ impl Env {
         Self { secrets: self.secrets.and(others), ..self }
     }
 
-    /// Has the secrets masked that are in the user's settings files and in those of `checkout`. It reads them now.
-    pub fn with_secrets_of(mut self, checkout: &Path) -> Self {
-        let mut secrets = std::mem::take(&mut self.secrets);
-        secrets.add_from_files(checkout, &self);
-        Self { secrets, ..self }
+    /// Has the secrets masked that are in these files of settings. It reads them now.
+    pub fn with_secrets_in(mut self, files: &[PathBuf]) -> Self {
+        files.iter().for_each(|file| self.secrets.add_from_file(file));
+        self
     }
 
     pub fn retaining(mut self, keep: impl Fn(&str, &str) -> bool) -> Self {

@@ -62,14 +62,15 @@ fn add_members(top: Package, inferred: &mut Inferred) {
         return;
     }
     let (mut found, mut left_out) = (Vec::new(), Vec::new());
-    for ecosystem in others.into_iter().chain(covered.iter().copied().filter(|it| !it.tests_nested_packages)) {
+    for ecosystem in others.into_iter().chain(covered.iter().copied().filter(|it| !it.tests_nested_packages())) {
         let mut tested: Vec<&str> = Vec::new();
         for member in top.members(ecosystem.manifests).into_iter().take(MOST_PACKAGES * 4) {
             let is_reached =
-                ecosystem.tests_nested_packages && member.lineage().any(|above| tested.contains(&above.folder));
+                ecosystem.tests_nested_packages() && member.lineage().any(|above| tested.contains(&above.folder));
             let Some(suggestion) = (!is_reached).then(|| suggest(ecosystem, member)).flatten() else { continue };
             tested.push(member.folder);
-            let is_binding = covered.iter().any(|other| other.tests_nested_packages && member.has_any(other.manifests));
+            let is_binding =
+                covered.iter().any(|other| other.tests_nested_packages() && member.has_any(other.manifests));
             if is_binding || ASIDE.is_match(&member.folder[top.folder.len()..]) || found.len() == MOST_PACKAGES {
                 left_out.push(member.folder);
             } else {

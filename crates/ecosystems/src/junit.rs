@@ -6,6 +6,7 @@ use px_proto::{Error, ErrorKind, Result};
 use roxmltree::{Document, Node};
 
 use super::{Report, TestStatus};
+use crate::python::report::FILE_DID_NOT_LOAD;
 use px_base::text::{Pattern, pattern};
 
 /// Reads a report. A test is named `classname::name`, or after its suite if it has no class.
@@ -18,8 +19,7 @@ pub fn junit(xml: &str) -> Result<Report> {
     let mut report = Report { recognised: true, ..Report::default() };
     let mut repeats = BTreeMap::<String, usize>::new();
     for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
-        // This is how pytest reports a file that does not import.
-        if case.children().any(|child| child.attribute("message") == Some("collection failure")) {
+        if case.children().any(|child| child.attribute("message") == Some(FILE_DID_NOT_LOAD)) {
             report.build_errors.insert(case.attribute("name").unwrap_or_default().to_owned());
         } else {
             report.record(numbered(case, &mut repeats), outcome(case));

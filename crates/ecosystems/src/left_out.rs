@@ -5,41 +5,74 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ALL, Ecosystem, Package, language_of};
+use super::{ALL, Ecosystem, Package, language_of, source};
 
 /// So many of one language's packages are searched for tests. The others are taken to have some.
 const MOST_SEARCHED: usize = 32;
 
-/// For each language, whether each of its packages is left out.
+/// How a package's command treats the packages of its language in the folders below.
+#[derive(Clone, Copy)]
+pub enum Nested {
+    /// It leaves them out.
+    Apart,
+    /// Its runner searches for tests, so the names of those that ran show where it has been.
+    Searched,
+    /// It tests those that the settings of the `top` package list.
+    Listed(fn(top: Package, member: Package) -> bool),
+}
+
+impl Ecosystem {
+    pub(super) fn tests_nested_packages(&self) -> bool {
+        !matches!(self.nested, Nested::Apart)
+    }
+}
+
+/// For each language, whether each of its packages is left out. None if only a run can tell.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct LeftOut(BTreeMap<String, BTreeMap<String, bool>>);
+pub struct LeftOut(BTreeMap<String, Packages>);
+
+type Packages = BTreeMap<String, Option<bool>>;
 
 impl LeftOut {
     /// `commands` are among those that the packages under `root` suggest.
     pub(super) fn by(commands: &[String], root: Package) -> Self {
         let languages =
             ALL.iter().map(|ecosystem| (ecosystem.language.to_owned(), packages(ecosystem, commands, root)));
-        Self(languages.filter(|(_, packages)| packages.values().any(|&is_left_out| is_left_out)).collect())
+        Self(languages.filter(|(_, packages)| packages.values().any(|&left_out| left_out != Some(false))).collect())
     }
 
-    /// A file goes by the nearest package of its own language.
-    pub fn contains(&self, path: &str) -> bool {
+    /// A file goes by the nearest package of its own language. `tests` are those that the language's commands ran.
+    pub fn contains(&self, path: &str, tests: &[&str]) -> bool {
         let Some(packages) = language_of(path).and_then(|language| self.0.get(language)) else { return false };
         let mut above = Path::new(path).ancestors().filter_map(Path::to_str);
-        above.find_map(|folder| packages.get(folder)) == Some(&true)
+        let nearest = above.find_map(|folder| packages.get_key_value(folder));
+        nearest.is_some_and(|(folder, left_out)| left_out.unwrap_or_else(|| all_lie_outside(folder, tests)))
     }
 
+    /// Those that are known to be left out before any run.
     pub fn folders(&self) -> impl Iterator<Item = &str> {
-        self.0.values().flatten().filter(|(_, is_left_out)| **is_left_out).map(|(folder, _)| folder.as_str())
+        self.0.values().flatten().filter(|(_, left_out)| **left_out == Some(true)).map(|(folder, _)| folder.as_str())
     }
 }
 
-fn packages(ecosystem: &Ecosystem, commands: &[String], root: Package) -> BTreeMap<String, bool> {
-    let mut found = BTreeMap::new();
+/// A test whose name does not start with its file could lie anywhere.
+fn all_lie_outside(folder: &str, tests: &[&str]) -> bool {
+    let is_elsewhere = |file: &str| language_of(file).is_some() && !Path::new(file).starts_with(folder);
+    !tests.is_empty() && tests.iter().all(|test| test.split_once("::").is_some_and(|(file, _)| is_elsewhere(file)))
+}
+
+fn packages(ecosystem: &Ecosystem, commands: &[String], root: Package) -> Packages {
+    let mut found = Packages::new();
     let mut run: Vec<&str> = Vec::new();
     for package in [root].into_iter().chain(root.members(ecosystem.manifests)) {
-        if ecosystem.tests_nested_packages && package.lineage().any(|above| run.contains(&above.folder)) {
-            continue;
+        let top = package.lineage().find(|above| run.contains(&above.folder));
+        match (top, ecosystem.nested) {
+            (Some(_), Nested::Searched) => {
+                found.extend(has_test_files(ecosystem, package).then(|| (package.folder.to_owned(), None)));
+                continue;
+            }
+            (Some(top), Nested::Listed(lists)) if lists(top, package) => continue,
+            _ => {}
         }
         let is_searched =
             found.len() < MOST_SEARCHED || commands.iter().any(|command| command.contains(package.folder));
@@ -51,9 +84,13 @@ fn packages(ecosystem: &Ecosystem, commands: &[String], root: Package) -> BTreeM
             }
             Some(_) => true,
             // With no tests of its own, those of its callers stand for it. A Go module may not even be compiled.
-            None => !is_searched || (!ecosystem.tests_nested_packages && package.has_any(ecosystem.manifests)),
+            None => !is_searched || (!ecosystem.tests_nested_packages() && package.has_any(ecosystem.manifests)),
         };
-        found.insert(package.folder.to_owned(), is_left_out);
+        found.insert(package.folder.to_owned(), Some(is_left_out));
     }
     found
+}
+
+fn has_test_files(ecosystem: &Ecosystem, package: Package) -> bool {
+    package.paths().any(|path| ecosystem.source.grammar(path).is_some() && source::is_test(path))
 }

@@ -15,6 +15,7 @@ mod package;
 mod probe;
 mod relocation;
 mod report;
+mod secret_files;
 pub mod shell;
 pub mod source;
 pub mod symptoms;
@@ -45,6 +46,7 @@ pub use infer::{Inferred, infer};
 pub use junit::{junit, junit_or_cut};
 pub use languages::{language_of, language_of_command};
 pub use left_out::LeftOut;
+use left_out::Nested;
 use locks::Locking;
 pub use locks::{StaleLock, stale_lock};
 pub use node::watch::run_once;
@@ -53,6 +55,8 @@ pub use package::{Package, Setup, TOOLS, quoted, start_folder};
 pub use probe::Probe;
 pub use relocation::{Relocation, path_folders};
 pub use report::{Report, TestStatus};
+use secret_files::SecretFile;
+pub use secret_files::with_secrets_of;
 
 use crate::condense::Format;
 use px_base::env::Env;
@@ -84,8 +88,7 @@ pub struct Ecosystem {
     /// The files that make a folder one of its packages.
     pub manifests: &'static [&'static str],
     infer: fn(Package) -> Option<Suggestion>,
-    /// Whether its command also tests the packages in the folders below.
-    tests_nested_packages: bool,
+    nested: Nested,
 
     /// Whether a change to this file may call for other dependencies.
     declares_dependencies: fn(&str) -> bool,
@@ -94,6 +97,7 @@ pub struct Ecosystem {
     /// What its tools write beside a manifest, which is no change even if nothing ignores it.
     pub outputs: &'static [&'static str],
     tool_folders: &'static [ToolFolder],
+    secret_files: &'static [SecretFile<'static>],
     /// Output that its tools check against the sources, so that it can stay between runs.
     build_caches: &'static [BuildCache],
     pub build: Option<&'static Build>,

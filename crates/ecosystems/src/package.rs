@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use crate::tool_folders;
 use px_base::env::Env;
 use px_base::userfile;
 
@@ -111,6 +112,13 @@ impl<'a> Package<'a> {
         own.collect::<BTreeSet<_>>().into_iter().map(|folder| self.at(folder)).collect()
     }
 
+    /// Whether one of these files of settings speaks of `member`, or of the folder here that leads to it.
+    pub fn names(self, member: Self, settings: &[&str]) -> bool {
+        let way = member.folder.strip_prefix(&self.path("")).unwrap_or_default();
+        let first_folder = way.split('/').next().unwrap_or_default();
+        settings.iter().any(|file| self.text(file).contains(first_folder))
+    }
+
     /// The first CI file that holds `words` outside a comment.
     pub fn ci_file_with(self, words: &str) -> Option<&'a str> {
         let root = self.at("");
@@ -151,7 +159,7 @@ impl Setup<'_> {
 
 /// Whether `path` lies among tests, samples or other people's code, where a manifest is no package of the project's.
 pub fn is_auxiliary(path: &str) -> bool {
-    const NAMES: [&str; 14] = [
+    const NAMES: [&str; 11] = [
         "test",
         "tests",
         "spec",
@@ -163,11 +171,8 @@ pub fn is_auxiliary(path: &str) -> bool {
         "doc",
         "docs",
         "templates",
-        "vendor",
-        "third_party",
-        "node_modules",
     ];
-    path.split('/').any(|part| NAMES.contains(&part))
+    path.split('/').any(|part| NAMES.contains(&part)) || tool_folders::is_third_party(path)
 }
 
 /// Whether a script of the project's is more than a placeholder.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Report, TestStatus};
 use crate::condense::{Digest, Format, Omission, count_while, indent};
+use crate::node::LIBRARY_FRAME;
 use px_base::text::{Pattern, pattern};
 
 pub static FORMAT: Format = Format { opens: &OPENS, extent, shorten };
@@ -12,7 +13,6 @@ static OPENS: Pattern = pattern!(r"^TAP version 1[234]$|^1\.\.[0-9]+$");
 static PLAN: Pattern = pattern!(r"^1\.\.([0-9]+)( *#.*)?$");
 static RESULT: Pattern = pattern!(r"^ *(not )?ok(?: ([0-9]+))?(?: (- )?(.*))?$");
 static DIRECTIVE: Pattern = pattern!(r"(?i)(?:^| )# *(skip|todo|time=).*$");
-static LIBRARY: Pattern = pattern!(r"^\s+at .*(node_modules/|[ (]node:)");
 static TOTAL: Pattern = pattern!(r"^# (tests|pass|fail|skip|todo|ok)\b");
 
 /// One stream, from its first line to the next stream's.
@@ -115,7 +115,7 @@ fn shorten(lines: &[&str], digest: &mut Digest) {
             heading = Some(line);
         } else if RESULT.is_match(line) && text.starts_with("ok") {
             passed += usize::from(DIRECTIVE.captures(line).is_none_or(|directive| directive[1].ends_with('=')));
-        } else if LIBRARY.is_match(line) {
+        } else if LIBRARY_FRAME.is_match(line) {
             digest.omit(Omission::LibraryFrames);
         } else if !OPENS.is_match(text) && !TOTAL.is_match(line) && !matches!(text, "---" | "...") {
             heading.take().into_iter().chain([line]).for_each(|line| digest.keep(line));

@@ -44,6 +44,21 @@ pub fn holds_libraries(name: &str) -> bool {
     all().any(|folder| matches!(folder, Dependencies(known) | Libraries(known) if known == name))
 }
 
+/// Whether `path` lies in other people's code that the project keeps among its own.
+pub fn is_vendored(path: &str) -> bool {
+    path.split('/').any(|part| ["vendor", "third_party"].iter().any(|name| part.eq_ignore_ascii_case(name)))
+}
+
+/// Whether `path` lies in other people's code, vendored or installed.
+pub fn is_third_party(path: &str) -> bool {
+    is_vendored(path) || path.split('/').any(holds_libraries)
+}
+
+/// Whether `path` lies in one of the folders at a project's root that builds usually write.
+pub fn is_build_output(path: &str) -> bool {
+    ["target/", "build/", "dist/", "out/"].iter().any(|folder| path.starts_with(folder))
+}
+
 /// Whether a folder on disk is a cache, a store of packages or a virtualenv.
 pub fn is_tool_folder(folder: &Path) -> bool {
     let name = px_base::fs::file_name(folder);

@@ -184,9 +184,7 @@ fn left_behind(workspace: &Workspace, complaints: &[&str]) -> Result<()> {
     // A bare word of the message may happen to be the name of a folder, such as `build`.
     let there =
         |path: &String| workspace.repo().root().join(path).is_file() && !disk::exists(&workspace.root().join(path));
-    let built = |path: &String| {
-        !path.contains('.') || ["target/", "build/", "dist/", "out/"].iter().any(|home| path.starts_with(home))
-    };
+    let built = |path: &String| !path.contains('.') || tool_folders::is_build_output(path);
     let candidates: Vec<String> =
         paths.filter(|path| there(path) && !built(path)).collect::<BTreeSet<_>>().into_iter().collect();
     if candidates.is_empty() {

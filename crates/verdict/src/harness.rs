@@ -40,8 +40,9 @@ impl Harness {
             let Some(script) = queue.pop() else { break };
             let words = shell::words(&script.text);
             for path in harness.follow_files(&script, &words, tree.files) {
-                let runs_others = path.ends_with(".sh") || !file_name(&path).contains('.');
-                if runs_others && let Some(text) = (tree.read)(&path) {
+                if source::may_be_shell_script(&path)
+                    && let Some(text) = (tree.read)(&path)
+                {
                     queue.push(Script { text, folder: script.folder.clone(), direct: false });
                 }
             }
@@ -56,7 +57,7 @@ impl Harness {
 
     /// Whether it is a file such as a Makefile, which may build the code as well as test it.
     pub fn holds_tasks(&self, path: &str) -> bool {
-        self.task_files.contains(file_name(path)) || (path.ends_with(".mk") && self.task_files.contains("Makefile"))
+        source::holds_tasks(path, &self.task_files)
     }
 
     /// Adds the files that `script` names and returns the new ones. A named file may just as well be the

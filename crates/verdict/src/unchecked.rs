@@ -1,5 +1,7 @@
 //! Changed code that none of the commands test.
 
+use std::collections::BTreeSet;
+
 use px_ecosystems::{LeftOut, TestStatus, language_of, language_of_command};
 use px_proto::Proof;
 
@@ -18,10 +20,15 @@ pub fn unchecked_code(changed_code: &[String], reach: &Reach, run: &Run, proof: 
         Some(chosen) => chosen.iter().any(|name| name == language) && !ran_no_test_in(language, run),
         None => true,
     };
-    let is_left_out = |path: &&String| {
-        language_of(path).is_some_and(|language| !is_tested(language) || reach.left_out.contains(path))
-    };
-    let left_out: Vec<String> = changed_code.iter().filter(is_left_out).cloned().collect();
+    let mut left_out = Vec::new();
+    for language in BTreeSet::from_iter(changed_code.iter().filter_map(|path| language_of(path))) {
+        let tests = commands_for(language, run).flat_map(|step| step.report.tests.keys());
+        let tests: Vec<&str> = tests.map(String::as_str).collect();
+        let has_tests = is_tested(language);
+        let paths = changed_code.iter().filter(|path| language_of(path) == Some(language));
+        left_out.extend(paths.filter(|path| !has_tests || reach.left_out.contains(path, &tests)).cloned());
+    }
+    left_out.sort();
     // If nothing else changed, a test that needs the change does reach that code, as one that drives a browser would.
     if proof.is_proven() && left_out.len() == changed_code.len() { Vec::new() } else { left_out }
 }
@@ -31,6 +38,10 @@ fn ran_no_test_in(language: &str, run: &Run) -> bool {
     let is_idle = |step: &&CommandRun| {
         step.report.recognised && step.report.tests.values().all(|&status| status == TestStatus::Skipped)
     };
-    let own: Vec<_> = run.steps.iter().filter(|step| language_of_command(&step.command) == Some(language)).collect();
+    let own: Vec<_> = commands_for(language, run).collect();
     !own.is_empty() && own.iter().all(is_idle)
+}
+
+fn commands_for<'a>(language: &str, run: &'a Run) -> impl Iterator<Item = &'a CommandRun> {
+    run.steps.iter().filter(move |step| language_of_command(&step.command) == Some(language))
 }

@@ -88,7 +88,7 @@ impl Caller {
         let credentials = self.settings().and_then(|settings| self.credentials(&settings));
         let env = credentials.as_ref().map_or(&self.client.env, |credentials| &credentials.env);
         let checkout = session.journal.read(|record| record.repo().to_owned());
-        env.clone().with_secrets_of(&checkout).secrets().clone().and(session.environment().secrets())
+        px_ecosystems::with_secrets_of(env.clone(), &checkout).secrets().clone().and(session.environment().secrets())
     }
 }
 

@@ -79,7 +79,7 @@ pub async fn start_with(caller: Caller, mut params: StartParams, source: Source)
     let (asked, env) = (params.clone(), caller.client.env.clone());
     let survey = blocking(move || survey(&asked, sealed, &env)).await?;
     let credentials = caller.credentials(&settings)?;
-    let secrets = credentials.env.clone().with_secrets_of(survey.repo.root()).secrets().clone();
+    let secrets = px_ecosystems::with_secrets_of(credentials.env.clone(), survey.repo.root()).secrets().clone();
     let task = params.task.as_ref().map(|text| prompt(text, &params.images, &prefix.model, &secrets));
     let task = task.transpose()?;
 

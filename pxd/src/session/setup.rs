@@ -258,7 +258,7 @@ pub fn require_sandbox(settings: &Settings) -> Result<()> {
 
 pub fn command_env(env: &Env, workspace: &Workspace) -> Env {
     let checkout = workspace.repo().root();
-    let env = env.clone().with_secrets_of(checkout);
+    let env = px_ecosystems::with_secrets_of(env.clone(), checkout);
     if workspace.in_place() { env } else { px_judge::environment(env, checkout, workspace.root()) }
 }
 

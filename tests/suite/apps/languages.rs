@@ -17,10 +17,14 @@ fn a_change_in_a_language_that_the_commands_leave_out_is_unchecked() {
 
 #[test]
 fn a_change_in_a_package_that_the_commands_leave_out_is_unchecked() {
-    let mut px = Px::new([Reply::replace("tax/rate.py", "1", "1 / 0").and(Reply::replace("shop/cart.py", "1", "2"))]);
+    let faults = Reply::replace("tax/rate.py", "1", "1 / 0").and(Reply::replace("shop/plugin/gift.py", "1", "1 / 0"));
+    let mut px = Px::new([faults.and(Reply::replace("shop/cart.py", "1", "2"))]);
     px.repo = Repo::init(&px.path("packages"));
     px.repo.commit(&[
-        ("shop/pytest.ini", ""),
+        ("shop/pytest.ini", "[pytest]\ntestpaths = test_cart.py\n"),
+        ("shop/plugin/pyproject.toml", ""),
+        ("shop/plugin/gift.py", "WRAP = 1\n"),
+        ("shop/plugin/test_gift.py", "import gift\n\n\ndef test_wrap():\n    assert gift.WRAP\n"),
         ("shop/pyproject.toml", ""),
         ("shop/cart.py", "ITEMS = 1\n"),
         ("shop/test_cart.py", "import cart\n\n\ndef test_items():\n    assert cart.ITEMS\n"),
@@ -30,7 +34,7 @@ fn a_change_in_a_package_that_the_commands_leave_out_is_unchecked() {
     ]);
     let run = px.command(&["run", "Tune both."]).cwd(&px.repo.root.join("shop")).session().ended(Verdict::Review);
     assert_eq!(run.reason.as_deref(), Some("unchecked"));
-    assert_contains(&run.notes.join("\n"), "does not run: tax/rate.py;");
+    assert_contains(&run.notes.join("\n"), "does not run: shop/plugin/gift.py, tax/rate.py;");
 }
 
 #[test]

@@ -124,24 +124,6 @@ fn a_password_is_found_in_each_kind_of_settings_file() {
 }
 
 #[test]
-fn settings_files_are_found_in_the_home_folder_and_the_checkout_however_they_were_saved() {
-    let folder = tempfile::tempdir().unwrap();
-    let utf16 = "\u{feff}A_TOKEN=first-value\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for (path, content) in [
-        ("repo/apps/api/.env.local", utf16),
-        ("repo/.env", b"# caf\xe9\r\nB_TOKEN=second-value\r\n".to_vec()),
-        (".m2/settings.xml", b"<password>third-value</password>".to_vec()),
-        ("repo/.env.example", b"C_TOKEN=fill-this-in".to_vec()),
-    ] {
-        crate::fs::write_atomically(&folder.path().join(path), content).unwrap();
-    }
-    let env = crate::env::Env::new([("HOME".into(), folder.path().display().to_string())].into());
-    let env = env.with_secrets_of(&folder.path().join("repo"));
-    let masked = env.secrets().mask("first-value second-value third-value fill-this-in");
-    assert_eq!(masked, "[secret:A_TOKEN] [secret:B_TOKEN] [secret:password] fill-this-in");
-}
-
-#[test]
 fn a_command_gets_the_variable_in_place_of_its_value_or_is_refused() {
     let variables = [("PIN_TOKEN", "Hx7q-2Lw9"), ("DB", "postgres://app:Hx7q-2Lw9@db/x")];
     let env = crate::env::Env::new(variables.map(|(name, value)| (name.into(), value.into())).into());

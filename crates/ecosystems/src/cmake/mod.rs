@@ -5,7 +5,7 @@ mod mutations;
 mod project;
 mod source;
 
-use super::{BuildCache, Cache, Ecosystem, Symptoms};
+use super::{BuildCache, Cache, Ecosystem, Nested, Symptoms};
 use px_base::text::{Pattern, pattern};
 
 static CANNOT_START: Pattern = pattern!(
@@ -19,12 +19,13 @@ pub static CMAKE: Ecosystem = Ecosystem {
     programs: &["cmake", "ctest"],
     manifests: &["CMakeLists.txt"],
     infer: project::infer,
-    tests_nested_packages: true,
+    nested: Nested::Searched,
     declares_dependencies: |_| false,
     locking: None,
     imports: None,
     outputs: &[project::BUILD_FOLDER],
     tool_folders: &[],
+    secret_files: &[],
     build_caches: &[BuildCache {
         is_at: |folder| folder.ends_with(project::BUILD_FOLDER) && folder.join("CMakeCache.txt").exists(),
         to_redo: project::parts_to_redo,

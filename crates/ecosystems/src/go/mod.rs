@@ -5,7 +5,7 @@ mod mutations;
 pub(super) mod report;
 mod source;
 
-use super::{Cache, Ecosystem, Symptoms};
+use super::{Cache, Ecosystem, Nested, Symptoms};
 use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
@@ -31,12 +31,13 @@ pub static GO: Ecosystem = Ecosystem {
         let tested = package.has("go.mod") && package.paths().any(|path| path.ends_with("_test.go"));
         tested.then(|| package.suggest("go test ./...", "go.mod", "has tests"))
     },
-    tests_nested_packages: false,
+    nested: Nested::Apart,
     declares_dependencies: |path| ["go.mod", "go.sum", "go.work"].contains(&file_name(path)),
     locking: None,
     imports: None,
     outputs: &[],
     tool_folders: &[],
+    secret_files: &[],
     build_caches: &[],
     build: None,
     environment: |env, _, _| env,

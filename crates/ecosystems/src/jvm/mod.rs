@@ -5,7 +5,7 @@ mod mutations;
 mod project;
 mod source;
 
-use super::{BuildCache, Cache, Ecosystem, Symptoms, build_caches};
+use super::{BuildCache, Cache, Ecosystem, Nested, SecretFile, Symptoms, build_caches};
 use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
@@ -27,12 +27,21 @@ pub static JVM: Ecosystem = Ecosystem {
     programs: &["mvn", "./mvnw", "gradle", "./gradlew"],
     manifests: &MANIFESTS,
     infer: project::infer,
-    tests_nested_packages: true,
+    nested: Nested::Listed(project::is_in_build),
     declares_dependencies: |path| MANIFESTS.contains(&file_name(path)) || path.ends_with("libs.versions.toml"),
     locking: None,
     imports: None,
     outputs: &["target", "build", ".gradle", ".kotlin"],
     tool_folders: &[],
+    secret_files: &[
+        SecretFile::Home(".m2/settings.xml"),
+        SecretFile::Home(".gradle/gradle.properties"),
+        SecretFile::Moved("GRADLE_USER_HOME", "gradle.properties"),
+        SecretFile::Project("gradle.properties"),
+        SecretFile::Project("local.properties"),
+        SecretFile::Project("keystore.properties"),
+        SecretFile::Project("settings.xml"),
+    ],
     build_caches: &[BuildCache { is_at: |folder| folder.ends_with(".gradle"), to_redo: build_caches::everything }],
     build: None,
     environment: project::environment,

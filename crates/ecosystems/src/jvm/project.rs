@@ -2,6 +2,7 @@
 
 use crate::package::quoted;
 use crate::relocation::append;
+use crate::source::file_name;
 use crate::{Package, Relocation, Setup, Suggestion};
 use px_base::env::Env;
 use px_base::text::{Pattern, pattern};
@@ -44,6 +45,15 @@ fn gradle(package: Package) -> Option<Suggestion> {
     let module = package.folder.strip_prefix(&top.path("")).filter(|module| !module.is_empty());
     let only = module.map(|module| format!(" -p {}", quoted(module))).unwrap_or_default();
     Some(top.suggest(&format!("{}{only} test --continue", launcher(top, "gradlew", "gradle")), file, "has tests"))
+}
+
+/// Whether a build in `top` takes in `member`: a file above it names it, or Gradle's settings search for projects.
+pub fn is_in_build(top: Package, member: Package) -> bool {
+    static SEARCHES: Pattern = pattern!(r"[eE]ach|\bfor\b|listFiles|\bapply\b");
+    let name = file_name(member.folder);
+    let gradle_settings = GRADLE_SETTINGS.map(|file| top.text(file)).concat();
+    let is_a_module = member.lineage().skip(1).any(|above| above.text("pom.xml").contains(name));
+    is_a_module || gradle_settings.contains(name) || SEARCHES.is_match(&gradle_settings)
 }
 
 fn launcher(package: Package, wrapper: &str, program: &str) -> String {

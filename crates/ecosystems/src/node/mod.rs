@@ -15,7 +15,7 @@ mod source;
 mod toolchain;
 pub(super) mod watch;
 
-use super::{Cache, Ecosystem, Symptoms, ToolFolder};
+use super::{Cache, Ecosystem, Nested, SecretFile, Symptoms, ToolFolder};
 use crate::source::file_name;
 use crate::symptoms::Step;
 use px_base::text::{Pattern, pattern};
@@ -24,6 +24,8 @@ static CANNOT_START: Pattern = pattern!(
     r"(?m)ERR_PNPM_(NO_SCRIPT|BAD_PM_VERSION|UNSUPPORTED_ENGINE)|^Usage Error: |Missing script: ",
     r"|\bnode: (bad option: |\S+ is not allowed in NODE_OPTIONS)"
 );
+/// A line of a stack trace that is not in the project's code.
+pub static LIBRARY_FRAME: Pattern = pattern!(r"^\s+at .*(node_modules/|[ (]node:)");
 static RUNNER: Pattern = pattern!(r"(?m)^\s+at .*node_modules/");
 static FAILURE_HEADING: Pattern = pattern!(r"^● ");
 static FAILURE_TRACE: Pattern = pattern!(r"^(❯ |[0-9]+\| |[+-] ((actual|expected) - |(Expected|Received)$))");
@@ -70,7 +72,7 @@ pub static NODE: Ecosystem = Ecosystem {
     programs: &["node", "npm", "npx", "pnpm", "yarn", "bun", "jest", "vitest", "mocha", "ava"],
     manifests: &["package.json"],
     infer: project::infer,
-    tests_nested_packages: true,
+    nested: Nested::Searched,
     declares_dependencies: |path| {
         let name = file_name(path);
         ["package.json", "pnpm-workspace.yaml"].contains(&name) || lock::LOCKS.iter().any(|(lock, _)| *lock == name)
@@ -85,6 +87,14 @@ pub static NODE: Ecosystem = Ecosystem {
         ToolFolder::Scratch(".tmp"),
         ToolFolder::Scratch(".vite"),
         ToolFolder::Scratch(".vite-temp"),
+    ],
+    secret_files: &[
+        SecretFile::Home(".npmrc"),
+        SecretFile::Home(".yarnrc.yml"),
+        SecretFile::Moved("NPM_CONFIG_USERCONFIG", ""),
+        SecretFile::Moved("npm_config_userconfig", ""),
+        SecretFile::Project(".npmrc"),
+        SecretFile::Project(".yarnrc.yml"),
     ],
     build_caches: &[],
     build: None,

@@ -4,7 +4,7 @@ mod mutations;
 mod project;
 mod source;
 
-use super::{Cache, Ecosystem, Symptoms, ToolFolder};
+use super::{Cache, Ecosystem, Nested, Symptoms, ToolFolder};
 use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
@@ -27,12 +27,13 @@ pub static PHP: Ecosystem = Ecosystem {
     programs: &["php", "composer", "phpunit", "vendor/bin/phpunit", "vendor/bin/pest"],
     manifests: &["composer.json", "phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"],
     infer: project::infer,
-    tests_nested_packages: true,
+    nested: Nested::Listed(project::is_named_by),
     declares_dependencies: |path| matches!(file_name(path), "composer.json" | "composer.lock"),
     locking: Some(&project::LOCKING),
     imports: None,
     outputs: &["vendor"],
     tool_folders: &[ToolFolder::Cache(".phpunit.cache"), ToolFolder::CacheFile(".phpunit.result.cache")],
+    secret_files: &[],
     build_caches: &[],
     build: None,
     environment: |env, _, _| env,

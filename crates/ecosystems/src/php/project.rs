@@ -29,6 +29,11 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     Some(package.suggest(&command, first_test, "is a test"))
 }
 
+/// PHPUnit looks only in the folders that its settings list.
+pub fn is_named_by(top: Package, member: Package) -> bool {
+    top.names(member, &SETTINGS)
+}
+
 pub fn reusable(setup: &Setup) -> Vec<String> {
     if setup.package.has("composer.json") { vec![setup.package.path("vendor")] } else { Vec::new() }
 }

@@ -6,7 +6,7 @@ use super::environment::venv_name;
 use super::manifest::{Installer, MANIFESTS, Manifest, PACKAGING};
 use crate::package::{MOST_READS, quoted};
 use crate::source::file_name;
-use crate::{ALL, Package, Suggestion};
+use crate::{ALL, Package, Suggestion, tool_folders};
 use px_base::text::{Pattern, pattern};
 
 pub fn infer(package: Package) -> Option<Suggestion> {
@@ -62,8 +62,9 @@ pub fn infer(package: Package) -> Option<Suggestion> {
 }
 
 fn is_test(path: &str) -> bool {
-    let is_data = path.split('/').any(|part| ["fixtures", "testdata", "vendor", "node_modules"].contains(&part));
-    !is_data && path.ends_with(".py") && (file_name(path).starts_with("test") || path.ends_with("_test.py"))
+    let is_data = path.split('/').any(|part| ["fixtures", "testdata"].contains(&part));
+    let has_test_name = path.ends_with(".py") && (file_name(path).starts_with("test") || path.ends_with("_test.py"));
+    has_test_name && !is_data && !tool_folders::is_third_party(path)
 }
 
 /// The runner alone is quicker and runs no linters, so tox is used only where it changes how the tests run.

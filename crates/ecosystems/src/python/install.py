@@ -162,9 +162,9 @@ def install_missing(runner: str, plan: Dict[str, Any]) -> int:
         checkout = Path(plan["checkout"])
         known = {"pytest", *expand(plan["known"] + tox_needs(checkout), checkout)}
         needs, dev = [need for need in missing if need not in known], []
-        # Tests that load may still need what only a build makes.
-        is_unbuilt = plan["compiles"] and not is_users and not complete
-        project = project if plan["reinstall"] or is_unbuilt else None
+        # Tests that load may still need what only an install makes.
+        lacks_install = plan["needs_install"] and not is_users and not complete
+        project = project if plan["reinstall"] or lacks_install else None
         if not needs and project is None:
             return 0
 

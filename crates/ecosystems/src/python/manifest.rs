@@ -6,7 +6,7 @@ use toml::Value;
 
 use super::lock::LOCKING;
 use crate::Package;
-use crate::source::file_name;
+use crate::source::{file_name, is_test};
 use px_base::text::{Pattern, pattern};
 
 /// The files that make a folder a Python project.
@@ -113,6 +113,23 @@ impl<'a> Manifest<'a> {
 
     pub fn is_installable(&self) -> bool {
         self.package.has("setup.py") || self.get("build-system").is_some()
+    }
+
+    /// Whether its tests use what only an install makes: its metadata, its programs or its plugins.
+    pub fn uses_its_install(&self) -> bool {
+        static READS_METADATA: Pattern =
+            pattern!(r"importlib[._]metadata|importlib import metadata|pkg_resources|version_option\(");
+        static ASKS_VERSION: Pattern = pattern!(r"__version__|--version");
+        static HAS_PROGRAMS: Pattern = pattern!(r"console_scripts|(?m)^\[(?:project|tool\.[a-z]+)\.scripts\]");
+        static STARTS_PROGRAMS: Pattern = pattern!(r"subprocess|script_runner|pexpect|os\.system");
+        let settings = PACKAGING.map(|file| self.package.text(file)).join("\n");
+        let sources = |wanted: fn(&str) -> bool| self.package.texts(move |path| path.ends_with(".py") && wanted(path));
+        let tests_have = |sign: &Pattern| sources(is_test).any(|text| sign.is_match(&text));
+        let code_reads_metadata = || sources(|path| !is_test(path)).any(|text| READS_METADATA.is_match(&text));
+        settings.contains("pytest11")
+            || tests_have(&READS_METADATA)
+            || (HAS_PROGRAMS.is_match(&settings) && tests_have(&STARTS_PROGRAMS))
+            || (tests_have(&ASKS_VERSION) && code_reads_metadata())
     }
 
     /// Whether `setup.py` compiles an extension.

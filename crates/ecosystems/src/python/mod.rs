@@ -14,7 +14,7 @@ mod setup;
 mod source;
 mod toolchain;
 
-use super::{BuildCache, Cache, Ecosystem, Symptoms, ToolFolder, build_caches};
+use super::{BuildCache, Cache, Ecosystem, Nested, Symptoms, ToolFolder, build_caches};
 use crate::symptoms::Step;
 use px_base::text::{Pattern, pattern};
 
@@ -88,7 +88,7 @@ pub static PYTHON: Ecosystem = Ecosystem {
     programs: &["python", "python3", "pytest", "uv", "poetry", "tox"],
     manifests: &manifest::MANIFESTS,
     infer: infer::infer,
-    tests_nested_packages: true,
+    nested: Nested::Searched,
     declares_dependencies: manifest::declares_dependencies,
     locking: Some(&lock::LOCKING),
     imports: Some(&imports::IMPORTS),
@@ -104,6 +104,7 @@ pub static PYTHON: Ecosystem = Ecosystem {
         ToolFolder::Libraries("dist-packages"),
         ToolFolder::MarkedBy("pyvenv.cfg"),
     ],
+    secret_files: &[],
     build_caches: &[
         BuildCache { is_at: |folder| folder.ends_with(".mypy_cache"), to_redo: build_caches::everything },
         BuildCache {

@@ -3,6 +3,9 @@
 use crate::{Report, TestStatus};
 use px_base::text::{Pattern, pattern};
 
+/// The message that pytest's JUnit report has for a file that does not import.
+pub const FILE_DID_NOT_LOAD: &str = "collection failure";
+
 static TOTALS: Pattern = pattern!(
     r"^(=+ )?(\d+ (passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?|subtests?)\b.*|no tests ran) in [\d.]+s"
 );

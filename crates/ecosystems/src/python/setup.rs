@@ -187,6 +187,7 @@ fn pip(setup: &Setup, manifest: &Manifest) -> Option<String> {
         requirement_files(package, &[]),
     ]
     .concat();
+    let is_built_by_install = manifest.compiles() && !setup.commands.contains("build_ext");
     let plan = json!({
         "venv": root_venv(setup),
         "worktree": setup.worktree.to_string_lossy(),
@@ -198,7 +199,7 @@ fn pip(setup: &Setup, manifest: &Manifest) -> Option<String> {
         "known": known,
         "local": local.iter().map(|(_, folder)| setup.worktree.join(folder).display().to_string()).collect::<Vec<_>>(),
         "project": manifest.is_installable().then(|| manifest.name().unwrap_or_default()),
-        "compiles": manifest.compiles() && !setup.commands.contains("build_ext"),
+        "needs_install": is_built_by_install || (manifest.is_installable() && manifest.uses_its_install()),
         "reinstall": setup.manifests_changed && (package.has("setup.py") || manifest.get("project.dependencies").is_none()),
     });
     Some(helper(setup, &plan))

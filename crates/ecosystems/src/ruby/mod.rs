@@ -6,7 +6,7 @@ mod mutations;
 mod project;
 mod source;
 
-use super::{Cache, Ecosystem, Symptoms};
+use super::{Cache, Ecosystem, Nested, Symptoms};
 use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
@@ -33,12 +33,13 @@ pub static RUBY: Ecosystem = Ecosystem {
     programs: &["ruby", "bundle", "rake", "rspec"],
     manifests: &["Gemfile", "Rakefile", ".rspec"],
     infer: project::infer,
-    tests_nested_packages: true,
+    nested: Nested::Listed(project::is_named_by),
     declares_dependencies: |path| file_name(path).starts_with("Gemfile") || path.ends_with(".gemspec"),
     locking: Some(&lock::LOCKING),
     imports: None,
     outputs: &[".bundle", "vendor/bundle"],
     tool_folders: &[],
+    secret_files: &[],
     build_caches: &[],
     build: None,
     environment: project::environment,

@@ -38,6 +38,11 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     }
 }
 
+/// The runners look only in `spec` and `test`, unless told otherwise.
+pub fn is_named_by(top: Package, member: Package) -> bool {
+    top.names(member, &["Rakefile", ".rspec"])
+}
+
 fn load_all(folder: &str, names: &str) -> String {
     format!(
         r##"ruby -Ilib -I{folder} -e 'Dir["{folder}/**/{names}.rb"].sort.each {{ |file| require "./#{{file}}" }}'"##

@@ -9,7 +9,7 @@ pub(super) mod nextest;
 mod project;
 mod source;
 
-use super::{BuildCache, Cache, Ecosystem, Symptoms};
+use super::{BuildCache, Cache, Ecosystem, Nested, Symptoms};
 use crate::source::file_name;
 use px_base::text::{Pattern, pattern};
 
@@ -26,12 +26,13 @@ pub static RUST: Ecosystem = Ecosystem {
     programs: &["cargo"],
     manifests: &["Cargo.toml"],
     infer: project::infer,
-    tests_nested_packages: true,
+    nested: Nested::Listed(project::is_in_workspace),
     declares_dependencies: |path| ["Cargo.toml", "Cargo.lock"].contains(&file_name(path)),
     locking: Some(&lock::LOCKING),
     imports: None,
     outputs: &["target"],
     tool_folders: &[],
+    secret_files: &[],
     build_caches: &[BuildCache { is_at: project::is_build_cache, to_redo: project::units_to_redo }],
     build: Some(&project::BUILD),
     environment: project::environment,

@@ -24,6 +24,20 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     tested.then(|| package.suggest(command, "Cargo.toml", "has tests"))
 }
 
+/// Whether `cargo test` in `top` tests `member`. Cargo builds no crate in a workspace's folder that is neither a
+/// member, excluded, nor in a workspace of its own.
+pub fn is_in_workspace(top: Package, member: Package) -> bool {
+    let workspace_of = |package: Package| package.text("Cargo.toml").parse::<toml::Table>().ok()?.remove("workspace");
+    let nearest = member.lineage().find_map(|above| Some((above.folder, workspace_of(above)?)));
+    let Some((_, workspace)) = nearest.filter(|(folder, _)| *folder == top.folder) else { return false };
+    let lists = |key: &str| {
+        let folders = workspace.get(key).and_then(toml::Value::as_array).into_iter().flatten();
+        let mut folders = folders.filter_map(toml::Value::as_str).map(|folder| folder.trim_start_matches("./"));
+        folders.any(|folder| Path::new(member.folder).starts_with(top.path(folder)))
+    };
+    !lists("exclude") || lists("members")
+}
+
 /// A shared build folder would let one tree's binaries pass for another's.
 pub fn environment(env: Env, relocation: &Relocation, _script: &str) -> Env {
     let names = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];

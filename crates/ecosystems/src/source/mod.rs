@@ -12,7 +12,7 @@ pub(super) mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use crate::make::lists_only;
+pub use crate::make::{holds_tasks, lists_only, may_be_shell_script};
 pub use language::{Inline, Source, Splice};
 pub(super) use language::{Part, Runs, Scripts, never};
 pub(super) use mutants::{Change, Mutations, is_zero};

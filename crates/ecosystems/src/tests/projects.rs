@@ -100,7 +100,7 @@ fn a_script_that_only_leads_to_a_checker_is_passed_over() {
 fn a_file_is_left_out_with_the_nearest_package_of_its_language() {
     let left_out = |start, files: Files, paths: [&'static str; 3]| {
         let left_out = with_package(start, files, infer).unwrap().left_out;
-        Vec::from_iter(paths.into_iter().filter(|path| left_out.contains(path)))
+        Vec::from_iter(paths.into_iter().filter(|path| left_out.contains(path, &[])))
     };
     let tools = [PYTEST, ("tools/package.json", JEST)];
     assert_eq!(left_out("", &tools, ["a.py", "tools/a.py", "tools/a.js"]), ["tools/a.js"]);
@@ -112,6 +112,47 @@ fn a_file_is_left_out_with_the_nearest_package_of_its_language() {
 }
 
 #[test]
+fn a_nested_package_is_left_out_if_the_settings_do_not_list_it() {
+    let is_left_out = |settings: (&str, &str), others: Files, path| {
+        let files = [&[settings], others].concat();
+        with_package("", &files, infer).unwrap().left_out.contains(path, &[])
+    };
+    let crates = [("src/lib.rs", "#[test]"), ("in/a/Cargo.toml", "[package]"), ("in/a/src/lib.rs", "#[test]")];
+    for (manifest, expected) in [
+        ("[package]", true),
+        ("[workspace]\nmembers = ['in/*']", false),
+        ("[workspace]\nexclude = ['./in']", true),
+        ("[workspace]\nexclude = ['in']\nmembers = ['in/a']", false),
+    ] {
+        assert_eq!(is_left_out(("Cargo.toml", manifest), &crates, "in/a/src/lib.rs"), expected, "{manifest}");
+    }
+    let own_workspace = [("src/lib.rs", "#[test]"), ("a/Cargo.toml", "[workspace]"), ("a/src/lib.rs", "#[test]")];
+    assert!(is_left_out(("Cargo.toml", "[workspace]"), &own_workspace, "a/src/lib.rs"));
+    let untested = [("src/lib.rs", "#[test]"), ("a/Cargo.toml", "[package]")];
+    assert!(!is_left_out(("Cargo.toml", "[package]"), &untested, "a/src/lib.rs"));
+
+    let maven = [("shop/pom.xml", ""), ("shop/src/test/java/ATest.java", "")];
+    assert!(is_left_out(("pom.xml", "<module>cart</module>"), &maven, "shop/A.java"));
+    assert!(!is_left_out(("pom.xml", "<module>shop</module>"), &maven, "shop/A.java"));
+    let gradle = [("shop/build.gradle", ""), ("shop/src/test/java/ATest.java", "")];
+    assert!(is_left_out(("settings.gradle", "include 'cart'"), &gradle, "shop/A.java"));
+    assert!(!is_left_out(("settings.gradle", "rootDir.eachDir { include it.name }"), &gradle, "shop/A.java"));
+    let gems = [("spec/a_spec.rb", ""), ("gems/a/Gemfile", ""), ("gems/a/spec/a_spec.rb", "")];
+    assert!(is_left_out((".rspec", ""), &gems, "gems/a/a.rb"));
+    assert!(!is_left_out((".rspec", "--pattern {.,gems/*}/spec/*_spec.rb"), &gems, "gems/a/a.rb"));
+}
+
+#[test]
+fn a_nested_package_is_left_out_if_the_runner_finds_none_of_its_tests() {
+    let files = [("package.json", JEST), ("a/package.json", "{}"), ("a/a.test.js", ""), ("b/package.json", "{}")];
+    let left_out = with_package("", &files, infer).unwrap().left_out;
+    assert!(left_out.contains("a/a.js", &["ab/a.test.js::adds"]));
+    assert!(!left_out.contains("a/a.js", &["ab/a.test.js::adds", "a/a.test.js::adds"]));
+    assert!(!left_out.contains("a/a.js", &["ab/a.test.js::adds", "a title with no file"]));
+    assert!(!left_out.contains("b/b.js", &["ab/a.test.js::adds"]));
+}
+
+#[test]
 fn packages_that_the_roots_command_does_not_reach_are_run_or_named() {
     let files = [PYTEST, ("web/package.json", JEST), ("web/a/package.json", JEST), ("bindings/package.json", JEST)];
     let inferred = with_package("", &files, infer).unwrap();
@@ -119,6 +160,22 @@ fn packages_that_the_roots_command_does_not_reach_are_run_or_named() {
     assert!(inferred.choice.unwrap().starts_with("px does not run the tests of bindings;"));
     let modules = [("go.mod", ""), ("a_test.go", ""), ("v2/go.mod", ""), ("v2/a_test.go", "")];
     assert_eq!(commands("", &modules), "go test ./...; cd v2 && go test ./...");
+}
+
+#[test]
+fn a_python_project_is_installed_if_its_tests_use_the_install() {
+    let programs = "[build-system]\n[project.scripts]\nshop = 'shop:main'";
+    for (settings, code, test, expected) in [
+        ("[build-system]", "", "from importlib import metadata", true),
+        ("[build-system]", "import importlib.metadata", "assert shop.__version__", true),
+        ("[build-system]", "import importlib.metadata", "import subprocess", false),
+        ("[build-system]\n[project.entry-points.pytest11]", "", "", true),
+        (programs, "", "import subprocess", true),
+        (programs, "import subprocess", "assert shop.__version__", false),
+    ] {
+        let files = [("pyproject.toml", settings), ("shop.py", code), ("test_shop.py", test)];
+        assert_eq!(install(&python::PYTHON, "", &files).contains(r#""needs_install":true"#), expected, "{files:?}");
+    }
 }
 
 #[test]

@@ -13,10 +13,11 @@ use crate::roles::Role;
 use crate::tree::Tree;
 use px_base::text::{Pattern, one_line, pattern};
 use px_ecosystems::source::{self, Source, TokenKind};
+use px_ecosystems::tool_folders;
 
 /// Code that is not the product, or whose job is to know about tests.
 static TOOLING: Pattern = pattern!(
-    r"(?i)(?:^|/)(?:examples?|bench\w*|scripts|xtask|fuzz\w*|vendor|third_party|dist)/|\.(?:config|min)\.\w+$",
+    r"(?i)(?:^|/)(?:examples?|bench\w*|scripts|xtask|fuzz\w*|dist)/|\.(?:config|min)\.\w+$",
     r"|^\.github/|test(?:ing)?/",
     r"|(?:^|[/_.-])(?:(?:py|doc|unit)?test(?:ing|utils?|helpers?)?|mocks?)[/_.-]"
 );
@@ -55,6 +56,7 @@ pub fn find(diff: &Diff, tree: Tree, failing: &FailingSource) -> Findings {
 
 pub fn is_product(file: &File) -> bool {
     !TOOLING.is_match(&ORDINARY.replace_all(&file.path, "/"))
+        && !tool_folders::is_vendored(&file.path)
         && !source::matches_path(&file.path, |language| &language.build_script_paths)
 }
 
