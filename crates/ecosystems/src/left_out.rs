@@ -9,17 +9,22 @@ use super::{ALL, Ecosystem, Package, language_of, source};
 
 /// So many of one language's packages are searched for tests. The others are taken to have some.
 const MOST_SEARCHED: usize = 32;
+/// So many of a nested package's test files are read in search of a test.
+const MOST_PARSED: usize = 8;
 
 /// How a package's command treats the packages of its language in the folders below.
 #[derive(Clone, Copy)]
 pub enum Nested {
     /// It leaves them out.
     Apart,
-    /// Its runner searches for tests, so the names of those that ran show where it has been.
-    Searched,
-    /// It tests those that the settings of the `top` package list.
-    Listed(fn(top: Package, member: Package) -> bool),
+    /// It tests those that the settings list.
+    Listed(Lists),
+    /// Beside those, its runner searches for tests. The names of the tests that ran show where it has been.
+    Searched(Lists),
 }
+
+/// Whether the settings of `top` have its command test `member`.
+type Lists = fn(top: Package, member: Package) -> bool;
 
 impl Ecosystem {
     pub(super) fn tests_nested_packages(&self) -> bool {
@@ -55,9 +60,12 @@ impl LeftOut {
     }
 }
 
-/// A test whose name does not start with its file could lie anywhere.
+/// A test whose name does not start with its file could lie anywhere. A file's path may start where the command did.
 fn all_lie_outside(folder: &str, tests: &[&str]) -> bool {
-    let is_elsewhere = |file: &str| language_of(file).is_some() && !Path::new(file).starts_with(folder);
+    let shortened = folder.match_indices('/').map(|(at, _)| &folder[at + 1..]);
+    let spellings: Vec<&str> = shortened.chain([folder]).collect();
+    let is_inside = |file: &str| spellings.iter().any(|folder| Path::new(file).starts_with(folder));
+    let is_elsewhere = |file: &str| language_of(file).is_some() && !is_inside(file);
     !tests.is_empty() && tests.iter().all(|test| test.split_once("::").is_some_and(|(file, _)| is_elsewhere(file)))
 }
 
@@ -67,15 +75,16 @@ fn packages(ecosystem: &Ecosystem, commands: &[String], root: Package) -> Packag
     for package in [root].into_iter().chain(root.members(ecosystem.manifests)) {
         let top = package.lineage().find(|above| run.contains(&above.folder));
         match (top, ecosystem.nested) {
-            (Some(_), Nested::Searched) => {
-                found.extend(has_test_files(ecosystem, package).then(|| (package.folder.to_owned(), None)));
+            (Some(top), Nested::Listed(lists) | Nested::Searched(lists)) if lists(top, package) => continue,
+            (Some(_), Nested::Searched(_)) => {
+                found.extend(defines_tests(ecosystem, package).then(|| (package.folder.to_owned(), None)));
                 continue;
             }
-            (Some(top), Nested::Listed(lists)) if lists(top, package) => continue,
             _ => {}
         }
+        let searched_so_far = found.values().flatten().count();
         let is_searched =
-            found.len() < MOST_SEARCHED || commands.iter().any(|command| command.contains(package.folder));
+            searched_so_far < MOST_SEARCHED || commands.iter().any(|command| command.contains(package.folder));
         let suggestion = is_searched.then(|| (ecosystem.infer)(package)).flatten();
         let is_left_out = match suggestion.filter(|suggestion| suggestion.fallback.is_none()) {
             Some(suggestion) if commands.contains(&suggestion.command) => {
@@ -91,6 +100,9 @@ fn packages(ecosystem: &Ecosystem, commands: &[String], root: Package) -> Packag
     found
 }
 
-fn has_test_files(ecosystem: &Ecosystem, package: Package) -> bool {
-    package.paths().any(|path| ecosystem.source.grammar(path).is_some() && source::is_test(path))
+/// Helpers and fixtures alone do not count, as no runner would name them.
+fn defines_tests(ecosystem: &Ecosystem, package: Package) -> bool {
+    let files = package.paths().filter(|path| ecosystem.source.grammar(path).is_some() && source::is_test(path));
+    let mut outlines = files.take(MOST_PARSED).map(|path| source::outline(path, package.text(path)));
+    outlines.any(|outline| outline.definitions.iter().any(|definition| definition.is_test))
 }

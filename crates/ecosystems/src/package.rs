@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use crate::tool_folders;
 use px_base::env::Env;
+use px_base::text::{Pattern, pattern};
 use px_base::userfile;
 
 /// How many files are read in search of one that holds a test.
@@ -112,11 +113,17 @@ impl<'a> Package<'a> {
         own.collect::<BTreeSet<_>>().into_iter().map(|folder| self.at(folder)).collect()
     }
 
-    /// Whether one of these files of settings speaks of `member`, or of the folder here that leads to it.
+    /// Whether one of these files of settings names the folder here that leads to `member`, or any folder, by a star.
     pub fn names(self, member: Self, settings: &[&str]) -> bool {
+        static ANY_FOLDER: Pattern = pattern!(r#"(?:[>"' ]|\./)\*+/"#);
         let way = member.folder.strip_prefix(&self.path("")).unwrap_or_default();
         let first_folder = way.split('/').next().unwrap_or_default();
-        settings.iter().any(|file| self.text(file).contains(first_folder))
+        let text = settings.iter().map(|file| self.text(file)).collect::<Vec<_>>().join(
+            "
+",
+        );
+        let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        lines.any(|line| has_name(line, first_folder) || ANY_FOLDER.is_match(line))
     }
 
     /// The first CI file that holds `words` outside a comment.
@@ -173,6 +180,11 @@ pub fn is_auxiliary(path: &str) -> bool {
         "templates",
     ];
     path.split('/').any(|part| NAMES.contains(&part)) || tool_folders::is_third_party(path)
+}
+
+/// Whether `text` has this name of a folder, other than as a part of a longer one.
+pub fn has_name(text: &str, name: &str) -> bool {
+    text.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).any(|word| word == name)
 }
 
 /// Whether a script of the project's is more than a placeholder.

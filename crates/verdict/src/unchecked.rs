@@ -22,8 +22,9 @@ pub fn unchecked_code(changed_code: &[String], reach: &Reach, run: &Run, proof: 
     };
     let mut left_out = Vec::new();
     for language in BTreeSet::from_iter(changed_code.iter().filter_map(|path| language_of(path))) {
-        let tests = commands_for(language, run).flat_map(|step| step.report.tests.keys());
-        let tests: Vec<&str> = tests.map(String::as_str).collect();
+        let results = commands_for(language, run).flat_map(|step| &step.report.tests);
+        let not_skipped = results.filter(|(_, status)| **status != TestStatus::Skipped);
+        let tests: Vec<&str> = not_skipped.map(|(name, _)| name.as_str()).collect();
         let has_tests = is_tested(language);
         let paths = changed_code.iter().filter(|path| language_of(path) == Some(language));
         left_out.extend(paths.filter(|path| !has_tests || reach.left_out.contains(path, &tests)).cloned());

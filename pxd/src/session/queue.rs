@@ -12,6 +12,11 @@ pub fn waits(job: &Record, worker: &Record) -> bool {
     is_unapplied && is_at_rest && has_passed && job.parent().is_none() && worker.pull_request().is_none()
 }
 
+/// Whether the queue would try the job as it is. One whose rebase was cut short waits for a repair.
+pub fn applies_with_all(job: &Record, worker: &Record) -> bool {
+    waits(job, worker) && objection(worker).is_none() && worker.rebased().is_none()
+}
+
 /// A second opinion's objection, for which the queue leaves a job that was not named.
 pub fn objection(worker: &Record) -> Option<&Finding> {
     proof(worker)?.objection()

@@ -80,7 +80,7 @@ fn describe_in(band: Band, hub: &Hub, job: &Record, last_seq: u64) -> Result<Ses
         attempts: attempt_results.iter().map(|attempt| attempt.id.clone()).collect(),
         attempt_results,
         applied: files.applied(),
-        applies_with_all: queue::waits(job, worker) && queue::objection(worker).is_none(),
+        applies_with_all: queue::applies_with_all(job, worker),
         discarded: files.is_discarded(),
         saved_as: files.saved_as().map(Into::into),
         pruned: worker.pruned(),

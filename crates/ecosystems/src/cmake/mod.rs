@@ -19,7 +19,7 @@ pub static CMAKE: Ecosystem = Ecosystem {
     programs: &["cmake", "ctest"],
     manifests: &["CMakeLists.txt"],
     infer: project::infer,
-    nested: Nested::Searched,
+    nested: Nested::Searched(|_, _| false),
     declares_dependencies: |_| false,
     locking: None,
     imports: None,

@@ -1,6 +1,6 @@
 //! The commands of Maven and Gradle.
 
-use crate::package::quoted;
+use crate::package::{has_name, quoted};
 use crate::relocation::append;
 use crate::source::file_name;
 use crate::{Package, Relocation, Setup, Suggestion};
@@ -47,13 +47,26 @@ fn gradle(package: Package) -> Option<Suggestion> {
     Some(top.suggest(&format!("{}{only} test --continue", launcher(top, "gradlew", "gradle")), file, "has tests"))
 }
 
-/// Whether a build in `top` takes in `member`: a file above it names it, or Gradle's settings search for projects.
+/// Whether the build that `top` belongs to takes in `member`.
 pub fn is_in_build(top: Package, member: Package) -> bool {
-    static SEARCHES: Pattern = pattern!(r"[eE]ach|\bfor\b|listFiles|\bapply\b");
     let name = file_name(member.folder);
-    let gradle_settings = GRADLE_SETTINGS.map(|file| top.text(file)).concat();
-    let is_a_module = member.lineage().skip(1).any(|above| above.text("pom.xml").contains(name));
-    is_a_module || gradle_settings.contains(name) || SEARCHES.is_match(&gradle_settings)
+    let gradle_root = top.lineage().find(|above| above.has_any(&GRADLE_SETTINGS)).unwrap_or(top);
+    let is_a_module = member.lineage().skip(1).any(|above| lists_module(&above.text("pom.xml"), name));
+    is_a_module || GRADLE_SETTINGS.iter().any(|file| includes_project(&gradle_root.text(file), name))
+}
+
+fn lists_module(pom: &str, name: &str) -> bool {
+    let Ok(document) = roxmltree::Document::parse(pom) else { return pom.contains(name) };
+    let mut modules = document.descendants().filter(|node| matches!(node.tag_name().name(), "module" | "subproject"));
+    modules.any(|module| has_name(module.text().unwrap_or_default(), name))
+}
+
+/// Settings that search for their projects are taken to include all. Gradle does not test an included build.
+fn includes_project(settings: &str, name: &str) -> bool {
+    static SEARCHES: Pattern = pattern!(r"[eE]ach|\bfor\s*\(|listFiles|\bapply\W+from");
+    static LEFT_ASIDE: Pattern = pattern!(r"^\s*(?://|/?\*|includeBuild)");
+    let mut lines = settings.lines().filter(|line| !LEFT_ASIDE.is_match(line));
+    lines.any(|line| has_name(line, name) || SEARCHES.is_match(line))
 }
 
 fn launcher(package: Package, wrapper: &str, program: &str) -> String {

@@ -35,7 +35,7 @@ pub static MAKE: Ecosystem = Ecosystem {
     programs: &[],
     manifests: &[],
     infer: project::infer,
-    nested: Nested::Searched,
+    nested: Nested::Searched(|_, _| false),
     declares_dependencies: |_| false,
     locking: None,
     imports: None,

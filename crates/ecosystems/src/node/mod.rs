@@ -72,7 +72,7 @@ pub static NODE: Ecosystem = Ecosystem {
     programs: &["node", "npm", "npx", "pnpm", "yarn", "bun", "jest", "vitest", "mocha", "ava"],
     manifests: &["package.json"],
     infer: project::infer,
-    nested: Nested::Searched,
+    nested: Nested::Searched(project::runs_script_of),
     declares_dependencies: |path| {
         let name = file_name(path);
         ["package.json", "pnpm-workspace.yaml"].contains(&name) || lock::LOCKS.iter().any(|(lock, _)| *lock == name)

@@ -30,9 +30,7 @@ pub fn infer(package: Package) -> Option<Suggestion> {
         let suggestion = package.suggest(&format!("{build}{manager} {run}{script}"), "package.json", evidence);
         return Some(suggestion.instead_of(passed_over.then(|| format!("{manager} run test"))));
     }
-    let has_test =
-        |member: Package| Manifest::read(member).is_some_and(|it| it.script("test").is_some_and(does_something));
-    if manifest.members().into_iter().any(has_test) {
+    if manifest.members().into_iter().any(has_test_script) {
         let command = match manager {
             "pnpm" => "pnpm -r --no-bail test",
             "bun" => "bun run --filter '*' test",
@@ -43,6 +41,18 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     }
     let has_tests = manager == "bun" && package.paths().any(|path| path.contains(".test."));
     has_tests.then(|| package.suggest("bun test", "package.json", "is Bun's, and has tests"))
+}
+
+/// Whether `top` tests its packages by their own scripts, and `member` has one. Its runner may not name its tests.
+pub fn runs_script_of(top: Package, member: Package) -> bool {
+    static HANDS_ON: Pattern = pattern!(r" (?:-r|-ws|--recursive|--filter)\b|\b(?:workspaces?|turbo|nx|lerna)\b");
+    let Some(manifest) = Manifest::read(top) else { return false };
+    let own_script = test_script(&manifest).and_then(|name| manifest.script(name));
+    own_script.is_none_or(|script| HANDS_ON.is_match(script)) && has_test_script(member)
+}
+
+fn has_test_script(package: Package) -> bool {
+    Manifest::read(package).is_some_and(|manifest| manifest.script("test").is_some_and(does_something))
 }
 
 /// The first script that runs tests. One that only lints or checks types is the last resort.

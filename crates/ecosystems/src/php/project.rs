@@ -29,9 +29,9 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     Some(package.suggest(&command, first_test, "is a test"))
 }
 
-/// PHPUnit looks only in the folders that its settings list.
+/// With settings, PHPUnit looks only in the folders that they list.
 pub fn is_named_by(top: Package, member: Package) -> bool {
-    top.names(member, &SETTINGS)
+    !top.has_any(&SETTINGS) || top.names(member, &SETTINGS)
 }
 
 pub fn reusable(setup: &Setup) -> Vec<String> {

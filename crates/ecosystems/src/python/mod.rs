@@ -88,7 +88,7 @@ pub static PYTHON: Ecosystem = Ecosystem {
     programs: &["python", "python3", "pytest", "uv", "poetry", "tox"],
     manifests: &manifest::MANIFESTS,
     infer: infer::infer,
-    nested: Nested::Searched,
+    nested: Nested::Searched(|_, _| false),
     declares_dependencies: manifest::declares_dependencies,
     locking: Some(&lock::LOCKING),
     imports: Some(&imports::IMPORTS),

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use globset::Glob;
+
 use crate::build_caches::changed_at;
+use crate::package::has_name;
 use crate::{Build, Package, Relocation, Suggestion};
 use px_base::env::Env;
 use px_base::fs::{children, file_name};
@@ -24,18 +27,28 @@ pub fn infer(package: Package) -> Option<Suggestion> {
     tested.then(|| package.suggest(command, "Cargo.toml", "has tests"))
 }
 
-/// Whether `cargo test` in `top` tests `member`. Cargo builds no crate in a workspace's folder that is neither a
-/// member, excluded, nor in a workspace of its own.
+/// Whether `member` belongs to a workspace in `top`: it is listed, or else is a dependency and not excluded.
 pub fn is_in_workspace(top: Package, member: Package) -> bool {
     let workspace_of = |package: Package| package.text("Cargo.toml").parse::<toml::Table>().ok()?.remove("workspace");
     let nearest = member.lineage().find_map(|above| Some((above.folder, workspace_of(above)?)));
     let Some((_, workspace)) = nearest.filter(|(folder, _)| *folder == top.folder) else { return false };
-    let lists = |key: &str| {
-        let folders = workspace.get(key).and_then(toml::Value::as_array).into_iter().flatten();
-        let mut folders = folders.filter_map(toml::Value::as_str).map(|folder| folder.trim_start_matches("./"));
-        folders.any(|folder| Path::new(member.folder).starts_with(top.path(folder)))
+    let paths_under = |key: &str| {
+        let paths = workspace.get(key).and_then(toml::Value::as_array).into_iter().flatten();
+        paths.filter_map(toml::Value::as_str).map(|path| top.path(path.trim_start_matches("./").trim_end_matches('/')))
     };
-    !lists("exclude") || lists("members")
+    if paths_under("members").any(|path| path == member.folder) {
+        return true;
+    }
+    let is_excluded = paths_under("exclude").any(|path| Path::new(member.folder).starts_with(path));
+    let mut globs = paths_under("members").filter_map(|path| Glob::new(&path).ok());
+    !is_excluded && (globs.any(|glob| glob.compile_matcher().is_match(member.folder)) || is_depended_on(top, member))
+}
+
+fn is_depended_on(top: Package, member: Package) -> bool {
+    let name = file_name(Path::new(member.folder));
+    let names_its_path = |manifest: String| manifest.lines().any(|line| line.contains("path") && has_name(line, name));
+    let crates = top.members(&["Cargo.toml"]).into_iter().chain([top]);
+    crates.map(|other| other.text("Cargo.toml")).any(names_its_path)
 }
 
 /// A shared build folder would let one tree's binaries pass for another's.

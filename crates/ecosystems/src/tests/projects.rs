@@ -121,7 +121,9 @@ fn a_nested_package_is_left_out_if_the_settings_do_not_list_it() {
     for (manifest, expected) in [
         ("[package]", true),
         ("[workspace]\nmembers = ['in/*']", false),
-        ("[workspace]\nexclude = ['./in']", true),
+        ("[workspace]\nmembers = ['crates/*']", true),
+        ("[workspace]\n[dependencies]\na = { path = 'in/a' }", false),
+        ("[workspace]\nexclude = ['./in']\n[dependencies]\na = { path = 'in/a' }", true),
         ("[workspace]\nexclude = ['in']\nmembers = ['in/a']", false),
     ] {
         assert_eq!(is_left_out(("Cargo.toml", manifest), &crates, "in/a/src/lib.rs"), expected, "{manifest}");
@@ -132,20 +134,39 @@ fn a_nested_package_is_left_out_if_the_settings_do_not_list_it() {
     assert!(!is_left_out(("Cargo.toml", "[package]"), &untested, "a/src/lib.rs"));
 
     let maven = [("shop/pom.xml", ""), ("shop/src/test/java/ATest.java", "")];
-    assert!(is_left_out(("pom.xml", "<module>cart</module>"), &maven, "shop/A.java"));
+    assert!(is_left_out(
+        ("pom.xml", "<modules><module>shop-ui</module><!-- <module>shop</module> --></modules>"),
+        &maven,
+        "shop/A.java"
+    ));
     assert!(!is_left_out(("pom.xml", "<module>shop</module>"), &maven, "shop/A.java"));
     let gradle = [("shop/build.gradle", ""), ("shop/src/test/java/ATest.java", "")];
-    assert!(is_left_out(("settings.gradle", "include 'cart'"), &gradle, "shop/A.java"));
+    assert!(is_left_out(
+        ("settings.gradle", "// include 'shop'\ninclude 'cart'\nincludeBuild 'shop'"),
+        &gradle,
+        "shop/A.java"
+    ));
     assert!(!is_left_out(("settings.gradle", "rootDir.eachDir { include it.name }"), &gradle, "shop/A.java"));
+    assert!(!is_left_out(("settings.gradle", "include(':cart', ':shop')"), &gradle, "shop/A.java"));
     let gems = [("spec/a_spec.rb", ""), ("gems/a/Gemfile", ""), ("gems/a/spec/a_spec.rb", "")];
-    assert!(is_left_out((".rspec", ""), &gems, "gems/a/a.rb"));
+    assert!(is_left_out((".rspec", "# gems\n--require rubygems"), &gems, "gems/a/a.rb"));
     assert!(!is_left_out((".rspec", "--pattern {.,gems/*}/spec/*_spec.rb"), &gems, "gems/a/a.rb"));
 }
 
 #[test]
 fn a_nested_package_is_left_out_if_the_runner_finds_none_of_its_tests() {
-    let files = [("package.json", JEST), ("a/package.json", "{}"), ("a/a.test.js", ""), ("b/package.json", "{}")];
-    let left_out = with_package("", &files, infer).unwrap().left_out;
+    let packages = [
+        ("a/package.json", JEST),
+        ("a/a.test.js", "test('adds', () => {});"),
+        ("b/package.json", "{}"),
+        ("b/test/helper.js", "exports.two = 2;"),
+    ];
+    let under = |manifest| {
+        let files = [&[("package.json", manifest)], &packages[..]].concat();
+        with_package("", &files, infer).unwrap().left_out
+    };
+    assert!(!under(r#"{"workspaces": ["*"]}"#).contains("a/a.js", &["ab/a.test.js::adds"]));
+    let left_out = under(JEST);
     assert!(left_out.contains("a/a.js", &["ab/a.test.js::adds"]));
     assert!(!left_out.contains("a/a.js", &["ab/a.test.js::adds", "a/a.test.js::adds"]));
     assert!(!left_out.contains("a/a.js", &["ab/a.test.js::adds", "a title with no file"]));

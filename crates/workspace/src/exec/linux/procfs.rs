@@ -3,7 +3,7 @@
 //! A mark is the soft value of `RLIMIT_LOCKS`. The kernel has not enforced that limit since 2.4, but still
 //! hands it down to every descendant and shows it to the same user, with no need for privileges or cgroups.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io, ptr};
 
@@ -75,14 +75,18 @@ pub fn no_new_privs(pid: Pid) -> bool {
     status.split(|&byte| byte == b'\n').any(|line| line == b"NoNewPrivs:\t1")
 }
 
-/// The TCP ports on which a process outside `family` listens.
-pub fn ports_of_others(family: Family) -> BTreeSet<u16> {
+/// The TCP ports on which processes of `family` listen, and no others do.
+pub fn own_ports(family: Family) -> BTreeSet<u16> {
     let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(|path| fs::read_to_string(path).unwrap_or_default());
     let members = pids().filter(|&pid| mark(pid).is_some_and(|mark| mark.family() == family));
     let open_files = members.flat_map(|pid| Vec::from_iter(children(Path::new(&format!("/proc/{pid}/fd")))));
-    let own: BTreeSet<PathBuf> = open_files.filter_map(|link| fs::read_link(link).ok()).collect();
+    let own_files: BTreeSet<PathBuf> = open_files.filter_map(|link| fs::read_link(link).ok()).collect();
     let listeners = tables.iter().flat_map(|table| table.lines()).filter_map(listener);
-    listeners.filter(|(_, socket)| !own.contains(socket)).map(|(port, _)| port).collect()
+    let mut is_own = BTreeMap::new();
+    for (port, socket) in listeners {
+        *is_own.entry(port).or_insert(true) &= own_files.contains(&socket);
+    }
+    is_own.into_iter().filter_map(|(port, is_own)| is_own.then_some(port)).collect()
 }
 
 /// For the row of a socket that listens, its port and its name among a process's open files.

@@ -20,12 +20,8 @@ impl Shell {
         if !self.sandbox.settings.enabled || !linux::can_close_ports() {
             return BTreeSet::new();
         }
-        let mut closed: BTreeSet<u16> = guarded.iter().copied().filter(|&port| self.may_be_the_users(port)).collect();
-        if !closed.is_empty() {
-            let of_others = linux::ports_of_others(self.registered.family);
-            closed.retain(|port| of_others.contains(port));
-        }
-        closed
+        let in_use: BTreeSet<u16> = guarded.iter().copied().filter(|&port| self.may_be_the_users(port)).collect();
+        if in_use.is_empty() { in_use } else { &in_use - &linux::own_ports(self.registered.family) }
     }
 
     /// Words such as "port 5432", if a command's output says that it was kept from a closed port.
