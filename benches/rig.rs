@@ -16,7 +16,7 @@ pub struct Rig {
 impl Rig {
     /// In the reference session's repository, on the real clock.
     pub fn new(options: &Options, script: Script) -> Self {
-        let mut px = Px::new(script);
+        let mut px = Px::with_defaults(script);
         px.env.remove("PX_CLOCK_FILE");
         px.repo = reference::repository(&px.path("units"));
         let rig = Self { px, pxctl: options.pxctl() };

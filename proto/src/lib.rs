@@ -114,39 +114,3 @@ macro_rules! words {
 }
 
 pub(crate) use {params, results, words};
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, from_value, json};
-
-    use super::*;
-
-    fn event(mut fields: Value) -> Event {
-        for (name, value) in [("id", json!("a")), ("seq", json!(1)), ("at", json!(0)), ("novel", json!([1]))] {
-            fields[name] = value;
-        }
-        from_value::<Logged>(fields).unwrap().event
-    }
-
-    #[test]
-    fn a_later_daemons_events_can_be_read() {
-        assert_eq!(event(json!({"type": "novel"})), Event::Unknown);
-
-        let started = event(json!({"type": "tool_started", "kind": "novel"}));
-        assert_eq!(started, Event::ToolStarted(ToolStarted { kind: ToolKind::Other, ..ToolStarted::default() }));
-
-        let usage = event(json!({"type": "usage", "purpose": "novel", "excess_miss": {"cause": "novel"}}));
-        let excess_miss = Some(ExcessMiss { cause: MissCause::Other, ..ExcessMiss::default() });
-        assert_eq!(usage, Event::Usage(Usage { purpose: Purpose::Other, excess_miss, ..Usage::default() }));
-
-        let session = json!({"novel": {}, "error": {"kind": "novel", "message": "no", "novel": 1}});
-        let expected = Session { error: Some(Error::new(ErrorKind::Other, "no")), ..Session::default() };
-        assert_eq!(event(json!({"type": "end", "session": session})), Event::End { session: expected.into() });
-    }
-
-    #[test]
-    fn a_later_daemons_status_can_be_read() {
-        let status: DaemonStatus = from_value(json!({"canary": "novel", "novel": true})).unwrap();
-        assert_eq!(status.canary, Canary::Unknown);
-    }
-}

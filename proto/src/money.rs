@@ -113,22 +113,3 @@ impl AddAssign for Tokens {
         self.output += other.output;
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_small_amount_never_prints_as_zero() {
-        let printed = [0, 7, 3_000, 5_200_000, 500_000_000, 1_234_567_890].map(|n| Money(n).to_string());
-        assert_eq!(printed, ["$0.00", "$0.000000007", "$0.000003", "$0.0052", "$0.50", "$1.23"]);
-    }
-
-    #[test]
-    fn only_amounts_parse() {
-        assert_eq!("$0.01".parse(), Ok(Money(10_000_000)));
-        for text in ["-1", "NaN", "inf", "1,5", ""] {
-            assert!(text.parse::<Money>().is_err(), "{text}");
-        }
-    }
-}

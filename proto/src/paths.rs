@@ -69,16 +69,3 @@ impl Paths {
 fn fnv1a(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_home_gets_a_short_socket_of_its_own() {
-        let socket = |name: &str| Paths::under(&Path::new("/home").join(name.repeat(120))).socket;
-        assert!(socket("a").as_os_str().len() <= MAX_SOCKET_PATH);
-        assert_ne!(socket("a"), socket("b"));
-        assert_eq!(Paths::under(Path::new("/home/a/")).socket, Path::new("/home/a/pxd.sock"));
-    }
-}

@@ -33,7 +33,7 @@ fn fifty_jobs_survive_twenty_kills() {
 fn chaos(jobs: usize, kills: usize) {
     let seed = seed();
     let mut random = Rng::with_seed(seed);
-    let px = Px::new(unreliable_model(random.fork()));
+    let px = Px::with_defaults(unreliable_model(random.fork()));
 
     let mut ids = Vec::new();
     for kill in 1..=kills {
@@ -127,7 +127,7 @@ fn writes_under_fire(rounds: usize) {
     const FILES: usize = 150;
     let mut random = Rng::with_seed(seed());
     let write_files = format!("d=$(basename $PWD); mkdir $d; for n in $(seq {FILES}); do echo $n > $d/$n; done");
-    let px = Px::new(Script::per_session([Reply::bash(&write_files)]));
+    let px = Px::with_defaults(Script::per_session([Reply::bash(&write_files)]));
     px.repo.write("calc.py", "the user's own edit");
     let mut took = [Duration::ZERO; 3];
     let mut finished = 0;
@@ -188,7 +188,7 @@ fn twelve_jobs_and_a_goal_land_once_under_forty_kills() {
 /// rebase, apply and collect at random while the daemon is killed.
 fn landings_under_fire(jobs: usize, kills: usize) {
     let mut random = Rng::with_seed(seed());
-    let px = Px::new(Script::new().otherwise(add_own_line));
+    let px = Px::with_defaults(Script::new().otherwise(add_own_line));
     px.repo.commit(&[("list", "start\n")]);
     let mut lines: Vec<_> = (0..jobs).map(|number| format!("job{number}")).collect();
     let mut ids: Vec<_> =

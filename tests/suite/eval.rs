@@ -9,7 +9,7 @@ const VERIFY: &str = r#"for test in test_*.sh; do sh "$test" || exit 1; done"#;
 
 /// A history in which each of `names` is a commit that adds `src/NAME.c`, and a test that wants `secret-NAME` in it.
 fn history(script: impl Into<Script>, names: &[&str]) -> Px {
-    let mut px = Px::new(script);
+    let mut px = Px::with_defaults(script);
     px.repo = Repo::init(&px.path("project"));
     px.repo.commit(&[("test_nothing.sh", "true\n")]);
     for name in names {

@@ -52,7 +52,7 @@ fn two_sittings(px: &Px, repo: &Repo, clocks: [&str; 2]) -> Vec<String> {
 
 #[test]
 fn the_reference_session_only_appends_and_keeps_to_its_budget() {
-    let mut px = Px::new(reference::script(reference::in_px));
+    let mut px = Px::with_defaults(reference::script(reference::in_px));
     px.repo = reference::repository(&px.path("units"));
     px.run(reference::TASK, &["--verify", reference::VERIFY]).ended(Verdict::Passed);
 

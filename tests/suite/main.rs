@@ -19,6 +19,7 @@ mod llama;
 mod long;
 mod morning;
 mod nvim;
+mod proto;
 mod run;
 mod service;
 mod trust;

@@ -16,7 +16,7 @@ use crate::harness::*;
 #[test]
 fn a_fix_lands_on_its_own_branch_and_leaves_the_checkout_alone() {
     let edit = |request: &Request| request.edit("calc.py", "    return a - b", "    return a + b");
-    let px = Px::new(Script::new().reply(Reply::read("calc.py")).then(edit));
+    let px = Px::with_defaults(Script::new().reply(Reply::read("calc.py")).then(edit));
     px.repo.write("draft.txt", "mine");
 
     let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
@@ -32,7 +32,7 @@ fn a_fix_lands_on_its_own_branch_and_leaves_the_checkout_alone() {
 
 #[test]
 fn an_early_finish_is_answered_with_the_failing_test() {
-    let px = Px::without_mutants([Reply::finish(), fix()]);
+    let px = Px::new([Reply::finish(), fix()]);
     px.run("Fix add.", &[]).ended(Verdict::Passed);
     assert_contains(px.api.turns()[1].result(), "test_add");
 }
@@ -102,7 +102,7 @@ fn commands_get_the_submitting_clients_environment_less_the_key() {
 
 #[test]
 fn piped_output_is_plain_and_ends_with_what_to_do_next() {
-    let px = Px::without_mutants([fix().saying("Fixing \u{1b}[2J\u{1b}]0;title\u{7} it.")]);
+    let px = Px::new([fix().saying("Fixing \u{1b}[2J\u{1b}]0;title\u{7} it.")]);
     let done = px.ctl(&["run", "Fix add."]);
     assert_contains(&done.stderr, "Fixing");
     assert!(!done.stderr.contains("setup") && done.stderr.matches("passed").count() == 1, "{}", done.stderr);

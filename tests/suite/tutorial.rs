@@ -21,7 +21,7 @@ fn steady(line: &str) -> Vec<&str> {
 
 #[test]
 fn the_tutorial_lands_three_tasks_and_prints_what_it_shows() {
-    let mut px = Px::new(night::script());
+    let mut px = Px::with_defaults(night::script());
     px.repo = Repo::init(&px.path("calendar"));
     night::create(&px.repo.root).unwrap();
     let blocks = TUTORIAL.split("```console\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);

@@ -17,7 +17,7 @@ const HOSTILE: &str = "<img src=x onerror=document.title='pwned'><script>documen
 #[test]
 fn a_job_is_queued_followed_commented_on_and_applied() {
     let finish = Reply::call("finish", json!({ "summary": "Flipped the sign in `add`." }));
-    let px = Px::without_mutants([
+    let px = Px::new([
         Reply::read("calc.py").saying("Looking first."),
         Reply::bash("until test -e \"$GO\"; do sleep 0.05; done"),
         Reply::replace("calc.py", "    return a - b", "    # TODO: check the sign\n    return a + b"),

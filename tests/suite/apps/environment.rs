@@ -6,7 +6,7 @@ const NEEDS_REGION: (&str, &str) = ("conftest.py", "import os\n\nREGION = os.env
 
 #[test]
 fn a_sample_stands_in_for_a_missing_dotenv_in_every_job() {
-    let px = Px::without_mutants(Script::per_session([fix()]));
+    let px = Px::new(Script::per_session([fix()]));
     px.repo.commit(&[NEEDS_REGION, (".env.example", "SHOP_REGION=north\n")]);
     for _ in 0..2 {
         let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
@@ -25,7 +25,7 @@ fn a_sample_does_not_mend_the_one_test_that_is_the_task() {
 
 #[test]
 fn a_sample_leads_tests_that_find_no_server_to_a_private_one() {
-    let px = Px::without_mutants([fix()]);
+    let px = Px::new([fix()]);
     let connect = "import os, socket\n\nsocket.create_connection(('127.0.0.1', int(os.getenv('_'.join(['REDIS', 'PORT']), 1))))\n";
     px.repo.commit(&[("conftest.py", connect), (".env.example", "REDIS_PORT=2\n")]);
     px.run("Fix add.", &[]).ended(Verdict::Passed);
@@ -52,7 +52,7 @@ fn a_stopped_server_is_refused_unless_the_tests_start_it_themselves() {
 
 #[test]
 fn tests_that_write_in_the_home_folder_get_a_fresh_private_one() {
-    let px = Px::without_mutants([fix()]);
+    let px = Px::new([fix()]);
     write(&px.home.join(".config/calc/settings"), "mine");
     write(&px.home.join(".toolrc"), "shared");
     let test = "import os\n\n\ndef test_home():\n    home = os.path.expanduser('~')\n    \

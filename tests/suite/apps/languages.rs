@@ -8,7 +8,7 @@ const TEST_PHP: &str = "<?php\nclass CalcTest extends PHPUnit\\Framework\\TestCa
 
 #[test]
 fn a_change_in_a_language_that_the_commands_leave_out_is_unchecked() {
-    let px = Px::without_mutants(Script::per_session([fix().and(Reply::write("app/Stock.cs", "class Stock {"))]));
+    let px = Px::new(Script::per_session([fix().and(Reply::write("app/Stock.cs", "class Stock {"))]));
     let run = px.run("Fix add.", &[]).ended(Verdict::Review);
     assert_eq!((run.reason.as_deref(), px.api.turns().len()), (Some("unchecked"), 2));
     assert_contains(&run.notes.join("\n"), "app/Stock.cs");
@@ -39,7 +39,7 @@ fn a_change_in_a_package_that_the_commands_leave_out_is_unchecked() {
 
 #[test]
 fn a_language_whose_command_runs_no_test_is_unchecked() {
-    let px = Px::without_mutants([fix().and(Reply::replace("Calc.php", "$a - $b", "$a - "))]);
+    let px = Px::new([fix().and(Reply::replace("Calc.php", "$a - $b", "$a - "))]);
     px.repo.commit(&[
         ("composer.json", "{}"),
         ("Calc.php", CALC_PHP),

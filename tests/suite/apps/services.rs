@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use px_workspace::exec::kernel::{Feature, skipped_without};
 
 use super::*;
-use crate::jobs::{processes_in, submit, wait};
+use crate::jobs::{VERIFY, processes_in, submit, wait};
 
 const COUNTER: &str = r#"
 import http.server, os
@@ -41,7 +41,7 @@ impl UsersServer {
 }
 
 fn with_counter(script: impl Into<Script>) -> Px {
-    let px = Px::without_mutants(script);
+    let px = Px::new(script);
     let test = shell_test(&format!("test $({HIT}) = x"));
     px.repo.commit(&[("counter.py", COUNTER), ("test_hit.py", &test), (RECIPE, COUNTER_SERVICE)]);
     px
@@ -84,14 +84,14 @@ fn a_change_that_breaks_the_service_fails() {
 #[test]
 fn urls_in_variables_and_dotenv_files_lead_to_private_servers() {
     let users = UsersServer::new();
-    let mut px = Px::without_mutants([Reply::bash("psql $DATABASE_URL -c 'create table stock (n int)'"), fix()]);
+    let mut px = Px::new([Reply::bash("psql $DATABASE_URL -c 'create table stock (n int)'"), fix()]);
     px.env.insert("DATABASE_URL".into(), users.url("postgres", "shop"));
     let script = "psql $DATABASE_URL -c 'create table stock (n int)'
         psql $REPORTS_URL -Atc 'select current_database()' | grep -x reports
         . ./.env; test $COLOUR = red; test $(redis-cli -u $CACHE_URL incr hits) = 1";
     let tracked = format!("REPORTS_URL={}\n", users.url("postgresql", "reports"));
-    let files = [("test_db.py", &*shell_test(script)), (".env.test", &tracked), (RECIPE, "copy = '.env'")];
-    px.repo.commit(&files);
+    let recipe = format!("copy = '.env'\ncommands = ['bash -e test_db.sh', {VERIFY:?}]");
+    px.repo.commit(&[("test_db.sh", script), (".env.test", &tracked), (RECIPE, &recipe)]);
     let dotenv = format!("COLOUR=red\nCACHE_URL=\"{}\" # mine\n", users.url("redis", "2"));
     px.repo.write(".env", &dotenv);
 
@@ -108,7 +108,7 @@ fn an_address_that_px_cannot_override_does_not_reach_the_user_s_server_unless_it
         return;
     }
     let users = UsersServer::new();
-    let px = Px::without_mutants([fix()]);
+    let px = Px::new([fix()]);
     let connect =
         format!("import socket\n\nsocket.create_connection(('127.0.0.1', {}))\n", users.0.local_addr().unwrap().port());
     px.repo.commit(&[(".env", &format!("CACHE_URL={}\n", users.url("redis", "0"))), ("conftest.py", &connect)]);
@@ -145,11 +145,12 @@ fn setup_migrates_the_database_for_every_run_and_after_a_rest_also_offline() {
         }
         let count = "psql $DATABASE_URL -Atc 'select count(*) from stock'";
         let px = Px::new([fix(), Reply::finish(), Reply::bash(count)]);
-        px.configure(format!("mutants = 0\n{sandbox}"));
+        px.configure(sandbox);
+        let test = format!("psql $DATABASE_URL -c 'insert into stock values (1)' && test $({count}) = 1");
+        let setup = "psql $DATABASE_URL -c 'create table stock (n int)'";
         let recipe =
-            "setup = \"psql $DATABASE_URL -c 'create table stock (n int)'\"\n[services.db]\nkind = 'postgres'\n";
-        let test = shell_test(&format!("psql $DATABASE_URL -c 'insert into stock values (1)'; test $({count}) = 1"));
-        px.repo.commit(&[("test_db.py", &test), (RECIPE, recipe)]);
+            format!("setup = {setup:?}\ncommands = [{test:?}, {VERIFY:?}]\n[services.db]\nkind = 'postgres'\n");
+        px.repo.commit(&[(RECIPE, &recipe)]);
         let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
         px.session(&["send", run.id(), "Count them."]).ended(Verdict::Passed);
         assert_eq!(px.api.turns()[3].result(), "0");

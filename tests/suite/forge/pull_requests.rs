@@ -147,12 +147,7 @@ fn a_request_goes_to_the_branch_that_the_job_began_on_and_unpushed_commits_are_c
 #[test]
 fn a_test_change_that_was_allowed_once_is_not_asked_about_again() {
     let first = Reply::write("test_more.py", "import calc\n\n\ndef test_more():\n    assert calc.add(1, 1) == 2\n");
-    let px = Px::without_mutants([
-        first,
-        Reply::finish(),
-        fix(),
-        Reply::replace("test_more.py", "(1, 1) == 2", "(2, 1) == 3"),
-    ]);
+    let px = Px::new([first, Reply::finish(), fix(), Reply::replace("test_more.py", "(1, 1) == 2", "(2, 1) == 3")]);
     let run = px.run("Fix add.", &["--test-first"]).ended(Verdict::Review);
     px.session(&["send", run.id(), "That test was wrong.", "--allow-test-changes"]).ended(Verdict::Passed);
     px.api.play([Reply::write("NOTES.md", "n\n")]);

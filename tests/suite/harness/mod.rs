@@ -55,7 +55,15 @@ pub struct Px {
 }
 
 impl Px {
+    /// With no mutants, which saves two runs of pytest in a test that is not about untested lines.
     pub fn new(script: impl Into<Script>) -> Self {
+        let px = Self::with_defaults(script);
+        px.configure("mutants = 0\n");
+        px
+    }
+
+    /// With no `config.toml`.
+    pub fn with_defaults(script: impl Into<Script>) -> Self {
         let folder = tempfile::Builder::new().prefix("px-").tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         let [home, px_home, clock] = ["home", "px", "clock"].map(|name| root.join(name));
@@ -82,21 +90,14 @@ impl Px {
     /// With a verify command that only looks for [`fix`], for a test that is not about the sample's tests.
     /// It saves three runs of pytest.
     pub fn quick(script: impl Into<Script>) -> Self {
-        let px = Self::new(script);
+        let px = Self::with_defaults(script);
         px.repo.commit(&[(".px/verify.toml", "commands = [\"grep -q 'a + b' calc.py\"]\n")]);
-        px
-    }
-
-    /// For a test that needs the sample's tests, and is not about untested lines. It saves two runs of pytest.
-    pub fn without_mutants(script: impl Into<Script>) -> Self {
-        let px = Self::new(script);
-        px.configure("mutants = 0\n");
         px
     }
 
     /// With a model that only ever calls `finish`.
     pub fn unscripted() -> Self {
-        Self::new(Script::new())
+        Self::with_defaults(Script::new())
     }
 
     /// `pxctl ARGS`, to be adjusted and then started.

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn the_first_request_has_the_command_the_failures_and_the_starting_folders_instructions() {
-    let px = Px::without_mutants([fix()]);
+    let px = Px::new([fix()]);
     px.repo.commit(&[
         ("AGENTS.md", "ROOT rule.\n"),
         ("apps/CLAUDE.md", "See @../docs/money.md\n"),

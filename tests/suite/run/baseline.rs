@@ -86,7 +86,7 @@ fn a_merge_queue_verifies_each_tree_once() {
 fn tests_that_were_written_first_stay_frozen_under_a_new_baseline() {
     let test = "import calc\n\n\ndef test_sum():\n    assert calc.add(2, 1) == 3\n";
     let bend = Reply::replace("test_sum.py", "== 3", "> 2");
-    let px = Px::without_mutants([Reply::write("test_sum.py", test), Reply::finish(), fix(), bend]);
+    let px = Px::new([Reply::write("test_sum.py", test), Reply::finish(), fix(), bend]);
     let run = px.run("Fix add.", &["--test-first"]).ended(Verdict::Review);
 
     px.repo.commit(&[("other.py", "")]);

@@ -92,7 +92,7 @@ fn work_on_a_message_that_came_during_a_finish_is_not_taken_back() {
 
 #[test]
 fn the_model_hears_of_a_finding_once() {
-    let px = Px::without_mutants([fix(), Reply::write("debug_add.py", "import calc\n\nprint(calc.add(1, 2))\n")]);
+    let px = Px::new([fix(), Reply::write("debug_add.py", "import calc\n\nprint(calc.add(1, 2))\n")]);
     let run = px.run("Fix add.", &[]).ended(Verdict::Passed);
     assert_contains(px.api.turns()[3].result(), "debug_add.py");
     assert_eq!((run.turns, proof(&run).findings[0].path.as_str()), (4, "debug_add.py"));
@@ -225,7 +225,7 @@ fn a_test_writer_that_was_cancelled_goes_on_with_its_job() {
 #[test]
 fn a_run_goes_on_without_tests_if_none_fails() {
     let passing = vec![Reply::write("test_more.py", "def test_more():\n    assert 1 + 1 == 2\n")];
-    let px = Px::without_mutants(writer_then_worker(passing, vec![fix()]));
+    let px = Px::new(writer_then_worker(passing, vec![fix()]));
     let run = px.run("Fix add.", &["--test-first"]).ended(Verdict::Passed);
     assert_contains(&run.notes.join("\n"), "no failing test could be written first");
     assert_eq!(run.diffstat.files, 1);

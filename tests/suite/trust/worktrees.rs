@@ -86,7 +86,7 @@ fn eight_runs_at_once_leave_the_stash_the_config_and_the_hooks_alone() {
 
 #[test]
 fn few_git_processes_run_before_the_first_request_however_many_manifests_are_read() {
-    let mut px = Px::without_mutants(Script::new());
+    let mut px = Px::new(Script::new());
     let [bin, log, seen] = ["bin", "log", "seen"].map(|name| px.path(name));
     let real = px.program("sh", &["-c", "command -v git"]).done().ok();
     write(&bin.join("git"), format!("#!/bin/sh\necho \"$*\" >> {}\nexec {} \"$@\"\n", text(&log), real.trim()));

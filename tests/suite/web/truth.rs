@@ -10,7 +10,7 @@ fn asks() -> Reply {
 
 #[test]
 fn a_phone_says_why_each_job_needs_a_look_and_takes_an_answer() {
-    let px = Px::new(Script::new().otherwise(|request| match request.replies {
+    let px = Px::with_defaults(Script::new().otherwise(|request| match request.replies {
         0 if request.prompt.contains("Break it.") => Reply::write("broken", "x\n"),
         0 if request.prompt.contains("Ask me.") => asks(),
         1 if request.prompt.contains("Ask me.") => fix(),
@@ -42,7 +42,7 @@ fn a_phone_shows_a_goals_steps_and_its_untested_line() {
     const CLAMP: &str = "def clamp(n):\n    if n > 9:\n        return 9\n    return n\n";
     const TEST: &str = "from limits import clamp\n\n\ndef test_clamp():\n    assert clamp(3) == 3\n";
     let work = fix().and(Reply::write("limits.py", CLAMP)).and(Reply::write("test_limits.py", TEST));
-    let px = Px::new([work]);
+    let px = Px::with_defaults([work]);
     write(&px.path("plan.md"), "# Limits\nKeep numbers small.\n\n## clamp\nFix add, and write clamp.\n");
     px.session(&["run", "--plan", text(&px.path("plan.md"))]).ended(Verdict::Passed);
     play(&px, "goal");
