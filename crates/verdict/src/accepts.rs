@@ -49,7 +49,8 @@ pub enum Refusal {
     NeedsReview(Rule),
 }
 
-/// Whether the result is as good as it was.
+/// Whether moving the result has made it no worse. That is no pass: what had failed may fail again, and proof may go
+/// if the new base has the same fix.
 pub fn accepts(before: &Before, after: &After) -> Result<(), Refusal> {
     let now = &after.facts;
     let earlier = match before {
@@ -144,6 +145,7 @@ impl Refusal {
     /// The rule that a result gets in place of a pass which this refuses.
     pub fn rule_for_a_pass(&self) -> Rule {
         match self {
+            // Green tests do not finish work that was stopped, so that is partial too.
             Self::Unfinished | Self::Broken(_) | Self::RedBase => Rule::StillRed,
             Self::LostProof(_) | Self::OneSided(_) => Rule::Repair,
             Self::NeedsReview(rule) => *rule,

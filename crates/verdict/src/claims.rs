@@ -37,7 +37,7 @@ pub struct Claim {
 pub enum Link {
     #[default]
     None,
-    /// It uses a name that is on a changed line of code.
+    /// It uses a name that is on a line of code that the change added or rewrote.
     Changed,
     /// It uses a name that is on such a line, and that no changed file had before.
     New,

@@ -15,7 +15,7 @@ impl Run {
     }
 
     /// The failed tests that are not known to fail.
-    pub fn new_failures(&self, known: &KnownFailures) -> Vec<String> {
+    pub fn unexcused_failures(&self, known: &KnownFailures) -> Vec<String> {
         let mut failed = self.with_outcome(TestStatus::Failed);
         failed.retain(|test| !known.contains(test));
         failed

@@ -19,7 +19,7 @@ pub struct Evidence<'a> {
     pub changes: &'a TestChanges,
     pub known: &'a KnownFailures,
     pub allow_test_changes: bool,
-    /// Whether the code shows signs of gaming the tests.
+    /// Whether a finding needs a review: the code games its tests, or holds a secret.
     pub suspect: bool,
 }
 
@@ -31,17 +31,18 @@ pub struct Decision {
     pub tests: Tests,
 }
 
+/// `Clean` is a pass and `StillRed` is partial. `TestsChanged` and `Suspect` are reviews, and all else has failed.
 pub fn decide(evidence: &Evidence) -> Decision {
     let mut tests = evidence.sort_tests();
     let depends_on_test_changes = evidence.depends_on_test_changes(&tests);
     let needs_review = evidence.changes.edited_frozen_test || (depends_on_test_changes && !evidence.allow_test_changes);
     let reason = if let Some(failure) = evidence.failure(&tests) {
         failure
-    } else if needs_review && !evidence.nothing_to_review() {
+    } else if needs_review && !evidence.is_red_or_empty_with_no_names() {
         Rule::TestsChanged
     } else if evidence.ran_no_test() {
         Rule::NoTests
-    } else if !evidence.current.clean(evidence.known) {
+    } else if !evidence.current.green_or_excused(evidence.known) {
         Rule::StillRed
     } else if evidence.suspect {
         Rule::Suspect
@@ -77,14 +78,14 @@ pub fn fails_anew(base: &Run, current: &Run, changes: &TestChanges, known: &Know
 }
 
 impl Decision {
-    /// Turns a pass into a review if some of the changed code is `unchecked`.
-    pub fn require_tests(&mut self, unchecked: &[String]) {
+    /// Every judgement ends with this: a pass becomes a review if some of the changed code is `unchecked`.
+    pub fn review_if_unchecked(&mut self, unchecked: &[String]) {
         if self.reason == Rule::Clean && !unchecked.is_empty() {
             self.reason = Rule::Unchecked;
         }
     }
 
-    /// Turns a pass that no test proves into a review.
+    /// For `--require-proof`: turns a pass that no test proves into a review.
     pub fn require_proof(&mut self, proof: &Proof) {
         if self.reason == Rule::Clean && !proof.is_proven() {
             self.reason = Rule::Unproven;
@@ -111,7 +112,7 @@ impl<'a> Evidence<'a> {
         }
         let mut doubted = tests.fixed;
         if is_reused {
-            doubted.extend(self.current.new_failures(self.known).into_iter().filter(is_base_test));
+            doubted.extend(self.current.unexcused_failures(self.known).into_iter().filter(is_base_test));
         }
         (!doubted.is_empty()).then_some(doubted)
     }
@@ -144,13 +145,13 @@ impl<'a> Evidence<'a> {
     fn turned_red(&self, before: &CommandRun, now: &CommandRun) -> bool {
         let stopped_starting =
             !before.report.tests.is_empty() && now.exit_code_only() && now.ending == CommandEnd::Unexplained;
-        stopped_starting || (before.clean(self.known) && !now.clean(self.known))
+        stopped_starting || (before.green_or_excused(self.known) && !now.green_or_excused(self.known))
     }
 
-    /// Whether no test is named on either side, and the run is red or empty.
-    fn nothing_to_review(&self) -> bool {
+    /// With no test named on either side, a red or empty run leaves a person no result to review.
+    fn is_red_or_empty_with_no_names(&self) -> bool {
         let none_named = self.base.ran().chain(self.current.ran()).next().is_none();
-        none_named && (!self.current.clean(self.known) || self.ran_no_test())
+        none_named && (!self.current.green_or_excused(self.known) || self.ran_no_test())
     }
 
     /// Whether the runner came to its end without running a test, though it is one that names them.
@@ -176,15 +177,13 @@ impl<'a> Evidence<'a> {
 
     /// Whether the old tests fail on the new code where the new ones do not.
     fn does_worse(&self, old_tests: &'a Run) -> bool {
-        let command_does_worse = old_tests
-            .steps
-            .iter()
-            .zip(&self.current.steps)
-            .any(|(old, now)| !old.clean(self.known) && now.clean(self.known) && !self.only_lacks_coverage(old));
+        let command_does_worse = old_tests.steps.iter().zip(&self.current.steps).any(|(old, now)| {
+            !old.green_or_excused(self.known) && now.green_or_excused(self.known) && !self.only_lacks_coverage(old)
+        });
         let statuses = self.current.tests();
         let renames = self.renames_since(old_tests);
         let fails_now = |name: &str| statuses.get(renames.current_name(name)) == Some(&TestStatus::Failed);
-        let test_does_worse = old_tests.new_failures(self.known).iter().any(|name| !fails_now(name));
+        let test_does_worse = old_tests.unexcused_failures(self.known).iter().any(|name| !fails_now(name));
         let build_does_worse = !old_tests.build_errors().is_subset(&self.current.build_errors());
         command_does_worse || test_does_worse || build_does_worse
     }

@@ -1,5 +1,5 @@
-//! The verdict, the proof and the findings, as pure functions of test reports and a diff. Nothing else in px says
-//! "passed". The judge runs the tests, and asks here what to run next and what the runs mean.
+//! The verdict, the proof and the findings, as pure functions of test reports and a diff. Only this crate picks the
+//! [`Rule`](px_proto::Rule) for a change that was tested, and each rule has one verdict. The judge runs the tests, and asks here what to run next and what the runs mean.
 //!
 //! A change is judged by up to four runs:
 //!
@@ -19,6 +19,7 @@
 //! - `lists` sorts the tests into fixed, regressed and the rest, and `decision` picks the verdict. `unchecked` finds
 //!   changed code that no command tests.
 //! - `proof` says whether a test proves the change, and `mutation` which added lines no test would miss.
+//!   The judge takes back a proof whose tests notice no mutant.
 //! - `findings` is what a reviewer would ask about.
 //! - `accepts` is the one rule for a result that has moved, as by a rebase or a repair.
 //! - `hidden` scores a result by a past commit's tests, for `pxctl eval`.
@@ -69,4 +70,4 @@ pub use roles::{RECIPE_FILE, is_code};
 pub use run::{CommandEnd, CommandRun, Run};
 pub use swap::Swap;
 pub use tree::Tree;
-pub use unchecked::{Reach, unchecked_code};
+pub use unchecked::{Scope, unchecked_code};

@@ -68,7 +68,7 @@ impl<'a> Evidence<'a> {
         let only_imports_broke = self.changes.old_tests_at_most_moved
             && self.base.build_errors().is_empty()
             && !old_tests.build_errors().is_empty()
-            && old_tests.new_failures(self.known).is_empty();
+            && old_tests.unexcused_failures(self.known).is_empty();
         (!only_imports_broke).then_some(old_tests)
     }
 
@@ -165,7 +165,7 @@ impl<'a> Evidence<'a> {
         }
         let builds_and_passes = |run: &&Run| {
             let got_to_its_tests = run.green() || run.ran().next().is_some();
-            got_to_its_tests && run.build_errors().is_empty() && run.new_failures(self.known).is_empty()
+            got_to_its_tests && run.build_errors().is_empty() && run.unexcused_failures(self.known).is_empty()
         };
         if runs.iter().all(builds_and_passes) && !self.ran_no_test() {
             fixed.extend(owned(self.base.build_errors()));

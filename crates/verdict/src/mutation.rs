@@ -87,9 +87,9 @@ impl Fate {
     /// Reads a run with mutants in, of tests that pass without them.
     pub fn of(run: &Run, known: &KnownFailures) -> Self {
         let ends = |ending| run.steps.iter().any(|step| step.ending == ending);
-        if run.clean(known) {
+        if run.green_or_excused(known) {
             if run.ran().next().is_some() { Self::Survived } else { Self::Invalid }
-        } else if !run.new_failures(known).is_empty() || ends(CommandEnd::Killed) {
+        } else if !run.unexcused_failures(known).is_empty() || ends(CommandEnd::Killed) {
             Self::Caught
         } else if ends(CommandEnd::TimedOut) {
             Self::Hung

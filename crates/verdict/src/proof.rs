@@ -1,4 +1,5 @@
-//! Whether the tests show that a change does something: one of them fails on the old code and passes on the new.
+//! Whether the tests show that a change does something: one of them passes on the new code, and with the old
+//! code fails, does not build, or has no file to be in.
 
 use std::collections::BTreeSet;
 

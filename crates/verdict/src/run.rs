@@ -93,8 +93,8 @@ impl Run {
     }
 
     /// Green, or red only for tests that are flaky or known to fail.
-    pub fn clean(&self, known: &KnownFailures) -> bool {
-        self.steps.iter().all(|step| step.clean(known))
+    pub fn green_or_excused(&self, known: &KnownFailures) -> bool {
+        self.steps.iter().all(|step| step.green_or_excused(known))
     }
 
     /// Whether something did not build or import, or failed without naming a test.
@@ -148,7 +148,7 @@ impl CommandRun {
     }
 
     /// Green, or red only for tests that are flaky or known to fail, and that kept nothing else from running.
-    pub fn clean(&self, known: &KnownFailures) -> bool {
+    pub fn green_or_excused(&self, known: &KnownFailures) -> bool {
         let broken = self.report.build_errors.iter().map(String::as_str);
         matches!(self.ending, CommandEnd::Green | CommandEnd::Explained)
             && !self.broke_chain

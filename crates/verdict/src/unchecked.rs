@@ -8,30 +8,30 @@ use px_proto::Proof;
 use super::run::{CommandRun, Run};
 
 /// What the commands were chosen to test. The user's own commands stand for everything.
-pub struct Reach<'a> {
+pub struct Scope<'a> {
     /// None stands for all.
     pub languages: Option<&'a [String]>,
     pub left_out: &'a LeftOut,
 }
 
 /// The files among `changed_code` in a language or a package that `run` did not test.
-pub fn unchecked_code(changed_code: &[String], reach: &Reach, run: &Run, proof: &Proof) -> Vec<String> {
-    let is_tested = |language| match reach.languages {
+pub fn unchecked_code(changed_code: &[String], scope: &Scope, run: &Run, proof: &Proof) -> Vec<String> {
+    let is_tested = |language| match scope.languages {
         Some(chosen) => chosen.iter().any(|name| name == language) && !ran_no_test_in(language, run),
         None => true,
     };
-    let mut left_out = Vec::new();
+    let mut unchecked = Vec::new();
     for language in BTreeSet::from_iter(changed_code.iter().filter_map(|path| language_of(path))) {
         let results = commands_for(language, run).flat_map(|step| &step.report.tests);
         let not_skipped = results.filter(|(_, status)| **status != TestStatus::Skipped);
         let tests: Vec<&str> = not_skipped.map(|(name, _)| name.as_str()).collect();
         let has_tests = is_tested(language);
         let paths = changed_code.iter().filter(|path| language_of(path) == Some(language));
-        left_out.extend(paths.filter(|path| !has_tests || reach.left_out.contains(path, &tests)).cloned());
+        unchecked.extend(paths.filter(|path| !has_tests || scope.left_out.contains(path, &tests)).cloned());
     }
-    left_out.sort();
+    unchecked.sort();
     // If nothing else changed, a test that needs the change does reach that code, as one that drives a browser would.
-    if proof.is_proven() && left_out.len() == changed_code.len() { Vec::new() } else { left_out }
+    if proof.is_proven() && unchecked.len() == changed_code.len() { Vec::new() } else { unchecked }
 }
 
 /// Whether the language has commands, and each says that it ran no test.

@@ -38,6 +38,7 @@ fn the_body_names_the_untested_lines() {
     const CLAMP: &str = "def clamp(n):\n    if n > 9:\n        return 9\n    return n\n";
     const TEST: &str = "from limits import clamp\n\n\ndef test_clamp():\n    assert clamp(3) == 3\n";
     let (px, forge) = hosted();
+    px.configure("mutants = 7\n");
     px.api.play([Reply::write("limits.py", CLAMP).and(Reply::write("test_limits.py", TEST))]);
     px.repo.commit(&[("test_old.py", "def test_old():\n    pass\n")]);
     let run = px.run("Add clamp.", &["--verify", "python3 -m pytest --ignore test_calc.py"]).ended(Verdict::Passed);

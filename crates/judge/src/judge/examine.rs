@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use px_proto::{Finding, Proof, Result, Rule, Unproven, Verdict};
-use px_verdict::{Decision, Evidence, Reach, Run, Swap};
+use px_verdict::{Decision, Evidence, Run, Scope, Swap};
 use px_workspace::git::TreeId;
 
 use super::{Case, Stage};
@@ -70,9 +70,9 @@ impl<'a, 'runner> Examiner<'a, 'runner> {
         let mut decision = px_verdict::decide(&evidence);
         let mut proof = self.prove(&evidence, &decision, current.took).await?;
         proof.findings = rewritten;
-        let reach = Reach { languages: recipe.tested_languages.as_deref(), left_out: &recipe.left_out };
-        let unchecked = px_verdict::unchecked_code(&survey.changed_code, &reach, &current.run, &proof);
-        decision.require_tests(&unchecked);
+        let scope = Scope { languages: recipe.tested_languages.as_deref(), left_out: &recipe.left_out };
+        let unchecked = px_verdict::unchecked_code(&survey.changed_code, &scope, &current.run, &proof);
+        decision.review_if_unchecked(&unchecked);
         self.notes.extend(wording::unchecked(&unchecked));
 
         let only_old_tests_fail = |old: &Execution| current.run.green() && !old.run.green();

@@ -107,7 +107,7 @@ impl<'a> Trial<'a, '_, '_> {
                 Fate::OutOfTime => self.counts.skipped += group.len(),
                 _ if group.len() == 1 => self.count(fate),
                 _ => {
-                    let failing = Selection::of(run.new_failures(&self.examiner.case.recipe.known_failures));
+                    let failing = Selection::of(run.unexcused_failures(&self.examiner.case.recipe.known_failures));
                     let tried = group.len();
                     if failing != Selection::All {
                         group = self.try_each(&group, &failing).await?;

@@ -19,7 +19,7 @@ impl Failure {
     /// One for each command that failed unexpectedly. Another package's passing tests say nothing about it.
     pub fn all(execution: &Execution, known: &KnownFailures) -> Vec<Self> {
         let steps = execution.run.steps.iter().zip(&execution.outputs);
-        let failures = steps.filter(|(step, _)| !step.clean(known)).map(|(step, output)| Self {
+        let failures = steps.filter(|(step, _)| !step.green_or_excused(known)).map(|(step, output)| Self {
             output: condense::clean(&output.text).to_string(),
             passed: step.report.tests.values().filter(|&&status| status == TestStatus::Passed).count(),
             failed: step.failing().filter(|name| !known.contains(name)).count(),

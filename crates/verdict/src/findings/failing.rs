@@ -27,7 +27,7 @@ impl FailingSource {
     /// Where the baseline names no test, the source is the files that did not build, or else the `frozen` ones,
     /// or else the first test files.
     pub fn new(baseline: &Run, known: &KnownFailures, frozen: &[String], tree: Tree) -> Self {
-        let mut source = Self { red: !baseline.clean(known), ..Self::default() };
+        let mut source = Self { red: !baseline.green_or_excused(known), ..Self::default() };
         if !source.red {
             return source;
         }

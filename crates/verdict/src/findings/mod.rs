@@ -26,7 +26,7 @@ const MOST_OF_A_KIND: usize = 10;
 pub struct Findings {
     /// Markers of a merge conflict, which fail the change.
     pub conflicts: Vec<Finding>,
-    /// Signs that the code games its tests, which need a review.
+    /// Those that need a review, such as a secret or a sign that the code games its tests.
     pub suspect: Vec<Finding>,
     /// Those that only inform.
     pub other: Vec<Finding>,
