@@ -118,10 +118,7 @@ impl<'a> Package<'a> {
         static ANY_FOLDER: Pattern = pattern!(r#"(?:[>"' ]|\./)\*+/"#);
         let way = member.folder.strip_prefix(&self.path("")).unwrap_or_default();
         let first_folder = way.split('/').next().unwrap_or_default();
-        let text = settings.iter().map(|file| self.text(file)).collect::<Vec<_>>().join(
-            "
-",
-        );
+        let text = settings.iter().map(|file| self.text(file)).collect::<Vec<_>>().join("\n");
         let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         lines.any(|line| has_name(line, first_folder) || ANY_FOLDER.is_match(line))
     }

@@ -41,18 +41,22 @@ fn maven(package: Package) -> Option<Suggestion> {
 
 fn gradle(package: Package) -> Option<Suggestion> {
     let file = GRADLE_BUILDS.into_iter().chain(GRADLE_SETTINGS).find(|file| package.has(file))?;
-    let top = package.lineage().find(|above| above.has_any(&GRADLE_SETTINGS)).unwrap_or(package);
+    let top = gradle_root(package);
     let module = package.folder.strip_prefix(&top.path("")).filter(|module| !module.is_empty());
     let only = module.map(|module| format!(" -p {}", quoted(module))).unwrap_or_default();
     Some(top.suggest(&format!("{}{only} test --continue", launcher(top, "gradlew", "gradle")), file, "has tests"))
 }
 
+fn gradle_root(package: Package) -> Package {
+    package.lineage().find(|above| above.has_any(&GRADLE_SETTINGS)).unwrap_or(package)
+}
+
 /// Whether the build that `top` belongs to takes in `member`.
 pub fn is_in_build(top: Package, member: Package) -> bool {
     let name = file_name(member.folder);
-    let gradle_root = top.lineage().find(|above| above.has_any(&GRADLE_SETTINGS)).unwrap_or(top);
+    let root = gradle_root(top);
     let is_a_module = member.lineage().skip(1).any(|above| lists_module(&above.text("pom.xml"), name));
-    is_a_module || GRADLE_SETTINGS.iter().any(|file| includes_project(&gradle_root.text(file), name))
+    is_a_module || GRADLE_SETTINGS.iter().any(|file| includes_project(&root.text(file), name))
 }
 
 fn lists_module(pom: &str, name: &str) -> bool {
