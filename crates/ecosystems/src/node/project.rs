@@ -45,7 +45,8 @@ pub fn infer(package: Package) -> Option<Suggestion> {
 
 /// Whether `top` tests its packages by their own scripts, and `member` has one. Its runner may not name its tests.
 pub fn runs_script_of(top: Package, member: Package) -> bool {
-    static HANDS_ON: Pattern = pattern!(r" (?:-r|-ws|--recursive|--filter)\b|\b(?:workspaces?|turbo|nx|lerna)\b");
+    static HANDS_ON: Pattern =
+        pattern!(r"\b(?:p?npm|bun)\b[^&;]* (?:-r|-ws|--recursive|--filter)\b|\b(?:workspaces?|turbo|nx|lerna)\b");
     let Some(manifest) = Manifest::read(top) else { return false };
     let own_script = test_script(&manifest).and_then(|name| manifest.script(name));
     own_script.is_none_or(|script| HANDS_ON.is_match(script)) && has_test_script(member)

@@ -166,6 +166,8 @@ fn a_nested_package_is_left_out_if_the_runner_finds_none_of_its_tests() {
         with_package("", &files, infer).unwrap().left_out
     };
     assert!(!under(r#"{"workspaces": ["*"]}"#).contains("a/a.js", &["ab/a.test.js::adds"]));
+    assert!(!under(r#"{"scripts": {"test": "pnpm -r test"}}"#).contains("a/a.js", &["ab/a.test.js::adds"]));
+    assert!(under(r#"{"scripts": {"test": "mocha -r esm"}}"#).contains("a/a.js", &["ab/a.test.js::adds"]));
     let left_out = under(JEST);
     assert!(left_out.contains("a/a.js", &["ab/a.test.js::adds"]));
     assert!(!left_out.contains("a/a.js", &["ab/a.test.js::adds", "a/a.test.js::adds"]));
